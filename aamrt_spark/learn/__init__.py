@@ -1,0 +1,1 @@
+"""Fitting: binning, statistics, split choice, growth and the choice of size."""
