@@ -1,0 +1,10 @@
+"""Whether a table has clusters, and how many. Runs on the driver, on a sample.
+
+`docs/choosing-k.md` explains the method.
+"""
+
+from aamrt_spark.learn.structure.points import Points
+from aamrt_spark.learn.structure.rules import RULES, choose_by_rule, gap_statistic
+from aamrt_spark.learn.structure.verdict import Structure, find_structure
+
+__all__ = ["RULES", "Points", "Structure", "choose_by_rule", "find_structure", "gap_statistic"]

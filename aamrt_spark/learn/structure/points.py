@@ -1,0 +1,73 @@
+"""The rows to be examined, and their form as one Euclidean matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+MAX_INDICATORS = 2000
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows of mixed type. Either kind of column may be absent.
+
+    The squared distance between two rows is the sum of their squared numeric differences plus,
+    for each nominal column, its factor times the squared distance between their one-hot codes.
+    """
+
+    numeric: np.ndarray  # (n, q) float64, centred, scaled and weighted; NaN is missing
+    nominal: np.ndarray  # (n, r) integer codes from 0; -1 is missing
+    nominal_factors: np.ndarray  # (r,)
+
+    def __len__(self) -> int:
+        return len(self.numeric)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Points:
+        """At most `size` rows, in random order."""
+        rows = rng.permutation(len(self))[:size]
+        return Points(self.numeric[rows], self.nominal[rows], self.nominal_factors)
+
+    def to_matrix(self) -> np.ndarray:
+        """Coordinates with the distances above; a missing value lies at its column's mean."""
+        indicators, owner = one_hot(self.nominal)
+        missing = (self.nominal < 0)[:, owner]
+        shares = indicators.sum(axis=0) / (~missing).sum(axis=0)
+        nominal = np.where(missing, 0, indicators - shares) * np.sqrt(self.nominal_factors[owner])
+        return np.hstack([np.nan_to_num(self.numeric), nominal])
+
+
+def one_hot(codes: np.ndarray, min_count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Indicators (n, m) of the codes that occur, and the column that owns each (m,).
+
+    Missing and rare codes get no indicator. Very wide tables keep the commonest of each column.
+    """
+    codes_per_column = max(3, MAX_INDICATORS // max(1, codes.shape[1]))
+    owners: list[int] = []
+    levels: list[int] = []
+    for index, column in enumerate(codes.T):
+        counts = np.bincount(column[column >= 0])
+        commonest = np.argsort(-counts, kind="stable")[:codes_per_column]
+        frequent = commonest[counts[commonest] >= min_count]
+        owners.extend([index] * len(frequent))
+        levels.extend(frequent)
+    owner = np.array(owners, dtype=int)
+    return (codes[:, owner] == np.array(levels)).astype(np.float32), owner
+
+
+def leading_components(matrix: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The centred rows, on their first `count` principal axes if they have more columns."""
+    centred = matrix - matrix.mean(axis=0)
+    if centred.shape[1] <= count:
+        return centred
+    left, singular_values, _ = randomized_svd(
+        centred, min(count, len(centred)), n_iter=3, random_state=draw_seed(rng)
+    )
+    return left * singular_values
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for scikit-learn, which takes no Generator."""
+    return int(rng.integers(2**31))

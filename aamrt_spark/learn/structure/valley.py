@@ -1,0 +1,43 @@
+"""Evidence that the density along a line dips between two peaks."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import xlogy
+
+# A valley must fall below this share of the lower peak, so that a large sample cannot make a
+# ripple significant.
+DEPTH = 0.75
+
+_N_BINS = 96
+_WINDOW_BINS = np.array([4, 6, 9, 14, 22])[:, None]
+_STARTS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2, 0, _N_BINS)
+_STOPS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2 + _WINDOW_BINS, 0, _N_BINS)
+
+
+def valley_score(values: np.ndarray, low: float, high: float, margin: float = 0.0) -> float:
+    """The z-score of the clearest valley in [low, high]; negative when none is deep enough.
+
+    Windows of several widths slide over a histogram. Each is compared with the lower of the
+    fullest windows to its left and right. `margin` is the share of the range, at either end,
+    that may hold peaks but no valley.
+    """
+    if not high > low:
+        return 0.0
+    inside = values[(values >= low) & (values <= high)]
+    bins = np.minimum(((inside - low) / (high - low) * _N_BINS).astype(int), _N_BINS - 1)
+    cumulative = np.concatenate([[0], np.bincount(bins, minlength=_N_BINS).cumsum()])
+    counts = cumulative[_STOPS] - cumulative[_STARTS]
+    left_peak = np.maximum.accumulate(counts, axis=1)
+    right_peak = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1]
+    skipped = int(margin * _N_BINS)
+    middle = np.s_[:, skipped : _N_BINS - skipped]
+    return float(_shortfall(counts[middle], np.minimum(left_peak, right_peak)[middle]).max())
+
+
+def _shortfall(valley: np.ndarray, peak: np.ndarray) -> np.ndarray:
+    """Signed root of the binomial deviance against `valley = DEPTH * peak`."""
+    expected_peak = np.maximum(valley + peak, 1) / (1 + DEPTH)
+    expected_valley = DEPTH * expected_peak
+    deviance = 2 * (xlogy(peak, peak / expected_peak) + xlogy(valley, valley / expected_valley))
+    return np.sign(DEPTH * peak - valley) * np.sqrt(np.maximum(deviance, 0))
