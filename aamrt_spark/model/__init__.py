@@ -1,0 +1,1 @@
+"""What a fitted tree is, how it routes rows and how it is saved. Imports nothing of ours."""

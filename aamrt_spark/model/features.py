@@ -1,0 +1,81 @@
+"""A column as a model knows it: its name, its type and how its values are compared."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal
+
+import pyarrow as pa
+
+from aamrt_spark.model.errors import AamrtError, suggestion
+
+# A "timestamp" is an instant, held in UTC; a "timestamp_ntz" is a wall-clock reading.
+ColumnType = Literal[
+    "integer", "float32", "float64", "decimal", "boolean", "string", "date", "timestamp",
+    "timestamp_ntz",
+]  # fmt: skip
+Kind = Literal["quantitative", "ordinal", "nominal"]
+Value = int | float | Decimal | bool | str | date | datetime
+
+FLOAT_TYPES = ("float32", "float64")
+NUMBER_TYPES = ("integer", "decimal", *FLOAT_TYPES)
+TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """`categories` holds an ordinal's levels in order, or a nominal's unpooled categories."""
+
+    name: str
+    type: ColumnType
+    kind: Kind = "quantitative"
+    categories: tuple[Value, ...] = ()
+
+    def check_type(self, found: ColumnType | None, shown: object) -> None:
+        """Refuse another family of type. Within one, readers differ: a gap makes pandas floats."""
+        family = next((f for f in (NUMBER_TYPES, TIME_TYPES) if self.type in f), (self.type,))
+        if found not in family:
+            raise AamrtError(
+                f"Column {self.name!r} was {self.type} when the model was fitted, but here it is "
+                f"{shown}. Cast it to {self.type}, or fit again."
+            )
+
+
+def column_type(arrow: pa.DataType) -> ColumnType | None:
+    """None for what a tree cannot split: nested, binary and the like."""
+    types = pa.types
+    if types.is_dictionary(arrow):
+        return column_type(arrow.value_type)
+    if types.is_integer(arrow):
+        return "integer"
+    if types.is_floating(arrow):
+        return "float64" if types.is_float64(arrow) else "float32"
+    if types.is_decimal(arrow):
+        return "decimal"
+    if types.is_boolean(arrow):
+        return "boolean"
+    if str(arrow) in ("string", "large_string", "string_view"):
+        return "string"
+    if types.is_date(arrow):
+        return "date"
+    if types.is_timestamp(arrow):
+        return "timestamp" if arrow.tz else "timestamp_ntz"
+    return None
+
+
+def find_columns(wanted: Iterable[str], available: Sequence[str]) -> list[str]:
+    """The table's own spelling of each wanted name. As in Spark, letter case does not matter."""
+    by_folded: dict[str, list[str]] = {}
+    for name in available:
+        by_folded.setdefault(name.casefold(), []).append(name)
+    found = []
+    for name in wanted:
+        alike = by_folded.get(name.casefold(), [])
+        matches = [match for match in alike if match == name] or alike
+        if not matches:
+            raise AamrtError(f"The table has no column {name!r}. {suggestion(name, available)}")
+        if len(matches) > 1:
+            raise AamrtError(f"The table has {len(matches)} columns named {name!r}. Rename one.")
+        found.append(matches[0])
+    return found

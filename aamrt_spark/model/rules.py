@@ -1,0 +1,108 @@
+"""A tree as flat rules, one per leaf, with the tests on each column merged into one condition."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from aamrt_spark.model.features import Feature, Value
+from aamrt_spark.model.tree import ROOT, CategorySplit, Split, Tree
+
+
+@dataclass(frozen=True)
+class Between:
+    """`above < x <= at_most`, where None is no bound. NULL and NaN pass only if `or_missing`."""
+
+    feature: Feature
+    above: Value | None
+    at_most: Value | None
+    or_missing: bool
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    feature: Feature
+
+
+@dataclass(frozen=True)
+class Among:
+    """x is one of `categories`. If `negated`, x is anything else, missing included."""
+
+    feature: Feature
+    categories: tuple[Value, ...]
+    negated: bool
+
+
+Condition = Between | IsMissing | Among
+
+
+@dataclass(frozen=True)
+class Rule:
+    leaf: int
+    conditions: tuple[Condition, ...]
+
+
+def side_condition(split: Split, left: bool) -> Condition:
+    """Exactly the rows that a split sends to one side."""
+    takes_missing = left == split.missing_goes_left
+    if isinstance(split, CategorySplit):
+        return Among(split.feature, split.categories, negated=takes_missing)
+    if left:
+        return Between(split.feature, None, split.threshold, takes_missing)
+    if split.threshold is None:
+        return IsMissing(split.feature)
+    return Between(split.feature, split.threshold, None, takes_missing)
+
+
+def standalone_rule(tree: Tree, node: int) -> Rule:
+    """A rule that holds for exactly the rows that reach `node`."""
+    path = [node >> up for up in reversed(range(node.bit_length() - 1))]
+    return Rule(node, _merged(side_condition(tree.splits[n // 2], n % 2 == 0) for n in path))
+
+
+def ordered_rules(tree: Tree) -> list[Rule]:
+    """Rules of which the first that holds gives the leaf. The last has no conditions.
+
+    At each split the side that refuses missing values comes first. The other side then needs no
+    test at all, so no condition here is negated or accepts a missing value.
+    """
+    rules = []
+    stack: list[tuple[int, tuple[Condition, ...]]] = [(ROOT, ())]
+    while stack:
+        node, conditions = stack.pop()
+        split = tree.splits.get(node)
+        if split is None:
+            rules.append(Rule(node, _merged(conditions)))
+            continue
+        strict = 2 * node + split.missing_goes_left
+        test = side_condition(split, left=not split.missing_goes_left)
+        stack += [(strict ^ 1, conditions), (strict, (*conditions, test))]
+    return rules
+
+
+def _merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    by_name: dict[str, Condition] = {}
+    for condition in conditions:
+        name = condition.feature.name
+        by_name[name] = _both(by_name[name], condition) if name in by_name else condition
+    return tuple(by_name.values())
+
+
+def _both(a: Condition, b: Condition) -> Condition:
+    if isinstance(a, Among) and isinstance(b, Among):
+        if a.negated and b.negated:
+            return Among(a.feature, tuple(dict.fromkeys(a.categories + b.categories)), True)
+        listed, other = (b, a) if a.negated else (a, b)
+        kept = (c for c in listed.categories if (c in other.categories) != other.negated)
+        return Among(a.feature, tuple(kept), False)
+    if isinstance(a, Between) and isinstance(b, Between):
+        above, at_most = _tighter(max, a.above, b.above), _tighter(min, a.at_most, b.at_most)
+        or_missing = a.or_missing and b.or_missing
+        if or_missing and above is not None and at_most is not None and above >= at_most:
+            return IsMissing(a.feature)
+        return Between(a.feature, above, at_most, or_missing)
+    # One side asks for missing rows; the other lets them by, as no leaf is empty.
+    return IsMissing(a.feature)
+
+
+def _tighter(choose: Any, a: Value | None, b: Value | None) -> Any:
+    return choose((bound for bound in (a, b) if bound is not None), default=None)

@@ -1,0 +1,90 @@
+"""The variables whose squared error a tree reduces. Runs on the driver and on executors.
+
+A target turns its column into *channels*: one number per row, or one indicator per category.
+Channels are centred and near unit size, so sums of squares keep their precision. The error is
+`factor` times the squared deviation of the channels. Keeping the factor apart lets one scan
+gather both the statistics for the splits and the variances that scale them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import Feature
+
+Scale = Literal["standard", "robust", "range", "log", "rank", "none"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A number's channel is `(transformed - centre) / unit`; `unit` is a power of two.
+
+    `knots` and `ranks` are the piecewise-linear transform of the "rank" scale. A nominal that is
+    `pooled` has one more channel, for every category that its feature does not list.
+    """
+
+    feature: Feature
+    scale: Scale = "standard"
+    weight: float = 1.0
+    factor: float = 1.0
+    centre: float = 0.0
+    unit: float = 1.0
+    knots: tuple[float, ...] = ()
+    ranks: tuple[float, ...] = ()
+    pooled: bool = False
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.feature.kind == "nominal"
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.feature.categories) + self.pooled if self.is_nominal else 1
+
+    def transformed(self, column: Column) -> np.ndarray:
+        """A quantitative or ordinal column as numbers, before centring."""
+        if self.feature.kind == "ordinal":
+            levels = self.feature.categories
+            numbers = (column.codes(levels) + 0.5) / len(levels)
+        else:
+            numbers = column.numbers
+        if self.scale == "log":
+            return np.sign(numbers) * np.log1p(np.abs(numbers))
+        return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
+
+    def write_channels(self, column: Column, out: np.ndarray) -> None:
+        """Fill `out`, of shape (n_channels, rows). A missing row gets zeros."""
+        if self.is_nominal:
+            codes = column.codes(self.feature.categories)
+            if self.pooled:
+                codes = np.where((codes < 0) & ~column.missing, self.n_channels - 1, codes)
+            np.equal(np.arange(self.n_channels)[:, None], codes, out=out)
+            return
+        if self._needs_integer_centring(column):
+            # Each half converts exactly, so the offset cancels before anything is rounded.
+            high, low = divmod(int(self.centre), 1 << 32)
+            keys = column.keys
+            offsets = ((keys >> 32).astype(float) - high) * 2.0**32
+            out[0] = (offsets + ((keys & 0xFFFFFFFF).astype(float) - low)) / self.unit
+        else:
+            np.multiply(self.transformed(column), 1 / self.unit, out=out[0])
+            out -= self.centre / self.unit
+        if column.missing.any():
+            out[0, column.missing] = 0.0
+
+    def _needs_integer_centring(self, column: Column) -> bool:
+        untransformed = self.scale not in ("log", "rank") and self.feature.kind == "quantitative"
+        is_integer = untransformed and column.keys.dtype.kind in "iu" and column.scale == 0
+        return is_integer and abs(self.centre) > 2**52
+
+
+def target_of_channel(targets: Sequence[Target]) -> np.ndarray:
+    """For each channel, the position of its target."""
+    return np.repeat(np.arange(len(targets)), [target.n_channels for target in targets])
+
+
+def channel_factors(targets: Sequence[Target]) -> np.ndarray:
+    return np.array([target.factor for target in targets])[target_of_channel(targets)]

@@ -1,0 +1,128 @@
+"""The fitted tree. Nodes are numbered as in rpart: the root is 1, and i has children 2i and 2i + 1.
+
+The routing rule: `x <= threshold` goes left. NULL, NaN and categories that a split does not list
+all go to the side that `missing_goes_left` names.
+"""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from aamrt_spark.model.features import Feature, Value
+
+ROOT = 1
+MAX_DEPTH = 50  # node numbers then stay exact in any JSON reader
+MAX_LEAVES = 4096
+
+
+@dataclass(frozen=True)
+class ThresholdSplit:
+    """With no threshold, every value goes left and only missing rows go right."""
+
+    feature: Feature
+    threshold: Value | None
+    missing_goes_left: bool
+
+
+@dataclass(frozen=True)
+class CategorySplit:
+    """`categories` go to the side that missing rows do not. Ordinal features split this way too."""
+
+    feature: Feature
+    categories: tuple[Value, ...]
+    missing_goes_left: bool
+
+
+Split = ThresholdSplit | CategorySplit
+
+
+@dataclass(frozen=True)
+class Node:
+    """Figures from all the rows that reach a node.
+
+    `present` has, per target, the weight of the rows that have a value. `mean` has one number per
+    channel of the targets. A leaf has a cluster and no split.
+    """
+
+    n_rows: int
+    error: float
+    present: tuple[float, ...] = ()
+    mean: tuple[float, ...] = ()
+    split: Split | None = None
+    cluster: int | None = None
+
+
+def depth_of(node: int) -> int:
+    return node.bit_length() - 1
+
+
+def is_below(node: int, top: int) -> bool:
+    """Whether `node` is `top` or one of its descendants."""
+    return node >> max(0, node.bit_length() - top.bit_length()) == top
+
+
+def walk(internal: Container[int], top: int = ROOT) -> Iterator[int]:
+    """Node numbers from `top` down, each before its children and left before right."""
+    stack = [top]
+    while stack:
+        node = stack.pop()
+        yield node
+        if node in internal:
+            stack += [2 * node + 1, 2 * node]
+
+
+def leaves_of(internal: Container[int], top: int = ROOT) -> list[int]:
+    return [node for node in walk(internal, top) if node not in internal]
+
+
+@dataclass(frozen=True)
+class Tree:
+    nodes: Mapping[int, Node]
+
+    @cached_property
+    def splits(self) -> dict[int, Split]:
+        return {number: node.split for number, node in self.nodes.items() if node.split}
+
+    @cached_property
+    def leaves(self) -> list[int]:
+        """From left to right."""
+        return leaves_of(self.splits)
+
+    @cached_property
+    def clusters(self) -> dict[int, int]:
+        """The cluster of each leaf."""
+        return {leaf: self.nodes[leaf].cluster or 0 for leaf in self.leaves}
+
+    @property
+    def n_clusters(self) -> int:
+        return max(self.clusters.values()) + 1
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """The features that some split tests: all that labelling needs."""
+        return tuple({s.feature.name: s.feature for s in self.splits.values()}.values())
+
+    def regrouped(self, groups: Mapping[int, int]) -> "Tree":
+        """The subtree whose leaves are the keys of `groups`, in clusters as its values say.
+
+        Sibling leaves of one group collapse into their parent. Clusters are numbered from the left.
+        """
+        groups = dict(groups)
+        internal = {leaf >> up for leaf in groups for up in range(1, leaf.bit_length())}
+        for node in sorted(internal, reverse=True):
+            if 2 * node in groups and groups[2 * node] == groups.get(2 * node + 1):
+                groups[node] = groups[2 * node]
+                internal.remove(node)
+        numbers: dict[int, int] = {}
+        nodes = {}
+        for node in walk(internal):
+            if node in internal:
+                nodes[node] = self.nodes[node]
+            else:
+                cluster = numbers.setdefault(groups[node], len(numbers))
+                nodes[node] = replace(self.nodes[node], split=None, cluster=cluster)
+        return Tree(nodes)
+
+    def subtree(self, internal: Container[int]) -> "Tree":
+        """The subtree that keeps only the `internal` splits, with one cluster per leaf."""
+        return self.regrouped({leaf: leaf for leaf in leaves_of(internal)})
