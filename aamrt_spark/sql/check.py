@@ -1,0 +1,110 @@
+"""The check query: it labels boundary rows of its own, and returns those that come out wrong."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from aamrt_spark.model.features import FLOAT_TYPES, Feature
+from aamrt_spark.model.routing import leaf_of_row
+from aamrt_spark.model.tree import Tree
+from aamrt_spark.sql.boundaries import boundary_rows
+from aamrt_spark.sql.dialect import Dialect
+from aamrt_spark.sql.expressions import indented, wrapped
+from aamrt_spark.sql.literals import float_text, literal
+from aamrt_spark.sql.names import Names
+
+
+def check_lines(
+    tree: Tree,
+    outputs: Mapping[int, str],
+    case: Sequence[str],
+    source_names: Mapping[str, str],
+    names: Names,
+) -> list[str]:
+    """`case` is the expression under test, and `source_names` are the columns that it reads."""
+    dialect, features = names.dialect, tree.features
+    expected, actual, cell = (
+        _unused(name, source_names.values()) for name in ("expected", "actual", "cell")
+    )
+    cells = [f"{cell}{position}" for position in range(len(features))]
+    rows = [
+        [*(_cell(row[f.name], f, dialect) for f in features), outputs[leaf_of_row(tree, row)]]
+        for row in boundary_rows(tree)
+        if all(_can_store(row[f.name], f, dialect) for f in features)
+    ]
+    columns = [
+        f"{_typed(name, feature, dialect)} AS {names.identifier(source_names[feature.name])},"
+        for name, feature in zip(cells, features, strict=True)
+    ]
+    return [
+        *_table("boundary_cells", [*cells, expected], rows, dialect),
+        "boundary_rows AS (",
+        *indented(["SELECT", *indented([*columns, expected]), "FROM boundary_cells"]),
+        "),",
+        "labelled AS (",
+        "  SELECT",
+        *indented(indented(["boundary_rows.*,", *wrapped("", case, f" AS {actual}")])),
+        "  FROM boundary_rows",
+        ")",
+        f"SELECT * FROM labelled WHERE {actual} <> {expected} OR {actual} IS NULL"
+        + dialect.check_settings,
+    ]
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """A name with which none of `taken` begins."""
+    folded = [other.casefold() for other in taken]
+    while any(other.startswith(name) for other in folded):
+        name += "_"
+    return name
+
+
+def _can_store(value: Any, feature: Feature, dialect: Dialect) -> bool:
+    if isinstance(value, float) and not math.isfinite(value):
+        return feature.type in dialect.nan_types
+    return not (dialect.empty_is_null and value == "")
+
+
+def _cell(value: Any, feature: Feature, dialect: Dialect) -> str:
+    """Floats travel as text, so that they do not share a fault with the rules' literals."""
+    if value is None:
+        return "NULL"
+    if feature.type not in FLOAT_TYPES:
+        return literal(value, feature.type, dialect)
+    if math.isfinite(value):
+        return f"'{float_text(float(value), dialect)}'"
+    return "'NaN'" if math.isnan(value) else "'Infinity'" if value > 0 else "'-Infinity'"
+
+
+def _typed(cell: str, feature: Feature, dialect: Dialect) -> str:
+    if feature.type in FLOAT_TYPES:
+        return dialect.float_from_text[feature.type == "float64"].format(cell)
+    return dialect.text_column.format(cell) if feature.type == "string" else cell
+
+
+def _table(
+    name: str, columns: Sequence[str], rows: Sequence[Sequence[str]], dialect: Dialect
+) -> list[str]:
+    """The first part of a WITH clause, holding `rows`."""
+    header, (first, *others) = ", ".join(columns), (", ".join(row) for row in rows)
+    named = ", ".join(f"{cell} AS {column}" for cell, column in zip(rows[0], columns, strict=True))
+    start, end, prefix = f"WITH {name} AS (", "),", ""
+    match dialect.rows:
+        case "union":
+            selects = [f"SELECT {named}", *(f"UNION ALL SELECT {row}" for row in others)]
+            return [start, *indented([select + dialect.no_table for select in selects]), end]
+        case "cte":
+            start = f"WITH {name} ({header}) AS (VALUES"
+        case "structs":
+            start, end, prefix, first = f"{start}SELECT * FROM UNNEST([", "])),", "STRUCT", named
+        case "tuples":
+            picks = ", ".join(f"r.{i} AS {column}" for i, column in enumerate(columns, 1))
+            start, end, prefix = (
+                f"{start}SELECT {picks} FROM (SELECT arrayJoin([",
+                "]) AS r)),",
+                "tuple",
+            )
+        case _:
+            start, end = f"{start}SELECT * FROM (VALUES", f") AS v ({header})),"
+            prefix = "ROW" if dialect.rows == "values_row" else ""
+    return [start, ",\n".join(f"  {prefix}({row})" for row in [first, *others]), end]

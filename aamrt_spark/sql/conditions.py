@@ -1,0 +1,102 @@
+"""A rule's conditions as SQL tests, each true for exactly the rows that the model would pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature
+from aamrt_spark.model.rules import Among, Between, Condition, IsMissing
+from aamrt_spark.sql.dialect import Dialect
+from aamrt_spark.sql.literals import literal
+
+ALWAYS = "1 = 1"  # not every engine has TRUE
+_NEVER = "1 = 0"
+_END_MARK = "|"  # appended to both sides, it makes trailing spaces count
+
+
+@dataclass(frozen=True)
+class ConditionWriter:
+    """`columns` holds the SQL for each feature's column, by the feature's name."""
+
+    dialect: Dialect
+    columns: Mapping[str, str]
+    exact_text: bool
+
+    def all_of(self, conditions: Sequence[Condition]) -> str:
+        return " AND ".join(map(self._test, conditions)) or ALWAYS
+
+    def _test(self, condition: Condition) -> str:
+        if isinstance(condition, IsMissing):
+            return _any_of(self._missing(condition.feature, nan=True))
+        if isinstance(condition, Among):
+            return self._among(condition)
+        return self._between(condition)
+
+    def _between(self, condition: Between) -> str:
+        feature, dialect = condition.feature, self.dialect
+        column = self.columns[feature.name]
+        bounds = [
+            f"{self._operand(feature)} {operator} {literal(bound, feature.type, dialect)}"
+            for operator, bound in [(">", condition.above), ("<=", condition.at_most)]
+            if bound is not None
+        ]
+        nan_passes = condition.at_most is None and (dialect.nan_is_largest or not bounds)
+        if condition.or_missing:
+            within = " AND ".join(bounds) or ALWAYS
+            within = f"({within})" if len(bounds) > 1 else within
+            return _any_of([within, *self._missing(feature, nan=not nan_passes)])
+        tests = bounds or [f"{column} IS NOT NULL"]
+        if nan_passes and feature.type in dialect.nan_types:
+            tests.append(dialect.is_not_nan.format(column))
+        return " AND ".join(tests)
+
+    def _among(self, condition: Among) -> str:
+        feature = condition.feature
+        if not condition.categories:
+            return ALWAYS if condition.negated else _NEVER
+        operand, values = self._operand(feature), self._category_literals(condition)
+        equals, is_in = ("<>", "NOT IN") if condition.negated else ("=", "IN")
+        size = self.dialect.max_list or len(values)
+        lists = [values[start : start + size] for start in range(0, len(values), size)]
+        tests = [
+            f"{operand} {is_in} ({', '.join(part)})"
+            if part[1:]
+            else f"{operand} {equals} {part[0]}"
+            for part in lists
+        ]
+        if condition.negated:
+            return _any_of([" AND ".join(tests), *self._missing(feature, nan=False)])
+        return _any_of(tests)
+
+    def _category_literals(self, condition: Among) -> list[str]:
+        feature, categories = condition.feature, condition.categories
+        if self.dialect.empty_is_null and "" in categories:
+            raise AamrtError(
+                f"The model tells '' from NULL in column {feature.name!r}, and "
+                f"{self.dialect.name} cannot. Replace '' with NULL in that column and fit again."
+            )
+        if self._marks_end(feature):
+            categories = tuple(f"{category}{_END_MARK}" for category in categories)
+        return [literal(category, feature.type, self.dialect) for category in categories]
+
+    def _missing(self, feature: Feature, nan: bool) -> list[str]:
+        column = self.columns[feature.name]
+        if nan and feature.type in self.dialect.nan_types:
+            return [f"{column} IS NULL", self.dialect.is_nan.format(column)]
+        return [f"{column} IS NULL"]
+
+    def _operand(self, feature: Feature) -> str:
+        dialect, column = self.dialect, self.columns[feature.name]
+        if feature.type != "string" or not self.exact_text:
+            return dialect.text_times.get(feature.type, "{}").format(column)
+        exact = dialect.exact_text.format(column)
+        if self._marks_end(feature):
+            return f"{exact} {dialect.concatenate} {dialect.string.format(_END_MARK)}"
+        return exact
+
+    def _marks_end(self, feature: Feature) -> bool:
+        return feature.type == "string" and self.exact_text and self.dialect.pads_text
+
+
+def _any_of(tests: Sequence[str]) -> str:
+    return f"({' OR '.join(tests)})" if len(tests) > 1 else tests[0]

@@ -1,0 +1,80 @@
+"""What can differ between SQL engines. The defaults are standard SQL; `{}` marks a slot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aamrt_spark.model.features import FLOAT_TYPES
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+
+    # Names
+    name_quotes: str = '""'
+    name_escapes: Mapping[str, str | None] = field(default_factory=lambda: {'"': '""'})
+    """How text is written inside a quoted name; None where it cannot be."""
+    column_by_string: str | None = None
+    """Refers to a column whose name cannot be written."""
+    bare_names: Literal["lower", "upper", "unchanged"] = "unchanged"
+    also_reserved: tuple[str, ...] = ()
+
+    # Text
+    string: str = "'{}'"
+    string_escapes: Mapping[str, str] = field(default_factory=lambda: {"'": "''"})
+    odd_characters: str = ""
+    """A pattern for what must be written by its code, beyond those that must everywhere."""
+    character: str = "chr({})"
+    """A character by its code: an escape if this starts with a backslash, else an expression."""
+    concatenate: str = "||"
+    hex_string: str | None = None
+    """Replaces the whole of a string that has an odd character."""
+    exact_text: str = "{}"
+    """A text column under a collation that tells all strings apart."""
+    loose_collation: bool = False
+    """Whether the engine's usual collation ignores case or trailing spaces."""
+    pads_text: bool = False
+    """Whether trailing spaces are ignored under every collation."""
+    empty_is_null: bool = False
+
+    # Numbers
+    double: str = "{}"
+    """Makes a double of a number in exponent notation."""
+    decimal: str | None = None
+    """An exact number, where a plain fraction would be read as a double."""
+    wide_decimal: str | None = None
+    """The same, for more than 9 decimal places or 29 whole digits."""
+    narrows_to_float32: bool = False
+    """Whether a plain number is rounded to 32 bits for comparison with a 32-bit column."""
+    misreads_near_ties: bool = False
+    """Whether a number almost midway between two doubles may be read as the farther one."""
+    nan_types: tuple[str, ...] = FLOAT_TYPES
+    nan_is_largest: bool = True
+    """If not, NaN fails every comparison."""
+    is_nan: str = "isnan({})"
+    is_not_nan: str = "NOT isnan({})"
+
+    # Other values
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    date: str = "DATE '{}'"
+    timestamp: str = "TIMESTAMP '{}+00:00'"
+    timestamp_ntz: str = "TIMESTAMP '{}'"
+    text_times: Mapping[str, str] = field(default_factory=dict)
+    """Where times are stored as text: a column of each type, brought to one format."""
+
+    # Statements
+    all_columns: str = "*"
+    table: str = "{}"
+    create_view: str = "CREATE OR REPLACE VIEW {}"
+    update: str = "UPDATE {table}\nSET {assignment}"
+    max_list: int | None = None
+    max_bytes: int | None = None
+
+    # The check query
+    rows: Literal["values", "values_row", "cte", "tuples", "structs", "union"] = "values"
+    no_table: str = ""
+    float_from_text: tuple[str, str] = ("CAST({} AS REAL)", "CAST({} AS DOUBLE)")
+    """Reads 32-bit and 64-bit floats."""
+    text_column: str = "{}"
+    check_settings: str = ""

@@ -1,0 +1,202 @@
+"""Each engine's departures from standard SQL. docs/sql.md says which are tested by execution."""
+
+from dataclasses import replace
+
+from aamrt_spark.model.errors import AamrtError, suggestion
+from aamrt_spark.model.features import FLOAT_TYPES
+from aamrt_spark.sql.dialect import Dialect
+
+_BACKSLASHED = {"\\": "\\\\", "'": "\\'"}
+_SQLITE_TIME = "substr(replace({}, 'T', ' ') || '.000000', 1, 26)"
+
+_SPARK = Dialect(
+    "spark",
+    name_quotes="``",
+    name_escapes={"`": "``", "${": None},  # variables are substituted before parsing
+    column_by_string="IDENTIFIER({})",
+    string_escapes=_BACKSLASHED,  # before Spark 4.1, 'a''b' is two strings and reads as ab
+    character="\\u{:04X}",
+    exact_text="collate({}, 'UTF8_BINARY')",
+    timestamp_ntz="TIMESTAMP_NTZ '{}'",
+    float_from_text=("CAST({} AS FLOAT)", "CAST({} AS DOUBLE)"),
+)
+_POSTGRES = Dialect(
+    "postgres",
+    bare_names="lower",
+    exact_text='CAST({} AS TEXT) COLLATE "C"',
+    nan_types=(*FLOAT_TYPES, "decimal"),
+    is_nan="{} = 'NaN'::float",  # untyped, it would be an error beside an integer column
+    is_not_nan="{} <> 'NaN'::float",
+    timestamp="TIMESTAMPTZ '{}+00'",
+    float_from_text=("CAST({} AS REAL)", "CAST({} AS DOUBLE PRECISION)"),
+)
+_TRINO = Dialect(
+    "trino",
+    narrows_to_float32=True,
+    nan_is_largest=False,
+    is_nan="is_nan({})",
+    is_not_nan="NOT is_nan({})",
+    timestamp="TIMESTAMP '{} UTC'",
+    max_bytes=1_000_000,
+)
+
+_ALL = (
+    _SPARK,
+    replace(_SPARK, name="databricks", odd_characters=r"\$(?=[A-Za-z_])"),  # $name is a widget
+    Dialect(
+        "duckdb",
+        exact_text='{} COLLATE "binary"',
+        narrows_to_float32=True,
+        timestamp="TIMESTAMPTZ '{}+00'",
+    ),
+    Dialect(
+        "sqlite",
+        name_quotes="``",  # a misspelt name in double quotes would silently be a string
+        name_escapes={"`": "``"},
+        character="char({})",
+        exact_text="{} COLLATE BINARY",
+        misreads_near_ties=True,
+        nan_types=(),
+        booleans=("0", "1"),
+        date="'{}'",
+        timestamp="'{}'",
+        timestamp_ntz="'{}'",
+        text_times={"date": "date({})", "timestamp": _SQLITE_TIME, "timestamp_ntz": _SQLITE_TIME},
+        create_view="CREATE VIEW {}",
+        rows="cte",
+        float_from_text=("CAST({} AS REAL)", "CAST({} AS REAL)"),
+    ),
+    _POSTGRES,
+    Dialect(
+        "mysql",
+        name_quotes="``",
+        name_escapes={"`": "``"},
+        odd_characters=r"\\",  # its meaning depends on sql_mode
+        hex_string="_utf8mb4 X'{}'",
+        exact_text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_0900_bin",
+        loose_collation=True,
+        nan_types=(),
+        max_bytes=64 << 20,
+        rows="values_row",
+        float_from_text=("CAST({} AS FLOAT)", "CAST({} AS DOUBLE)"),
+    ),
+    Dialect(
+        "clickhouse",
+        name_quotes="``",
+        name_escapes={"\\": "\\\\", "`": "\\`"},
+        string_escapes=_BACKSLASHED,
+        character="\\x{:02X}",
+        decimal="toDecimal128('{}', {scale})",
+        nan_is_largest=False,
+        is_nan="isNaN({})",
+        is_not_nan="NOT isNaN({})",
+        date="toDate32('{}')",  # a DATE literal would turn any day before 1970 into 1970-01-01
+        timestamp="toDateTime64('{}', 6, 'UTC')",
+        timestamp_ntz="toDateTime64('{}', 6)",
+        update="ALTER TABLE {table}\nUPDATE {assignment}\nWHERE TRUE",
+        max_bytes=262_144,
+        rows="tuples",
+        float_from_text=("toFloat32({})", "toFloat64({})"),
+        check_settings="\nSETTINGS precise_float_parsing = 1",
+    ),
+    _TRINO,
+    replace(_TRINO, name="athena", decimal="DECIMAL '{}'", max_bytes=262_144),
+    Dialect(
+        "snowflake",
+        bare_names="upper",
+        string_escapes={"\\": "\\\\", "'": "''"},
+        character="\\u{:04X}",
+        exact_text="COLLATE({}, 'utf8')",
+        double="'{}'::float",
+        is_nan="{} = 'NaN'::float",
+        is_not_nan="{} <> 'NaN'::float",
+        timestamp="'{} +00:00'::timestamp_tz",
+        timestamp_ntz="'{}'::timestamp_ntz",
+        max_list=16_384,
+        max_bytes=1_000_000,
+    ),
+    Dialect(
+        "bigquery",
+        name_quotes="``",
+        name_escapes={"\\": "\\\\", "`": "\\`", "\n": "\\n", "\r": "\\r"},
+        string_escapes=_BACKSLASHED,
+        character="\\u{:04X}",
+        exact_text="COLLATE({}, '')",
+        decimal="NUMERIC '{}'",
+        wide_decimal="BIGNUMERIC '{}'",
+        nan_is_largest=False,
+        is_nan="IS_NAN({})",
+        is_not_nan="NOT IS_NAN({})",
+        timestamp_ntz="DATETIME '{}'",
+        update="UPDATE {table}\nSET {assignment}\nWHERE TRUE",
+        max_bytes=256_000,  # that of a view; a query may be four times as long
+        rows="structs",
+        float_from_text=("CAST({} AS FLOAT64)", "CAST({} AS FLOAT64)"),
+    ),
+    replace(
+        _POSTGRES,
+        name="redshift",
+        string_escapes={"\\": "\\\\", "'": "''"},
+        exact_text="COLLATE({}, 'case_sensitive')",
+        loose_collation=True,
+        pads_text=True,
+        double="'{}'::float",
+        narrows_to_float32=True,
+        nan_types=FLOAT_TYPES,
+        timestamp="'{}+00'::timestamptz",
+        max_bytes=16_000_000,
+        rows="union",
+        text_column="CAST({} AS VARCHAR(65535))",
+    ),
+    Dialect(
+        "sqlserver",
+        name_quotes="[]",
+        name_escapes={"]": "]]"},
+        string="N'{}'",
+        odd_characters=r"\$(?=\()",  # a sqlcmd variable
+        character="NCHAR({})",
+        concatenate="+",
+        exact_text="CAST({} AS NVARCHAR(MAX)) COLLATE Latin1_General_BIN2",
+        loose_collation=True,
+        pads_text=True,
+        narrows_to_float32=True,
+        nan_types=(),
+        booleans=("0", "1"),
+        date="CAST('{}' AS DATE)",
+        timestamp="CAST('{} +00:00' AS DATETIMEOFFSET)",
+        timestamp_ntz="CAST('{}' AS DATETIME2)",
+        create_view="CREATE OR ALTER VIEW {}",
+        float_from_text=("CAST({} AS REAL)", "CAST({} AS FLOAT)"),
+    ),
+    Dialect(
+        "oracle",
+        name_escapes={'"': None},
+        bare_names="upper",
+        also_reserved=("cluster",),
+        odd_characters="&",  # a SQL*Plus variable
+        exact_text="{} COLLATE BINARY",
+        empty_is_null=True,
+        double="{}d",
+        narrows_to_float32=True,
+        is_nan="{} IS NAN",
+        is_not_nan="{} IS NOT NAN",
+        booleans=("0", "1"),
+        timestamp="TIMESTAMP '{} +00:00'",
+        all_columns="t.*",
+        table="{} t",
+        max_list=1000,
+        rows="union",
+        no_table=" FROM dual",
+        float_from_text=("TO_BINARY_FLOAT({})", "TO_BINARY_DOUBLE({})"),
+        text_column="CAST({} AS VARCHAR2(4000))",  # literals are CHAR, which compares padded
+    ),
+)
+
+_BY_NAME = {dialect.name: dialect for dialect in _ALL}
+DIALECTS = tuple(_BY_NAME)
+
+
+def dialect_named(name: str) -> Dialect:
+    if not isinstance(name, str) or name.lower() not in _BY_NAME:
+        raise AamrtError(f"There is no SQL dialect {name!r}. {suggestion(name, DIALECTS)}")
+    return _BY_NAME[name.lower()]

@@ -1,0 +1,80 @@
+"""Names of columns and tables as SQL: bare where that is safe, and quoted otherwise."""
+
+import re
+from dataclasses import dataclass
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.sql.dialect import Dialect
+from aamrt_spark.sql.keywords import RESERVED
+from aamrt_spark.sql.literals import escaped, string_literal
+
+_SIMPLE = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|\[(?:[^\]]|\]\])+\]|[^."`\[][^.]*'
+
+
+@dataclass(frozen=True)
+class Names:
+    dialect: Dialect
+    name_case: str = "auto"
+
+    def stored(self, name: str) -> str:
+        """The name as the engine's catalogue is taken to hold it."""
+        if self.name_case == "lower":
+            return name.lower()
+        folds_up = self.dialect.bare_names == "upper" and self.name_case == "auto"
+        if self.name_case == "upper" or (folds_up and name.islower() and _SIMPLE.fullmatch(name)):
+            return name.upper()
+        return name
+
+    def can_write(self, name: str) -> bool:
+        return all(
+            written or text not in name for text, written in self.dialect.name_escapes.items()
+        )
+
+    def identifier(self, name: str) -> str:
+        stored = self.stored(name)
+        folded = {"lower": stored.lower(), "upper": stored.upper(), "unchanged": stored}
+        is_reserved = name.lower() in RESERVED or name.lower() in self.dialect.also_reserved
+        if is_reserved or not _SIMPLE.fullmatch(name) or folded[self.dialect.bare_names] != stored:
+            return self._quoted(stored)
+        return name if self.name_case == "auto" else stored
+
+    def column(self, name: str, qualifier: str | None = None) -> str:
+        prefix = f"{self.path(qualifier)}." if qualifier else ""
+        if self.dialect.column_by_string and not self.can_write(name):
+            reference = prefix + self._in_quotes(self.stored(name))
+            return self.dialect.column_by_string.format(string_literal(reference, self.dialect))
+        return prefix + self.identifier(name)
+
+    def path(self, dotted: str) -> str:
+        """A name such as catalog.schema.table. A part that comes in quotes keeps its case."""
+        return ".".join(
+            self._quoted(part) if was_quoted else self.identifier(part)
+            for part, was_quoted in path_parts(dotted)
+        )
+
+    def _quoted(self, name: str) -> str:
+        if not name or "\0" in name or not self.can_write(name):
+            raise AamrtError(
+                f"The name {name!r} cannot be written in {self.dialect.name} SQL. Use another; "
+                "for a column of the model, give the table's name for it in `rename`."
+            )
+        return self._in_quotes(name)
+
+    def _in_quotes(self, name: str) -> str:
+        opening, closing = self.dialect.name_quotes[0], self.dialect.name_quotes[1]
+        return opening + escaped(name, self.dialect.name_escapes) + closing
+
+
+def path_parts(dotted: str) -> list[tuple[str, bool]]:
+    """Each part of a dotted name, and whether it was in quotes."""
+    parts = re.findall(_PART, dotted)
+    if ".".join(parts) != dotted:
+        raise AamrtError(
+            f"{dotted!r} is not a name such as schema.table. If a part has a dot or a quote in it, "
+            "put that part in double quotes."
+        )
+    return [
+        (part[1:-1].replace(part[-1] * 2, part[-1]), True) if part[0] in '"`[' else (part, False)
+        for part in parts
+    ]

@@ -1,0 +1,96 @@
+"""The options of `Model.to_sql`, with their defaults and checks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any
+
+from aamrt_spark.model.errors import AamrtError, listing, suggestion
+
+FORMS = ("case", "select", "view", "update", "where", "check", "dbt", "dbt_schema")
+LABELS = ("ids", "names")
+NAME_CASES = ("auto", "exact", "lower", "upper")
+
+_STATEMENTS = ("select", "view", "update", "dbt", "dbt_schema")
+# Options that mean something only in some forms. In any other they are a mistake worth reporting.
+_FORMS_TAKING = {
+    "table": _STATEMENTS,
+    "view": ("view", "dbt", "dbt_schema"),
+    "column": _STATEMENTS,
+    "cluster": ("where",),
+    "qualifier": ("case", "where"),
+}
+_REQUIRED = {
+    **dict.fromkeys(("select", "update", "dbt"), ("table",)),
+    "view": ("table", "view"),
+    "dbt_schema": ("view",),
+    "where": ("cluster",),
+}
+_MEANINGS = {
+    "table": "the name of the table to label",
+    "view": "the name of the view or dbt model",
+    "cluster": "the id or name of a cluster",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/sql.md describes each."""
+
+    form: str = "case"
+    table: str | None = None
+    view: str | None = None
+    column: str = "cluster"
+    cluster: int | str | None = None
+    labels: str = "ids"
+    rename: Mapping[str, str] = field(default_factory=dict)
+    qualifier: str | None = None
+    name_case: str = "auto"
+    exact_text: bool | None = None
+    comments: bool = False
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    """An option given as None has its default."""
+    known = [option.name for option in fields(Options)]
+    for name in given:
+        if name not in known:
+            raise AamrtError(f"There is no SQL option {name!r}. {suggestion(name, known)}")
+    given = {name: value for name, value in given.items() if value is not None}
+    for name, value in given.items():
+        _check_value(name, value)
+    options = Options(**given)
+    for name, forms in _FORMS_TAKING.items():
+        if options.form not in forms and getattr(options, name) != getattr(Options, name):
+            raise AamrtError(
+                f"The form {options.form!r} has no use for `{name}`. Leave it out, or set `form` "
+                f"to {'one of ' if forms[1:] else ''}{listing(forms)}."
+            )
+    for name in _REQUIRED.get(options.form, ()):
+        if name not in given:
+            raise AamrtError(f"The form {options.form!r} needs `{name}`: {_MEANINGS[name]}.")
+    return options
+
+
+def _check_value(name: str, value: Any) -> None:
+    choices = {"form": FORMS, "labels": LABELS, "name_case": NAME_CASES}.get(name)
+    if choices:
+        if value not in choices:
+            raise AamrtError(f"`{name}` cannot be {value!r}. {suggestion(value, choices)}")
+        return
+    if name in ("comments", "exact_text"):
+        is_valid, wanted = isinstance(value, bool), "True or False"
+    elif name == "cluster":
+        is_valid = isinstance(value, Integral | str) and not isinstance(value, bool)
+        wanted = _MEANINGS[name]
+    elif name == "rename":
+        is_valid = isinstance(value, Mapping) and all(map(_is_name, [*value, *value.values()]))
+        wanted = "a mapping from the model's column names to the table's"
+    else:
+        is_valid, wanted = _is_name(value), "a name"
+    if not is_valid:
+        raise AamrtError(f"`{name}` must be {wanted}, not {value!r}.")
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and value != ""
