@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV ?= .venv
+PINS ?= requirements/dev.txt
+DEMO = out/demo
+ZIP = dist/aamrt_spark.zip
+
+BIN = $(abspath $(VENV))/bin
+JDK = $(abspath $(VENV))/jdk
+# Runs a command in the environment, with its own JDK if it has one.
+RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
+	unset SPARK_HOME; PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
+SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false
+
+.PHONY: help setup demo test test-slow lint zip pins
+
+help:  ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
+
+setup: $(VENV)/installed  ## Create the environment from pinned versions, with Java if needed
+	@$(RUN) python scripts/ensure_java.py "$(JDK)"
+
+$(VENV)/installed: $(PINS) pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Needs Python 3.10 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/pip" install --quiet --requirement $(PINS)
+	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: zip  ## Cluster the wine table through spark-submit, then label it with the SQL
+	@mkdir -p $(DEMO)
+	@$(RUN) python scripts/demo_table.py $(DEMO)/wine.csv
+	@$(SUBMIT) --py-files $(ZIP) jobs/fit.py $(DEMO)/wine.csv --config conf/fit.yaml --out $(DEMO)
+	@printf '\nThe tree as SQL, in $(DEMO)/rules.sql:\n\n'
+	@cat $(DEMO)/rules.sql
+	@printf '\nThe table, labelled by running that SQL:\n\n'
+	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/wine.csv $(DEMO)/rules.sql
+
+test: setup  ## Run the tests; ARGS are passed to pytest
+	@$(RUN) python -m pytest $(ARGS)
+
+test-slow: setup  ## Run the tests that install the package or start a cluster
+	@$(RUN) python -m pytest -m slow $(ARGS)
+
+lint: setup  ## Check style and types
+	@$(RUN) ruff check
+	@$(RUN) ruff format --check
+	@$(RUN) mypy
+
+zip: setup  ## Build dist/aamrt_spark.zip, for spark-submit --py-files
+	@$(RUN) python scripts/build_zip.py $(ZIP)
+
+COMPILE = uv pip compile --quiet --upgrade --python-version 3.10 --no-annotate \
+	--custom-compile-command 'make pins' pyproject.toml
+
+pins:  ## Pin the newest versions that requirements/*.in allow; needs uv
+	$(COMPILE) --universal requirements/dev.in --output-file requirements/dev.txt
+	$(COMPILE) requirements/oldest.in --output-file requirements/oldest.txt
