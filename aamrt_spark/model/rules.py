@@ -63,7 +63,8 @@ def ordered_rules(tree: Tree) -> list[Rule]:
     """Rules of which the first that holds gives the leaf. The last has no conditions.
 
     At each split the side that refuses missing values comes first. The other side then needs no
-    test at all, so no condition here is negated or accepts a missing value.
+    test at all, so no condition here is negated or accepts a missing value. Where a test above has
+    already refused them, the side that only tightens that test comes first.
     """
     rules = []
     stack: list[tuple[int, tuple[Condition, ...]]] = [(ROOT, ())]
@@ -71,11 +72,16 @@ def ordered_rules(tree: Tree) -> list[Rule]:
         node, conditions = stack.pop()
         split = tree.splits.get(node)
         if split is None:
-            rules.append(Rule(node, _merged(conditions)))
+            rules.append(Rule(node, conditions))
             continue
-        strict = 2 * node + split.missing_goes_left
-        test = side_condition(split, left=not split.missing_goes_left)
-        stack += [(strict ^ 1, conditions), (strict, (*conditions, test))]
+        known = next((c for c in conditions if c.feature.name == split.feature.name), None)
+        left_first = not split.missing_goes_left
+        if isinstance(known, Between) and not isinstance(split, CategorySplit):
+            left_first = known.above is None or known.at_most is not None
+        first = _merged([*conditions, side_condition(split, left_first)])
+        if isinstance(known, Among):  # the categories that go first need no second mention
+            conditions = _merged([*conditions, side_condition(split, not left_first)])
+        stack += [(2 * node + left_first, conditions), (2 * node + (not left_first), first)]
     return rules
 
 

@@ -1,0 +1,36 @@
+"""What both engines promise."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from aamrt_spark.model.features import ColumnType
+
+# Turns a batch into keyed results. Results with one key are added with `+`, in a fixed order.
+Gather = Callable[[pa.Table], Iterable[tuple[Hashable, Any]]]
+
+
+class Engine(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """The table's columns."""
+
+    def type_of(self, name: str) -> ColumnType | None: ...
+
+    def count(self) -> int: ...
+
+    def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
+        """All rows if there are at most `size`; otherwise about that many, drawn uniformly."""
+
+    def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
+        """The sum of `gather` over all rows, taken about `batch_rows` at a time."""
+
+    def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
+        """Keep these columns at hand within the context, where the platform allows it."""
+
+
+def add_into(totals: dict[Any, Any], results: Iterable[tuple[Hashable, Any]]) -> None:
+    for key, value in results:
+        totals[key] = totals[key] + value if key in totals else value

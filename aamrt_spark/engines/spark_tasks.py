@@ -1,0 +1,104 @@
+"""The functions that the Spark engine runs on executors.
+
+Totals travel as pickles cut into small pieces. Spark 3.5 hands Python 10,000 rows at a time
+whatever their size, so small rows are what bounds a worker's memory.
+"""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+from pyspark import TaskContext
+
+from aamrt_spark.engines.base import Gather, add_into
+from aamrt_spark.model.errors import AamrtError
+
+PIECES = "key string, source int, position int, piece binary"
+_PIECE_BYTES = 8192
+_REFUSAL = "refusal"
+
+
+def serialise_rows(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        table = pa.Table.from_batches([batch]).rename_columns(names)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        yield pa.RecordBatch.from_pydict({"rows": [sink.getvalue().to_pybytes()]})
+
+
+def add_batches(
+    batches: Iterable[pa.RecordBatch], names: list[str], gather: Gather, rows: int
+) -> Iterator[pa.RecordBatch]:
+    """One partition's totals. Bad data comes back as a result, not as a JVM stack trace."""
+    totals: dict[Any, Any] = {}
+    try:
+        for table in _resized(batches, rows):
+            add_into(totals, gather(table.rename_columns(names)))
+    except AamrtError as error:
+        totals = {_REFUSAL: _Refusal(str(error))}
+    context = TaskContext.get()
+    while totals:
+        yield _pieces(*totals.popitem(), source=context.partitionId() if context else 0)
+
+
+def add_totals(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Add the totals of each key and merge group. The pieces arrive sorted."""
+    names = ("key", "merge", "source", "piece")
+    rows = (
+        row
+        for batch in batches
+        for row in zip(*(batch.column(name).to_pylist() for name in names), strict=True)
+    )
+    for (_, merge), group in groupby(rows, lambda row: row[:2]):
+        totals: dict[Any, Any] = {}
+        add_into(totals, (_joined(pieces) for _, pieces in groupby(group, lambda row: row[2])))
+        yield _pieces(*totals.popitem(), source=merge)
+
+
+def read_totals(rows: Sequence[Sequence[Any]]) -> dict[Any, Any]:
+    """On the driver: the totals in the collected pieces."""
+    ordered = sorted(rows, key=lambda row: row[:3])
+    totals = dict(_joined(pieces) for _, pieces in groupby(ordered, lambda row: row[0]))
+    if _REFUSAL in totals:
+        raise AamrtError(totals[_REFUSAL].message)
+    return totals
+
+
+class _Refusal:
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+    def __add__(self, other: "_Refusal") -> "_Refusal":
+        return self
+
+
+def _resized(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    waiting: pa.Table | None = None
+    for batch in batches:
+        table = pa.Table.from_batches([batch])
+        waiting = table if waiting is None else pa.concat_tables([waiting, table])
+        while waiting.num_rows >= rows:
+            yield waiting.slice(0, rows)
+            waiting = waiting.slice(rows)
+    if waiting is not None and waiting.num_rows:
+        yield waiting
+
+
+def _pieces(key: Any, value: Any, source: int) -> pa.RecordBatch:
+    data = pickle.dumps((key, value), protocol=5)
+    pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
+    return pa.RecordBatch.from_pydict(
+        {
+            "key": pa.array([repr(key)] * len(pieces), pa.string()),
+            "source": pa.array([source] * len(pieces), pa.int32()),
+            "position": pa.array(range(len(pieces)), pa.int32()),
+            "piece": pa.array(pieces, pa.binary()),
+        }
+    )
+
+
+def _joined(rows: Iterable[Sequence[Any]]) -> tuple[Any, Any]:
+    return pickle.loads(b"".join(row[-1] for row in rows))

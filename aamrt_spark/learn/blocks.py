@@ -1,0 +1,184 @@
+"""A batch of rows in the form that the statistics read. Runs on executors, and on the sample."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.learn.bins import Bins
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.routing import descend
+from aamrt_spark.model.targets import Target, target_of_channel
+from aamrt_spark.model.tree import ROOT
+
+_BATCH_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A split in terms of bins: `left[b]` says whether bin b of the feature goes left."""
+
+    feature: int
+    left: np.ndarray
+
+
+Cuts = Mapping[int, Cut]  # a tree: the cut at each internal node
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How rows become numbers. A row's *values* are a 1, its channels, and a flag for each
+    `gappy` target that says it is missing; their sums are all that a squared error needs.
+
+    A wide table has a `projection`, of shape (channels, directions), for its histograms.
+    """
+
+    bins: tuple[Bins, ...]
+    targets: tuple[Target, ...]
+    gappy: tuple[int, ...]
+    projection: np.ndarray | None = None
+
+    @cached_property
+    def n_bins(self) -> int:
+        """The width of every feature's histogram; the last bin is for missing rows."""
+        return max(bins.n_bins for bins in self.bins) + 1
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return target_of_channel(self.targets)
+
+    @property
+    def channels(self) -> slice:
+        return slice(1, 1 + len(self.owners))
+
+    @property
+    def n_values(self) -> int:
+        return 1 + len(self.owners) + len(self.gappy)
+
+    @property
+    def histogram_shape(self) -> tuple[int, int, int]:
+        width = self.n_values if self.projection is None else 1 + self.projection.shape[1]
+        return len(self.bins), self.n_bins, width
+
+    @cached_property
+    def is_nominal(self) -> np.ndarray:
+        return np.array([bins.feature.kind == "nominal" for bins in self.bins])
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that a scan reads."""
+        return list(dict.fromkeys(part.feature.name for part in (*self.bins, *self.targets)))
+
+    @property
+    def batch_rows(self) -> int:
+        return max(4096, _BATCH_CELLS // (self.n_values + len(self.bins)))
+
+    def encode(self, table: pa.Table) -> "Block":
+        features = {part.feature.name: part.feature for part in (*self.bins, *self.targets)}
+        columns = {name: Column(feature, table.column(name)) for name, feature in features.items()}
+        binned = np.empty((len(self.bins), table.num_rows), dtype=np.uint16)
+        for bins, out in zip(self.bins, binned, strict=True):
+            bins.write(columns[bins.feature.name], out, self.n_bins - 1)
+        values = np.empty((self.n_values, table.num_rows))
+        values[0], start = 1.0, 1
+        with np.errstate(over="ignore", invalid="ignore"):  # the survey reports what overflows
+            for target in self.targets:
+                stop = start + target.n_channels
+                target.write_channels(columns[target.feature.name], values[start:stop])
+                start = stop
+        for flags, position in zip(values[start:], self.gappy, strict=True):
+            flags[:] = columns[self.targets[position].feature.name].missing
+        return Block(self, binned, np.ascontiguousarray(values.T), columns=columns)
+
+
+class Resample(Hashable, Protocol):
+    """A fold or a bootstrap of the rows."""
+
+    def counts(self, block: "Block") -> np.ndarray:
+        """How many times each row is taken."""
+
+
+@dataclass(eq=False)
+class Block:
+    """`bins` is (features, rows) and `values` is (rows, n_values). Without `weights`, all are 1."""
+
+    encoding: Encoding
+    bins: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray | None = None
+    columns: Mapping[str, Column] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def weight(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Block":
+        """Some rows, their weights multiplied by `weights`."""
+        if self.weights is not None:
+            weights = self.weights[rows] * (1.0 if weights is None else weights)
+        bins, values = self.bins.take(rows, axis=1), self.values.take(rows, axis=0)
+        return Block(self.encoding, bins, values, weights)
+
+    def resampled(self, resample: Resample | None) -> "Block":
+        if resample is None:
+            return self
+        counts = resample.counts(self)
+        rows = np.flatnonzero(counts)
+        return self.take(rows, None if counts.dtype == bool else counts[rows].astype(float))
+
+    def route(
+        self, cuts: Cuts, rows: np.ndarray | None = None, top: int = ROOT
+    ) -> dict[int, np.ndarray]:
+        """The row numbers at every node from `top` down."""
+
+        def goes_left(node: int, rows: np.ndarray) -> np.ndarray:
+            return cuts[node].left.take(self.bins[cuts[node].feature].take(rows))
+
+        return dict(descend(cuts, goes_left, np.arange(len(self)) if rows is None else rows, top))
+
+    @cached_property
+    def histogram_rows(self) -> np.ndarray:
+        """(rows, features): where each row lands in a histogram flattened over features."""
+        offsets = np.arange(len(self.bins), dtype=np.int32) * self.encoding.n_bins
+        return np.add(self.bins.T, offsets, order="C", dtype=np.int32)
+
+    @cached_property
+    def histogram_values(self) -> np.ndarray:
+        if self.encoding.projection is None:
+            return self.values
+        projected = self.values[:, self.encoding.channels] @ self.encoding.projection
+        return np.hstack([self.values[:, :1], projected])
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.square(self.values)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """A 64-bit digest of each row's targets."""
+        multipliers = np.random.default_rng(0).integers(2**63, size=self.values.shape[1], dtype="u8")
+        bits = self.values.view(np.uint64)
+        return mixed(np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), multipliers * 2 + 1))
+
+
+def mixed(hashes: np.ndarray) -> np.ndarray:
+    """Spread every bit over the whole word, so that sums of digests do not cancel."""
+    hashes = (hashes ^ (hashes >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes ^ (hashes >> np.uint64(29))
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    weights = [np.ones(len(b)) if b.weights is None else b.weights for b in blocks]
+    return Block(
+        blocks[0].encoding,
+        np.hstack([block.bins for block in blocks]),
+        np.vstack([block.values for block in blocks]),
+        np.concatenate(weights),
+    )

@@ -1,0 +1,49 @@
+"""Short, round thresholds. Numbers here are keys (see `model.columns`) as Python numbers."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from aamrt_spark.model.columns import MICROSECONDS_A_DAY
+from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, ColumnType
+
+_MARGIN = 0.1  # a threshold keeps this share of the gap clear on each side
+_CLOCK_STEPS = (MICROSECONDS_A_DAY, 3_600_000_000, 60_000_000)
+
+
+def roundest(low: Any, high: Any, type: ColumnType) -> Any:
+    """The roundest key well inside the gap, with `low <= key < high` whenever `low < high`."""
+    if type in FLOAT_TYPES:
+        half_gap = high / 2 - low / 2  # halved, so that it cannot overflow
+        margin = 2 * _MARGIN * half_gap
+        candidates: Iterator[Any] = _round_floats(low / 2 + high / 2, half_gap)
+    else:
+        margin = int((high - low) * _MARGIN)
+        candidates = _round_integers((low + high - 1) // 2, high - low, type)
+    inside = (c for c in candidates if low + margin <= c < high - margin)
+    return next(inside, low)
+
+
+def _round_floats(middle: float, half_gap: float) -> Iterator[float]:
+    if half_gap < 1e-300:
+        return
+    top = min(math.floor(math.log10(half_gap)) + 1, 308)
+    for exponent in range(top, top - 3, -1):
+        for step, power in ((1, exponent), (5, exponent - 1)):
+            yield float(f"{round(middle / 10.0**power / step) * step}e{power}")
+
+
+def _round_integers(middle: int, gap: int, type: ColumnType) -> Iterator[int]:
+    if type in TIME_TYPES:
+        a_day = 1 if type == "date" else MICROSECONDS_A_DAY
+        for period, half in (("Y", 183), ("M", 15)):
+            day = np.datetime64(middle // a_day + half, "D").astype(f"datetime64[{period}]")
+            start = int(day.astype("datetime64[D]").astype(np.int64))
+            yield start - 1 if type == "date" else start * a_day  # a date reads best as a last day
+        for step in (1,) if type == "date" else _CLOCK_STEPS:
+            yield (middle + step // 2) // step * step
+    for exponent in range(len(str(gap)), -1, -1):
+        for step in (5 * 10**exponent, 10**exponent):
+            yield (middle + step // 2) // step * step

@@ -1,0 +1,111 @@
+"""Choosing a node's best cut from its histogram. Runs on the driver.
+
+Ties: of gains equal to nine digits, the first column wins, then the lowest threshold, then
+missing rows going right.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aamrt_spark.learn.blocks import Cut
+from aamrt_spark.learn.criterion import SquaredError
+
+TIE = 1e-9
+_MOST_CATEGORIES_FOR_ALL_SUBSETS = 10
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cut: Cut
+    gain: float
+
+
+def first_best(scores: np.ndarray) -> int:
+    """The first position, in flat order, whose score ties with the highest."""
+    best = scores.max()
+    return int(np.argmax(scores >= best - TIE * abs(best)))
+
+
+def ordered_cut(feature: int, last_left: int, missing_goes_left: bool, n_bins: int) -> Cut:
+    left = np.arange(n_bins) <= last_left
+    left[-1] = missing_goes_left
+    return Cut(feature, left)
+
+
+class Splitter:
+    """Scores the cuts of one node. `histogram` is (features, bins, width)."""
+
+    def __init__(self, histogram: np.ndarray, criterion: SquaredError, min_leaf: float) -> None:
+        self._histogram = histogram
+        self._criterion = criterion
+        self._total = histogram[0].sum(axis=0)
+        # Subtracting weighted histograms can leave a trace in an empty bin.
+        self._trace = 1e-12 * self._total[0]
+        self._min_leaf = max(min_leaf * (1 - TIE), self._trace)
+
+    def best(self) -> Candidate | None:
+        if self._total[0] <= 0:
+            return None
+        is_nominal = self._criterion.encoding.is_nominal
+        ordered = np.flatnonzero(~is_nominal)
+        scores = self._ordered_gains(self._histogram[ordered] if is_nominal.any() else self._histogram)
+        subsets = {int(f): self._best_subset(int(f)) for f in np.flatnonzero(is_nominal)}
+        per_feature = np.zeros(len(is_nominal))
+        per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)
+        per_feature[list(subsets)] = [candidate.gain for candidate in subsets.values()]
+        feature = first_best(per_feature)
+        if per_feature[feature] <= 0:
+            return None
+        if feature in subsets:
+            return subsets[feature]
+        last_left, missing_left = divmod(first_best(scores[np.searchsorted(ordered, feature)]), 2)
+        cut = ordered_cut(feature, last_left, bool(missing_left), self._histogram.shape[1])
+        return Candidate(cut, float(per_feature[feature]))
+
+    def gain_of(self, cut: Cut) -> float:
+        """0 if a side would be too small."""
+        return float(self._gains(self._histogram[cut.feature][cut.left].sum(axis=0)[None])[0])
+
+    def same_rows(self, a: Cut, b: Cut) -> bool:
+        occupied = self._histogram[a.feature, :, 0] > self._trace
+        return a.feature == b.feature and np.array_equal(a.left[occupied], b.left[occupied])
+
+    def _gains(self, left: np.ndarray) -> np.ndarray:
+        smaller = np.minimum(left[..., 0], self._total[0] - left[..., 0])
+        return np.where(smaller >= self._min_leaf, self._criterion.gains(left, self._total), 0.0)
+
+    def _ordered_gains(self, histogram: np.ndarray) -> np.ndarray:
+        """(features, last bin on the left, whether missing rows go left)."""
+        left = np.cumsum(histogram[:, :-1], axis=1)
+        scores = np.zeros((*left.shape[:2], 2))
+        scores[..., 0] = self._gains(left)
+        gappy = np.flatnonzero(histogram[:, -1, 0] > self._trace)
+        if len(gappy):
+            # Missing rows alone on the left mirror missing rows alone on the right.
+            has_values = left[gappy, :, 0] > self._trace
+            scores[gappy, :, 1] = self._gains(left[gappy] + histogram[gappy, -1:]) * has_values
+        return scores
+
+    def _best_subset(self, feature: int) -> Candidate:
+        occupied = np.flatnonzero(self._histogram[feature, :, 0] > self._trace)
+        sums, count = self._histogram[feature, occupied], len(occupied)
+        left = np.zeros(self._histogram.shape[1], dtype=bool)
+        if count < 2:
+            return Candidate(Cut(feature, left), 0.0)
+        if count <= _MOST_CATEGORIES_FOR_ALL_SUBSETS:
+            subsets = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1 > 0
+        else:
+            subsets = self._ranks(sums) < np.arange(1, count)[:, None]
+        gains = self._gains(subsets @ sums)
+        chosen = first_best(gains)
+        left[occupied] = subsets[chosen]
+        return Candidate(Cut(feature, left), float(gains[chosen]))
+
+    def _ranks(self, sums: np.ndarray) -> np.ndarray:
+        """Categories along their first principal component: exact for one number or two classes."""
+        points, weights = self._criterion.profiles(sums), sums[:, 0]
+        points = points - np.average(points, axis=0, weights=weights)
+        direction = np.linalg.svd(points * np.sqrt(weights)[:, None], full_matrices=False)[2][0]
+        direction *= np.sign(direction[first_best(np.abs(direction))])
+        return np.argsort(np.argsort(points @ direction, kind="stable"))
