@@ -7,21 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from aamrt_spark.learn.structure.points import Points
+from aamrt_spark.learn.structure.skew import standardise, unskew_column
 from aamrt_spark.learn.structure.valley import valley_score
 
 # Beside the widest column, one with less than this share of its variance cannot shape a tree.
 NEGLIGIBLE_VARIANCE = 1e-3
 # Noise of this many grid steps makes rounded values smooth.
 JITTER = 0.4
-# A spike is a value this many times as common as the next commonest.
+# A spike is a value this many times as common as any other, or as its neighbour at an end.
 SPIKE_RATIO = 3
 # A column with this share of its rows in a spike is read as categories.
 HEAVY_SPIKE = 0.15
 # Fewer distinct values than this form a scale, such as a rating, whose dips are not clusters.
 MIN_DISTINCT_FOR_VALLEY = 8
-OWN_VALLEY_SCORE = 2.5
-# Offsets for the logarithm, in standard deviations.
-_LOG_OFFSETS = np.geomspace(3, 1e-4, 10)[:, None]
+OWN_VALLEY_SCORE = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class Columns:
     smooth: np.ndarray  # (n, a) standardised; NaN is missing
     has_valley: np.ndarray  # (a,) whether the column is multimodal by itself
     codes: np.ndarray  # (n, b) categories; -1 is missing
+
+    def to_points(self) -> Points:
+        """The table with every column given about the same weight."""
+        return Points(self.smooth, self.codes, np.ones(self.codes.shape[1]))
 
 
 def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
@@ -64,27 +67,38 @@ def _reshape(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
     if len(distinct) <= 2:
         return np.searchsorted(distinct, values), False, False
 
-    runner_up, commonest = np.sort(counts)[-2:]
-    in_spike = (values == distinct[counts.argmax()]) & (commonest >= SPIKE_RATIO * runner_up)
-    step = np.median(np.diff(distinct)) if commonest > 1 else 0.0
-    smooth = _unskew(values + rng.normal(0, JITTER * step, len(values)))
-    is_multimodal = len(distinct) >= MIN_DISTINCT_FOR_VALLEY and _is_multimodal(smooth[~in_spike])
+    is_spike = _is_spike(distinct, counts, values.std())
+    in_spike = is_spike[np.searchsorted(distinct, values)]
+    step = _rounding_step(distinct, counts)
+    smooth = standardise(values + rng.normal(0, JITTER * step, len(values)))
+    is_multimodal = len(distinct) >= MIN_DISTINCT_FOR_VALLEY and _is_multimodal(
+        unskew_column(standardise(smooth[~in_spike]))
+    )
     if in_spike.mean() >= HEAVY_SPIKE and not is_multimodal:
-        thirds = np.searchsorted(np.quantile(values[~in_spike], [1 / 3, 2 / 3]), values)
-        return np.where(in_spike, 0, 1 + thirds), False, False
+        codes = np.searchsorted(np.quantile(values[~in_spike], [1 / 3, 2 / 3]), values)
+        codes[in_spike] = 3 + np.searchsorted(distinct[is_spike], values[in_spike])
+        return codes, False, False
     return smooth, True, is_multimodal
 
 
-def _unskew(values: np.ndarray) -> np.ndarray:
-    """The values or a shifted logarithm of them, whichever is most nearly normal, standardised."""
-    shifted = (values - values.min()) / values.std()
-    # The rows are in random order, so the first thousand are a sample.
-    logs = np.log(shifted[:1000] + _LOG_OFFSETS)
-    if np.ptp(shifted[:1000]) > 0:
-        gains = np.log(shifted[:1000].std() / logs.std(axis=1)) - logs.mean(axis=1)
-        if gains.max() > 0.05:
-            shifted = np.log(shifted + _LOG_OFFSETS[gains.argmax()])
-    return (shifted - shifted.mean()) / shifted.std()
+def _is_spike(distinct: np.ndarray, counts: np.ndarray, deviation: float) -> np.ndarray:
+    """Per distinct value, whether rows pile up on it: a default, a floor such as 0, or a cap."""
+    is_spike = counts >= SPIKE_RATIO * np.sort(counts)[-2]
+    if len(distinct) >= MIN_DISTINCT_FOR_VALLEY:
+        is_spike[0] |= counts[0] >= SPIKE_RATIO * counts[1]
+        # A pile far above the other values is no cap, but a group.
+        is_cap = distinct[-1] - distinct[-2] < deviation
+        is_spike[-1] |= is_cap and counts[-1] >= SPIKE_RATIO * counts[-2]
+    return is_spike
+
+
+def _rounding_step(distinct: np.ndarray, counts: np.ndarray) -> float:
+    """The grid that values are rounded to, or heaped on, as ages are on multiples of five."""
+    if counts.max() == 1:
+        return 0.0
+    neighbours = np.maximum(counts[:-2], counts[2:])
+    heaps = distinct[1:-1][counts[1:-1] >= 2 * neighbours + 6]
+    return float(np.median(np.diff(heaps if len(heaps) >= 5 else distinct)))
 
 
 def _is_multimodal(values: np.ndarray) -> bool:

@@ -1,45 +1,56 @@
 """Detect groups that overlap too much to leave a valley.
 
 The table is compared with reference tables that have the same values in each column and the same
-rank correlations, but no groups (a Gaussian copula).
+correlations, but no groups (a Gaussian copula).
 """
 
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import ndtri
 
 from aamrt_spark.learn.structure.segments import k_means_labels, within_error
+from aamrt_spark.learn.structure.skew import unskew
 
 _MAX_ROWS = 1500
-_N_REFERENCES = 8
-SIZES = (2, 3, 4, 6)
+_MAX_COLUMNS = 40
+_N_REFERENCES = 16
+_MATCHING_ROUNDS = 2
+_SIZES = (2, 3, 4)
+# A gap must be this large, as well as this many standard errors, to count.
+MIN_GAP = 0.03
+MIN_GAP_SCORE = 4.0
 
 
-def copula_gaps(values: np.ndarray, rng: np.random.Generator) -> dict[int, tuple[float, float]]:
-    """Per size, how much lower k-means' log error is than on the references, and its z-score."""
-    values = values[:_MAX_ROWS]
-    ordered = np.sort(values, axis=0)
-    scores = ndtri((_ranks(values) + 0.5) / len(values))
-    _, spreads, axes = np.linalg.svd(scores, full_matrices=False)
+def copula_gap(values: np.ndarray, rng: np.random.Generator) -> float | None:
+    """How much lower k-means' log error is than on the references; None unless it is clearly so.
 
-    references = []
-    for _ in range(_N_REFERENCES):
-        # Orthonormal noise reproduces the correlations exactly, which sharpens the test.
-        noise = np.linalg.qr(rng.normal(size=(len(values), len(spreads))))[0]
-        reference = np.take_along_axis(ordered, _ranks(noise * spreads @ axes), axis=0)
-        references.append(_log_errors(reference, rng))
+    `values` must be standardised, complete and in random order.
+    """
+    values = unskew(values[:_MAX_ROWS, rng.permutation(values.shape[1])[:_MAX_COLUMNS]])
+    values = values - values.mean(axis=0)
+    _, spreads, axes = np.linalg.svd(values, full_matrices=False)
+    ordered, covariance_root = np.sort(values, axis=0), axes.T * spreads @ axes
+    references = [
+        _log_errors(_reference(ordered, covariance_root, rng), rng) for _ in range(_N_REFERENCES)
+    ]
     gaps = np.mean(references, axis=0) - _log_errors(values, rng)
-    deviation = np.sqrt(np.var(references, axis=0, ddof=1).mean()) + 1e-9
-    return {
-        size: (float(gap), float(gap / deviation)) for size, gap in zip(SIZES, gaps, strict=True)
-    }
+    errors = np.std(references, axis=0, ddof=1)
+    is_clear = gaps >= np.maximum(MIN_GAP, MIN_GAP_SCORE * errors)
+    return float(gaps[is_clear].max()) if is_clear.any() else None
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    return values.argsort(axis=0, kind="stable").argsort(axis=0)
+def _reference(
+    ordered: np.ndarray, covariance_root: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Start from Gaussian noise, and impose the covariance and the sorted values in turn."""
+    table = rng.normal(size=ordered.shape)
+    for _ in range(_MATCHING_ROUNDS):
+        left, _, right = np.linalg.svd(table - table.mean(axis=0), full_matrices=False)
+        order = (left @ right @ covariance_root).argsort(axis=0)
+        np.put_along_axis(table, order, ordered, axis=0)
+    return table
 
 
 def _log_errors(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    errors = [within_error(values, k_means_labels(values, size, rng)) for size in SIZES]
+    errors = [within_error(values, k_means_labels(values, size, rng)) for size in _SIZES]
     return np.log(np.maximum(errors, 1e-300))

@@ -11,23 +11,27 @@ from aamrt_spark.learn.structure.mixture import MixedRows
 from aamrt_spark.learn.structure.rows import MIN_GROUP_ROWS
 from aamrt_spark.learn.structure.valley import valley_score
 
-# Separation is a valley's z-score, or a contrast of categories in standard deviations.
-# Two groups at least this far apart stay apart.
-DISTINCT = 1.5
+# Two groups with at least this separation stay apart. Separation is the z-score of the valley
+# between them, or the contrast of their categories on a scale with the same threshold.
+DISTINCT = 2.8
+# The contrast, in standard deviations, that earns that separation.
+DISTINCT_CONTRAST = 1.5
 MIN_GROUP_SHARE = 0.002
+_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
-class Grouping:
-    """One step of the merging."""
+class Groups:
+    """The most groups that are all distinct from each other; one, if no two are."""
 
+    size: int
     labels: np.ndarray  # (n,) the group of each row; -1 for strays
-    separation: float  # of the two groups that are hardest to tell apart
-    by_categories: bool  # whether categories, not a valley, gave that figure
+    separations: dict[int, float]  # by number of groups, of the two that are hardest to tell apart
+    evidence: str = ""  # what sets the groups apart
 
 
 @dataclass(frozen=True)
-class _Group:
+class _Part:
     members: np.ndarray  # row numbers
     smooth: np.ndarray  # those rows
     mean: np.ndarray
@@ -35,77 +39,84 @@ class _Group:
     category_counts: np.ndarray
 
 
-def merge_components(rows: MixedRows, memberships: np.ndarray) -> dict[int, Grouping]:
-    """The grouping at each size from the number of components down to 2."""
+def merge_components(rows: MixedRows, memberships: np.ndarray) -> Groups:
+    """Merge the least separated pair, again and again, and keep the first distinct grouping."""
+    groups = _merge(rows, memberships, single_category_counts=False)
+    if groups.size == 1 and rows.smooth.size and rows.indicators.size:
+        # Weaker evidence, which beside real clusters would split each of them by, say, sex.
+        return _merge(rows, memberships, single_category_counts=True)
+    return groups
+
+
+def _merge(rows: MixedRows, memberships: np.ndarray, single_category_counts: bool) -> Groups:
     labels = memberships.argmax(axis=0)
     min_rows = max(MIN_GROUP_ROWS, MIN_GROUP_SHARE * len(labels))
     # Counting by membership, not by label, keeps overlapping components from looking distinct.
-    category_counts = memberships @ rows.indicators
-    groups = {
-        int(label): _group(rows, np.flatnonzero(labels == label), category_counts[label])
+    category_counts = rows.category_counts(memberships)
+    parts = {
+        int(label): _part(rows, np.flatnonzero(labels == label), category_counts[label])
         for label in np.flatnonzero(np.bincount(labels) >= min_rows)
     }
-    if len(groups) < 2:
-        return {}
-    labels = np.where(np.isin(labels, list(groups)), labels, -1)
-    covariance = sum(group.scatter for group in groups.values()) / len(labels)
-    covariance = covariance + 1e-3 * np.eye(rows.smooth.shape[1])
+    labels = np.where(np.isin(labels, list(parts)), labels, -1)
+    covariance = _RIDGE * np.eye(rows.smooth.shape[1])
+    covariance += sum(part.scatter for part in parts.values()) / len(labels)
 
-    groupings = {}
-    known: dict[tuple[int, int], tuple[float, float, float]] = {}
-    while len(groups) > 1:
-        for a, b in combinations(groups, 2):
-            if (a, b) not in known:
-                known[a, b] = _compare(rows, groups[a], groups[b], covariance)
-        separations = {pair: max(valley, contrast) for pair, (valley, contrast, _) in known.items()}
-        a, b = min(separations, key=separations.__getitem__)
-        groupings[len(groups)] = Grouping(
-            labels, separations[a, b], by_categories=known[a, b][1] > known[a, b][0]
-        )
-        members = np.concatenate([groups[a].members, groups[b].members])
-        groups[a] = _group(rows, members, groups[a].category_counts + groups.pop(b).category_counts)
+    separations: dict[int, float] = {}
+    size, kept_labels, evidence = 1, np.zeros_like(labels), ""
+    scores: dict[tuple[int, int], tuple[float, float]] = {}
+    while len(parts) > 1:
+        for a, b in combinations(parts, 2):
+            if (a, b) not in scores:
+                valley, distance = _valley_between(parts[a], parts[b], covariance)
+                support = distance if single_category_counts else 0.0
+                scores[a, b] = valley, _contrast_between(rows, parts[a], parts[b], support)
+        a, b = min(scores, key=lambda pair: max(scores[pair]))
+        valley, contrast = scores[a, b]
+        separations[len(parts)] = max(valley, contrast)
+        if size == 1 and max(valley, contrast) >= DISTINCT:
+            size, kept_labels = len(parts), labels
+            evidence = "a gap in the data" if valley >= contrast else "their mix of categories"
+
+        absorbed = parts.pop(b)
+        members = np.concatenate([parts[a].members, absorbed.members])
+        parts[a] = _part(rows, members, parts[a].category_counts + absorbed.category_counts)
         labels = np.where(labels == b, a, labels)
-        known = {pair: found for pair, found in known.items() if not {a, b} & set(pair)}
-    return groupings
+        scores = {pair: score for pair, score in scores.items() if not {a, b} & set(pair)}
+    return Groups(size, kept_labels, dict(sorted(separations.items())), evidence)
 
 
-def _group(rows: MixedRows, members: np.ndarray, category_counts: np.ndarray) -> _Group:
+def _part(rows: MixedRows, members: np.ndarray, category_counts: np.ndarray) -> _Part:
     smooth = rows.smooth[members]
     mean = smooth.mean(axis=0)
-    return _Group(members, smooth, mean, (smooth - mean).T @ (smooth - mean), category_counts)
+    return _Part(members, smooth, mean, (smooth - mean).T @ (smooth - mean), category_counts)
 
 
-def _compare(
-    rows: MixedRows, a: _Group, b: _Group, covariance: np.ndarray
-) -> tuple[float, float, float]:
-    """The valley score and the contrast of categories between two groups."""
+def _valley_between(a: _Part, b: _Part, covariance: np.ndarray) -> tuple[float, float]:
+    """The valley score along Fisher's discriminant, and the distance in standard deviations."""
+    difference = b.mean - a.mean
+    if not difference.any():
+        return -np.inf, 0.0
     # Small groups borrow the common covariance; their own would let the direction overfit.
     borrowed = 5 * len(covariance)
-    pooled = (a.scatter + b.scatter + borrowed * covariance) / (
-        len(a.members) + len(b.members) + borrowed
-    )
-    direction = np.linalg.solve(pooled, b.mean - a.mean) if len(pooled) else a.mean
-    squared_distance = float(direction @ (b.mean - a.mean))
-
-    valley = contrast = -np.inf
-    if squared_distance > 0:
-        # Fisher's discriminant, with the two means at 0 and 1.
-        positions = (np.vstack([a.smooth, b.smooth]) - a.mean) @ direction / squared_distance
-        valley = valley_score(positions, -0.75, 1.75, margin=0.33)
-    if len(rows.owner):
-        contrast = _category_contrast(rows, a, b, squared_distance)
-    return valley, contrast, squared_distance
+    scatter = a.scatter + b.scatter + borrowed * covariance
+    direction = np.linalg.solve(scatter / (len(a.members) + len(b.members) + borrowed), difference)
+    squared_distance = float(direction @ difference)
+    # The two means lie at 0 and 1.
+    positions = (np.vstack([a.smooth, b.smooth]) - a.mean) @ direction / squared_distance
+    return valley_score(positions, -0.75, 1.75, margin=0.33), squared_distance**0.5
 
 
-def _category_contrast(rows: MixedRows, a: _Group, b: _Group, squared_distance: float) -> float:
-    """How far apart two unit Gaussians would be that overlap as much as the groups' categories.
+def _contrast_between(rows: MixedRows, a: _Part, b: _Part, support: float) -> float:
+    """Separation by categories, from the distance of two unit Gaussians that overlap as much.
 
-    Any one categorical column splits rows perfectly, so the contrast must also hold in the rest
-    of the table, without the most telling of them.
+    Any one categorical column splits rows perfectly, so the contrast must hold without the most
+    telling of them. `support` is a distance in the smooth columns that may stand in for it.
     """
+    if not len(rows.owner):
+        return -np.inf
     shares = rows.category_shares(np.array([a.category_counts, b.category_counts]))
     overlaps = np.bincount(rows.owner, np.sqrt(shares[0] * shares[1]))[np.unique(rows.owner)]
     # Gaussians d standard deviations apart have a Bhattacharyya overlap of exp(-d^2 / 8).
-    squared = -8 * np.log(np.minimum(overlaps, 1))
-    contrast = float(np.sqrt(min(squared.sum(), squared.sum() - squared.max() + squared_distance)))
-    return contrast if contrast >= 1 else -np.inf
+    squared = np.sort(-8 * np.log(np.minimum(overlaps, 1)))
+    contrast = np.sqrt(squared[:-1].sum() + min(squared[-1], support**2))
+    return float(contrast * DISTINCT / DISTINCT_CONTRAST)

@@ -7,13 +7,18 @@ and the categorical columns are independent. A cluster of another shape takes se
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from aamrt_spark.learn.structure.points import leading_components
 from aamrt_spark.learn.structure.segments import k_means_labels
 
 _MAX_STEPS = 30
 _TOLERANCE = 3e-4  # log-likelihood per row
+# BIC's price is too high for the many shares of categorical columns; this is AIC3's.
+_PRICE_PER_SHARE = 1.5
 _RIDGE = 1e-3
 _PSEUDO_COUNT = 0.5
 _ROWS_PER_COMPONENT = 8
@@ -26,6 +31,16 @@ class MixedRows:
     smooth: np.ndarray  # (n, d) centred
     indicators: np.ndarray  # (n, m) one-hot categories; all zero where missing
     owner: np.ndarray  # (m,) the column of each indicator, ascending
+
+    @cached_property
+    def compact_indicators(self) -> np.ndarray | csr_array:
+        """The indicators in the form that multiplies fastest."""
+        is_sparse = np.count_nonzero(self.indicators) < 0.1 * self.indicators.size
+        return csr_array(self.indicators) if is_sparse else self.indicators
+
+    def category_counts(self, memberships: np.ndarray) -> np.ndarray:
+        """Rows (k, m) of each category in each component, counted by membership."""
+        return memberships.astype(np.float32) @ self.compact_indicators
 
     def category_shares(self, counts: np.ndarray) -> np.ndarray:
         """Counts (k, m) as smoothed shares within their columns."""
@@ -42,10 +57,11 @@ def fit_mixture(rows: MixedRows, max_components: int, rng: np.random.Generator) 
     """
     n_rows, n_smooth = rows.smooth.shape
     n_start = min(max_components, max(2, n_rows // _ROWS_PER_COMPONENT))
-    labels = k_means_labels(np.hstack([rows.smooth, rows.indicators]), n_start, rng)
+    coordinates = np.hstack([rows.smooth, leading_components(rows.indicators, 40, rng)])
+    labels = k_means_labels(coordinates, n_start, rng)
     memberships = (labels == np.unique(labels)[:, None]).astype(float)
-    parameters = 1 + n_smooth + len(rows.owner) - len(np.unique(rows.owner))
-    price = parameters * np.log(n_rows) / 2
+    n_shares = len(rows.owner) - len(np.unique(rows.owner))
+    price = (1 + n_smooth) * np.log(n_rows) / 2 + _PRICE_PER_SHARE * n_shares
 
     best, best_score = memberships, -np.inf
     while True:
@@ -72,8 +88,8 @@ def _converge(rows: MixedRows, memberships: np.ndarray) -> tuple[np.ndarray, flo
         logits = slopes @ rows.smooth.T
         logits += (np.log(sizes / n_rows) - (slopes * means).sum(axis=1) / 2)[:, None]
         if len(rows.owner):
-            shares = rows.category_shares(memberships @ rows.indicators)
-            logits += np.log(shares) @ rows.indicators.T
+            shares = rows.category_shares(rows.category_counts(memberships))
+            logits += np.log(shares, dtype=np.float32) @ rows.compact_indicators.T
 
         highest = logits.max(axis=0)
         logits -= highest

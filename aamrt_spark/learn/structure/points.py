@@ -25,10 +25,22 @@ class Points:
     def __len__(self) -> int:
         return len(self.numeric)
 
+    def take(self, rows: np.ndarray) -> Points:
+        """The rows that an index or a mask selects."""
+        return Points(self.numeric[rows], self.nominal[rows], self.nominal_factors)
+
     def sample(self, size: int, rng: np.random.Generator) -> Points:
         """At most `size` rows, in random order."""
-        rows = rng.permutation(len(self))[:size]
-        return Points(self.numeric[rows], self.nominal[rows], self.nominal_factors)
+        return self.take(rng.permutation(len(self))[:size])
+
+    def is_constant(self) -> bool:
+        """Whether no column holds two different values."""
+        codes = np.where(self.nominal < 0, np.nan, self.nominal)
+        return not any(
+            (np.fmax.reduce(part, axis=0) > np.fmin.reduce(part, axis=0)).any()
+            for part in (self.numeric, codes)
+            if part.size
+        )
 
     def to_matrix(self) -> np.ndarray:
         """Coordinates with the distances above; a missing value lies at its column's mean."""

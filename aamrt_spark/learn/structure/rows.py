@@ -9,28 +9,43 @@ from sklearn.metrics.pairwise import euclidean_distances
 MIN_GROUP_ROWS = 5
 # A row is lone when it has no such group within this many radii of the table.
 LONE_RADII = 2.0
-_MAX_DONORS = 1000
+_MAX_BLOCKS = 20
+_DONOR_CELLS = 30_000
+_NEAREST_DONORS = 4
 
 
-def fill_from_neighbours(values: np.ndarray) -> np.ndarray:
-    """Copy each missing value from the nearest row that has it. Columns must be standardised.
+def fill_from_neighbours(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Copy each missing value from one of the nearest rows. Columns must be standardised.
 
-    A column's mean would put rows in the empty space between clusters, as a new cluster.
+    A column's mean would put rows in the empty space between clusters, as a new cluster. Columns
+    are filled one by one, or a block at a time in wide tables, so that rows do not become copies.
     """
     missing = np.isnan(values)
-    filled = np.where(missing, 0.0, values)
-    donors = np.argsort(missing.sum(axis=1), kind="stable")[:_MAX_DONORS]
-    donor_values, donor_lacks = filled[donors], missing[donors]
-    # Where a donor has a gap, the expected squared difference grows by the column's variance.
-    donor_squares = donor_values**2 + donor_lacks
-    missing[:, donor_lacks.all(axis=0)] = False
-    while len(rows := np.flatnonzero(missing.any(axis=1))):
-        distances = ~missing[rows] @ donor_squares.T - 2 * filled[rows] @ donor_values.T
-        distances[donor_lacks.T[missing[rows].argmax(axis=1)]] = np.inf
-        nearest = distances.argmin(axis=1)
-        filled[rows] += missing[rows] * donor_values[nearest]
-        missing[rows] &= donor_lacks[nearest]
-    return filled
+    if not missing.any():
+        return values
+    filled = np.where(missing, 0, values).astype(np.float32)
+    n_columns = values.shape[1]
+    n_donors = int(np.clip(_DONOR_CELLS // n_columns, 100, 2000))
+    for block in np.array_split(np.arange(n_columns), min(n_columns, _MAX_BLOCKS)):
+        lacking = missing[:, block].sum(axis=1)
+        rows = np.flatnonzero(lacking)
+        donors = np.flatnonzero(lacking <= max(len(block) // 2, lacking.min()))
+        donors = rng.permutation(donors)[:n_donors]
+        # Where a donor has a gap, the expected squared difference grows by the column's variance.
+        distances = ~missing[rows] @ (filled[donors] ** 2 + missing[donors]).T
+        distances -= 2 * filled[rows] @ filled[donors].T
+        count = min(_NEAREST_DONORS, len(donors))
+        nearest = donors[np.argpartition(distances, count - 1, axis=1)[:, :count]]
+        chosen = nearest[np.arange(len(rows)), rng.integers(count, size=len(rows))]
+        # Noise at the donors' own spacing keeps a much-used donor from becoming a spike.
+        offers = np.sort(filled[:, block][nearest], axis=1)
+        spacing = np.median(np.diff(offers, axis=1), axis=1) if count > 1 else 0
+        copies = filled[np.ix_(chosen, block)] + rng.normal(size=offers[:, 0].shape) * np.minimum(
+            spacing, 0.2
+        )
+        filled[np.ix_(rows, block)] += missing[np.ix_(rows, block)] * copies
+        missing[np.ix_(rows, block)] = False
+    return np.where(np.isnan(values), filled, values)
 
 
 def is_lone(values: np.ndarray) -> np.ndarray:

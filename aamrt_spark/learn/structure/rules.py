@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from sklearn.metrics import pairwise_distances, silhouette_score
@@ -92,7 +93,7 @@ def _gaps(
 
 def _first_within_one_error(gaps: dict[int, tuple[float, float]]) -> int:
     sizes = list(gaps)
-    for size, following in zip(sizes, sizes[1:], strict=False):
+    for size, following in pairwise(sizes):
         next_gap, next_error = gaps[following]
         if gaps[size][0] >= next_gap - next_error:
             return size

@@ -24,11 +24,24 @@ def informative_columns(columns: Columns) -> Columns:
         observed = ~np.isnan(column)
         edges = np.quantile(column[observed], _FINE_QUANTILES if is_fine else _COARSE_QUANTILES)
         binned[observed, index] = np.searchsorted(edges, column[observed])
-    dependent = depends_on_others(np.hstack([binned, columns.codes]))
-    keep = dependent[:n_smooth] | columns.has_valley
+    codes = np.hstack([binned, columns.codes])
+    dependent = depends_on_others(codes)
+    keep = (dependent[:n_smooth] | columns.has_valley) & ~_is_absent_somewhere(binned < 0, codes)
     return Columns(
         columns.smooth[:, keep], columns.has_valley[keep], columns.codes[:, dependent[n_smooth:]]
     )
+
+
+def _is_absent_somewhere(missing: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Per column, whether it is missing in nearly all rows of some bin of another column.
+
+    Such rows could only be filled from unlike rows, which would scatter them into false groups.
+    """
+    if not missing.any():
+        return np.zeros(missing.shape[1], dtype=bool)
+    indicators, _ = one_hot(codes, min_count=20)
+    rates = (missing.T @ indicators) / indicators.sum(axis=0)
+    return (rates > 0.9).any(axis=1)
 
 
 def depends_on_others(codes: np.ndarray) -> np.ndarray:

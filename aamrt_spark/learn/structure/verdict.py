@@ -6,14 +6,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.learn.structure.columns import reshape_columns
-from aamrt_spark.learn.structure.copula import copula_gaps
-from aamrt_spark.learn.structure.merging import DISTINCT, merge_components
+from aamrt_spark.learn.structure.columns import Columns, reshape_columns
+from aamrt_spark.learn.structure.copula import copula_gap
+from aamrt_spark.learn.structure.merging import Groups, merge_components
 from aamrt_spark.learn.structure.mixture import MixedRows, fit_mixture
 from aamrt_spark.learn.structure.points import Points, leading_components, one_hot
-from aamrt_spark.learn.structure.rows import fill_from_neighbours, is_lone
+from aamrt_spark.learn.structure.rows import MIN_GROUP_ROWS, fill_from_neighbours, is_lone
 from aamrt_spark.learn.structure.screening import informative_columns
-from aamrt_spark.learn.structure.segments import count_distinct_rows, segment_silhouettes
+from aamrt_spark.learn.structure.segments import (
+    centroid_silhouette,
+    count_distinct_rows,
+    segment_silhouettes,
+)
+from aamrt_spark.learn.structure.skew import standardise, unskew
+
+SAMPLE_ROWS = 6000
+SAMPLE_CELLS = 2_000_000
+SILHOUETTE_ROWS = 2000
+MAX_DIMENSIONS = 20
+# The mixture starts with more components than there can be clusters, however low the limit.
+MIN_COMPONENTS = 20
+SPARE_COMPONENTS = 6
+# The sizes offered to a table with no clusters, with overlapping ones, and with many loose ones.
+SEGMENT_SIZES = range(3, 7)
+OVERLAP_SIZES = range(2, 7)
+SUMMARY_SIZES = range(3, 9)
+# More clusters than that need a clear silhouette, or one this many times the best summary's.
+CLEAR_SILHOUETTE = 0.5
+CROWD_ADVANTAGE = 1.1
 
 
 @dataclass(frozen=True)
@@ -23,40 +43,111 @@ class Structure:
     has_structure: bool
     n_clusters: int  # without structure, the size of a useful segmentation
     scores: dict[int, float]  # the criterion at each size examined
-    criterion: str
+    criterion: str  # "separation" or "silhouette"
     reason: str  # one sentence of evidence
 
 
 def find_structure(points: Points, max_clusters: int, seed: int) -> Structure:
     """Decide whether the rows form clusters, and how many, up to `max_clusters`."""
     rng = np.random.default_rng(seed)
-    sample = points.sample(5000, rng)
-    matrix = sample.sample(2000, rng).to_matrix()
-    n_distinct = count_distinct_rows(matrix)
-    if n_distinct == 1:
+    width = max(1, points.numeric.shape[1] + points.nominal.shape[1])
+    sample = points.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // width), rng)
+    if sample.is_constant() and points.is_constant():
         return Structure(False, 1, {}, "silhouette", "All rows are identical.")
+    if len(sample) < 2 * MIN_GROUP_ROWS:
+        return _segmentation(sample, max_clusters, "There are too few rows to show clusters", rng)
+
     columns = informative_columns(reshape_columns(sample, rng))
-    if columns.smooth.shape[1] + columns.codes.shape[1]:
-        values = fill_from_neighbours(columns.smooth)
-        keep = ~is_lone(values)
-        values = values[keep]
-        values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9)
-        indicators, owner = one_hot(columns.codes[keep])
-        smooth = leading_components(values, int(np.clip(len(values) // 20, 2, 20)), rng)
-        rows = MixedRows(smooth, indicators.astype(float), owner)
-        groupings = merge_components(rows, fit_mixture(rows, max(max_clusters, 20) + 6, rng))
-        scores = {size: grouping.separation for size, grouping in groupings.items()}
-        sizes = [size for size in scores if scores[size] >= DISTINCT]
-        if sizes:
-            size = min(max(sizes), max_clusters)
-            return Structure(True, size, scores, "separation", "The groups are set apart.")
-        if values.shape[1] > 1:
-            gaps = copula_gaps(values, rng)
-            size = max(gaps, key=gaps.__getitem__)
-            if gaps[size][0] > 0.03 and gaps[size][1] > 4:
-                scores = {size: gap for size, (gap, _) in gaps.items()}
-                return Structure(True, min(size, max_clusters), scores, "gap", "Groups overlap.")
-    top = min(6, max_clusters, n_distinct)
-    scores = segment_silhouettes(matrix, range(min(3, top), top + 1), rng)
-    size = max(scores, key=scores.__getitem__)
-    return Structure(False, size, scores, "silhouette", "No groups are set apart.")
+    if columns.smooth.size + columns.codes.size == 0:
+        evidence = "No column has two peaks or depends on another column"
+        return _segmentation(sample, max_clusters, evidence, rng)
+
+    filled = fill_from_neighbours(columns.smooth, rng)
+    kept = ~is_lone(unskew(filled))
+    columns = Columns(standardise(filled[kept]), columns.has_valley, columns.codes[kept])
+    groups = _find_groups(columns, max_clusters, rng)
+    if groups.size > 1:
+        return _clusters(columns, groups, max_clusters, rng)
+    if found := _overlapping_groups(columns, max_clusters, rng):
+        return found
+    evidence = "Columns vary together, but no gap or contrast sets one group apart from the rest"
+    return _segmentation(sample, max_clusters, evidence, rng)
+
+
+def _find_groups(columns: Columns, max_clusters: int, rng: np.random.Generator) -> Groups:
+    """Fit and merge a mixture, then again if the groups change which columns look skewed."""
+    indicators, owner = one_hot(columns.codes)
+    n_dimensions = int(np.clip(len(indicators) // 20, 2, MAX_DIMENSIONS))
+    n_components = max(max_clusters, MIN_COMPONENTS) + SPARE_COMPONENTS
+
+    def groups_in(values: np.ndarray) -> Groups:
+        rows = MixedRows(leading_components(values, n_dimensions, rng), indicators, owner)
+        return merge_components(rows, fit_mixture(rows, n_components, rng))
+
+    first = unskew(columns.smooth)
+    groups = groups_in(first)
+    # A logarithm can hide a small cluster by taking it for a tail.
+    second = unskew(columns.smooth, groups.labels) if groups.size > 1 else columns.smooth
+    if np.array_equal(first, second):
+        return groups
+    refitted = groups_in(second)
+    return refitted if refitted.size > 1 else groups
+
+
+def _clusters(
+    columns: Columns, groups: Groups, max_clusters: int, rng: np.random.Generator
+) -> Structure:
+    """The groups as found, unless they are many and a few broad ones describe the table better."""
+    found = f"{groups.size} groups are each set apart from the others by {groups.evidence}"
+    if groups.size > max(SUMMARY_SIZES) and max_clusters > min(SUMMARY_SIZES):
+        matrix = _silhouette_matrix(columns.to_points(), rng)
+        scores = segment_silhouettes(matrix, [k for k in SUMMARY_SIZES if k <= max_clusters], rng)
+        size = _smallest_good_size(scores)
+        own = centroid_silhouette(matrix, groups.labels[: len(matrix)])
+        if own < min(CLEAR_SILHOUETTE, CROWD_ADVANTAGE * scores[size]):
+            reason = (
+                f"{found}, but they are loose (silhouette {own:.2f}), and {size} broader "
+                f"clusters describe the table about as well or better ({scores[size]:.2f})."
+            )
+            return Structure(True, size, scores, "silhouette", reason)
+    limit = f", and the limit is {max_clusters}" if groups.size > max_clusters else ""
+    size = min(groups.size, max_clusters)
+    return Structure(True, size, groups.separations, "separation", f"{found}{limit}.")
+
+
+def _overlapping_groups(
+    columns: Columns, max_clusters: int, rng: np.random.Generator
+) -> Structure | None:
+    gap = copula_gap(columns.smooth, rng) if columns.smooth.shape[1] > 1 else None
+    if gap is None:
+        return None
+    matrix = _silhouette_matrix(columns.to_points(), rng)
+    scores = segment_silhouettes(matrix, [k for k in OVERLAP_SIZES if k <= max_clusters], rng)
+    reason = (
+        f"The groups overlap, but the rows cluster {-np.expm1(-gap):.0%} more tightly than in "
+        "random tables with the same values and correlations."
+    )
+    return Structure(True, _smallest_good_size(scores), scores, "silhouette", reason)
+
+
+def _segmentation(
+    sample: Points, max_clusters: int, evidence: str, rng: np.random.Generator
+) -> Structure:
+    matrix = _silhouette_matrix(sample, rng)
+    limit = min(max_clusters, max(2, min(count_distinct_rows(matrix), len(matrix) // 3)))
+    scores = segment_silhouettes(matrix, [k for k in SEGMENT_SIZES if k <= limit] or [limit], rng)
+    size = _smallest_good_size(scores)
+    reason = f"{evidence}, so the {size} segments are a convenient division, not natural groups."
+    return Structure(False, size, scores, "silhouette", reason)
+
+
+def _smallest_good_size(silhouettes: dict[int, float]) -> int:
+    """Among sizes that are about as good, fewer segments are easier to use."""
+    best = max(silhouettes.values())
+    return min(size for size, score in silhouettes.items() if score >= best - 0.01)
+
+
+def _silhouette_matrix(sample: Points, rng: np.random.Generator) -> np.ndarray:
+    """The first rows of the sample, with the distances that the tree will use."""
+    matrix = sample.take(np.arange(min(len(sample), SILHOUETTE_ROWS))).to_matrix()
+    return leading_components(matrix, 50, rng)
