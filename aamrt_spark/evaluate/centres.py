@@ -1,0 +1,81 @@
+"""The indices that need only sums: of rows, of squares, and of distances to the centres."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from aamrt_spark.evaluate.space import Space
+from aamrt_spark.learn.statistics import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Centres:
+    """Per cluster: its rows, its squared error and its mean, which is (clusters, channels)."""
+
+    sizes: np.ndarray
+    errors: np.ndarray
+    means: np.ndarray
+    overall_mean: np.ndarray
+    total_error: float
+
+    @classmethod
+    def of(cls, space: Space, moments: Sequence[Moments]) -> "Centres":
+        """A cluster with no value in some column takes the overall mean there."""
+        criterion, total = space.criterion, reduce(add, moments)
+        return cls(
+            sizes=np.array([part.n_rows for part in moments]),
+            errors=np.array([criterion.error(part) for part in moments]),
+            means=criterion.profiles(np.array([part.sums for part in moments])),
+            overall_mean=criterion.profiles(total.sums[None])[0],
+            total_error=criterion.error(total),
+        )
+
+    def distance_sums(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """(2, clusters): the summed distances to the cluster's own mean, and to the overall one."""
+        points, codes = points[codes >= 0], codes[codes >= 0]
+        squared = (
+            np.nansum((points - to) ** 2, axis=1) for to in (self.means[codes], self.overall_mean)
+        )
+        return np.array([np.bincount(codes, np.sqrt(each), len(self.sizes)) for each in squared])
+
+    def indices(self, distance_sums: np.ndarray) -> dict[str, float]:
+        n_rows, n_clusters = int(self.sizes.sum()), len(self.sizes)
+        within = float(self.errors.sum())
+        between = max(self.total_error - within, 0.0)
+        figures = {
+            "sse": within,
+            "separation": between,
+            "explained": ratio(between, self.total_error),
+            **dict.fromkeys(("calinski_harabasz", "davies_bouldin", "i_index"), math.nan),
+        }
+        if 1 < n_clusters < n_rows:
+            apart = cdist(self.means, self.means)
+            to_own, to_overall = distance_sums.sum(axis=1)
+            figures |= {
+                "calinski_harabasz": ratio(
+                    between / (n_clusters - 1), within / (n_rows - n_clusters)
+                ),
+                "davies_bouldin": _davies_bouldin(distance_sums[0] / self.sizes, apart),
+                "i_index": (ratio(to_overall, to_own) * float(apart.max()) / n_clusters) ** 2,
+            }
+        return figures
+
+
+def ratio(top: float, bottom: float) -> float:
+    """Infinite or NaN, rather than an error, when `bottom` is 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.divide(top, bottom))
+
+
+def _davies_bouldin(radii: np.ndarray, apart: np.ndarray) -> float:
+    """Infinite when two clusters share a centre, since nothing then separates them."""
+    overlap = np.divide(
+        radii[:, None] + radii, apart, out=np.full_like(apart, np.inf), where=apart > 0
+    )
+    np.fill_diagonal(overlap, 0.0)
+    return float(overlap.max(axis=1).mean())

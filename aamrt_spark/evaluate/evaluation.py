@@ -1,0 +1,173 @@
+"""Evaluate one labelling: a model's, or a column of anyone's. Runs on the driver."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aamrt_spark.engines import Engine, engine_for
+from aamrt_spark.evaluate.external import external_indices
+from aamrt_spark.evaluate.labels import NO_LABEL, ColumnLabels
+from aamrt_spark.evaluate.pairs import distances_between, pair_indices
+from aamrt_spark.evaluate.results import Evaluation, rows_text
+from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_sample
+from aamrt_spark.evaluate.scans import Totals, scan_totals, table_changed
+from aamrt_spark.evaluate.space import Space, filled
+from aamrt_spark.evaluate.stability import by_k_means, by_tree, stabilities
+from aamrt_spark.evaluate.subject import Subject, column_named, subject_of_fit, truth_column
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.settings import Settings
+
+DEFAULT_RESAMPLES = 20
+# The settings that say how rows are compared and sampled. The others shape a tree.
+LABEL_SETTINGS = (
+    "features", "exclude", "nominal", "ordinal", "weights", "scale", "max_categories",
+    "sample_size", "seed",
+)  # fmt: skip
+
+
+def evaluate_fit(
+    engine: Engine, fit: Fit, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
+) -> Evaluation:
+    """A model's clusters in any table that has its columns, scaled as when it was fitted."""
+    _check_resamples(resamples)
+    subject = subject_of_fit(engine, fit, truth)
+    evaluation = _evaluate(engine, subject, Settings.from_mapping(fit.settings), resamples, fit)
+    if fit.names:
+        evaluation.clusters.insert(0, "name", [fit.names[c] for c in evaluation.clusters.index])
+    return evaluation
+
+
+def evaluate_labels(
+    table: Any,
+    labels: str,
+    *,
+    truth: str | None = None,
+    resamples: int = DEFAULT_RESAMPLES,
+    **settings: Any,
+) -> Evaluation:
+    """Evaluate the clusters that the column `labels` gives, in a Spark, pandas or Arrow table.
+
+    A row labelled NULL, NaN or the number -1 is in no cluster: it is counted, and left out of
+    every index. `truth` names a column of known classes; neither column is a feature.
+    `resamples=0` skips stability. `settings` are those of a fit that say how rows are compared,
+    such as `features`, `exclude` and `scale`.
+    """
+    from aamrt_spark.learn.fitting import measure_targets
+
+    _check_resamples(resamples)
+    engine = engine_for(table)
+    labeller = ColumnLabels(column_named(engine, "labels", labels), noise=NO_LABEL)
+    classes = truth_column(engine, truth)
+    aside = [column.name for column in (labeller, classes) if column]
+    given = _label_settings(settings, aside, engine.names)
+    space = Space(measure_targets(engine, given), engine.names)
+    subject = Subject(space, labeller, [labeller.name], classes)
+    return _evaluate(engine, subject, given, resamples, None)
+
+
+def _check_resamples(resamples: object) -> None:
+    if not isinstance(resamples, Integral) or isinstance(resamples, bool) or resamples < 0:
+        raise AamrtError(
+            f"resamples={resamples!r} is not allowed: it must be a whole number from 0."
+        )
+
+
+def _label_settings(given: Mapping[str, Any], aside: list[str], columns: Sequence[str]) -> Settings:
+    settings = Settings.from_mapping(given)
+    if unused := [name for name in given if name not in LABEL_SETTINGS]:
+        raise AamrtError(
+            f"{listing(unused)} has no effect on given labels. Use only {listing(LABEL_SETTINGS)}."
+        )
+    for name in find_columns(settings.features or (), columns):
+        if name in aside:
+            raise AamrtError(f"Column {name!r} holds labels or the truth. Take it out of features.")
+    return replace(settings, exclude=(*settings.exclude, *aside))
+
+
+def _evaluate(
+    engine: Engine, subject: Subject, settings: Settings, resamples: int, fit: Fit | None
+) -> Evaluation:
+    sample = draw_sample(engine, subject, settings)
+    totals = scan_totals(engine, subject)
+    codes = sample.labels.among(totals.clusters)
+    if (codes < 0).any():
+        raise table_changed()
+    points = subject.space.points(subject.space.encode(sample.rows))
+    paired = codes[:PAIRED_ROWS]
+    from_pairs, silhouettes = _sampled_indices(points[:PAIRED_ROWS], paired, settings.seed)
+
+    sizes = totals.centres.sizes
+    n_assigned = int(sizes.sum())
+    groups = [(totals.centres.indices(totals.distance_sums), n_assigned, False)]
+    groups.append((from_pairs, len(paired), len(paired) < n_assigned))
+    if subject.truth:
+        groups.append((external_indices(totals.cross), int(totals.cross.sum()), False))
+    lines = {name: (value, *basis) for figures, *basis in groups for name, value in figures.items()}
+    indices = pd.DataFrame.from_dict(lines, "index", columns=["value", "rows", "sampled"])
+
+    clusters = _cluster_table(totals)
+    by_cluster = pd.Series(silhouettes).groupby(paired).mean()
+    clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
+    notes = list(_notes(subject, totals, paired))
+    if resamples and len(codes):
+        recluster = by_tree(fit, sample.rows) if fit else by_k_means(filled(points), settings.seed)
+        clusters["stability"] = stabilities(codes, len(sizes), recluster, resamples, settings.seed)
+        notes.append(
+            f"Stability is from {'the tree' if fit else 'k-means'} fitted to {resamples} resamples "
+            f"of {rows_text(len(codes), len(codes) < n_assigned)}."
+        )
+    cross_table = None
+    if subject.truth:
+        classes = pd.Index(totals.classes, name=subject.truth.name)
+        cross_table = pd.DataFrame(totals.cross, clusters.index, classes)
+    return Evaluation(
+        n_rows=totals.n_rows,
+        n_unassigned=totals.n_rows - n_assigned,
+        indices=indices.rename_axis("index"),
+        clusters=clusters,
+        cross_table=cross_table,
+        notes=tuple(notes),
+    )
+
+
+def _sampled_indices(
+    points: np.ndarray, codes: np.ndarray, seed: int
+) -> tuple[dict[str, float], np.ndarray]:
+    from aamrt_spark.learn.structure import gap_statistic
+
+    figures, silhouettes = pair_indices(distances_between(points), codes)
+    gap = gap_statistic(filled(points), codes, seed)[0] if len(codes) else np.nan
+    return {**figures, "gap": gap}, silhouettes
+
+
+def _cluster_table(totals: Totals) -> pd.DataFrame:
+    sizes = totals.centres.sizes
+    columns = {
+        "rows": sizes,
+        "share": sizes / totals.n_rows,
+        "sse": totals.centres.errors,
+        "radius": totals.distance_sums[0] / sizes,
+    }
+    return pd.DataFrame(columns, pd.Index(totals.clusters, name="cluster"))
+
+
+def _notes(subject: Subject, totals: Totals, paired: np.ndarray) -> Iterator[str]:
+    n_assigned = int(totals.centres.sizes.sum())
+    if isinstance(subject.labeller, ColumnLabels):
+        yield f"Rows are compared on {listing(subject.space.names)}."
+    if n_unassigned := totals.n_rows - n_assigned:
+        yield f"Rows labelled NULL or -1 are in no cluster and no index: {n_unassigned:,} of them."
+    if unseen := [totals.clusters[c] for c in np.setdiff1d(range(len(totals.clusters)), paired)]:
+        yield f"The sampled indices leave out clusters too small to be drawn: {listing(unseen)}."
+    if subject.truth:
+        name = subject.truth.name
+        if unknown := n_assigned - int(totals.cross.sum()):
+            yield f"Rows with no {name!r} are not compared with it: {unknown:,} of them."
+        if name in subject.space.names:
+            yield f"The model was fitted on {name!r}, so some agreement with it is built in."

@@ -1,0 +1,101 @@
+"""What an evaluation and a comparison return, and how they print."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from aamrt_spark.model.errors import suggestion
+
+_BETTER = {"sse": "lower", "davies_bouldin": "lower"}
+_MOST_LINES = 40
+_MOST_CLASSES = 12
+_HEADINGS = {
+    "calinski_harabasz": "CH",
+    "davies_bouldin": "DB",
+    "hubert_gamma": "gamma",
+    "i_index": "I",
+    "adjusted_rand": "ARI",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """`evaluation["silhouette"]` is one index; NaN where it is not defined.
+
+    `indices` has each one's value, the rows behind it and whether they are a sample. `clusters`
+    has a line per cluster. `cross_table` counts clusters against the truth, if one was given.
+    """
+
+    n_rows: int
+    n_unassigned: int
+    indices: pd.DataFrame
+    clusters: pd.DataFrame
+    cross_table: pd.DataFrame | None
+    notes: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> float:
+        if name not in self.indices.index:
+            raise KeyError(f"There is no index {name!r}. {suggestion(name, self.indices.index)}")
+        return float(self.indices.at[name, "value"])
+
+    def __repr__(self) -> str:
+        shown = self.indices[["value"]].assign(
+            better=[_BETTER.get(n, "higher") for n in self.indices.index]
+        )
+        shown["from"] = list(map(rows_text, self.indices["rows"], self.indices["sampled"]))
+        tables = [shown, self.clusters, *([] if self.cross_table is None else [self.cross_table])]
+        n_clusters = len(self.clusters)
+        title = f"{n_clusters:,} cluster{'s' * (n_clusters != 1)} in {self.n_rows:,} rows"
+        parts = [title, *(_text(table, _MOST_CLASSES) for table in tables), "\n".join(self.notes)]
+        return "\n\n".join(filter(None, parts))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """`methods` has a line for the tree and for each other family, all on the same `n_rows` rows.
+
+    `cost` is the share by which the tree's squared error exceeds that of k-means.
+    """
+
+    n_rows: int
+    sampled: bool
+    cost: float
+    methods: pd.DataFrame
+
+    def __repr__(self) -> str:
+        shown = self.methods.dropna(subset=["clusters"]).drop(columns=["sse", "separation", "note"])
+        notes = [f"{method}: {note}" for method, note in self.methods["note"].items() if note]
+        parts = [
+            f"The tree beside other methods, on {rows_text(self.n_rows, self.sampled)}",
+            _text(shown.rename(columns=_HEADINGS)),
+            "\n".join([self._verdict(), *notes]),
+        ]
+        return "\n\n".join(parts)
+
+    def _verdict(self) -> str:
+        if math.isinf(self.cost):
+            return "k-means fits these rows exactly, and the tree does not."
+        return f"Being explainable costs {self.cost:.1%} more squared error than k-means."
+
+
+def rows_text(n_rows: int, sampled: bool) -> str:
+    return f"{'a sample of' if sampled else 'all'} {n_rows:,} rows"
+
+
+def _text(table: pd.DataFrame, most_columns: int | None = None) -> str:
+    # pandas would give the name of the index a line of its own.
+    heading = " / ".join(str(name) for name in (table.index.name, table.columns.name) if name)
+    cells = {column: list(map(_cell, values)) for column, values in table.items()}
+    shown = pd.DataFrame(cells, table.index).rename_axis(index=None, columns=heading)
+    return shown.to_string(max_rows=_MOST_LINES, max_cols=most_columns)
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return "-"
+    if not isinstance(value, float):
+        return str(value) if isinstance(value, str) else f"{value:,}"
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-3:
+        return f"{value:.2e}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"

@@ -1,0 +1,64 @@
+"""Rows as points in a model's own dissimilarity. Runs on the driver and on executors.
+
+As in a fit, a missing value adds nothing to an error or to the distance from a centre.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.learn.blocks import Block, Encoding
+from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.statistics import Moments, group_sums
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.targets import Target
+
+
+class Space:
+    def __init__(self, targets: Sequence[Target], columns: Sequence[str]) -> None:
+        """`columns` are the table's. It may have gaps and categories that the fit never saw."""
+        self.names = find_columns([target.feature.name for target in targets], columns)
+        targets = tuple(
+            replace(target, feature=replace(target.feature, name=name), pooled=target.is_nominal)
+            for target, name in zip(targets, self.names, strict=True)
+        )
+        self.encoding = Encoding(bins=(), targets=targets, gappy=tuple(range(len(targets))))
+        self.criterion = SquaredError(self.encoding, targets)
+
+    def encode(self, batch: pa.Table) -> Block:
+        block = self.encoding.encode(batch)
+        is_finite = np.isfinite(block.squares[:, self.encoding.channels]).all(axis=0)
+        if not is_finite.all():
+            name = self.names[self.encoding.owners[is_finite.argmin()]]
+            raise AamrtError(
+                f"Column {name!r} has a value that is infinite or too large to square. "
+                "Replace it, or make it missing."
+            )
+        return block
+
+    def points(self, block: Block) -> np.ndarray:
+        """(rows, channels): squared distances are errors, and NaN is missing."""
+        scaled = block.values[:, self.encoding.channels] * np.sqrt(self.criterion.factors)
+        return np.where(self.criterion.present(block.values) > 0, scaled, np.nan)
+
+
+def moments_by_code(block: Block, codes: np.ndarray) -> dict[int, Moments]:
+    """For each code from 0 that some row has."""
+    order = np.argsort(codes, kind="stable")
+    found, starts = np.unique(codes[order], return_index=True)
+    groups = np.split(order, starts[1:])
+    sums, squares = (group_sums(block, groups, v) for v in (block.values, block.squares))
+    return {
+        code: Moments(len(groups[i]), sums[i], squares[i])
+        for i, code in enumerate(found.tolist())
+        if code >= 0
+    }
+
+
+def filled(points: np.ndarray) -> np.ndarray:
+    """Centred, with each gap at its column's mean: for methods that cannot take gaps."""
+    counts = np.maximum((~np.isnan(points)).sum(axis=0), 1)
+    return np.nan_to_num(points - np.nansum(points, axis=0) / counts)
