@@ -1,0 +1,3 @@
+from aamrt_spark.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""Small text files, on this machine's disk or, given a URI, wherever Spark reaches."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from aamrt_spark.engines.files.location import Location
+from aamrt_spark.engines.files.session import spark_session
+from aamrt_spark.engines.files.staging import staged
+from aamrt_spark.model.errors import AamrtError
+
+
+def read_text(location: Location) -> str:
+    _refuse_table(location)
+    if location.path is None:
+        session = spark_session()
+        from aamrt_spark.engines.files import spark
+
+        return spark.read_text(session, location)
+    files = location.files()  # a folder, if Spark wrote it
+    if len(files) != 1:
+        raise AamrtError(f"There is no file at {location}.")
+    try:
+        return files[0].read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise AamrtError(f"{location} is not UTF-8 text. Is it the right file?") from None
+
+
+def check_writable(location: Location) -> None:
+    """Fail before the work rather than after it."""
+    _refuse_table(location)
+    if location.path is None:
+        return
+    folder = next(parent for parent in location.path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise AamrtError(f"Cannot write {location}: {folder} is not a folder open to you.")
+    if location.path.is_dir():
+        raise AamrtError(f"Cannot write {location}: it is a folder. Name a file.")
+
+
+def write_texts(texts: Mapping[Location, str]) -> None:
+    """No local file is replaced until all have been written."""
+    with ExitStack() as drafts:
+        for location, text in texts.items():
+            check_writable(location)
+            if location.path is not None:
+                draft = drafts.enter_context(staged(location.path))
+                draft.write_text(text, encoding="utf-8", newline="\n")
+            else:
+                session = spark_session()
+                from aamrt_spark.engines.files import spark
+
+                spark.write_text(session, location, text)
+
+
+def _refuse_table(location: Location) -> None:
+    if location.table is not None:
+        raise AamrtError(f"{location} names a table, but a path or a URI is needed here.")

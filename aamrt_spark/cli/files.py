@@ -1,0 +1,143 @@
+"""What the commands share: reading a model, writing a file and opening INPUT."""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from typing import Any
+
+import click
+
+from aamrt_spark import Model
+from aamrt_spark.cli.config import config_option
+from aamrt_spark.cli.documents import read_text, write_texts
+from aamrt_spark.engines.files.location import FORMATS, MISSING_WORDS, Location, ReadOptions
+from aamrt_spark.engines.files.session import spark_session
+from aamrt_spark.engines.files.source import Source
+from aamrt_spark.model.errors import AamrtError
+
+MODEL_FILE = "model.json"
+
+
+def model_location(path: str) -> Location:
+    """MODEL is the model's file, or the folder that `aamrt fit` wrote."""
+    location = Location(path)
+    inside = location.join(MODEL_FILE)
+    if inside.path is None:
+        return location if path.rstrip("/").endswith(".json") else inside
+    return inside if inside.path.exists() else location
+
+
+def read_model(path: str) -> Model:
+    text = read_text(model_location(path))
+    try:
+        return Model.from_json(text)
+    except AamrtError as error:
+        raise AamrtError(f"{path}: {error}") from error
+
+
+def write_text(path: str, text: str) -> None:
+    """Whole or not at all, at a local path or a URI."""
+    write_texts({Location(path): text})
+
+
+@dataclass(frozen=True)
+class Input:
+    """INPUT with its options, not yet read."""
+
+    location: Location
+    options: ReadOptions
+    engine: str | None
+
+    def open(self, *outputs: Location) -> Source:
+        """Spark reads the input if it must read or write any of the tables."""
+        remote = [place for place in (self.location, *outputs) if place.needs_spark]
+        if self.engine == "spark" or (remote and self.engine is None):
+            session = spark_session()
+            from aamrt_spark.engines.files.spark import SparkSource
+
+            return SparkSource(session, self.location, self.options)
+        if beyond_reach := [place for place in remote if place.path is None]:
+            raise AamrtError(f"Only Spark can reach {beyond_reach[0]}. Leave out --engine local.")
+        from aamrt_spark.engines.files.local import LocalSource
+
+        return LocalSource(self.location, self.options)
+
+    def refuse_overlap(self, output: Location) -> None:
+        if output.overlaps(self.location):
+            raise AamrtError(
+                f"Writing {output} would change the input {self.location}. Choose another --out."
+            )
+
+
+def input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add INPUT, --engine, --config and the reading options, passed on as `data: Input`."""
+
+    @wraps(command)
+    def with_input(input: str, engine: str | None, not_missing: tuple[str], **others: Any) -> None:
+        options = ReadOptions(
+            **{field.name: others.pop(field.name) for field in fields(ReadOptions)}
+        )
+        missing = tuple(w for w in (*MISSING_WORDS, *options.missing) if w not in not_missing)
+        command(data=Input(Location(input), replace(options, missing=missing), engine), **others)
+
+    for option in reversed(_INPUT_OPTIONS):
+        with_input = option(with_input)
+    return with_input
+
+
+def _delimiter(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    text = "\t" if text in ("tab", "\\t") else text
+    if text is not None and (len(text.encode()) != 1 or text in '"\\\r\n'):
+        raise click.BadParameter(f"{text!r} cannot be one. Give one character, or `tab`.")
+    return text
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not known. Try utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(name).name
+
+
+_INPUT_OPTIONS = (
+    click.argument("input"),
+    config_option,
+    click.option(
+        "--engine",
+        type=click.Choice(["local", "spark"]),
+        help="By default, Spark only for a URI or a table.",
+    ),
+    click.option("--format", type=click.Choice(FORMATS), help="By default, from INPUT's name."),
+    click.option(
+        "--delimiter", metavar="CHAR", callback=_delimiter, help="By default, found from the file."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        default=ReadOptions.encoding,
+        show_default=True,
+        callback=_encoding,
+        help="The encoding of a CSV file.",
+    ),
+    click.option(
+        "--skip",
+        metavar="N",
+        type=click.IntRange(0),
+        help="Rows above the header, not counting empty lines.",
+    ),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--multiline", is_flag=True, help="Tell Spark that values hold line breaks."),
+    click.option(
+        "--missing",
+        metavar="WORD",
+        multiple=True,
+        help=f"A word for a missing value, beside {', '.join(MISSING_WORDS)}.",
+    ),
+    click.option(
+        "--not-missing", metavar="WORD", multiple=True, help="One of those that is a real value."
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+)

@@ -1,0 +1,50 @@
+"""What the command line says on standard error: progress, warnings and plain errors."""
+
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from aamrt_spark.engines.files.session import spark_failure
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
+
+
+class ExplainingGroup(click.Group):
+    """Shows a user's mistake as one message. A fault of ours keeps its traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", AamrtWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly, as `aamrt show | head` expects
+            except (AamrtError, OSError) as error:
+                raise click.ClickException(str(error)) from error
+            except ModuleNotFoundError as error:
+                message = f"This needs the Python module {error.name!r}. Install it and run again."
+                raise click.ClickException(message) from error
+            except Exception as error:
+                if cause := spark_failure(error):
+                    raise click.ClickException(cause) from error
+                raise
+
+
+def progress_printer(quiet: bool) -> Callable[[str], None]:
+    start = time.monotonic()
+
+    def report(step: str) -> None:
+        if not quiet:
+            click.echo(f"[{time.monotonic() - start:5.1f} s] {step}", err=True)
+
+    return report
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+quiet_option = click.option("--quiet", "-q", is_flag=True, help="Do not report progress.")

@@ -1,0 +1,97 @@
+"""A flag for each field of `Settings`, and the conversion of their text."""
+
+import csv
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import Field, fields
+from typing import Any
+
+import click
+
+from aamrt_spark.cli.config import configured_settings
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.settings import Settings
+
+_NAME_LISTS = ("features", "exclude", "nominal")
+_REPEATABLE = {
+    **dict.fromkeys(_NAME_LISTS, "A,B"),
+    "ordinal": "A=LOW,MID,HIGH",
+    "weights": "A=2,B=0.5",
+    "scale": "HOW|A=HOW,B=HOW",
+}
+
+
+def setting_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Each flag arrives under its field's name, and is None or empty when not given."""
+    for setting in reversed(fields(Settings)):
+        command = _option(setting)(command)
+    return command
+
+
+def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user set, in the YAML file or, with precedence, by flag."""
+    given = configured_settings() | {
+        name: _structure(name, value) for name, value in flags.items() if value not in (None, ())
+    }
+    return {name: _typed(name, value) for name, value in given.items()}
+
+
+def _option(setting: Field[Any]) -> Callable[..., Any]:
+    flag = "clusters" if setting.name == "n_clusters" else setting.name.replace("_", "-")
+    about = setting.metadata
+    if isinstance(setting.default, bool):
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"])
+    kinds = ["N"] * ("whole" in about) + ["X"] * ("real" in about) + list(about.get("words", ()))
+    default = "" if setting.default in (None, ()) else f"  [default: {setting.default}]"
+    return click.option(
+        f"--{flag}",
+        setting.name,
+        metavar=_REPEATABLE.get(setting.name, "|".join(kinds)),
+        multiple=setting.name in _REPEATABLE,
+        help=about["help"] + default,
+    )
+
+
+def _structure(name: str, value: Any) -> Any:
+    """A flag's text in the shape that YAML gives: text, a list or a mapping."""
+    if name not in _REPEATABLE:
+        return value
+    if name == "ordinal":
+        return {column: _split([levels]) for column, levels in _pairs(name, value).items()}
+    items = _split(value)
+    if name in _NAME_LISTS:
+        return items
+    if name == "scale" and len(items) == 1 and "=" not in items[0]:
+        return items[0]
+    return _pairs(name, items)
+
+
+def _split(texts: Sequence[str]) -> list[str]:
+    """As a CSV row, so that a name with a comma can be quoted."""
+    return [item for row in csv.reader(texts, skipinitialspace=True) for item in row if item]
+
+
+def _pairs(name: str, items: Sequence[str]) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise AamrtError(f"--{name} cannot be {item!r}. Write --{name} {_REPEATABLE[name]}.")
+    return dict(item.split("=", 1) for item in items)
+
+
+def _typed(name: str, value: Any) -> Any:
+    """Text that is wrong stays text, for `Settings` to refuse."""
+    if name in _NAME_LISTS:
+        return _split([value]) if isinstance(value, str) else value
+    if isinstance(value, dict):
+        return {column: _typed(name, item) for column, item in value.items()}
+    if isinstance(value, list):  # an ordinal's levels: if one is a word or a code, all are text
+        levels = [_typed(name, level) for level in value]
+        is_text = any(isinstance(level, str) for level in levels)
+        return value if is_text or any(re.match("0[0-9]", str(text)) for text in value) else levels
+    if isinstance(value, str):
+        for convert in (int, float):
+            with suppress(ValueError):
+                return convert(value)
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return value

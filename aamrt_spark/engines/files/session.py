@@ -1,0 +1,41 @@
+"""The SparkSession of the command line, and what Spark's errors mean."""
+
+import os
+import re
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+from aamrt_spark.model.errors import AamrtError
+
+
+def spark_session() -> Any:
+    """The running session, untouched; otherwise a new one, as spark-submit configured it."""
+    if find_spec("pyspark") is None:
+        raise AamrtError("This needs Spark. Install the `spark` extra, or use spark-submit.")
+    from pyspark.sql import SparkSession
+
+    if session := SparkSession.getActiveSession():
+        return session
+    builder = SparkSession.builder
+    if not {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & set(os.environ):  # nobody configured it
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.appName("aamrt").config("spark.ui.showConsoleProgress", "false")
+        builder = builder.config("spark.log.level", "OFF")
+    return builder.getOrCreate()
+
+
+def spark_failure(error: BaseException) -> str | None:
+    """The cause of an error that Spark raised, without the JVM's stack; None for other errors."""
+    if not type(error).__module__.startswith(("pyspark.", "py4j.")):
+        return None
+    text = str(error).split("\nJVM stacktrace")[0].strip()
+    causes = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)|^\w[\w.]*Error: (.+)", text, re.M)
+    cause = "".join(causes[-1]) if causes else text.splitlines()[0]
+    if "JAVA_GATEWAY_EXITED" in cause:
+        return "Spark did not start. Install Java 17 or 21, and set JAVA_HOME."
+    if re.match(r"\[(PATH|TABLE_OR_VIEW)_ALREADY_EXISTS]", cause):
+        return (
+            re.sub(r"^\S+ |(?<=already exists).*", "", cause) + ". Pass --overwrite to replace it."
+        )
+    return re.sub(r"^\[USER_RAISED_EXCEPTION\] | SQLSTATE: .*", "", cause)

@@ -1,0 +1,120 @@
+"""An input table, as it is stored and as a fit or a model reads it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from aamrt_spark.engines.files.csv_layout import CsvLayout, find_layout
+from aamrt_spark.engines.files.location import TEXT_FORMATS, Location, ReadOptions, input_format
+from aamrt_spark.engines.files.spellings import unless_missing
+from aamrt_spark.engines.files.text_types import Tally, choose_spellings, kind_sql
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.settings import Settings
+
+Transform = Callable[[Any], Any]
+
+
+class Source(ABC):
+    """`stored` is an Arrow table or a Spark DataFrame; every column of a CSV file is text in it.
+
+    In the SQL that a subclass is given, the column at position i is called `c{i}`.
+    """
+
+    stored: Any
+    names: list[str]
+    string_columns: list[str]
+    caches_well = False
+
+    def __init__(self, location: Location, options: ReadOptions) -> None:
+        self.location = location
+        self.options = options
+        self.format = None if location.table is not None else input_format(location, options)
+
+    def for_fit(self, settings: Settings) -> Any:
+        """The table, with the columns that the fit may use given their types."""
+        used = find_columns(settings.features or self.names, self.names)
+        excluded = find_columns(settings.exclude, self.names)
+        ordinal = settings.ordinal or {}
+        worded = [name for name, levels in ordinal.items() if isinstance(levels[0], str)]
+        expressions = self._parsers(
+            [name for name in used if name not in excluded],
+            text=find_columns(worded, self.names),
+            may_be_text=find_columns(settings.nominal, self.names),
+        )
+        # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
+        order = sorted(self.names) if self.format == "json" else self.names
+        return self._select({name: expressions.get(name, self._alias(name)) for name in order})
+
+    def for_model(self, features: Sequence[Feature]) -> Any:
+        """The columns that a model reads, typed as they were when it was fitted."""
+        return self._select(self._model_columns(features))
+
+    def labelled(self, features: Sequence[Feature], transform: Transform, column: str) -> Any:
+        """The stored table, unchanged, and the `column` that `transform` makes of `features`."""
+        if column.casefold() in {name.casefold() for name in self.names}:
+            raise AamrtError(
+                f"{self.location} already has a column {column!r}. Name another with --column."
+            )
+        return self._labelled(self._model_columns(features), transform, column)
+
+    @abstractmethod
+    def write(self, table: Any, out: Location, format: str | None, overwrite: bool) -> None:
+        """Write a table that this source made."""
+
+    @abstractmethod
+    def _labelled(self, read: Mapping[str, str], transform: Transform, column: str) -> Any:
+        """`read` holds the SQL of the columns to show `transform`."""
+
+    @abstractmethod
+    def _select(self, expressions: Mapping[str, str]) -> Any:
+        """A table with a column for each name and its SQL."""
+
+    @abstractmethod
+    def _tally(self, values: Sequence[str], kind: str) -> Iterable[Sequence[Any]]:
+        """Rows of position, kind, count, lowest and highest, over the non-NULL `values`.
+
+        `kind` is SQL of a column called `v`.
+        """
+
+    def _find_layout(self, head: list[str]) -> CsvLayout:
+        layout = find_layout(self.location, head, self.options)
+        self.options = replace(self.options, delimiter=layout.delimiter)
+        return layout
+
+    def _alias(self, name: str) -> str:
+        return f"c{self.names.index(name)}"
+
+    def _model_columns(self, features: Sequence[Feature]) -> dict[str, str]:
+        present = {name.casefold() for name in self.names}
+        features = [feature for feature in features if feature.name.casefold() in present]
+        names = find_columns([feature.name for feature in features], self.names)
+        text = [n for n, feature in zip(names, features, strict=True) if feature.type == "string"]
+        expressions = self._parsers(names, text=text, never_text=names)
+        # The model says which absent columns it needs, and suggests among the others.
+        return {name: expressions.get(name, self._alias(name)) for name in self.names}
+
+    def _parsers(
+        self, names: Sequence[str], text: Collection[str], **hints: Collection[str]
+    ) -> dict[str, str]:
+        """SQL that parses each of `names` that is stored as text; `text` ones stay text."""
+        if self.format not in TEXT_FORMATS:
+            return {}
+        aliases = {name: self._alias(name) for name in names if name in self.string_columns}
+        missing = self.options.missing
+        surveyed = list(aliases)
+        tallies: dict[str, list[Tally]] = {name: [] for name in surveyed}
+        if surveyed:
+            values = [
+                unless_missing(alias, missing, f"trim({alias})") for alias in aliases.values()
+            ]
+            for position, *tally in sorted(map(tuple, self._tally(values, kind_sql("v")))):
+                tallies[surveyed[position]].append(Tally(*tally))
+        chosen = choose_spellings(tallies, self.options, text=text, **hints)
+        return {
+            name: unless_missing(
+                alias, missing, spelling.parse(f"trim({alias})") if spelling else alias
+            )
+            for (name, alias), spelling in zip(aliases.items(), chosen.values(), strict=True)
+        }

@@ -1,0 +1,36 @@
+"""Outputs on this machine's disk that appear whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aamrt_spark.model.errors import AamrtError
+
+
+def check_replaceable(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise AamrtError(f"{path} already exists. Pass --overwrite to replace it.")
+    if path.is_dir() and any(path.iterdir()) and not (path / "_SUCCESS").exists():
+        raise AamrtError(
+            f"{path} is a folder that Spark did not write, so it is not replaced. "
+            "Give --out a new name, or remove the folder."
+        )
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A place to write a file or a folder, which becomes `path` if the block ends well."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".aamrt-", dir=path.parent) as folder:
+        new, old = Path(folder, path.name), Path(folder, f"{path.name}.old")
+        yield new
+        try:
+            # Only a file can replace a file in one step.
+            if path.exists() and (path.is_dir() or new.is_dir()):
+                path.rename(old)
+            new.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)

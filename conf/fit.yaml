@@ -1,0 +1,48 @@
+# Settings for `aamrt fit --config conf/fit.yaml` and jobs/fit.py. Flags override this file.
+# Each value here is the default; an empty one is not set.
+
+# How many clusters: a number, or auto, cv, gap, elbow, calinski_harabasz or silhouette.
+n_clusters: auto
+max_clusters: 20      # the largest number that a rule may choose
+cv_folds: 10
+cv_rule: 1se          # or min
+
+# Which columns, and how much each counts.
+features:             # [age, income]; every usable column when empty
+exclude: []           # [customer_id]
+nominal: []           # [store_number]: categories, even though they are numbers
+ordinal:              # {size: [S, M, L]}
+weights:              # {income: 2}
+scale: standard       # robust, range, log, rank or none; or per column, {income: log}
+
+# The tree.
+search: refined       # or greedy, the classic algorithm
+max_leaves:           # above n_clusters, lets a cluster be several rules
+max_depth: 30
+min_leaf_size: 1      # rows, or a share of all rows when below 1
+min_gain: 0.0         # the least share of the total error that a split removes
+alpha:                # prune with this cost per leaf
+
+# Precision, time and memory.
+max_bins: 256
+max_categories: 64    # rarer categories pool
+sample_size: 100000   # the most rows that come to the driver
+tolerance: 0.01       # the share of the best gain that a drafted split may fall short by
+memory_mb: 256        # statistics per task
+cache:                # when empty, true only for CSV and JSON on Spark
+seed: 0
+
+# Reading INPUT. `aamrt label --config` takes these too.
+engine:               # local or spark
+format:               # csv, json, orc or parquet
+delimiter:            # ";" or tab
+encoding: utf-8
+skip:                 # rows above the header
+header:               # false if the first row is data
+multiline: false      # tells Spark that values hold line breaks
+missing: []           # ["?", unknown]: beside NA, NULL and their kin
+not_missing: []       # [NA]: where it means Namibia
+decimal:              # "." or ","
+date_order:           # dmy or mdy
+
+dialect: spark        # of rules.sql

@@ -1,0 +1,6 @@
+"""`aamrt label` on Spark: spark-submit --py-files dist/aamrt_spark.zip jobs/label.py --help"""
+
+from aamrt_spark.cli import run_job
+
+if __name__ == "__main__":
+    run_job("label")

@@ -1,0 +1,156 @@
+"""The jobs on `local-cluster`: real executor processes, which get the package only from the zip."""
+
+import os
+import re
+import subprocess
+import sysconfig
+import venv
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Timer
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyspark
+import pytest
+
+from aamrt_spark import load_model
+
+pytestmark = pytest.mark.slow
+
+N_FILES, ROWS_PER_FILE = 12, 20_000
+FIT = ("table.parquet", "--clusters", "4", "--sample-size", "5000", "--config", "fit.yaml")
+HUNG_AFTER_SECONDS = 900
+NOT_ON_DRIVER = ("__editable__", "aamrt", "click", "yaml", "duckdb", "_duckdb")
+NOT_ON_EXECUTORS = (*NOT_ON_DRIVER, "sklearn", "scikit_learn", "joblib", "threadpoolctl")
+
+
+def link_all(source, target, but=()):
+    target.mkdir(exist_ok=True)
+    for entry in Path(source).iterdir():
+        if not entry.name.startswith(but):
+            (target / entry.name).symlink_to(entry)
+
+
+def python_without(names, folder):
+    venv.create(folder, symlinks=True)
+    link_all(sysconfig.get_path("purelib"), next(folder.glob("lib/*/site-packages")), but=names)
+    python = folder / "bin/python"
+    found = subprocess.run([python, "-c", "import aamrt_spark"], cwd=folder, capture_output=True)
+    assert b"No module named 'aamrt_spark'" in found.stderr
+    return python
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds the table, and is the jobs' working directory."""
+    folder = tmp_path_factory.mktemp("cluster")
+    (folder / "fit.yaml").write_text("seed: 7\n")
+    (folder / "table.parquet").mkdir()
+    random = np.random.default_rng(0)
+    for part in range(N_FILES):
+        group = random.integers(0, 4, ROWS_PER_FILE)
+        x, y = random.normal([group % 2 * 5, group // 2 * 4])
+        table = pd.DataFrame({"x": x, "y": y, "kind": np.array(list("abcc"))[group]})
+        table.loc[::50, "y"] = None
+        table.to_parquet(folder / f"table.parquet/{part}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def submit(folder, checkout, package_zip):
+    """Starts a job, and at the end of the block ends whatever is left of it."""
+    home = folder / "spark"  # workers write into Spark's home
+    link_all(Path(pyspark.__file__).parent, home, but="work")
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | {
+        "SPARK_HOME": str(home),
+        "SPARK_SCALA_VERSION": next(home.glob("jars/spark-core_*")).name[11:15],
+        "PYSPARK_DRIVER_PYTHON": str(python_without(NOT_ON_DRIVER, folder / "driver")),
+        "PYSPARK_PYTHON": str(python_without(NOT_ON_EXECUTORS, folder / "executor")),
+    }
+    command = [home / "bin/spark-submit", "--master", "local-cluster[2,1,1024]"]
+    for setting in (
+        "spark.ui.enabled=false",
+        "spark.log.level=INFO",
+        "spark.sql.shuffle.partitions=2",
+        f"spark.sql.files.minPartitionNum={N_FILES}",
+    ):
+        command += ["--conf", setting]
+
+    @contextmanager
+    def job(name, *arguments):
+        process = psutil.Popen(
+            [*command, "--py-files", package_zip, checkout / f"jobs/{name}.py", *arguments],
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        watchdog = Timer(HUNG_AFTER_SECONDS, end, [process])
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            end(process)
+
+    return job
+
+
+def end(job):
+    with suppress(psutil.NoSuchProcess):
+        for process in (*job.children(recursive=True), job):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def finish(job):
+    log = job.stdout.read()
+    assert job.wait() == 0, log[-5000:]
+    return log
+
+
+def read_until(job, pattern):
+    lines = []
+    for line in job.stdout:
+        if found := re.search(pattern, line):
+            return found
+        lines.append(line)
+    pytest.fail(f"The job never printed {pattern!r}:\n{''.join(lines[-50:])}")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(submit, folder):
+    with submit("fit", *FIT, "--out", "undisturbed") as job:
+        finish(job)
+    return folder / "undisturbed/model.json"
+
+
+def test_fit_then_label(submit, folder, undisturbed):
+    model = load_model(undisturbed)
+    assert model.scans >= 1
+    assert model.cluster_sizes == pytest.approx([N_FILES * ROWS_PER_FILE / 4] * 4, rel=0.05)
+    with submit("label", undisturbed, "table.parquet", "--out", folder / "labelled") as job:
+        finish(job)
+    labelled = pd.read_parquet(folder / "labelled")
+    assert list(np.bincount(labelled["cluster"])) == model.cluster_sizes
+    assert (labelled["cluster"] == model.predict(labelled)).all()
+
+
+def test_losing_an_executor_during_a_scan_changes_nothing(submit, folder, undisturbed):
+    with submit("fit", *FIT, "--out", "disturbed") as job:
+        read_until(job, r"\] scan 1 of")
+        # By now it holds statistics that no other process has, and is at work on more.
+        victim = read_until(job, rf"Finished task .*\(executor (\d+)\) \(3/{N_FILES}\)")[1]
+        (executor,) = [
+            process
+            for process in job.children(recursive=True)
+            if f" --executor-id {victim} " in " ".join(process.cmdline())
+        ]
+        executor.kill()
+        log = finish(job)
+    assert f"Lost executor {victim} " in log
+    assert re.search("Resubmitt(ed|ing)", log)
+    assert (folder / "disturbed/model.json").read_bytes() == undisturbed.read_bytes()

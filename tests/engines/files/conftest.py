@@ -1,0 +1,27 @@
+import pytest
+
+from aamrt_spark.engines.files.local import LocalSource
+from aamrt_spark.engines.files.location import Location, ReadOptions
+from aamrt_spark.engines.files.spark import SparkSource
+
+
+@pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def open_file(request, tmp_path):
+    """Write `content` to a file, and open it with an engine."""
+
+    def opened(content, engine="local", name="table.csv", **options):
+        path = tmp_path / name
+        if content is not None:
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        arguments = Location(str(path)), ReadOptions(**options)
+        if engine == "local":
+            return LocalSource(*arguments)
+        return SparkSource(request.getfixturevalue("spark"), *arguments)
+
+    return opened

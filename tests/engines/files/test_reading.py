@@ -1,0 +1,230 @@
+"""A file as people save it reads as the clean one does, on both engines."""
+
+import gzip
+from datetime import date, datetime
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from aamrt_spark.engines.files.session import spark_failure
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
+from aamrt_spark.model.features import Feature
+from aamrt_spark.settings import Settings
+
+pytestmark = pytest.mark.filterwarnings("ignore::aamrt_spark.model.errors.AamrtWarning")
+
+CLEAN = 'town,size,price\nOrléans,1200,1.5\n"A, ""B""",7,\nBern,NA,1002.25\n'
+EXPECTED = {
+    "town": ["Orléans", 'A, "B"', "Bern"],
+    "size": [1200, 7, None],
+    "price": [1.5, None, 1002.25],
+}
+GERMAN = 'town;size;price\nOrléans;1.200;1,5\n"A, ""B""";7;\nBern;NA;1.002,25\n'
+UNTIDY = "\ufeffPrices;;\n\nIn euros\n;;\n" + GERMAN.replace("\nBern", "\n;;\n\n \nBern") + ";;\n"
+
+
+def columns(table):
+    if isinstance(table, pa.Table):
+        return table.to_pydict()
+    rows = table.collect()
+    return {name: [row[i] for row in rows] for i, name in enumerate(table.columns)}
+
+
+def fit_columns(source, **settings):
+    return columns(source.for_fit(Settings(**settings)))
+
+
+def assert_same(found, expected):
+    assert repr(found) == repr(expected)  # so that 1 is not 1.0, and order counts
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.rstrip(), {}),
+        (CLEAN.replace('""B""', '\\"B\\"'), {}),
+        (CLEAN.replace(",", "\t").replace('"A\t', '"A,'), {}),
+        (CLEAN.replace("town,size", " town , size").replace("1200", " +1200 "), {}),
+        (CLEAN.replace("1200", '"1,200"').replace("1002.25", '"1,002.25"'), {}),
+        (CLEAN.replace("1200", "1 200").replace("1002.25", "1'002.25"), {}),
+        (CLEAN.replace("1002.25", "1.00225E3").replace("NA", "#N/A"), {}),
+        (CLEAN.replace("NA", "?"), {"missing": ("?",)}),
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        ("Report for May\n\n" + CLEAN, {}),
+        ("a,b,c\n\n" + CLEAN, {"skip": 1}),
+        (GERMAN, {}),
+    ],
+)
+def test_other_spellings_read_as_the_clean_file(open_file, content, options):
+    assert_same(fit_columns(open_file(content, **options)), EXPECTED)
+
+
+def test_an_untidy_gzipped_spreadsheet_export(open_file, engine):
+    content = gzip.compress(UNTIDY.replace("\n", "\r\n").encode())
+    with pytest.warns(AamrtWarning, match="Skipped 3 row"):
+        source = open_file(content, engine, "table [1].csv.gz")
+    assert_same(fit_columns(source), EXPECTED)
+
+
+def test_utf_16(open_file, engine):
+    source = open_file(CLEAN.replace("\n", "\r\n").encode("utf-16"), engine, encoding="utf-16")
+    assert_same(fit_columns(source), EXPECTED)
+
+
+def test_every_type(open_file, engine):
+    source = open_file(
+        "zip,account,flag,day,british,moment,mixed,empty,far,note\n"
+        '00123,12345678901234567890,TRUE,2024-02-29,01/02/2024,2024-03-10 02:30:00.5,1,,-inf," a"\n'
+        '90210,1,false,2024/3/1,31/12/2023,2024-01-01,0.1,NA,1e308,"two\nlines ${x}"\n',
+        engine,
+    )
+    expected = {
+        "zip": ["00123", "90210"],
+        "account": ["12345678901234567890", "1"],
+        "flag": [True, False],
+        "day": [date(2024, 2, 29), date(2024, 3, 1)],
+        "british": [date(2024, 2, 1), date(2023, 12, 31)],
+        "moment": [datetime(2024, 3, 10, 2, 30, 0, 500000), datetime(2024, 1, 1)],
+        "mixed": [1.0, 0.1],
+        "empty": [None, None],
+        "far": [float("-inf"), 1e308],
+        "note": [" a", "two\nlines ${x}"],
+    }
+    with pytest.warns(AamrtWarning, match="'zip' holds codes such as '00123'"):
+        assert_same(fit_columns(source), expected)
+
+
+def test_times_with_a_zone_are_instants(open_file, engine):
+    source = open_file("at,n\n1970-01-01T01:00:10+01:00,1\n1970-01-01 00:00:20Z,2\n", engine)
+    assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [10, 20]
+
+
+def test_json_lines(open_file, engine):
+    source = open_file(
+        '{"z": 1, "day": "2024-01-31", "id": "007", "x": 1}\n{"z": 2, "x": 2.5, "ok": true}\n',
+        engine,
+        "table.jsonl",
+    )
+    expected = {
+        "day": [date(2024, 1, 31), None],
+        "id": ["007", None],
+        "ok": [None, True],
+        "x": [1.0, 2.5],
+        "z": [1, 2],
+    }
+    assert_same(fit_columns(source), expected)
+
+
+def test_blank_and_repeated_names(open_file):
+    with pytest.warns(AamrtWarning, match="repeats the name 'A'"):
+        source = open_file(",a,A,a_2\n0,1,2,3\n")
+    assert source.names == ["column1", "a", "A_3", "a_2"]
+
+
+def test_a_row_of_totals_is_noticed(open_file):
+    with pytest.warns(AamrtWarning, match="'TOTAL' in 'town'"):
+        fit_columns(open_file(CLEAN + "TOTAL,1207,1003.75\n"))
+
+
+def test_a_file_with_no_header(open_file):
+    with pytest.raises(AamrtError, match="--no-header"):
+        open_file("1,2\n3,4\n")
+    assert fit_columns(open_file(None, header=False)) == {"column1": [1, 3], "column2": [2, 4]}
+    assert fit_columns(open_file(None, header=True)) == {"1": [3], "2": [4]}
+
+
+def test_a_folder_of_parts(open_file, engine, tmp_path):
+    open_file("a,b\n1,x\n", name="parts/0.csv")
+    open_file("a,b\n2.5,y\n", name="parts/1.csv")
+    (tmp_path / "parts/_SUCCESS").touch()
+    assert sorted(fit_columns(open_file(None, engine, "parts"))["a"]) == [1, 2.5]
+
+
+def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
+    table = pa.table({"code": ["1", "NA"], "year": [2023, 2024]})
+    pa.parquet.write_to_dataset(table, str(tmp_path / "sales"), partition_cols=["year"])
+    assert fit_columns(open_file(None, name="sales")) == table.to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["1", "2", "3", "unknown"], r"'x' holds .* also 'unknown' \(1 of 4.*--missing 'unknown'"),
+        (["1", "?", "?", "?"], r"--missing '\?'"),
+        (["2024-01-01", "2024-01-02", "2024-02-30"], "'x' holds .*'2024-02-30'"),
+        (["01/02/2024", "03/04/2024"], "two ways. Pass --date-order"),
+        (['"1,234"', "5"], "two ways. Pass --decimal"),
+        (["1.5", '"2,5"'], "'1.5' and '2,5'"),
+        (["$5", "$6"], r"'\$5', which is not a plain number"),
+        (["5%", "6%"], "not a plain number"),
+        (["5 Jan 2024", "6 Jan 2024"], "dates as 2024-01-31"),
+    ],
+)
+def test_a_column_that_could_be_misread_is_refused_unless_unused(open_file, values, message):
+    source = open_file("n,x\n" + "".join(f"1,{value}\n" for value in values))
+    with pytest.raises(AamrtError, match=message):
+        fit_columns(source)
+    for settings in ({"exclude": ["X"]}, {"features": ["n"]}):
+        assert fit_columns(source, **settings)["n"] == [1] * len(values)
+
+
+def test_options_settle_what_is_ambiguous(open_file):
+    source = open_file("x;day\n1.234;01/02/2024\n", decimal=",", date_order="mdy")
+    assert fit_columns(source) == {"x": [1234], "day": [date(2024, 1, 2)]}
+    with pytest.raises(AamrtError, match="--decimal"):
+        fit_columns(open_file(None), exclude=["day"])
+
+
+def test_categories_may_mix_numbers_and_words(open_file):
+    source = open_file("x,y\n1,1\n2,2\n3+,2\n")
+    found = fit_columns(source, nominal=["x"], ordinal={"y": ["1", "2", "3+"]})
+    assert found == {"x": ["1", "2", "3+"], "y": ["1", "2", "2"]}
+
+
+def test_a_model_reads_columns_as_it_was_fitted(open_file):
+    features = [Feature("ZIP", "string", "nominal"), Feature("month", "integer")]
+    source = open_file("zip,month,other\n90210,01,?\n10001,12,1\n")
+    found = columns(source.for_model(features))
+    assert (found["zip"], found["month"]) == (["90210", "10001"], [1, 12])
+    with pytest.raises(AamrtError, match="'month' holds 'May'"):
+        open_file("zip,month\n1,May\n").for_model(features)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "(?i)expected 3 columns.* 4,5"),
+        ("a,b,c\n1,2,3\n4,5,6,7\n6,7,8\n", "(?i)expected 3 columns.* 4,5,6,7"),
+        (("a,b\n" + "x,1\n" * 5000 + "é,2\n").encode("cp1252"), "--encoding"),
+    ],
+    ids=["short row", "long row", "late accent"],
+)
+def test_a_bad_row_stops_the_read(open_file, engine, content, message):
+    with pytest.raises(Exception, match=message) as caught:
+        fit_columns(open_file(content, engine))
+    shown = str(caught.value) if caught.type is AamrtError else spark_failure(caught.value)
+    assert "table.csv" in shown or "Column 'a'" in shown
+    assert "\n" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("absent.csv", None, "no file at"),
+        ("empty.csv", "", "is empty"),
+        ("wide.csv", CLEAN.encode("utf-16"), "--encoding"),
+        ("long.csv", "a,b,c\n4,5,6,7\n6,7,8,9\n", "Expected 3 columns"),
+        ("book.xlsx", "PK", "--format"),
+        ("text.parquet", CLEAN, "as parquet"),
+        ("cut.csv.gz", gzip.compress(CLEAN.encode())[:30], "Cannot read"),
+        ("cut.jsonl", '{"a": 1}\n{"a"', "one JSON object"),
+        ("array.json", '[{"a": 1}]', "one JSON object"),
+    ],
+)
+def test_an_unreadable_file_is_explained(open_file, name, content, message):
+    with pytest.raises(AamrtError, match=message):
+        open_file(content, name=name)
