@@ -38,7 +38,7 @@ class Settings:
     weights: Mapping[str, float] | None = _setting(
         None, "Relative weight of each column in the error; 1 where not given."
     )
-    scale: Scale | Mapping[str, Scale] = _setting(
+    scale: Scale | Mapping[str, Scale] = _setting(  # noqa: RUF009
         DEFAULT_SCALE, f"How columns are scaled, for all or per column: {', '.join(SCALES)}."
     )
     search: str = _setting(
@@ -125,7 +125,7 @@ def _scalar(setting: Any, value: Any) -> Any:
             low, high = allowed[key]
             is_number = isinstance(value, kind) and not isinstance(value, bool)
             if is_number and low <= value <= high and value != math.inf:
-                return convert(value)  # type: ignore[arg-type]
+                return convert(value)
             wanted.append(f"a {noun}number from {low}" + (f" to {high}" if high < math.inf else ""))
     raise _refuse(setting.name, value, " or ".join(wanted))
 

@@ -5,6 +5,8 @@ from typing import Any
 from aamrt_spark.engines.base import Engine
 from aamrt_spark.engines.local import LocalEngine
 
+__all__ = ["Engine", "LocalEngine", "engine_for", "is_spark"]
+
 
 def is_spark(table: Any) -> bool:
     """True for classic and Connect DataFrames, without importing pyspark."""

@@ -45,6 +45,17 @@ class LocalEngine:
             return pa.table({"": pa.nulls(self.count())})
         return pa.table({name: self._array(name) for name in names})
 
+    def with_column(self, name: str, values: np.ndarray) -> Any:
+        """The table as it was given, plus a column."""
+        table = self._table
+        if isinstance(table, pd.DataFrame):
+            extended = table.copy(deep=False)
+            extended[name] = values
+            return extended
+        array = pa.array(values, pa.string() if values.dtype == object else None)
+        schema = table.schema.append(pa.field(name, array.type))
+        return type(table).from_arrays([*table.columns, array], schema=schema)
+
     def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
         table = self.select(names)
         if table.num_rows <= size:

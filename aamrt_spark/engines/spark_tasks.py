@@ -60,7 +60,7 @@ def add_totals(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 def read_totals(rows: Sequence[Sequence[Any]]) -> dict[Any, Any]:
     """On the driver: the totals in the collected pieces."""
-    ordered = sorted(rows, key=lambda row: row[:3])
+    ordered = sorted(rows, key=lambda row: tuple(row[:3]))
     totals = dict(_joined(pieces) for _, pieces in groupby(ordered, lambda row: row[0]))
     if _REFUSAL in totals:
         raise AamrtError(totals[_REFUSAL].message)

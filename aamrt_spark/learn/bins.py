@@ -44,6 +44,16 @@ class ThresholdBins:
         if column.missing.any():
             out[column.missing] = missing_bin
 
+    def unseen(self, column: Column, binned: np.ndarray) -> np.ndarray:
+        """The keys that are not `known`, given the column's bin numbers."""
+        assert self.known is not None
+        keys = column.keys
+        if len(self.known) == 0:
+            return keys[~column.missing]
+        resident = np.full(self.n_bins, self.known[0], dtype=self.known.dtype)
+        resident[np.searchsorted(self.edges, self.known)] = self.known
+        return keys[(resident.take(binned, mode="clip") != keys) & ~column.missing]
+
     def split(self, left: np.ndarray, occupied: np.ndarray, missing_goes_left: bool) -> Split:
         """The threshold goes in the middle of the empty bins between the two sides."""
         left, occupied = left[: self.n_bins], occupied[: self.n_bins]
@@ -51,7 +61,10 @@ class ThresholdBins:
         if len(on_right) == 0:
             return ThresholdSplit(self.feature, None, False)
         column = Column(self.feature, self.template)
-        low, high = column.unpack(self.edges[[np.flatnonzero(occupied & left)[-1], on_right[0] - 1]])
+        last_left = np.flatnonzero(occupied & left).max(initial=-1)
+        if last_left < 0:  # only missing rows go left
+            last_left = on_right[0] - 1
+        low, high = column.unpack(self.edges[[last_left, on_right[0] - 1]])
         key = roundest(low, high if column.is_float else high + 1, self.feature.type)
         threshold = value_of_key(key, self.feature, column.scale)
         return ThresholdSplit(self.feature, threshold, missing_goes_left)

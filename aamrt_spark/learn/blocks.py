@@ -33,7 +33,7 @@ class Encoding:
     """How rows become numbers. A row's *values* are a 1, its channels, and a flag for each
     `gappy` target that says it is missing; their sums are all that a squared error needs.
 
-    A wide table has a `projection`, of shape (channels, directions), for its histograms.
+    With a `projection`, histograms hold `values @ projection`, whose first column is still the 1.
     """
 
     bins: tuple[Bins, ...]
@@ -60,12 +60,8 @@ class Encoding:
 
     @property
     def histogram_shape(self) -> tuple[int, int, int]:
-        width = self.n_values if self.projection is None else 1 + self.projection.shape[1]
+        width = self.n_values if self.projection is None else self.projection.shape[1]
         return len(self.bins), self.n_bins, width
-
-    @cached_property
-    def is_nominal(self) -> np.ndarray:
-        return np.array([bins.feature.kind == "nominal" for bins in self.bins])
 
     @property
     def names(self) -> list[str]:
@@ -132,15 +128,28 @@ class Block:
         rows = np.flatnonzero(counts)
         return self.take(rows, None if counts.dtype == bool else counts[rows].astype(float))
 
+    def goes_left(self, cut: Cut, rows: np.ndarray) -> np.ndarray:
+        return cut.left.take(self.bins[cut.feature].take(rows))
+
     def route(
         self, cuts: Cuts, rows: np.ndarray | None = None, top: int = ROOT
     ) -> dict[int, np.ndarray]:
         """The row numbers at every node from `top` down."""
 
         def goes_left(node: int, rows: np.ndarray) -> np.ndarray:
-            return cuts[node].left.take(self.bins[cuts[node].feature].take(rows))
+            return self.goes_left(cuts[node], rows)
 
         return dict(descend(cuts, goes_left, np.arange(len(self)) if rows is None else rows, top))
+
+    def labels(
+        self, cuts: Cuts, labels: Mapping[int, int], rows: np.ndarray | None = None, top: int = ROOT
+    ) -> np.ndarray:
+        """For each of `rows`, sent down from `top`, the entry of `labels` for its leaf."""
+        found = np.empty(len(self), dtype=np.intp)
+        for node, at_node in self.route(cuts, rows, top).items():
+            if node not in cuts:
+                found[at_node] = labels[node]
+        return found if rows is None else found.take(rows)
 
     @cached_property
     def histogram_rows(self) -> np.ndarray:
@@ -150,10 +159,8 @@ class Block:
 
     @cached_property
     def histogram_values(self) -> np.ndarray:
-        if self.encoding.projection is None:
-            return self.values
-        projected = self.values[:, self.encoding.channels] @ self.encoding.projection
-        return np.hstack([self.values[:, :1], projected])
+        projection = self.encoding.projection
+        return self.values if projection is None else self.values @ projection
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -163,9 +170,20 @@ class Block:
     @cached_property
     def hashes(self) -> np.ndarray:
         """A 64-bit digest of each row's targets."""
-        multipliers = np.random.default_rng(0).integers(2**63, size=self.values.shape[1], dtype="u8")
+        multipliers = np.random.default_rng(0).integers(
+            2**63, size=self.values.shape[1], dtype="u8"
+        )
         bits = self.values.view(np.uint64)
         return mixed(np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), multipliers * 2 + 1))
+
+    @cached_property
+    def copy_numbers(self) -> np.ndarray:
+        """For each row, how many equal rows come before it in the block."""
+        order = np.argsort(self.hashes)
+        ordered = self.hashes[order]
+        numbers = np.empty(len(self), dtype=np.uint64)
+        numbers[order] = np.arange(len(self)) - np.searchsorted(ordered, ordered)
+        return numbers
 
 
 def mixed(hashes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ that have it.
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -15,10 +16,25 @@ from aamrt_spark.model.targets import Target, channel_factors
 _ROUNDING = 1e-13  # relative noise in a sum
 
 
+class Gains(Protocol):
+    """What scores the cuts of a histogram."""
+
+    @property
+    def is_nominal(self) -> np.ndarray:
+        """For each feature of the histogram."""
+
+    def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The error removed by each candidate, from its left side's histogram sums (..., width)."""
+
+    def profiles(self, sums: np.ndarray) -> np.ndarray:
+        """Histogram lines as points, close together if they belong on one side."""
+
+
 class SquaredError:
     def __init__(self, encoding: Encoding, targets: Sequence[Target]) -> None:
         """`targets` are the encoding's, with their factors worked out."""
         self.encoding = encoding
+        self.is_nominal = np.array([bins.feature.kind == "nominal" for bins in encoding.bins])
         self.targets = tuple(targets)
         self.factors = channel_factors(targets)
         flag_of_target = np.zeros(len(targets), dtype=int)
@@ -29,6 +45,20 @@ class SquaredError:
     def present(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels): the weight of the rows that have each channel."""
         return sums[..., :1] - np.where(self._flags > 0, sums[..., self._flags], 0.0)
+
+    def over_present(self, per_channel: np.ndarray) -> np.ndarray:
+        """The matrix M for which `values @ M` is `present(values) @ per_channel`."""
+        matrix = np.zeros((self.encoding.n_values, per_channel.shape[1]))
+        matrix[0] = per_channel.sum(axis=0)
+        np.subtract.at(matrix, self._flags[self._gappy], per_channel[self._gappy])
+        return matrix
+
+    def centre_costs(self, centres: np.ndarray) -> np.ndarray:
+        """The matrix that takes a row's values to its error about each centre, less a constant."""
+        weighted = (centres * self.factors).T
+        costs = self.over_present(weighted * centres.T)
+        costs[self.encoding.channels] = -2 * weighted
+        return costs
 
     def means(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels); 0 where no row has the channel."""
@@ -49,7 +79,6 @@ class SquaredError:
         return self.error(held_out) + float(self.present(held_out.sums) * shift**2 @ self.factors)
 
     def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
-        """The error removed by each candidate, from its left side's histogram sums (..., width)."""
         weight, all_weight = left[..., 0], total[0]
         balance = _ratio(all_weight, weight * (all_weight - weight))
         if self.encoding.projection is not None:
@@ -70,7 +99,6 @@ class SquaredError:
         return gains
 
     def profiles(self, sums: np.ndarray) -> np.ndarray:
-        """Histogram lines as points whose squared distances are errors."""
         if self.encoding.projection is not None:
             return sums[:, 1:] / sums[:, :1]
         overall = self.means(sums.sum(axis=0))

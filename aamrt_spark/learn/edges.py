@@ -57,7 +57,9 @@ def _evenly_spaced(column: Column, values: np.ndarray, count: int, complete: boo
 
     def at(step: float) -> Any:
         share = step / (count + 1)
-        return low * (1 - share) + high * share if column.is_float else low + int((high - low) * share)
+        return (
+            low * (1 - share) + high * share if column.is_float else low + int((high - low) * share)
+        )
 
     kind = column.feature.type
     edges = sorted({roundest(at(i - _SLACK), at(i + _SLACK), kind) for i in range(1, count + 1)})
@@ -80,7 +82,9 @@ def _quantiles(column: Column, values: np.ndarray, counts: np.ndarray, count: in
     room = (np.diff(np.concatenate([[0], gaps, [len(values) - 2]])) * _SLACK).astype(int)
     free = ~np.isin(gaps, beside_common)
     above_zero = ~free & (values[gaps] == column.pack([0]))
-    edges = _between(column, values, *(a[~above_zero] for a in (gaps, room[:-1] * free, room[1:] * free)))
+    edges = _between(
+        column, values, *(a[~above_zero] for a in (gaps, room[:-1] * free, room[1:] * free))
+    )
     return edges | {0} if above_zero.any() else edges
 
 

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from aamrt_spark.learn.blocks import Block, Cut, Cuts, Resample
+from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.grown import Grown
 from aamrt_spark.learn.splitting import TIE, Candidate, Splitter
 from aamrt_spark.learn.statistics import (
     HistogramRequest,
@@ -26,6 +28,7 @@ from aamrt_spark.learn.steps import Rows, RowsInMemory, Steps, run
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
 
 _NOISE = 1e-12  # a gain below this share of its node's error is rounding
+_DRIVER_CELLS = 32_000_000  # of the histograms that one round asks for
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,21 @@ class Limits:
     min_gain: float = 0.0
     alpha: float = 0.0
 
+    def applied_to(self, grown: Grown, criterion: SquaredError) -> Grown:
+        """The tree without the splits that leave too small a side or gain too little."""
+        moments, root = grown.moments, grown.moments[ROOT]
+        least_weight = max(self.min_leaf * root.weight * (1 - TIE), _NOISE)
+        least_gain = self.min_gain * criterion.error(root) * (1 - TIE)
+
+        def allowed(node: int) -> bool:
+            sides = moments[2 * node], moments[2 * node + 1]
+            return min(side.weight for side in sides) >= least_weight and (
+                not least_gain
+                or criterion.error(moments[node]) - sum(map(criterion.error, sides)) >= least_gain
+            )
+
+        return grown.keeping({node for node in grown.cuts if allowed(node)})
+
 
 @dataclass(frozen=True)
 class Drafting:
@@ -46,24 +64,6 @@ class Drafting:
     sample: Block
     tolerance: float
     with_examples: bool = False
-
-
-@dataclass(frozen=True)
-class Grown:
-    """A tree with its figures. `groups` maps leaves to clusters, if any share one."""
-
-    cuts: Cuts
-    moments: dict[int, Moments]
-    occupied: dict[int, np.ndarray]
-    groups: dict[int, int] | None = None
-    shortfall: float = 0.0
-
-    @classmethod
-    def measured(cls, cuts: Cuts, found: Measurement, groups: dict[int, int] | None) -> "Grown":
-        moments = dict(found.moments)
-        for node in sorted(cuts, reverse=True):
-            moments[node] = moments[2 * node] + moments[2 * node + 1]
-        return cls(cuts, moments, found.occupied, groups)
 
 
 @dataclass
@@ -92,6 +92,7 @@ class Grower:
             cuts = {node: candidate.cut for node, candidate in chosen.items()}
             leaves = leaves_of(cuts)
             open_leaves = [leaf for leaf in leaves if self._may_be_split(leaf, chosen)]
+            open_leaves = open_leaves[: self._most_histograms]
             unmeasured = [leaf for leaf in leaves if leaf not in self._moments]
             if not open_leaves and not unmeasured:
                 break
@@ -99,6 +100,11 @@ class Grower:
         found = Measurement({leaf: self._moments[leaf] for leaf in leaves}, self._occupied)
         shortfall = max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0)
         return replace(Grown.measured(cuts, found, None), shortfall=shortfall)
+
+    @property
+    def _most_histograms(self) -> int:
+        """Fixed, so that the tree does not depend on the executors' memory budget."""
+        return max(2, _DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
 
     def _best_first(self) -> dict[int, Candidate]:
         """The splits that the tree has, going by what is known, in the order they are made."""
@@ -150,7 +156,9 @@ class Grower:
         measurement, *results = yield requests + [HistogramRequest(route, tip) for tip in gathered]
 
         empty = np.zeros(self.rows.criterion.encoding.histogram_shape)
-        histograms = {tip: result.pop(tip, empty) for tip, result in zip(gathered, results, strict=True)}
+        histograms = {
+            tip: result.pop(tip, empty) for tip, result in zip(gathered, results, strict=True)
+        }
         for tip, parent in derived.items():
             others = (other for other in leaves_of(route.cuts, parent) if other != tip)
             histograms[tip] = self._histograms[parent] - sum(histograms[other] for other in others)
@@ -173,8 +181,10 @@ class Grower:
             elif self.settled[node]:
                 self._histograms[node] = histograms[node]
 
-    def _derivable(self, open_leaves: list[int], draft: Cuts, sizes: dict[int, int]) -> dict[int, int]:
-        """Under each parent whose histogram is known, the largest tip: it is what the rest leave."""
+    def _derivable(
+        self, open_leaves: list[int], draft: Cuts, sizes: dict[int, int]
+    ) -> dict[int, int]:
+        """Under each parent with a known histogram, the largest tip: it is what the rest leave."""
         derived = {}
         for parent, histogram in self._histograms.items():
             candidate = self.settled[parent]
@@ -202,7 +212,9 @@ class Grower:
             gain = splitter.gain_of(drafted)
             if splitter.same_rows(drafted, best.cut):
                 best, stands = Candidate(drafted, best.gain), True
-            elif self.drafting.tolerance and gain >= max(least_gain, best.gain * (1 - self.drafting.tolerance)):
+            elif self.drafting.tolerance and gain >= max(
+                least_gain, best.gain * (1 - self.drafting.tolerance)
+            ):
                 self._shortfalls[node] = max(0.0, 1 - gain / best.gain)
                 best, stands = Candidate(drafted, gain), True
         self.settled[node] = Candidate(best.cut, best.gain / self._root_error)
@@ -214,9 +226,10 @@ class Grower:
             return {}, {}
         # Spare leaves cover the case where all rows rank two near-equal splits the other way.
         spare = 2 + self.limits.max_leaves // 4 if self.limits.max_leaves > 2 else 0
+        n_known = sum(candidate is not None for candidate in self.settled.values())
         limits = replace(
             self.limits,
-            max_leaves=self.limits.max_leaves + spare,
+            max_leaves=min(self.limits.max_leaves + spare, n_known + self._most_histograms),
             min_gain=self.limits.min_gain / 2,
             alpha=self.limits.alpha / 2,
         )
@@ -225,3 +238,9 @@ class Grower:
         below = (node for top in open_leaves for node in walk(grown.cuts, top))
         sizes = {node: moments.n_rows for node, moments in grown.moments.items()}
         return {node: grown.cuts[node] for node in below if node in grown.cuts}, sizes
+
+
+def grow_below(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> Grown:
+    """Keep `cuts`, and split their leaves best-first."""
+    settled: dict[int, Candidate | None] = {node: Candidate(cut, 1.0) for node, cut in cuts.items()}
+    return run(Grower(rows, limits, settled=settled).grow(), rows)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aamrt_spark.learn.blocks import Cut
-from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.criterion import Gains
 
 TIE = 1e-9
 _MOST_CATEGORIES_FOR_ALL_SUBSETS = 10
@@ -36,7 +36,7 @@ def ordered_cut(feature: int, last_left: int, missing_goes_left: bool, n_bins: i
 class Splitter:
     """Scores the cuts of one node. `histogram` is (features, bins, width)."""
 
-    def __init__(self, histogram: np.ndarray, criterion: SquaredError, min_leaf: float) -> None:
+    def __init__(self, histogram: np.ndarray, criterion: Gains, min_leaf: float) -> None:
         self._histogram = histogram
         self._criterion = criterion
         self._total = histogram[0].sum(axis=0)
@@ -47,9 +47,11 @@ class Splitter:
     def best(self) -> Candidate | None:
         if self._total[0] <= 0:
             return None
-        is_nominal = self._criterion.encoding.is_nominal
+        is_nominal = self._criterion.is_nominal
         ordered = np.flatnonzero(~is_nominal)
-        scores = self._ordered_gains(self._histogram[ordered] if is_nominal.any() else self._histogram)
+        scores = self._ordered_gains(
+            self._histogram[ordered] if is_nominal.any() else self._histogram
+        )
         subsets = {int(f): self._best_subset(int(f)) for f in np.flatnonzero(is_nominal)}
         per_feature = np.zeros(len(is_nominal))
         per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)

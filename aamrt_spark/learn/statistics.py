@@ -55,7 +55,9 @@ def bin_sums(block: Block, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     """
     n_features, n_bins = len(block.bins), block.encoding.n_bins
     landing = block.histogram_rows.take(rows, axis=0).ravel()
-    weights = np.ones(len(landing)) if block.weights is None else block.weights[rows].repeat(n_features)
+    weights = (
+        np.ones(len(landing)) if block.weights is None else block.weights[rows].repeat(n_features)
+    )
     starts = np.arange(0, len(landing) + 1, n_features, dtype=np.int32)
     indicator = sparse.csc_matrix((weights, landing, starts), (n_features * n_bins, len(rows)))
     return (indicator @ values).reshape(n_features, n_bins, -1)
@@ -113,7 +115,10 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         examples = self.examples and other.examples and self.examples + other.examples
         return Moments(
-            self.n_rows + other.n_rows, self.sums + other.sums, self.squares + other.squares, examples
+            self.n_rows + other.n_rows,
+            self.sums + other.sums,
+            self.squares + other.squares,
+            examples,
         )
 
 
@@ -141,7 +146,9 @@ class MeasureRequest:
         lines = 2 + 2 * EXAMPLES_PER_NODE * self.with_examples
         return 8 * encoding.n_values * len(self.nodes) * lines
 
-    def gather(self, block: Block, rows: dict[int, np.ndarray]) -> Iterator[tuple[None, Measurement]]:
+    def gather(
+        self, block: Block, rows: dict[int, np.ndarray]
+    ) -> Iterator[tuple[None, Measurement]]:
         groups = [rows[node] for node in self.nodes]
         sums, squares = (group_sums(block, groups, v) for v in (block.values, block.squares))
         moments = {

@@ -24,10 +24,15 @@ class Rows(Protocol):
     @property
     def weight(self) -> float: ...
 
+    @property
+    def scans(self) -> int: ...
+
     def answer(self, requests: Sequence[Request]) -> Results: ...
 
 
 class RowsInMemory:
+    scans = 0
+
     def __init__(self, block: Block, criterion: SquaredError) -> None:
         self.block = block
         self.criterion = criterion
@@ -67,4 +72,6 @@ def together(learners: Sequence[Steps[Any]]) -> Steps[list[Any]]:
         if not asked:
             return answers
         results = iter((yield [request for requests in asked.values() for request in requests]))
-        replies = {position: [next(results) for _ in requests] for position, requests in asked.items()}
+        replies = {
+            position: [next(results) for _ in requests] for position, requests in asked.items()
+        }

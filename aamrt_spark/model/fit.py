@@ -13,6 +13,7 @@ from aamrt_spark.model.tree import Tree
 class SizeChoice:
     """How the number of clusters was chosen. `has_structure` is None where it was not tested."""
 
+    n_clusters: int
     criterion: str
     scores: Mapping[int, float]
     reason: str

@@ -30,6 +30,7 @@ class Target:
     scale: Scale = "standard"
     weight: float = 1.0
     factor: float = 1.0
+    share: float = 0.0  # of the error at the root
     centre: float = 0.0
     unit: float = 1.0
     knots: tuple[float, ...] = ()

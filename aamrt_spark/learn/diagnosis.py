@@ -1,0 +1,73 @@
+"""What a user should be told about a finished tree."""
+
+import numpy as np
+
+from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.geometry import deviations
+from aamrt_spark.learn.grown import Grown
+from aamrt_spark.learn.steps import RowsInMemory
+from aamrt_spark.model.errors import listing
+from aamrt_spark.model.tree import ROOT, Tree, depth_of
+from aamrt_spark.settings import Settings
+
+_FEW = 0.02  # of the rows
+_DOMINANT = 0.4  # of the error
+
+
+def too_few_clusters(tree: Tree, asked: int, settings: Settings) -> str:
+    mixed = [leaf for leaf in tree.leaves if tree.nodes[leaf].error > 0]
+    shallow = [leaf for leaf in mixed if depth_of(leaf) < settings.max_depth]
+    binding = {
+        "alpha": settings.alpha,
+        "max_depth": len(shallow) < len(mixed),
+        "min_leaf_size": shallow and settings.min_leaf_size not in (0, 1),
+        "min_gain": shallow and settings.min_gain,
+    }
+    if not mixed:
+        reason = "the rows in each are identical"
+    elif names := [f"{name}={getattr(settings, name):g}" for name in binding if binding[name]]:
+        reason = f"no further split is allowed by {' or '.join(names)}"
+    else:
+        reason = (
+            f"the remaining rows cannot be told apart with max_bins={settings.max_bins} "
+            f"and max_categories={settings.max_categories}"
+        )
+    return f"The tree has {tree.n_clusters} of the {asked} clusters asked for, because {reason}."
+
+
+def constant_columns(criterion: SquaredError, root_error: float, settings: Settings) -> list[str]:
+    """Those that only a scan could show to be constant."""
+    weights = settings.weights or {}
+    idle = [
+        t.feature.name for t in criterion.targets if not t.factor and weights.get(t.feature.name, 1)
+    ]
+    return [f"Ignored {listing(idle)}: it has at most one value."] if idle and root_error else []
+
+
+def outliers(tree: Grown, sample: RowsInMemory) -> list[str]:
+    """A warning if the smallest leaves, or the sample's furthest rows, hold much of the error."""
+    criterion, root = sample.criterion, tree.moments[ROOT]
+    total, centre = criterion.error(root), criterion.means(root.sums)
+    if total == 0:
+        return []
+    n_rows, in_leaves = 0, np.zeros(len(centre))
+    for leaf in sorted((tree.moments[leaf] for leaf in tree.leaves), key=lambda m: m.n_rows):
+        n_rows += leaf.n_rows
+        if n_rows <= _FEW * root.n_rows:
+            shift = criterion.present(leaf.sums) * (criterion.means(leaf.sums) - centre) ** 2
+            in_leaves += (criterion.channel_errors(leaf) + shift) * criterion.factors / total
+    squares = deviations(sample.block, criterion, centre) ** 2
+    furthest = np.argsort(-squares.sum(axis=1))[: int(_FEW * len(squares))]
+    in_sample = squares[furthest].sum(axis=0) / (squares.sum() or 1)
+    by_target = np.bincount(criterion.encoding.owners, max(in_leaves, in_sample, key=np.sum))
+    if by_target.sum() < _DOMINANT:
+        return []
+    worst = [
+        i for i in np.argsort(-by_target, kind="stable")[:3] if by_target[i] > by_target.max() / 3
+    ]
+    return [
+        f"A few outliers dominate this fit: {_FEW:.0%} of the rows or fewer hold "
+        f"{by_target.sum():.0%} of the variation, most of all in "
+        f"{listing(criterion.targets[i].feature.name for i in worst)}. Unless they are what you "
+        "seek, use scale='rank' or scale='log', or filter them out."
+    ]

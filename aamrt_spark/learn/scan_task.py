@@ -1,0 +1,35 @@
+"""What one scan does to each batch. Runs on executors, so it imports no scikit-learn."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.learn.blocks import Encoding
+from aamrt_spark.learn.statistics import Request, gather_all
+from aamrt_spark.learn.survey import survey_of
+
+FINGERPRINT = "fingerprint"
+SURVEY = "survey"
+
+
+@dataclass(frozen=True)
+class ScanTask:
+    """Surveys the columns too, unless `most_distinct` is 0."""
+
+    encoding: Encoding
+    requests: Sequence[Request]
+    most_distinct: int
+
+    def __call__(self, table: pa.Table) -> Iterator[tuple[Hashable, Any]]:
+        block = self.encoding.encode(table)
+        # Integer sums wrap round exactly, so neither order nor partitioning changes this.
+        yield FINGERPRINT, np.array([len(block), block.hashes.sum()], dtype=np.uint64)
+        if self.most_distinct:
+            survey = survey_of(block, self.most_distinct)
+            yield SURVEY, survey
+            if not np.isfinite(survey.moments.squares).all():
+                return  # the driver refuses the table
+        yield from gather_all(self.requests, block)

@@ -1,0 +1,69 @@
+"""Clusters as unions of leaves: their figures, their names, and merging them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.targets import Target, channel_factors, target_of_channel
+from aamrt_spark.model.tree import Node, Tree
+
+
+def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
+    """The figures of several nodes' rows taken together."""
+    if len(nodes) == 1:
+        return nodes[0]
+    present = np.array([node.present for node in nodes])
+    means = np.array([node.mean for node in nodes])
+    weights = present[:, target_of_channel(targets)]
+    mean = (weights * means).sum(axis=0) / np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
+    between = (weights * (means - mean) ** 2).sum(axis=0) @ channel_factors(targets)
+    return Node(
+        sum(node.n_rows for node in nodes),
+        sum(node.error for node in nodes) + float(between),
+        tuple(present.sum(axis=0).tolist()),
+        tuple(mean.tolist()),
+    )
+
+
+def cluster_nodes(tree: Tree, targets: Sequence[Target]) -> list[Node]:
+    """The figures of each cluster."""
+    members: list[list[Node]] = [[] for _ in range(tree.n_clusters)]
+    for leaf, cluster in tree.clusters.items():
+        members[cluster].append(tree.nodes[leaf])
+    return [union(nodes, targets) for nodes in members]
+
+
+def ward_merges(
+    clusters: Sequence[Node], targets: Sequence[Target]
+) -> list[tuple[int, int, float]]:
+    """Down to one cluster: (kept, absorbed, error added), the cheapest merge first each time."""
+    nodes = list(clusters)
+    owners, factors = target_of_channel(targets), channel_factors(targets)
+    weights = np.array([node.present for node in nodes])[:, owners]
+    means = np.array([node.mean for node in nodes])
+
+    def costs_with(i: int) -> np.ndarray:
+        joint = weights * weights[i] / np.maximum(weights + weights[i], np.finfo(float).tiny)
+        return joint * (means - means[i]) ** 2 @ factors
+
+    costs = np.array([costs_with(i) for i in range(len(nodes))])
+    np.fill_diagonal(costs, np.inf)
+    merges = []
+    for _ in nodes[1:]:
+        kept, absorbed = sorted(divmod(int(costs.argmin()), len(nodes)))
+        merges.append((kept, absorbed, float(costs[kept, absorbed])))
+        nodes[kept] = union([nodes[kept], nodes[absorbed]], targets)
+        weights[kept], means[kept] = np.array(nodes[kept].present)[owners], nodes[kept].mean
+        costs[absorbed] = costs[:, absorbed] = np.inf
+        costs[kept] = costs[:, kept] = np.where(np.isinf(costs[kept]), np.inf, costs_with(kept))
+    return merges
+
+
+def checked_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:
+    listed = (names,) if isinstance(names, str) else tuple(names)
+    if not all(isinstance(name, str) and name for name in listed):
+        raise AamrtError(f"Cluster names must be text and not empty, unlike some of {listed!r}.")
+    if not n_clusters == len(listed) == len(set(listed)):
+        raise AamrtError(f"Give {n_clusters} different names, one per cluster, not {listed!r}.")
+    return listed

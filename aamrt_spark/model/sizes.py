@@ -1,0 +1,46 @@
+"""The models of other sizes that a fit holds.
+
+With one leaf per cluster they are the best subtrees. A cluster of several leaves is no subtree,
+so those models shrink by merging clusters.
+"""
+
+import numpy as np
+
+from aamrt_spark.model.clusters import cluster_nodes, ward_merges
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.pruning import Subtrees, size_at, weakest_link_path
+from aamrt_spark.model.tree import Tree
+
+
+class Sizes:
+    """`errors[k - 1]` is the error with k clusters."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._tree, self._larger = fit.tree, fit.larger_tree or fit.tree
+        self._merges = None
+        if len(fit.tree.leaves) > fit.tree.n_clusters:
+            clusters = cluster_nodes(fit.tree, fit.targets)
+            self._merges = ward_merges(clusters, fit.targets)
+            own = sum(node.error for node in clusters)
+            self.errors = np.cumsum([own, *(added for _, _, added in self._merges)])[::-1]
+        else:
+            errors = {number: node.error for number, node in self._larger.nodes.items()}
+            self._below = Subtrees(errors, fit.tree.splits)
+            self._above = Subtrees(errors, self._larger.splits, forced=fit.tree.splits)
+            above = self._above.errors[fit.tree.n_clusters :]
+            self.errors = np.concatenate([self._below.errors, above])
+        total = self.errors[0]
+        self.relative_errors = self.errors / total if total > 0 else np.ones(len(self.errors))
+        self.alphas = weakest_link_path(self.errors)
+
+    def size_at(self, alpha: float) -> int:
+        return size_at(self.alphas, alpha)
+
+    def tree(self, n_clusters: int) -> Tree:
+        if self._merges is None:
+            subtrees = self._below if n_clusters <= self._tree.n_clusters else self._above
+            return self._larger.subtree(subtrees.splits(n_clusters))
+        groups = self._tree.clusters
+        for kept, absorbed, _ in self._merges[: self._tree.n_clusters - n_clusters]:
+            groups = {leaf: kept if group == absorbed else group for leaf, group in groups.items()}
+        return self._tree.regrouped(groups)
