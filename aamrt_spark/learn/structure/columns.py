@@ -31,10 +31,6 @@ class Columns:
     has_valley: np.ndarray  # (a,) whether the column is multimodal by itself
     codes: np.ndarray  # (n, b) categories; -1 is missing
 
-    def to_points(self) -> Points:
-        """The table with every column given about the same weight."""
-        return Points(self.smooth, self.codes, np.ones(self.codes.shape[1]))
-
 
 def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
     """Sort the columns into smooth and categorical ones, leaving out those without weight."""
@@ -96,6 +92,8 @@ def _rounding_step(distinct: np.ndarray, counts: np.ndarray) -> float:
     """The grid that values are rounded to, or heaped on, as ages are on multiples of five."""
     if counts.max() == 1:
         return 0.0
+    if len(distinct) < MIN_DISTINCT_FOR_VALLEY:
+        return float(np.diff(distinct).min())
     neighbours = np.maximum(counts[:-2], counts[2:])
     heaps = distinct[1:-1][counts[1:-1] >= 2 * neighbours + 6]
     return float(np.median(np.diff(heaps if len(heaps) >= 5 else distinct)))

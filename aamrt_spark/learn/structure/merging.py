@@ -16,6 +16,10 @@ from aamrt_spark.learn.structure.valley import valley_score
 DISTINCT = 2.8
 # The contrast, in standard deviations, that earns that separation.
 DISTINCT_CONTRAST = 1.5
+# A mixture that needs few components beyond one per group has found simple shapes, so a fainter
+# valley inside a group is unlikely to be an artefact of cutting it up. Small tables need this.
+FAINT = 1.8
+FEW_SPARE_COMPONENTS = 3
 MIN_GROUP_SHARE = 0.002
 _RIDGE = 1e-3
 
@@ -28,6 +32,16 @@ class Groups:
     labels: np.ndarray  # (n,) the group of each row; -1 for strays
     separations: dict[int, float]  # by number of groups, of the two that are hardest to tell apart
     evidence: str = ""  # what sets the groups apart
+    are_simple: bool = False  # whether about one component describes each group
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A grouping on the way, with the scores of its least separated pair."""
+
+    labels: np.ndarray
+    valley: float
+    contrast: float
 
 
 @dataclass(frozen=True)
@@ -41,14 +55,32 @@ class _Part:
 
 def merge_components(rows: MixedRows, memberships: np.ndarray) -> Groups:
     """Merge the least separated pair, again and again, and keep the first distinct grouping."""
-    groups = _merge(rows, memberships, single_category_counts=False)
+    groups = _choose(_merge(rows, memberships, single_category_counts=False), memberships)
     if groups.size == 1 and rows.smooth.size and rows.indicators.size:
         # Weaker evidence, which beside real clusters would split each of them by, say, sex.
-        return _merge(rows, memberships, single_category_counts=True)
+        return _choose(_merge(rows, memberships, single_category_counts=True), memberships)
     return groups
 
 
-def _merge(rows: MixedRows, memberships: np.ndarray, single_category_counts: bool) -> Groups:
+def _choose(stages: dict[int, _Stage], memberships: np.ndarray) -> Groups:
+    separations = {
+        size: max(stage.valley, stage.contrast) for size, stage in sorted(stages.items())
+    }
+    size = max((size for size in stages if separations[size] >= DISTINCT), default=1)
+    if size == 1:
+        return Groups(1, np.zeros(memberships.shape[1], dtype=int), separations)
+    are_simple = len(memberships) - size <= FEW_SPARE_COMPONENTS
+    while are_simple and size + 1 in stages and stages[size + 1].valley >= FAINT:
+        size += 1
+    stage = stages[size]
+    evidence = "a gap in the data" if stage.valley >= stage.contrast else "their mix of categories"
+    return Groups(size, stage.labels, separations, evidence, are_simple)
+
+
+def _merge(
+    rows: MixedRows, memberships: np.ndarray, single_category_counts: bool
+) -> dict[int, _Stage]:
+    """Every grouping from the components down to two groups, by its size."""
     labels = memberships.argmax(axis=0)
     min_rows = max(MIN_GROUP_ROWS, MIN_GROUP_SHARE * len(labels))
     # Counting by membership, not by label, keeps overlapping components from looking distinct.
@@ -61,8 +93,7 @@ def _merge(rows: MixedRows, memberships: np.ndarray, single_category_counts: boo
     covariance = _RIDGE * np.eye(rows.smooth.shape[1])
     covariance += sum(part.scatter for part in parts.values()) / len(labels)
 
-    separations: dict[int, float] = {}
-    size, kept_labels, evidence = 1, np.zeros_like(labels), ""
+    stages = {}
     scores: dict[tuple[int, int], tuple[float, float]] = {}
     while len(parts) > 1:
         for a, b in combinations(parts, 2):
@@ -71,18 +102,14 @@ def _merge(rows: MixedRows, memberships: np.ndarray, single_category_counts: boo
                 support = distance if single_category_counts else 0.0
                 scores[a, b] = valley, _contrast_between(rows, parts[a], parts[b], support)
         a, b = min(scores, key=lambda pair: max(scores[pair]))
-        valley, contrast = scores[a, b]
-        separations[len(parts)] = max(valley, contrast)
-        if size == 1 and max(valley, contrast) >= DISTINCT:
-            size, kept_labels = len(parts), labels
-            evidence = "a gap in the data" if valley >= contrast else "their mix of categories"
+        stages[len(parts)] = _Stage(labels, *scores[a, b])
 
         absorbed = parts.pop(b)
         members = np.concatenate([parts[a].members, absorbed.members])
         parts[a] = _part(rows, members, parts[a].category_counts + absorbed.category_counts)
         labels = np.where(labels == b, a, labels)
         scores = {pair: score for pair, score in scores.items() if not {a, b} & set(pair)}
-    return Groups(size, kept_labels, dict(sorted(separations.items())), evidence)
+    return stages
 
 
 def _part(rows: MixedRows, members: np.ndarray, category_counts: np.ndarray) -> _Part:

@@ -1,17 +1,46 @@
-"""Fill gaps and set lone outliers aside, so that neither passes for a cluster."""
+"""Keep copied rows, missing values and lone outliers from passing for clusters."""
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.metrics.pairwise import euclidean_distances
 
 # The fewest rows that can be a cluster.
 MIN_GROUP_ROWS = 5
 # A row is lone when it has no such group within this many radii of the table.
 LONE_RADII = 2.0
+# So few distinct rows may well be the clusters themselves.
+_FEW_DISTINCT_ROWS = 25
 _MAX_BLOCKS = 20
 _DONOR_CELLS = 30_000
 _NEAREST_DONORS = 4
+
+
+def is_copy(values: np.ndarray) -> np.ndarray:
+    """Per row, whether it repeats an earlier one, in a table too fine for that to be luck.
+
+    Joins and resampling make such copies, and each set of them would look like a tight cluster.
+    A row far commoner than the others, such as all zeros, is a real heap and stays.
+    """
+    copies = np.zeros(len(values), dtype=bool)
+    if values.shape[1] < 2:
+        return copies
+    values = np.ascontiguousarray(np.nan_to_num(values))
+    keys = values.view(f"V{values[0].nbytes}").ravel()
+    _, first, own, counts = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    if not _FEW_DISTINCT_ROWS < len(first) < len(values):
+        return copies
+    fine = [column for column in values[first].T if 3 * len(np.unique(column)) > len(first)]
+    # One measurement in two units is still one measurement, whose values do repeat by luck.
+    if len(fine) < 2 or np.abs(np.corrcoef(rankdata(fine, axis=1))).min() > 0.99:
+        return copies
+    is_heap = counts > max(5 * np.median(counts), 0.02 * len(values))
+    copies = ~is_heap[own]
+    copies[first] = False
+    return copies
 
 
 def fill_from_neighbours(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
