@@ -1,8 +1,10 @@
 """Labelling a Spark DataFrame with native Column expressions: no UDF and no SQL text."""
 
-from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+import math
+from collections.abc import Mapping
+from datetime import date, datetime, timezone
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -10,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from aamrt_spark.engines.spark import column_named, spark_type
+from aamrt_spark.model.columns import MICROSECONDS_A_DAY
 from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, Feature, Value, find_columns
 from aamrt_spark.model.rules import Among, Between, Condition, ordered_rules
 from aamrt_spark.model.tree import Tree
@@ -23,19 +26,21 @@ def with_labels(table: DataFrame, tree: Tree, labels: Mapping[int, Any], name: s
         feature.name: _Operand(feature, column, types[column])
         for feature, column in zip(tree.features, found, strict=True)
     }
+
+    @cache  # each Column costs several calls to the JVM, and neighbouring rules begin alike
+    def all_of(conditions: tuple[Condition, ...]) -> Column:
+        if len(conditions) == 1:
+            return operands[conditions[0].feature.name].test(conditions[0])
+        # Balanced, since Spark Connect limits how deeply an expression nests.
+        half = 1 << (len(conditions) - 1).bit_length() - 1
+        return all_of(conditions[:half]) & all_of(conditions[half:])
+
     *rules, last = ordered_rules(tree)
     case: Any = None
     for rule in rules:
-        test = _all([operands[c.feature.name].test(c) for c in rule.conditions])
-        case = (F if case is None else case).when(test, F.lit(labels[rule.leaf]))
+        case = (F if case is None else case).when(all_of(rule.conditions), labels[rule.leaf])
     fallback = F.lit(labels[last.leaf])
     return table.select("*", (fallback if case is None else case.otherwise(fallback)).alias(name))
-
-
-def _all(tests: Sequence[Column]) -> Column:
-    """A balanced AND, since Spark Connect limits how deeply an expression nests."""
-    half = len(tests) // 2
-    return _all(tests[:half]) & _all(tests[half:]) if half else tests[0]
 
 
 class _Operand:
@@ -44,16 +49,15 @@ class _Operand:
     def __init__(self, feature: Feature, name: str, kind: DataType) -> None:
         self.type = feature.type if kind.typeName() == "void" else spark_type(kind)
         feature.check_type(self.type, kind.simpleString())
-        self.feature = feature
         self.column = column_named(name)
         if self.type in FLOAT_TYPES:
             self.column = self.column.cast("double")
         elif kind.typeName() == "void":
-            self.column = self.column.cast("date" if self.type in TIME_TYPES else "string")
+            self.column = self.column.cast(feature.type)
         elif kind.simpleString().startswith("string collate"):
             self.column = F.collate(self.column, "UTF8_BINARY")
         if self.type in TIME_TYPES and self.type != feature.type:
-            self.column = self._as_fitted_time()
+            self._convert_time(feature)
 
     def test(self, condition: Condition) -> Column:
         if isinstance(condition, Among):
@@ -62,30 +66,33 @@ class _Operand:
         if condition.at_most is not None:
             tests = [self.column <= self._literal(condition.at_most)]
         elif self.type in FLOAT_TYPES:
-            tests = [self.column <= F.lit(float("inf"))]  # Spark puts NaN above everything
+            tests = [self.column <= F.lit(math.inf)]  # Spark puts NaN above everything
         else:
             tests = [self.column.isNotNull()] if condition.above is None else []
         if condition.above is not None:
             tests.insert(0, self.column > self._literal(condition.above))
-        return _all(tests)
+        return tests[0] & tests[1] if tests[1:] else tests[0]
 
-    def _as_fitted_time(self) -> Column:
+    def _convert_time(self, fitted: Feature) -> None:
         """Between kinds of time, wall-clock readings count as UTC, whatever the session's zone."""
-        if self.type == "timestamp":
-            wall_clock = F.convert_timezone(None, F.lit("UTC"), self.column.cast("timestamp_ntz"))
-        else:
-            wall_clock = self.column.cast("timestamp_ntz")
-        if self.feature.type == "timestamp":
-            return F.concat(wall_clock.cast("string"), F.lit("Z")).cast("timestamp")
-        return wall_clock.cast(self.feature.type)
+        if fitted.type == "date":
+            if self.type == "timestamp":
+                micros = F.unix_micros(self.column)
+                midnight = micros - F.pmod(micros, F.lit(MICROSECONDS_A_DAY))
+                self.column = F.date_from_unix_date((midnight / MICROSECONDS_A_DAY).cast("int"))
+            self.column, self.type = self.column.cast("date"), "date"
+        elif self.type == "date":
+            self.column, self.type = self.column.cast("timestamp_ntz"), "timestamp_ntz"
 
     def _literal(self, value: Value) -> Column:
         # Times go as text: Python's own would be read in the local zone.
-        if isinstance(value, date | datetime):
-            return F.lit(value.isoformat()).cast(self.feature.type)
+        if isinstance(value, datetime):
+            value = value.replace(tzinfo=timezone.utc if self.type == "timestamp" else None)
+        if isinstance(value, date):
+            return F.lit(value.isoformat()).cast(str(self.type))
         if isinstance(value, str | bool):
             return F.lit(value)
-        if self.type in FLOAT_TYPES:
+        if self.type in FLOAT_TYPES or math.isinf(value):
             return F.lit(float(value))
         if isinstance(value, int) and -(2**63) <= value < 2**63:
             return F.lit(value)

@@ -128,6 +128,8 @@ class Column:
     def _holds(self, value: Value) -> bool:
         if self.is_float:
             return True
+        if isinstance(value, float) and math.isinf(value):
+            return False
         key, (low, high) = self._exact_key(value), self._key_range
         return key.denominator == 1 and low <= key <= high
 

@@ -71,9 +71,7 @@ def _cell(value: Any, feature: Feature, dialect: Dialect) -> str:
         return "NULL"
     if feature.type not in FLOAT_TYPES:
         return literal(value, feature.type, dialect)
-    if math.isfinite(value):
-        return f"'{float_text(float(value), dialect)}'"
-    return "'NaN'" if math.isnan(value) else "'Infinity'" if value > 0 else "'-Infinity'"
+    return f"'{float_text(float(value), dialect)}'"
 
 
 def _typed(cell: str, feature: Feature, dialect: Dialect) -> str:

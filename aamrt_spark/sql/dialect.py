@@ -45,10 +45,13 @@ class Dialect:
     """An exact number, where a plain fraction would be read as a double."""
     wide_decimal: str | None = None
     """The same, for more than 9 decimal places or 29 whole digits."""
+    huge_integer: str = "{}"
+    """A whole number beyond 64 bits."""
     narrows_to_float32: bool = False
     """Whether a plain number is rounded to 32 bits for comparison with a 32-bit column."""
     misreads_near_ties: bool = False
     """Whether a number almost midway between two doubles may be read as the farther one."""
+    infinity: str = "Infinity"
     nan_types: tuple[str, ...] = FLOAT_TYPES
     nan_is_largest: bool = True
     """If not, NaN fails every comparison."""
@@ -70,6 +73,8 @@ class Dialect:
     update: str = "UPDATE {table}\nSET {assignment}"
     max_list: int | None = None
     max_bytes: int | None = None
+    max_comparisons: int | None = None
+    """What surely fits in one JVM method. A longer CASE is cut into pieces inside TRY."""
 
     # The check query
     rows: Literal["values", "values_row", "cte", "tuples", "structs", "union"] = "values"

@@ -32,17 +32,24 @@ _POSTGRES = Dialect(
 )
 _TRINO = Dialect(
     "trino",
+    huge_integer="DECIMAL '{}'",
     narrows_to_float32=True,
     nan_is_largest=False,
     is_nan="is_nan({})",
     is_not_nan="NOT is_nan({})",
     timestamp="TIMESTAMP '{} UTC'",
     max_bytes=1_000_000,
+    max_comparisons=400,
 )
 
 _ALL = (
     _SPARK,
-    replace(_SPARK, name="databricks", odd_characters=r"\$(?=[A-Za-z_])"),  # $name is a widget
+    replace(
+        _SPARK,
+        name="databricks",
+        string_escapes={**_BACKSLASHED, "$": "\\$"},  # in a notebook, $ starts a widget
+        character="chr({})",  # the manual has no \u escape
+    ),
     Dialect(
         "duckdb",
         exact_text='{} COLLATE "binary"',
@@ -108,6 +115,7 @@ _ALL = (
         character="\\u{:04X}",
         exact_text="COLLATE({}, 'utf8')",
         double="'{}'::float",
+        infinity="inf",
         is_nan="{} = 'NaN'::float",
         is_not_nan="{} <> 'NaN'::float",
         timestamp="'{} +00:00'::timestamp_tz",
@@ -177,6 +185,7 @@ _ALL = (
         exact_text="{} COLLATE BINARY",
         empty_is_null=True,
         double="{}d",
+        infinity="INF",
         narrows_to_float32=True,
         is_nan="{} IS NAN",
         is_not_nan="{} IS NOT NAN",

@@ -1,9 +1,9 @@
 """A tree as a SQL expression: the CASE that gives every row its output, or one output's filter."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from aamrt_spark.model.rules import Condition, ordered_rules, standalone_rule
+from aamrt_spark.model.rules import Among, Condition, ordered_rules, standalone_rule
 from aamrt_spark.model.tree import ROOT, Tree
 from aamrt_spark.sql.conditions import ConditionWriter
 
@@ -31,21 +31,33 @@ def case_lines(
     branches = _branches(tree, outputs)
     if len(branches) == 1:
         return [branches[0].output]
-    lines = []
+    limit = writer.dialect.max_comparisons
+    pieces: list[list[str]] = [[]]
+    size = 0
     for branch in branches:
+        size += (cost := _comparisons(branch.conditions))
+        if limit and size > limit and cost and pieces[-1]:
+            pieces.append([])
+            size = cost
         start = f"WHEN {writer.all_of(branch.conditions)} THEN" if branch.conditions else "ELSE"
         remark = f"  -- {comment(branch.leaves)}" if comment else ""
-        lines.append(f"  {start} {branch.output}{remark}")
-    return ["CASE", *lines, "END"]
+        pieces[-1].append(f"  {start} {branch.output}{remark}")
+    if len(pieces) == 1:
+        return ["CASE", *pieces[0], "END"]
+    # Trino compiles each TRY as a method of its own. No comparison can raise what it catches.
+    lines = [line for piece in pieces for line in ["TRY(CASE", *piece, "END),"]]
+    return ["COALESCE(", *indented([*lines[:-1], "END)"]), ")"]
 
 
 def filter_lines(tree: Tree, leaves: Sequence[int], writer: ConditionWriter) -> list[str]:
     """A condition that is true for exactly the rows in `leaves`, and safe to join with AND."""
-    if len(leaves) > _MAX_ALTERNATIVES:
+    rules = [standalone_rule(tree, leaf).conditions for leaf in leaves]
+    limit = writer.dialect.max_comparisons
+    if len(rules) > _MAX_ALTERNATIVES or (limit and sum(map(_comparisons, rules)) > limit):
         chosen = set(leaves)
         case = case_lines(tree, {leaf: str(int(leaf in chosen)) for leaf in tree.leaves}, writer)
         return wrapped("", case, " = 1")
-    first, *others = (writer.all_of(standalone_rule(tree, leaf).conditions) for leaf in leaves)
+    first, *others = map(writer.all_of, rules)
     if not others:
         return [first]
     return ["(", f"  ({first})", *(f"  OR ({other})" for other in others), ")"]
@@ -65,6 +77,11 @@ def wrapped(before: str, lines: Sequence[str], after: str = "") -> list[str]:
 
 def indented(lines: Sequence[str]) -> list[str]:
     return [f"  {line}" for line in lines]
+
+
+def _comparisons(conditions: Iterable[Condition]) -> int:
+    """A generous count. A list of eight values or more is one look-up in a set."""
+    return sum(min(len(c.categories), 8) + 1 if isinstance(c, Among) else 2 for c in conditions)
 
 
 def _branches(tree: Tree, outputs: Mapping[int, str]) -> list[_Branch]:

@@ -55,6 +55,8 @@ def escaped(text: str, escapes: Mapping[str, str | None]) -> str:
 
 def float_text(value: float, dialect: Dialect) -> str:
     """The fewest digits that the engine reads back as `value`."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "-" * (value < 0) + dialect.infinity
     if dialect.misreads_near_ties and _is_near_tie(value):
         return f"{value:.18g}"
     return repr(value)
@@ -89,14 +91,16 @@ def _infinity(value: float, dialect: Dialect) -> str:
     sign = "-" if value < 0 else ""
     if not dialect.nan_types:  # SQLite reads this as infinity; the others cannot hold one
         return sign + ("9e999" if dialect.misreads_near_ties else "1.7976931348623157e308")
-    return dialect.float_from_text[1].format(f"'{sign}Infinity'")
+    return dialect.float_from_text[1].format(f"'{float_text(value, dialect)}'")
 
 
 def _exact_literal(value: Decimal, dialect: Dialect) -> str:
     text = _positional(value)
     scale = _scale(Decimal(text))
-    if dialect.decimal is None or (scale == 0 and -(2**63) < value < 2**63):
+    if scale == 0 and -(2**63) < value < 2**63:
         return text
+    if dialect.decimal is None:
+        return text if scale else dialect.huge_integer.format(text)
     is_wide = scale > 9 or value.adjusted() >= 29
     return ((is_wide and dialect.wide_decimal) or dialect.decimal).format(text, scale=scale)
 
