@@ -1,0 +1,92 @@
+from typing import Any
+
+import click
+
+from aamrt_spark import Model
+from aamrt_spark.cli.files import model_location, read_model, write_text
+from aamrt_spark.engines.files.location import Location
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.sql import DIALECTS
+from aamrt_spark.sql.options import FORMS, LABELS, NAME_CASES, Options
+
+
+def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    renames: dict[str, str] = {}
+    for pair in pairs:
+        old, _equals, new = pair.rpartition("=")
+        if not old or not new or old in renames:
+            raise click.BadParameter(f"Cannot use {pair!r}. Rename each column once: age=age_years")
+        renames[old] = new
+    return renames
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS, case_sensitive=False),
+    metavar="NAME",
+    required=True,
+    help=f"One of {', '.join(DIALECTS)}.",
+)
+@click.option(
+    "--form",
+    type=click.Choice(FORMS),
+    default=Options.form,
+    show_default=True,
+    help="`where` picks one cluster's rows. `check` returns no rows if an engine labels correctly.",
+)
+@click.option("--table", metavar="NAME", help="The table to label.")
+@click.option("--view", metavar="NAME", help="The name of the view or dbt model.")
+@click.option(
+    "--column", metavar="NAME", default=Options.column, show_default=True, help="The label's name."
+)
+@click.option("--cluster", metavar="ID|NAME", help="The cluster for --form where.")
+@click.option(
+    "--labels",
+    type=click.Choice(LABELS),
+    default=Options.labels,
+    show_default=True,
+    help="How clusters appear.",
+)
+@click.option(
+    "--rename",
+    metavar="OLD=NEW",
+    multiple=True,
+    callback=_renames,
+    help="The table calls the model's column OLD by the name NEW.",
+)
+@click.option("--qualifier", metavar="NAME", help="A table or alias to put before each column.")
+@click.option(
+    "--name-case",
+    type=click.Choice(NAME_CASES),
+    default=Options.name_case,
+    show_default=True,
+    help="The letter case of names in the engine's catalogue.",
+)
+@click.option(
+    "--exact-text/--no-exact-text",
+    default=None,
+    help="Override the columns' collation. By default, on mysql, redshift and sqlserver.",
+)
+@click.option("--comments", is_flag=True, help="Add each rule's share of the fitted rows.")
+@click.option("--out", metavar="FILE", help="Receives the SQL, in place of standard output.")
+def command(
+    model_path: str, dialect: str, cluster: str | None, out: str | None, **options: Any
+) -> None:
+    """Write a model's rules as SQL."""
+    if out is not None and Location(out).overlaps(model_location(model_path)):
+        raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
+    model = read_model(model_path)
+    text = model.to_sql(dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
+    if out is None:
+        # As bytes, so that neither the locale nor line-ending conversion changes a value.
+        click.echo(text.encode(), nl=False)
+    else:
+        write_text(out, text)
+
+
+def _id_or_name(cluster: str | None, model: Model) -> int | str | None:
+    """A number is an id if the model has that id; a cluster may be named 2024."""
+    ids = {str(i): i for i in range(model.n_clusters)}
+    return None if cluster is None else ids.get(cluster, cluster)
