@@ -13,6 +13,7 @@ from aamrt_spark.settings import Settings
 
 SAMPLE_ROWS = 10_000
 PAIRED_ROWS = 2000  # for work that grows with the square of the rows
+_SAMPLE_CELLS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,9 @@ class Sample:
 
 def draw_sample(engine: Engine, subject: Subject, settings: Settings) -> Sample:
     """Also refuses, before any pass over all rows, a column with plainly too many values."""
-    rows = engine.sample(subject.names, min(settings.sample_size, SAMPLE_ROWS), settings.seed)
+    affordable = max(PAIRED_ROWS, _SAMPLE_CELLS // subject.space.encoding.n_values)
+    size = min(settings.sample_size, SAMPLE_ROWS, affordable)
+    rows = engine.sample(subject.names, size, settings.seed)
     if rows.num_rows == 0:
         raise AamrtError("The table has no rows to evaluate.")
     labels = subject.labeller.read(rows)

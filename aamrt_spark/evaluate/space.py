@@ -30,6 +30,7 @@ class Space:
 
     def encode(self, batch: pa.Table) -> Block:
         block = self.encoding.encode(batch)
+        self._blank_unknown_levels(block)
         is_finite = np.isfinite(block.squares[:, self.encoding.channels]).all(axis=0)
         if not is_finite.all():
             name = self.names[self.encoding.owners[is_finite.argmin()]]
@@ -43,6 +44,14 @@ class Space:
         """(rows, channels): squared distances are errors, and NaN is missing."""
         scaled = block.values[:, self.encoding.channels] * np.sqrt(self.criterion.factors)
         return np.where(self.criterion.present(block.values) > 0, scaled, np.nan)
+
+    def _blank_unknown_levels(self, block: Block) -> None:
+        """An ordinal level that the fit never saw has no place in the order: it is missing."""
+        for position, target in enumerate(self.encoding.targets):
+            if target.feature.kind == "ordinal":
+                unknown = block.columns[target.feature.name].codes(target.feature.categories) < 0
+                block.values[unknown, 1 + np.searchsorted(self.encoding.owners, position)] = 0.0
+                block.values[unknown, self.encoding.channels.stop + position] = 1.0
 
 
 def moments_by_code(block: Block, codes: np.ndarray) -> dict[int, Moments]:

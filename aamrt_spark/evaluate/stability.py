@@ -87,7 +87,9 @@ def _refit_settings(fit: Fit) -> Settings:
         features=[feature.name for feature in fit.features],
         exclude=(),
         nominal=[feature.name for feature in fit.features if feature.kind == "nominal"],
-        ordinal=of_used(settings.ordinal),
+        ordinal={
+            f.name: f.categories for f in fit.features if f.kind == "ordinal" and f.categories[1:]
+        },
         weights=of_used(settings.weights),
         scale=of_used(settings.scale),
         min_leaf_size=smallest / fit.tree.nodes[ROOT].n_rows if smallest > 1 else smallest,

@@ -1,0 +1,21 @@
+import click
+
+from aamrt_spark.cli.evaluate import model_table, truth_option
+from aamrt_spark.cli.files import Input, input_options, read_model
+from aamrt_spark.cli.messages import progress_printer, quiet_option
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@truth_option
+@input_options
+@quiet_option
+def command(model_path: str, data: Input, truth: str | None, quiet: bool) -> None:
+    """Set a model beside k-means and other methods, on a sample."""
+    model = read_model(model_path)
+
+    progress = progress_printer(quiet)
+    progress(f"reading {data.location}")
+    table = model_table(data.open(), model, truth)
+    progress("comparing")
+    click.echo(model.compare(table, truth=truth))

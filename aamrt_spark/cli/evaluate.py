@@ -1,0 +1,94 @@
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from aamrt_spark import Model, evaluate_labels
+from aamrt_spark.cli.config import SETTING_KEYS
+from aamrt_spark.cli.files import Input, input_options, read_model
+from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.settings import given_settings, setting_options
+from aamrt_spark.engines.files.source import Source
+from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, LABEL_SETTINGS
+from aamrt_spark.model.features import Feature
+from aamrt_spark.settings import Settings
+
+truth_option = click.option("--truth", metavar="COLUMN", help="Known classes to compare with.")
+
+
+@click.command()
+@click.argument("model_paths", metavar="[MODEL]", nargs=-1)
+@click.option("--labels", metavar="COLUMN", help="Evaluate this column's clusters, with no MODEL.")
+@truth_option
+@click.option(
+    "--resamples",
+    metavar="N",
+    type=click.IntRange(0),
+    default=DEFAULT_RESAMPLES,
+    show_default=True,
+    help="Refits that measure stability; 0 skips it.",
+)
+@setting_options
+@input_options
+@quiet_option
+def command(
+    model_paths: tuple[str, ...],
+    data: Input,
+    *,
+    labels: str | None,
+    truth: str | None,
+    resamples: int,
+    quiet: bool,
+    **flags: Any,
+) -> None:
+    """Measure the clusters of a model, or of a column of labels.
+
+    The flags from --features to --seed go with --labels: a model has its own settings.
+    """
+    if len(model_paths) + (labels is not None) != 1:
+        raise click.UsageError("Give either MODEL INPUT, or INPUT --labels COLUMN.")
+    flagged = [name for name, value in flags.items() if value not in (None, ())]
+    if model_paths and flagged:
+        flag = flagged[0].replace("_", "-")
+        raise click.UsageError(f"--{flag} goes with --labels: a model has its own settings.")
+    model = read_model(model_paths[0]) if model_paths else None
+    # A fit's YAML file serves here too: what it says about the tree is passed over.
+    given = {name: value for name, value in given_settings(flags).items() if name in LABEL_SETTINGS}
+
+    progress = progress_printer(quiet)
+    progress(f"reading {data.location}")
+    source = data.open()
+    progress("evaluating")
+    if model is not None:
+        click.echo(
+            model.evaluate(model_table(source, model, truth), truth=truth, resamples=resamples)
+        )
+    elif labels is not None:
+        table = _labelled_table(source, Settings(**given), [labels, *filter(None, [truth])])
+        click.echo(evaluate_labels(table, labels, truth=truth, resamples=resamples, **given))
+
+
+command.params = [
+    p for p in command.params if p.name in LABEL_SETTINGS or p.name not in SETTING_KEYS
+]
+
+
+def model_table(source: Source, model: Model, truth: str | None) -> Any:
+    """Every column that the model was fitted on, and the truth with its missing words read."""
+    features = list(model._fit.features)
+    if truth is not None and truth.casefold() not in {f.name.casefold() for f in features}:
+        features.append(Feature(truth, "string", "nominal"))
+    return source.for_model(features)
+
+
+def _labelled_table(source: Source, settings: Settings, columns: list[str]) -> Any:
+    """The label columns get their types too, so that -1 is a number and NA is missing."""
+    folded = {name.casefold() for name in columns}
+    return source.for_fit(
+        replace(
+            settings,
+            features=settings.features and [*settings.features, *columns],
+            exclude=[name for name in settings.exclude if name.casefold() not in folded],
+            nominal=[*settings.nominal, *columns],
+        )
+    )
