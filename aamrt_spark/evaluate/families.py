@@ -124,8 +124,13 @@ def _dbscan(task: Task) -> np.ndarray:
 def _spectral(task: Task) -> np.ndarray:
     if len(task.matrix) <= max(_NEIGHBOURS, task.size):
         raise ValueError("too few for a graph of nearest neighbours")
+    # Separate clusters repeat an eigenvalue, and the default solver can miss some of its vectors.
     model = cluster.SpectralClustering(
-        task.size, affinity="nearest_neighbors", n_neighbors=_NEIGHBOURS, random_state=task.seed
+        task.size,
+        affinity="nearest_neighbors",
+        n_neighbors=_NEIGHBOURS,
+        eigen_solver="lobpcg",
+        random_state=task.seed,
     )
     return model.fit_predict(task.matrix)
 
