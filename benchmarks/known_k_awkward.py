@@ -121,7 +121,7 @@ WEAK: dict[str, tuple[int, Maker]] = {
         1,
         lambda rng, n: rng.exponential(size=(n, 4)) @ rng.normal(size=(4, 4)),
     ),
-    "clusters 3 deviations apart": (2, lambda rng, n: blobs(rng, _even(2, n), 4, 3)),
+    "clusters 2.5 deviations apart": (3, lambda rng, n: blobs(rng, _even(3, n), 4, 2.5)),
     "two crescents": (
         2,
         lambda rng, n: make_moons(n, noise=0.06, random_state=rng.integers(2**31))[0],

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aamrt_spark.learn.structure.points import Points
+from aamrt_spark.learn.structure.rows import FEW_DISTINCT_ROWS
+from aamrt_spark.learn.structure.segments import count_distinct_rows
 from aamrt_spark.learn.structure.skew import standardise, unskew_column
 from aamrt_spark.learn.structure.valley import valley_score
 
@@ -14,6 +16,13 @@ from aamrt_spark.learn.structure.valley import valley_score
 NEGLIGIBLE_VARIANCE = 1e-3
 # Noise of this many grid steps makes rounded values smooth.
 JITTER = 0.4
+# A column lies on a grid if most of its rows hold values as common as this.
+COMMON_ROWS = 10
+COMMON_SHARE = 0.01
+# The grid is uneven if its steps typically differ from the next by this much, on a log scale.
+MIN_STRETCH = 0.02
+# A step this many times its neighbours is no part of the grid.
+REAL_GAP = 3
 # A spike is a value this many times as common as any other, or as its neighbour at an end.
 SPIKE_RATIO = 3
 # A column with this share of its rows in a spike is read as categories.
@@ -38,11 +47,12 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
     nominal_variances = points.nominal_factors * [_gini(column) for column in points.nominal.T]
     floor = NEGLIGIBLE_VARIANCE * max([0.0, *numeric_variances, *nominal_variances])
 
+    n_exact = _count_exact_rows(points.numeric[:, numeric_variances > floor])
     smooth, has_valley = [], []
     codes = list(points.nominal.T[nominal_variances > floor])
     for column in points.numeric.T[numeric_variances > floor]:
         observed = ~np.isnan(column)
-        values, is_smooth, is_multimodal = _reshape(column[observed], rng)
+        values, is_smooth, is_multimodal = _reshape(column[observed], n_exact, rng)
         filled = np.full(len(column), np.nan if is_smooth else -1)
         filled[observed] = values
         if is_smooth:
@@ -57,14 +67,20 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
     )
 
 
-def _reshape(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, bool, bool]:
+def _reshape(
+    values: np.ndarray, n_exact: int, rng: np.random.Generator
+) -> tuple[np.ndarray, bool, bool]:
     """The new values, whether they are smooth (or else codes), and whether they have a valley."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, own, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= 2:
-        return np.searchsorted(distinct, values), False, False
+        return own, False, False
+    if len(distinct) == n_exact:
+        return standardise(values), True, False
 
+    distinct = _even_grid(distinct, counts)
+    values = distinct[own]
     is_spike = _is_spike(distinct, counts, values.std())
-    in_spike = is_spike[np.searchsorted(distinct, values)]
+    in_spike = is_spike[own]
     step = _rounding_step(distinct, counts)
     smooth = standardise(values + rng.normal(0, JITTER * step, len(values)))
     is_multimodal = len(distinct) >= MIN_DISTINCT_FOR_VALLEY and _is_multimodal(
@@ -75,6 +91,17 @@ def _reshape(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
         codes[in_spike] = 3 + np.searchsorted(distinct[is_spike], values[in_spike])
         return codes, False, False
     return smooth, True, is_multimodal
+
+
+def _count_exact_rows(values: np.ndarray) -> int:
+    """The number of distinct rows if the table only repeats a few, or else 0.
+
+    A column that tells all of them apart is exact, not rounded.
+    """
+    if values.shape[1] < 2:
+        return 0
+    count = count_distinct_rows(np.nan_to_num(values))
+    return count if count <= min(FEW_DISTINCT_ROWS, len(values) / 2) else 0
 
 
 def _is_spike(distinct: np.ndarray, counts: np.ndarray, deviation: float) -> np.ndarray:
@@ -92,11 +119,24 @@ def _rounding_step(distinct: np.ndarray, counts: np.ndarray) -> float:
     """The grid that values are rounded to, or heaped on, as ages are on multiples of five."""
     if counts.max() == 1:
         return 0.0
-    if len(distinct) < MIN_DISTINCT_FOR_VALLEY:
-        return float(np.diff(distinct).min())
     neighbours = np.maximum(counts[:-2], counts[2:])
     heaps = distinct[1:-1][counts[1:-1] >= 2 * neighbours + 6]
     return float(np.median(np.diff(heaps if len(heaps) >= 5 else distinct)))
+
+
+def _even_grid(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The distinct values, evenly spaced again if they are counts stretched by logs or ranks."""
+    gaps = np.diff(distinct)
+    is_common = counts >= max(COMMON_ROWS, COMMON_SHARE * counts.sum())
+    steps = gaps[is_common[:-1] & is_common[1:]]
+    if len(steps) < 2 or counts[is_common].sum() < counts.sum() / 2:
+        return distinct
+    if np.median(np.abs(np.diff(np.log(steps)))) < MIN_STRETCH:
+        return distinct
+    # A gap far wider than those on both sides is real, and keeps its proportion.
+    padded = np.pad(gaps, 1)
+    ratios = gaps / np.maximum(padded[:-2], padded[2:])
+    return np.concatenate([[0], np.cumsum(np.where(ratios > REAL_GAP, ratios, 1))])
 
 
 def _is_multimodal(values: np.ndarray) -> bool:

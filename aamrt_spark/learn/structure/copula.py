@@ -16,8 +16,9 @@ _MAX_COLUMNS = 40
 _N_REFERENCES = 16
 _MATCHING_ROUNDS = 2
 _SIZES = (2, 3, 4)
-# A gap must be this large, as well as this many standard errors, to count.
-MIN_GAP = 0.03
+# A gap must be this large at its size, as well as this many standard errors, to count. With more
+# clusters, k-means also gains from the corners of a cloud that has none.
+MIN_GAPS = (0.03, 0.08, 0.08)
 MIN_GAP_SCORE = 4.0
 
 
@@ -35,7 +36,7 @@ def copula_gap(values: np.ndarray, rng: np.random.Generator) -> float | None:
     ]
     gaps = np.mean(references, axis=0) - _log_errors(values, rng)
     errors = np.std(references, axis=0, ddof=1)
-    is_clear = gaps >= np.maximum(MIN_GAP, MIN_GAP_SCORE * errors)
+    is_clear = gaps >= np.maximum(MIN_GAPS, MIN_GAP_SCORE * errors)
     return float(gaps[is_clear].max()) if is_clear.any() else None
 
 

@@ -11,7 +11,7 @@ MIN_GROUP_ROWS = 5
 # A row is lone when it has no such group within this many radii of the table.
 LONE_RADII = 2.0
 # So few distinct rows may well be the clusters themselves.
-_FEW_DISTINCT_ROWS = 25
+FEW_DISTINCT_ROWS = 25
 _MAX_BLOCKS = 20
 _DONOR_CELLS = 30_000
 _NEAREST_DONORS = 4
@@ -31,7 +31,7 @@ def is_copy(values: np.ndarray) -> np.ndarray:
     _, first, own, counts = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    if not _FEW_DISTINCT_ROWS < len(first) < len(values):
+    if not FEW_DISTINCT_ROWS < len(first) < len(values):
         return copies
     fine = [column for column in values[first].T if 3 * len(np.unique(column)) > len(first)]
     # One measurement in two units is still one measurement, whose values do repeat by luck.

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from aamrt_spark.learn.structure import Points, find_structure
@@ -95,3 +96,10 @@ def test_tiny_tables_are_segmented(n_rows, find, rng):
 
 def test_a_gap_too_small_to_prove_still_decides_the_segments(find):
     assert find([0.0, 0.1, 0.2, 0.3, 0.4, 9.0, 9.1, 9.2, 9.3]).n_clusters == 2
+
+
+@pytest.mark.parametrize("stretch", [np.log1p, lambda counts: rankdata(counts, axis=0)])
+def test_logs_and_ranks_of_counts_make_no_gaps(stretch, find, rng):
+    assert not find(stretch(rng.poisson([0.7, 2, 4, 6], (1500, 4)))).has_structure
+    means = np.array([[1, 12, 3, 20], [15, 2, 3, 5], [3, 3, 25, 1]])
+    assert find(stretch(rng.poisson(means.repeat(500, axis=0)))).n_clusters == 3
