@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from aamrt_spark.cli import fit, label, name, prune, show, sql
+from aamrt_spark.cli import compare, evaluate, fit, label, name, prune, show, sql
 from aamrt_spark.cli.messages import ExplainingGroup
 
-COMMANDS = (fit, label, sql, show, prune, name)
+COMMANDS = (fit, label, sql, show, prune, name, evaluate, compare)
 
 
 @click.group(cls=ExplainingGroup, context_settings={"help_option_names": ["-h", "--help"]})
