@@ -16,7 +16,7 @@ from aamrt_spark.engines import LocalEngine, engine_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
 from aamrt_spark.model import atomic, document
-from aamrt_spark.model.clusters import checked_names, cluster_nodes
+from aamrt_spark.model.clusters import checked_names, cluster_nodes, default_name
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
@@ -54,7 +54,7 @@ class Model:
 
     @property
     def cluster_names(self) -> list[str]:
-        return list(self._fit.names or (f"cluster {i}" for i in range(self.n_clusters)))
+        return list(self._fit.names or map(default_name, range(self.n_clusters)))
 
     @property
     def features(self) -> list[str]:

@@ -48,7 +48,7 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
     gappy = tuple(
         position
         for position, column in enumerate(columns)
-        if column.missing.any() or (survey and column.feature.name in survey.gappy)
+        if column.missing.any() or (survey and survey.n_missing[position])
     )
     n_values = Encoding((), targets, gappy).n_values
     if n_values > MAX_CHANNELS:
@@ -103,8 +103,7 @@ def checked(survey: Survey, encoding: Encoding) -> Survey:
 
 def missed_by_sample(survey: Survey, encoding: Encoding) -> bool:
     """Whether a column has gaps that the encoding ignores, or rare values that merit a bin."""
-    expected = {encoding.targets[position].feature.name for position in encoding.gappy}
-    if survey.gappy - expected:
+    if not set(np.flatnonzero(survey.n_missing)) <= set(encoding.gappy):
         return True
     edges = {b.feature.name: b.edges for b in encoding.bins if isinstance(b, ThresholdBins)}
     return any(

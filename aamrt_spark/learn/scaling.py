@@ -56,10 +56,11 @@ def _ranked(target: Target, numbers: np.ndarray) -> Target:
 def calibrated(survey: Survey, sample: Block) -> SquaredError:
     """The criterion whose factors suit the surveyed rows."""
     encoding = sample.encoding
+    moments = survey.moments_under(encoding)
     unscaled = SquaredError(encoding, encoding.targets)
     first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
-    errors = np.bincount(encoding.owners, unscaled.channel_errors(survey.moments))
-    present = unscaled.present(survey.moments.sums)[first_channels]
+    errors = np.bincount(encoding.owners, unscaled.channel_errors(moments))
+    present = unscaled.present(moments.sums)[first_channels]
     weights = np.array([target.weight for target in encoding.targets]) * (errors > 0)
     if errors.any() and not weights.any():
         raise AamrtError("Every column that varies has weight 0. Give one a positive weight.")

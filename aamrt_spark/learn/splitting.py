@@ -62,6 +62,9 @@ class Splitter:
         if feature in subsets:
             return subsets[feature]
         last_left, missing_left = divmod(first_best(scores[np.searchsorted(ordered, feature)]), 2)
+        # Rows that this histogram lacks are best served by the middle of a run of empty bins.
+        beyond = self._histogram[feature, last_left + 1 : -1, 0] > self._trace
+        last_left += int(beyond.argmax()) // 2 if beyond.any() else len(beyond)
         cut = ordered_cut(feature, last_left, bool(missing_left), self._histogram.shape[1])
         return Candidate(cut, float(per_feature[feature]))
 

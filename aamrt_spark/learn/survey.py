@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aamrt_spark.learn.bins import ThresholdBins
-from aamrt_spark.learn.blocks import Block
+from aamrt_spark.learn.blocks import Block, Encoding
 from aamrt_spark.learn.statistics import Moments
 
 
@@ -13,17 +13,25 @@ from aamrt_spark.learn.statistics import Moments
 class Survey:
     """`lowest` and `highest` bound each value, if any target is scaled by its range.
 
-    `gappy` names the columns with missing values. `distinct` has the distinct keys of each column
-    that the sample took to have few, or None once there are over `most_distinct`.
+    `n_missing` counts per target. `distinct` has the distinct keys of each column that the sample
+    took to have few, or None once there are over `most_distinct`.
     """
 
     moments: Moments
     lowest: np.ndarray
     highest: np.ndarray
-    gappy: frozenset[str]
+    n_missing: np.ndarray
     infinite: frozenset[str]
     distinct: dict[str, np.ndarray | None]
     most_distinct: int
+
+    def moments_under(self, encoding: Encoding) -> Moments:
+        """The moments for an encoding that may flag more gaps than the surveyed one did."""
+        flags, stop = self.n_missing[list(encoding.gappy)], encoding.channels.stop
+        sums, squares = (
+            np.append(v[:stop], flags) for v in (self.moments.sums, self.moments.squares)
+        )
+        return Moments(self.moments.n_rows, sums, squares)
 
     def __add__(self, other: "Survey") -> "Survey":
         distinct = {
@@ -34,7 +42,7 @@ class Survey:
             self.moments + other.moments,
             np.minimum(self.lowest, other.lowest),
             np.maximum(self.highest, other.highest),
-            self.gappy | other.gappy,
+            self.n_missing + other.n_missing,
             self.infinite | other.infinite,
             distinct,
             self.most_distinct,
@@ -59,7 +67,9 @@ def survey_of(block: Block, most_distinct: int) -> Survey:
         moments,
         bounded.min(axis=0),
         bounded.max(axis=0),
-        frozenset(name for name, column in columns.items() if column.missing.any()),
+        np.array(
+            [np.count_nonzero(columns[t.feature.name].missing) for t in block.encoding.targets]
+        ),
         frozenset(n for n in suspect if columns[n].is_float and np.isinf(columns[n].keys).any()),
         distinct,
         most_distinct,

@@ -60,6 +60,10 @@ def ward_merges(
     return merges
 
 
+def default_name(cluster: int) -> str:
+    return f"cluster {cluster}"
+
+
 def checked_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:
     listed = (names,) if isinstance(names, str) else tuple(names)
     if not all(isinstance(name, str) and name for name in listed):

@@ -5,10 +5,17 @@ from datetime import date
 from decimal import Decimal
 from itertools import accumulate
 
-from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.clusters import cluster_nodes, default_name
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.rules import Among, Between, IsMissing, side_condition, standalone_rule
+from aamrt_spark.model.rules import (
+    Among,
+    Between,
+    Condition,
+    IsMissing,
+    side_condition,
+    standalone_rule,
+)
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 
 _WIDTH = 100
@@ -50,7 +57,8 @@ def describe(fit: Fit) -> str:
         line += f"  {node.error / (root.error or 1):6.1%}"
         if node.cluster is not None:
             line += f"  * {noun} {node.cluster}"
-            line += f": {_plain(fit.names[node.cluster])}" if fit.names else ""
+            if fit.names and fit.names[node.cluster] != default_name(node.cluster):
+                line += f": {_plain(fit.names[node.cluster])}"
         lines.append(line)
     if tree.splits:
         lines += [
@@ -91,11 +99,23 @@ def _test(fit: Fit, node: int) -> str:
     return f"{name} {'not ' * negated}in ({listed}){suffix}"
 
 
+def _merged_condition(fit: Fit, node: int) -> Condition:
+    """All that the path to a node says about the column of its last split."""
+    feature = fit.tree.splits[node // 2].feature
+    return next(c for c in standalone_rule(fit.tree, node).conditions if c.feature == feature)
+
+
+def _takes_missing(condition: Condition) -> bool:
+    if isinstance(condition, Among):
+        return condition.negated
+    return isinstance(condition, IsMissing) or condition.or_missing
+
+
 def _marks_missing(fit: Fit, node: int) -> bool:
     """Whether missing values come here, and the closing sentence alone would not show it."""
     parent = fit.tree.nodes[node // 2]
     split = fit.tree.splits[node // 2]
-    if split.missing_goes_left != (node % 2 == 0):
+    if not _takes_missing(_merged_condition(fit, node)):
         return False
     met = any(
         target.feature == split.feature and present < parent.n_rows
@@ -115,7 +135,7 @@ def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
     )
     if any(means[channel] > 0 for channel in last_channels):
         return None
-    among = next(c for c in standalone_rule(fit.tree, node).conditions if c.feature == feature)
+    among = _merged_condition(fit, node)
     assert isinstance(among, Among)
     return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
 

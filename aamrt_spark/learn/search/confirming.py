@@ -112,10 +112,11 @@ def _asking(request: MoveRequest) -> Steps[np.ndarray]:
 
 def _measured(source: Source, tree: Grown, goal: Goal, spare_leaves: int) -> Steps[Found]:
     """Any extension is drafted on the sample, so that one scan measures both trees."""
-    cuts = tree.cuts
+    cuts, groups = tree.cuts, tree.groups
     if len(tree.leaves) < spare_leaves:
+        groups = None
         cuts = grow_below(cuts, source.sample, replace(goal.limits, max_leaves=spare_leaves)).cuts
-    large = goal.limits.applied_to((yield from measure(cuts, tree.groups)), source.rows.criterion)
+    large = goal.limits.applied_to((yield from measure(cuts, groups)), source.rows.criterion)
     return Found(large.keeping(tree.cuts), large if spare_leaves else None)
 
 

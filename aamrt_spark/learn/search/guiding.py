@@ -4,6 +4,8 @@ Each cut separates the centres that are still together, at the least cost of sen
 the nearest centre on its own side.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -18,10 +20,17 @@ _MOST_FEATURES = 32  # tried at a node: those along which its centres lie furthe
 _APART = 0.1  # how far apart two centres' shares of the categories must lie for a cut between them
 
 
+class _Option(NamedTuple):
+    cost: float
+    cut: Cut
+    on_left: np.ndarray
+
+
 class Guide:
-    def __init__(self, rows: RowsInMemory, centres: np.ndarray) -> None:
+    def __init__(self, rows: RowsInMemory, centres: np.ndarray, limits: Limits) -> None:
+        self._max_depth, self._min_leaf = limits.max_depth, max(limits.min_leaf * rows.weight, 1e-9)
+        self._known: dict[tuple[bytes, bytes], list[_Option]] = {}  # trees share their upper nodes
         self._block, self._is_nominal = rows.block, rows.criterion.is_nominal
-        self._weight = rows.weight
         self._weights = (
             np.ones(len(rows.block)) if rows.block.weights is None else rows.block.weights
         )
@@ -32,29 +41,30 @@ class Guide:
         counts = bin_sums(rows.block, np.arange(len(rows.block)), membership)
         self._places, self._spreads = _places(counts, self._is_nominal)
 
-    def tree(self, limits: Limits, balance: float = 0.0) -> Cuts:
+    def tree(self, balance: float = 0.0) -> Cuts:
         """Where it can, a cut leaves at least the share `balance` of the centres on each side."""
         cuts = {}
         stack = [(ROOT, np.arange(len(self._block)), np.arange(len(self._costs)))]
         while stack:
             node, rows, centres = stack.pop()
-            levels = limits.max_depth - depth_of(node)
+            levels = self._max_depth - depth_of(node)
             if len(centres) < 2 or levels < 1:
                 continue
-            options = self._options(rows, centres, max(limits.min_leaf * self._weight, 1e-9))
+            key = rows.tobytes(), np.sort(centres).tobytes()
+            if key not in self._known:
+                self._known[key] = self._options(rows, centres)
+            options = self._known[key]
             needed = max(int(balance * len(centres)), len(centres) - 2 ** (levels - 1))
-            balanced = [o for o in options if needed <= len(o[2]) <= len(centres) - needed]
+            balanced = [o for o in options if needed <= len(o.on_left) <= len(centres) - needed]
             if options := balanced or options:
-                _, cuts[node], on_left = options[first_best(-np.array([o[0] for o in options]))]
+                _, cuts[node], on_left = options[first_best(-np.array([o.cost for o in options]))]
                 left = self._block.goes_left(cuts[node], rows)
                 on_right = np.setdiff1d(centres, on_left)
                 stack += [(2 * node, rows[left], on_left), (2 * node + 1, rows[~left], on_right)]
         return cuts
 
-    def _options(
-        self, rows: np.ndarray, centres: np.ndarray, min_leaf: float
-    ) -> list[tuple[float, Cut, np.ndarray]]:
-        """For each number of centres on the left: the least cost, its cut and those centres."""
+    def _options(self, rows: np.ndarray, centres: np.ndarray) -> list[_Option]:
+        """The cheapest cut for each number of centres on the left."""
         places = self._places[:, centres]
         apart = places.var(axis=1) / self._spreads
         features = np.sort(np.argsort(-apart, kind="stable")[:_MOST_FEATURES])
@@ -92,7 +102,7 @@ class Guide:
         totals[nominal] = np.minimum(extra[nominal], 0).sum(axis=1, keepdims=True)
         on_left[nominal] = (weights * prefers_left)[nominal].sum(axis=1, keepdims=True)
         allowed[nominal] = np.diff(ordered[nominal]) > _APART
-        allowed &= np.minimum(on_left, lines[-1].sum() - on_left) >= min_leaf
+        allowed &= np.minimum(on_left, lines[-1].sum() - on_left) >= self._min_leaf
         totals = np.where(allowed, totals + all_right[:, None], np.inf).reshape(-1, n_cuts)
 
         options = []
@@ -102,7 +112,7 @@ class Guide:
                 cut = ordered_cut(int(features[i]), last_left, prefers_left[i, -1, j], n_bins)
                 if nominal[i]:
                     cut = Cut(cut.feature, prefers_left[i, :, j].copy())
-                options.append((float(totals[at, j]), cut, centres[orders[i, : j + 1]]))
+                options.append(_Option(float(totals[at, j]), cut, centres[orders[i, : j + 1]]))
         return options
 
 

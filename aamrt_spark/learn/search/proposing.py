@@ -1,29 +1,27 @@
 """Candidate trees from several starts, narrowed down on ever more of the sample."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from aamrt_spark.learn.blocks import Cuts
 from aamrt_spark.learn.geometry import deviations
 from aamrt_spark.learn.grower import Limits, grow_below
 from aamrt_spark.learn.grown import Grown, measure
+from aamrt_spark.learn.search.centres import k_means_optima, nearest_optimum
 from aamrt_spark.learn.search.expanding import expanded
 from aamrt_spark.learn.search.guiding import Guide
 from aamrt_spark.learn.search.refining import refined
-from aamrt_spark.learn.statistics import group_sums
 from aamrt_spark.learn.steps import RowsInMemory, run
 
 _SCREENING_ROWS = 4000
 _FINAL_ROWS = 30_000
-_K_MEANS_RUNS = 10
+_GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
 _MOST_CLUSTERS_TO_GUIDE = 100  # guidance costs the square of their number
+_STARTS = 10
 _FINALISTS = 4
 _PROPOSALS = 2
 _WORTH_MEASURING = 0.005  # a proposal's error is within this share of the best one's
@@ -48,25 +46,31 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[Grown]:
     start = run(measure(greedy), sample)
     need = _need(start, sample)
     few, many = (_thinned(sample, need, size, goal.seed) for size in (_SCREENING_ROWS, _FINAL_ROWS))
-    guides = _k_means_centres(few, goal) if goal.guided else []
+    is_guided = goal.guided and goal.n_clusters <= _MOST_CLUSTERS_TO_GUIDE
+    guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
 
     starts = (run(measure(cuts), few) for cuts in (greedy, *_guided_trees(few, guides, goal)))
-    trees = _best([_improved(tree.cuts, few, goal) for tree in _best(starts, few)], few, _FINALISTS)
+    trees = _best(
+        [_improved(tree.cuts, few, goal) for tree in _best(starts, few, _STARTS)], few, _FINALISTS
+    )
     trees = _best([*trees, *(_regrown(tree, few, goal) for tree in trees)], few, _FINALISTS)
     if many is not few:
         trees = _best([_improved(tree.cuts, many, goal) for tree in trees], many, _FINALISTS)
+    if guides:  # the best tree's own centres often guide a better one
+        own = trees[0].centres(many.criterion)
+        again = (Guide(many, aim, goal.limits).tree() for aim in (own, nearest_optimum(own, many)))
+        trees = _best([*trees, *(_improved(cuts, many, goal) for cuts in again)], many, _FINALISTS)
     if goal.limits.max_leaves > goal.n_clusters:
         aims = [(tree, tree.centres(many.criterion)) for tree in trees[:2]]
         aims += [(tree, centres) for tree in trees[:2] for centres in guides[:1]]
         trees += [expanded(tree, many, goal.limits, centres) for tree, centres in aims]
     trees = _best(trees, many, _PROPOSALS)
-    if sample is not many:
-        trees = [run(measure(tree.cuts, tree.groups), sample) for tree in trees]
-        trees = _best(
-            [refined(tree, sample, goal.limits.min_leaf) for tree in trees], sample, _PROPOSALS
-        )
-    least = trees[0].error(sample.criterion)
-    return [t for t in trees if t.error(sample.criterion) <= least * (1 + _WORTH_MEASURING)]
+    least = trees[0].error(many.criterion)
+    trees = [t for t in trees if t.error(many.criterion) <= least * (1 + _WORTH_MEASURING)]
+    if sample is many:
+        return trees
+    on_sample = (run(measure(tree.cuts, tree.groups), sample) for tree in trees)
+    return _best((refined(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
 
 
 def _best(trees: Iterable[Grown], rows: RowsInMemory, most: int | None = None) -> list[Grown]:
@@ -114,29 +118,9 @@ def _thinned(rows: RowsInMemory, need: np.ndarray, size: int, seed: int) -> Rows
     return RowsInMemory(rows.block.take(kept, 1 / chances[kept]), rows.criterion)
 
 
-def _k_means_centres(rows: RowsInMemory, goal: Goal) -> list[np.ndarray]:
-    """The centres of each distinct run, the tightest first."""
-    block, criterion = rows.block, rows.criterion
-    if not 1 < goal.n_clusters <= min(_MOST_CLUSTERS_TO_GUIDE, len(block)):
-        return []
-    is_wide = block.encoding.projection is not None
-    points = block.histogram_values[:, 1:] if is_wide else deviations(block, criterion)
-    by_error = {}
-    for seed in np.random.default_rng(goal.seed).integers(2**31, size=_K_MEANS_RUNS):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than centres
-            k_means = KMeans(goal.n_clusters, n_init=1, max_iter=50, random_state=int(seed))
-            labels = k_means.fit_predict(points, sample_weight=block.weights)
-        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        by_error[float(f"{k_means.inertia_:.3e}")] = criterion.means(
-            group_sums(block, groups, block.values)
-        )
-    return [by_error[error] for error in sorted(by_error)]
-
-
 def _guided_trees(rows: RowsInMemory, guides: Sequence[np.ndarray], goal: Goal) -> Iterator[Cuts]:
     for rank, centres in enumerate(guides):
-        guide = Guide(rows, centres)
-        yield guide.tree(goal.limits)
+        guide = Guide(rows, centres, goal.limits)
+        yield guide.tree()
         if rank < _BALANCED_RUNS:
-            yield from (guide.tree(goal.limits, b) for b in _BALANCES if b * len(centres) >= 2)
+            yield from (guide.tree(b) for b in _BALANCES if b * len(centres) >= 2)

@@ -1,0 +1,120 @@
+"""Fitting and labelling on Spark, against the in-process engine."""
+
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chispa import assert_df_equality
+from pyspark.sql import functions as F
+
+from aamrt_spark import AAMRT, AamrtError
+from aamrt_spark.engines import spark as spark_engine
+from tests.tables import GRADES, mixed, splits
+
+
+@pytest.fixture
+def on_spark(spark, tmp_path):
+    def read(table):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet"
+        pq.write_table(pa.table(table), path)
+        return spark.read.parquet(str(path))
+
+    return read
+
+
+def few_values(n_rows):
+    """Every value gets a bin, so the tree cannot depend on which rows are sampled."""
+    return mixed(n_rows).round()
+
+
+@pytest.mark.parametrize("n_partitions", [1, 7, 64])
+def test_up_to_the_sample_size_the_model_is_identical(on_spark, n_partitions):
+    table = mixed(40)  # so that some of the 64 partitions are empty
+    estimator = AAMRT(4, ordinal=GRADES)
+    model = estimator.fit(on_spark(table).repartition(n_partitions))
+    assert model.to_json() == estimator.fit(table).to_json()
+
+
+@pytest.mark.parametrize("n_partitions", [1, 7, 64])
+def test_scans_give_the_in_process_tree(on_spark, n_partitions):
+    table = few_values(3000)
+    frame = on_spark(table).repartition(n_partitions, "visits")  # few keys leave some empty
+    settings = {"search": "greedy", "ordinal": GRADES, "tolerance": 0}
+    model, expected = (
+        AAMRT(4, sample_size=2000, **settings).fit(frame),
+        AAMRT(4, **settings).fit(table),
+    )
+    assert model.scans > 0
+    assert model.predict(table).tolist() == expected.predict(table).tolist()
+    assert model.size_table.error.tolist() == pytest.approx(expected.size_table.error.tolist())
+
+
+def test_totals_are_merged_in_rounds(on_spark, monkeypatch):
+    monkeypatch.setattr(spark_engine, "_TOTALS_PER_MERGE", 6)
+    table = few_values(1000)
+    model = AAMRT(2, search="greedy", sample_size=500).fit(on_spark(table).repartition(7))
+    assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
+
+
+def test_every_type_fits_and_labels(on_spark):
+    numbers = np.random.default_rng(0).integers(0, 60, size=(9, 600)).tolist()
+    start = datetime(2024, 3, 9, tzinfo=timezone.utc)
+    table = pa.table(
+        {
+            "a.b": pa.array(numbers[0], pa.int8()),
+            "back`tick": pa.array([2**62 + n for n in numbers[1]]),
+            "f 32": pa.array([n / 10 if n else float("nan") for n in numbers[2]], pa.float32()),
+            "money": pa.array([Decimal(n) / 100 for n in numbers[3]], pa.decimal128(30, 2)),
+            "flag": pa.array([n > 30 if n else None for n in numbers[4]]),
+            "word": pa.array(["aAé"[n % 3] if n else None for n in numbers[5]]),
+            "day": pa.array([date(2024, 1, 1) + timedelta(n) for n in numbers[6]]),
+            "moment": pa.array([start + timedelta(hours=n) for n in numbers[7]]),
+            "clock": pa.array([datetime(2024, 3, 9) + timedelta(hours=n) for n in numbers[8]]),
+            "nested": pa.array([[1]] * 600),
+            "id": pa.array(range(600)),
+        }
+    )
+    frame = on_spark(table)
+    model = AAMRT(60, search="greedy", sample_size=500, tolerance=1).fit(frame)
+    assert len({split.feature.name for split in splits(model).values()}) >= 7
+    labels = model.predict(table)
+    assert model.cluster_sizes == np.bincount(labels).tolist()
+    expected = on_spark({"id": table["id"], "cluster": labels.astype("int32")})
+    for labelled in (model.transform(frame), frame.withColumn("cluster", F.expr(model.to_sql()))):
+        assert_df_equality(
+            labelled.select("id", "cluster"), expected, ignore_row_order=True, ignore_nullable=True
+        )
+
+
+def test_the_default_fit(on_spark):
+    table = mixed(3000)
+    model = AAMRT(sample_size=1000).fit(on_spark(table).repartition(3))
+    assert model.has_structure
+    assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
+
+
+def test_a_changing_source_is_refused_or_cached(spark):
+    frame = spark.range(0, 2000, 1, 2).select(
+        F.expr("cast(reflect('java.lang.Math', 'random') as double)").alias("x")
+    )
+    settings = {"search": "greedy", "sample_size": 200, "memory_mb": 0.001, "tolerance": 1}
+    with pytest.raises(AamrtError, match="changed between scans"):
+        AAMRT(2, **settings).fit(frame)
+    assert sum(AAMRT(2, cache=True, **settings).fit(frame).cluster_sizes) == 2000
+
+
+def test_bad_data_is_named_and_the_cache_is_released(on_spark):
+    table = mixed(3000)
+    table.loc[7, "grade"] = "top"
+    frame = on_spark(table)
+    with pytest.raises(AamrtError, match="'grade' has the value 'top'"):
+        AAMRT(2, ordinal=GRADES, sample_size=50, cache=True).fit(frame)
+    assert not frame.select(*frame.columns).storageLevel.useMemory
+
+
+def test_no_rows(on_spark):
+    with pytest.raises(AamrtError, match="no rows"):
+        AAMRT(2).fit(on_spark(mixed(5)).filter("false"))

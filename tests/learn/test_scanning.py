@@ -1,0 +1,116 @@
+"""Fits of more rows than the sample holds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from aamrt_spark import AAMRT, AamrtError
+from aamrt_spark.engines import LocalEngine
+from aamrt_spark.learn import planning
+from aamrt_spark.learn.fitting import fit_clusters
+from aamrt_spark.learn.source import Source
+from aamrt_spark.settings import Settings
+from tests.tables import GRADES, as_points, blobs, mixed, same_partition, splits, squared_error
+
+
+def scanned(table, n_clusters=8, **settings):
+    return AAMRT(n_clusters, **{"search": "greedy", "sample_size": 400, **settings}).fit(table)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tolerance_0_gives_the_level_by_level_tree(seed, monkeypatch):
+    table = mixed(4000, seed)
+    drafted = scanned(table, 12, tolerance=0)
+    monkeypatch.setattr(Source, "is_in_memory", True)  # so that nothing is drafted
+    level_by_level = scanned(table, 12)
+    assert splits(drafted) == splits(level_by_level)
+    assert drafted.shortfall == 0
+    assert drafted.scans <= level_by_level.scans + 1
+
+
+def test_a_good_draft_is_checked_in_one_scan():
+    table = blobs(40_000, 6, n_groups=8, spread=8)
+    model, exact = (scanned(table, sample_size=10_000, tolerance=t) for t in (0.01, 0))
+    assert model.scans == 1
+    assert 0 <= model.shortfall <= 0.01
+    assert model.error < 1.02 * exact.error
+
+
+def test_a_small_memory_budget_costs_scans_and_nothing_else():
+    table = mixed(3000)
+    roomy, tight = scanned(table), scanned(table, memory_mb=0.5)
+    assert splits(tight) == splits(roomy)
+    assert tight.scans > roomy.scans
+
+
+@pytest.mark.parametrize("search", ["greedy", "refined"])
+def test_a_far_off_group_that_the_sample_misses_is_found(search):
+    table = blobs(20_000, n_groups=3)
+    table.iloc[[5, 9000, 15_000]] += 400
+    assert LocalEngine(table).sample(["x0"], 400, 0)["x0"].to_numpy().max() < 100
+    model = scanned(table, 4, search=search, scale="none")
+    assert sorted(model.cluster_sizes)[0] == 3
+    assert model.error <= scanned(table, 4, scale="none").error * (1 + 1e-9)
+
+
+def test_gaps_and_rare_values_that_the_sample_misses_count():
+    table = blobs(5000).round(0) / 4
+    table.loc[7, "x0"], table.loc[8, "x1"] = np.nan, 0.01
+    model = scanned(table, tolerance=0)
+    whole = scanned(table, sample_size=5000)
+    assert same_partition(model.predict(table), whole.predict(table))
+    assert model.error == pytest.approx(squared_error(as_points(table), model.predict(table)))
+
+
+@pytest.mark.parametrize(
+    ("value", "settings", "message"),
+    [(np.inf, {}, "'x1' holds an infinite"), (1e300, {}, "'x1' has a value too far"),
+     ("top", {"ordinal": GRADES}, "'grade' has the value 'top'")],
+)  # fmt: skip
+def test_one_bad_value_beyond_the_sample_is_named(value, settings, message):
+    table = mixed(5000)
+    table.loc[7, "grade" if settings else "x1"] = value
+    with pytest.raises(AamrtError, match=message):
+        scanned(table, **settings)
+
+
+def test_a_constant_column_is_reported_after_the_scan():
+    table = blobs(2000)
+    model = scanned(table.assign(flat=3.0))
+    assert splits(model) == splits(scanned(table))
+    assert any("'flat'" in note for note in model.notes)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda t: t.iloc[1:], lambda t: t.assign(x0=t.x0.to_numpy()[::-1])]
+)
+def test_a_table_that_changes_between_scans_is_refused(change):
+    table = blobs(3000)
+
+    class Changing(LocalEngine):
+        rows = table
+
+        def scan(self, *arguments):
+            totals, self.rows = LocalEngine(self.rows).scan(*arguments), change(self.rows)
+            return totals
+
+    settings = Settings(n_clusters=6, sample_size=100, memory_mb=0.1)
+    with pytest.raises(AamrtError, match="changed between scans"):
+        fit_clusters(Changing(table), settings)
+
+
+@pytest.mark.parametrize("search", ["greedy", "refined"])
+def test_wide_tables_lose_little_and_keep_exact_figures(search, monkeypatch):
+    table = blobs(1500, 40, n_groups=6, spread=1)
+    table.iloc[::7, :10] = np.nan
+    full = scanned(table, 6, search=search)
+    monkeypatch.setattr(planning, "WIDE_CELLS", 100_000)
+    wide = scanned(table, 6, search=search)
+    assert wide.error == pytest.approx(squared_error(as_points(table), wide.predict(table)))
+    assert wide.error < 1.02 * full.error
+
+
+def test_progress_names_each_scan():
+    steps = []
+    model = AAMRT(3, sample_size=100).fit(pd.DataFrame(blobs()), progress=steps.append)
+    assert sum(step.startswith("scan") for step in steps) == model.scans > 0

@@ -1,0 +1,88 @@
+"""The refined search, and clusters of several leaves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_wine
+
+from aamrt_spark import AAMRT
+from aamrt_spark.model.tree import depth_of
+from tests.tables import GRADES, as_points, blobs, mixed, splits, squared_error
+
+LIMITS = [{}, {"max_depth": 3}, {"min_leaf_size": 0.08}, {"min_gain": 0.03}, {"weights": {"x1": 4}}]
+
+
+@pytest.mark.parametrize("limits", LIMITS)
+@pytest.mark.parametrize("sample_size", [100_000, 300])
+@pytest.mark.parametrize("max_leaves", [None, 14])
+def test_never_worse_than_greedy_and_within_limits(limits, sample_size, max_leaves):
+    table = mixed(1200, seed=LIMITS.index(limits))
+    settings = {"ordinal": GRADES, "sample_size": sample_size, **limits}
+    model = AAMRT(6, max_leaves=max_leaves, **settings).fit(table)
+    greedy = AAMRT(6, search="greedy", **settings).fit(table)
+    assert model.error <= greedy.error * (1 + 1e-9)
+    assert greedy.n_clusters <= model.n_clusters <= 6
+    assert model.n_leaves <= (max_leaves or 6)
+
+    labels, tree = model.predict(table), model._fit.tree
+    assert model.cluster_sizes == np.bincount(labels).tolist()
+    if "weights" not in limits:
+        assert model.error == pytest.approx(squared_error(as_points(table), labels))
+    for leaf in tree.leaves:
+        assert depth_of(leaf) <= limits.get("max_depth", 30)
+        assert tree.nodes[leaf].n_rows >= limits.get("min_leaf_size", 0) * len(table)
+        assert tree.clusters[leaf] != tree.clusters.get(leaf ^ 1)
+    for node in tree.splits:
+        gain = tree.nodes[node].error - tree.nodes[2 * node].error - tree.nodes[2 * node + 1].error
+        assert gain >= (limits.get("min_gain", 0) - 1e-9) * model.total_error
+
+
+def test_comes_close_to_k_means_where_greedy_does_not():
+    table = load_wine(as_frame=True).data
+    k_means = KMeans(3, n_init=10, random_state=0).fit(as_points(table)).inertia_
+    assert AAMRT(3, search="greedy").fit(table).error > 1.1 * k_means
+    assert AAMRT(3).fit(table).error < 1.05 * k_means
+    assert AAMRT(3, max_leaves=12).fit(table).error < 1.01 * k_means
+
+
+def test_does_not_cut_through_the_middle_group():
+    rng = np.random.default_rng(0)
+    truth = np.repeat([0, 1, 2], 300)
+    table = pd.DataFrame({"x": rng.normal(4.0 * truth, np.where(truth == 1, 1.0, 0.5))})
+    cuts = sorted(split.threshold for split in splits(AAMRT(3).fit(table)).values())
+    assert cuts == pytest.approx([2, 6], abs=0.5)
+
+
+def test_several_leaves_follow_a_slanted_border():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 2)) @ [[1, 1], [-0.6, 0.6]], columns=["x", "y"])
+    side = (table.x + table.y > 0).to_numpy()
+
+    def agreement(model):
+        return abs(np.mean(model.predict(table) == side) - 0.5) + 0.5
+
+    few, many = AAMRT(2).fit(table), AAMRT(2, max_leaves=12).fit(table)
+    assert many.n_clusters == 2 < many.n_leaves
+    assert agreement(many) > 0.95 > agreement(few)
+
+
+def test_of_equal_trees_the_shallower_wins():
+    table = pd.DataFrame({"x": np.repeat([0.0, 10, 100, 1000], 50) + np.tile([-0.1, 0.1], 100)})
+    depths = [
+        max(map(depth_of, AAMRT(4, search=s).fit(table)._fit.tree.leaves))
+        for s in ("greedy", "refined")
+    ]
+    assert depths == [3, 2]
+
+
+def test_all_rows_move_the_cuts_of_a_small_sample():
+    table = blobs(20_000, 3, n_groups=5, spread=1.5)
+    unmoved, moved = (AAMRT(5, sample_size=200, tolerance=t).fit(table) for t in (1, 0.01))
+    assert moved.error < unmoved.error
+
+
+def test_same_seed_same_model_in_any_row_order():
+    table = mixed(6000)
+    first, second = (AAMRT(5, seed=3).fit(t) for t in (table, table.iloc[::-1]))
+    assert first.to_json() == second.to_json()

@@ -1,0 +1,122 @@
+"""Saving and loading."""
+
+import copy
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from aamrt_spark import AAMRT, AamrtError, Model, load_model
+from aamrt_spark.model import document
+from tests.tables import GRADES, mixed
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SAVED = (FIXTURES / "model_v1.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"n_clusters": 3, "max_leaves": 8, "scale": "rank"}, {"n_clusters": "cv"}]
+)
+def test_a_model_comes_back_whole(settings, tmp_path):
+    model = AAMRT(ordinal=GRADES, **settings).fit(mixed(200))
+    model = model.with_names({0: "O'Brien\n{{ é }}"})
+    model.save(tmp_path / "new" / "model.json")
+    assert load_model(tmp_path / "new" / "model.json")._fit == model._fit
+
+
+@pytest.mark.parametrize("version", range(1, document.VERSION + 1))
+def test_every_format_version_still_opens(version):
+    model = load_model(FIXTURES / f"model_v{version}.json")
+    expected = json.loads((FIXTURES / f"model_v{version}_expected.json").read_text())
+    assert [model.predict_one(row) for row in expected["rows"]] == expected["labels"]
+    assert model.cluster_sizes == expected["cluster_sizes"]
+    assert model.cluster_names == expected["cluster_names"]
+    assert model.size_table.error.tolist() == pytest.approx(expected["errors"])
+    assert Model.from_json(model.to_json())._fit == model._fit
+
+
+def test_reformatting_is_harmless():
+    text = json.dumps(json.loads(SAVED), indent=4, sort_keys=True).replace(".0,\n", ",\n")
+    assert Model.from_json(text).to_sql() == Model.from_json(SAVED).to_sql()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SAVED[:500], "cut short"),
+        ("", "cut short"),
+        ("[" * 100_000, "not JSON"),
+        (b"\x80\x04pickle", "not JSON"),
+        ("[1]", "not an aamrt-spark model"),
+        (SAVED.replace('"version": 1', '"version": 99'), "Upgrade"),
+        (SAVED.replace('"n_rows": ', '"n_rows": 1', 1), "edited"),
+    ],
+    ids=range(7),
+)
+def test_bad_files_are_explained(text, message):
+    with pytest.raises(AamrtError, match=message):
+        Model.from_json(text)
+
+
+def places(value, path=()):
+    items = value.items() if isinstance(value, dict) else enumerate(value[:8])
+    for key, item in items:
+        yield (*path, key)
+        if isinstance(item, dict | list):
+            yield from places(item, (*path, key))
+
+
+def test_any_edit_is_refused_or_harmless():
+    """Even with the checksum put right."""
+    original, rng = json.loads(SAVED), random.Random(0)
+    junk = [
+        None,
+        True,
+        -1,
+        0,
+        2,
+        1e308,
+        10**400,
+        float("nan"),
+        "",
+        "1); DROP TABLE t; --",
+        "\ud800",
+        [],
+        {},
+        [[]],
+    ]
+    paths, refused = list(places(original)), 0
+    for _ in range(600):
+        body = parent = copy.deepcopy(original)
+        *above, last = rng.choice(paths)
+        for key in above:
+            parent = parent[key]
+        if rng.random() < 0.2:
+            del parent[last]
+        else:
+            parent[last] = rng.choice(junk)
+        body["checksum"] = document._checksum(json.dumps(body))
+        try:
+            model = Model.from_json(json.dumps(body))
+            assert str(model.prune(2))
+            assert model.predict_one({}) < model.n_clusters
+            unquoted = model.to_sql("duckdb").split("'")[::2]
+            assert "DROP" not in "".join("".join(unquoted).split('"')[::2])
+        except AamrtError:
+            refused += 1
+    assert refused > 400
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "model.json"
+    path.write_text("old")
+
+    def fill_the_disk(self, text, **_):
+        self.write_bytes(text[:10].encode())
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        Model.from_json(SAVED).save(path)
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "old")]

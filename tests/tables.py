@@ -1,0 +1,56 @@
+"""Seeded tables, and slow but plain versions of what the package computes."""
+
+import numpy as np
+import pandas as pd
+
+
+def blobs(n_rows=600, n_columns=4, n_groups=4, spread=4.0, seed=0):
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(scale=spread, size=(n_groups, n_columns))
+    values = centres[rng.integers(n_groups, size=n_rows)] + rng.normal(size=(n_rows, n_columns))
+    return pd.DataFrame(values, columns=[f"x{i}" for i in range(n_columns)])
+
+
+def mixed(n_rows=800, seed=0):
+    """Numbers with gaps, a count, a category, a flag and an ordered grade, in four groups."""
+    rng = np.random.default_rng(seed)
+    table = blobs(n_rows, 6, spread=2.0, seed=seed)
+    table["x0"] = table["x0"].mask(rng.random(n_rows) < 0.1)
+    table["visits"] = rng.poisson(np.exp(1 + 0.2 * table.pop("x2")))
+    table["region"] = np.array(list("nsewc"), dtype=object)[
+        np.digitize(table.pop("x3"), [-2, -1, 1, 2])
+    ]
+    table.loc[rng.random(n_rows) < 0.05, "region"] = None
+    table["member"] = table.pop("x4") > 0
+    table["grade"] = np.array(GRADES["grade"])[np.digitize(table.pop("x5"), [-1, 1])]
+    return table
+
+
+GRADES = {"grade": ["low", "mid", "high"]}
+
+
+def as_points(table, ordinal=GRADES):
+    """The default dissimilarity as plain coordinates, with NaN for a gap."""
+    parts = []
+    for name, column in table.items():
+        if name in ordinal:
+            column = column.map({level: i for i, level in enumerate(ordinal[name])}).astype(float)
+        if column.dtype.kind in "fiu":
+            parts.append((column - column.mean()) / column.std(ddof=0))
+        else:
+            dummies = pd.get_dummies(column).astype(float)
+            dummies[column.isna()] = np.nan
+            parts.append(dummies * np.sqrt(0.5 / dummies.var(ddof=0).sum()))
+    return pd.concat(parts, axis=1, ignore_index=True) / np.sqrt(table.shape[1])
+
+
+def squared_error(points, labels):
+    return float(np.nansum((points - points.groupby(np.asarray(labels)).transform("mean")) ** 2))
+
+
+def same_partition(a, b):
+    return len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
+
+
+def splits(model):
+    return model._fit.tree.splits
