@@ -44,6 +44,18 @@ class ThresholdBins:
         if column.missing.any():
             out[column.missing] = missing_bin
 
+    def centred(self, left: np.ndarray, occupied: np.ndarray) -> np.ndarray:
+        """The same cut, at the edge nearest the middle of its empty bins, for rows yet unseen."""
+        on_right = np.flatnonzero((occupied & ~left)[: self.n_bins])
+        first = int(left[: self.n_bins].sum()) - 1
+        last = on_right[0] - 1 if len(on_right) else len(left) - 2
+        if len(on_right) and last > first:
+            # The occupied bins' outer edges, since their inner ones may reach far into the gap.
+            around = np.arange(first - 1, last + 2).clip(0, len(self.edges) - 1)
+            low, *inner, high = Column(self.feature, self.template).unpack(self.edges[around])
+            last = first + np.argmin([abs(edge / 2 - low / 4 - high / 4) for edge in inner])
+        return np.append(np.arange(len(left) - 1) <= last, left[-1])
+
     def unseen(self, column: Column, binned: np.ndarray) -> np.ndarray:
         """The keys that are not `known`, given the column's bin numbers."""
         assert self.known is not None

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from aamrt_spark.learn.bins import ThresholdBins
 from aamrt_spark.learn.blocks import Block, Cut, Cuts, Resample
 from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.grown import Grown
@@ -207,7 +208,10 @@ class Grower:
         least_gain = max(limits.min_gain * self._root_error * (1 - TIE), _NOISE * error)
         if best is None or best.gain < least_gain:
             return False
-        stands = False
+        bins, stands = criterion.encoding.bins[best.cut.feature], False
+        if isinstance(bins, ThresholdBins):
+            left = bins.centred(best.cut.left, splitter.occupied(best.cut.feature))
+            best = Candidate(Cut(best.cut.feature, left), best.gain)
         if drafted is not None and self.drafting:
             gain = splitter.gain_of(drafted)
             if splitter.same_rows(drafted, best.cut):

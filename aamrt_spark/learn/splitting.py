@@ -62,9 +62,6 @@ class Splitter:
         if feature in subsets:
             return subsets[feature]
         last_left, missing_left = divmod(first_best(scores[np.searchsorted(ordered, feature)]), 2)
-        # Rows that this histogram lacks are best served by the middle of a run of empty bins.
-        beyond = self._histogram[feature, last_left + 1 : -1, 0] > self._trace
-        last_left += int(beyond.argmax()) // 2 if beyond.any() else len(beyond)
         cut = ordered_cut(feature, last_left, bool(missing_left), self._histogram.shape[1])
         return Candidate(cut, float(per_feature[feature]))
 
@@ -72,8 +69,11 @@ class Splitter:
         """0 if a side would be too small."""
         return float(self._gains(self._histogram[cut.feature][cut.left].sum(axis=0)[None])[0])
 
+    def occupied(self, feature: int) -> np.ndarray:
+        return self._histogram[feature, :, 0] > self._trace
+
     def same_rows(self, a: Cut, b: Cut) -> bool:
-        occupied = self._histogram[a.feature, :, 0] > self._trace
+        occupied = self.occupied(a.feature)
         return a.feature == b.feature and np.array_equal(a.left[occupied], b.left[occupied])
 
     def _gains(self, left: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ class Splitter:
         return scores
 
     def _best_subset(self, feature: int) -> Candidate:
-        occupied = np.flatnonzero(self._histogram[feature, :, 0] > self._trace)
+        occupied = np.flatnonzero(self.occupied(feature))
         sums, count = self._histogram[feature, occupied], len(occupied)
         left = np.zeros(self._histogram.shape[1], dtype=bool)
         if count < 2:
