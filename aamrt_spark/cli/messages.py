@@ -1,8 +1,10 @@
 """What the command line says on standard error: progress, warnings and plain errors."""
 
+import logging
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -15,6 +17,9 @@ class ExplainingGroup(click.Group):
     """Shows a user's mistake as one message. A fault of ours keeps its traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        # PySpark 4 logs an error, with the JVM's stack, as well as raising it.
+        ctx.call_on_close(partial(logging.disable, logging.root.manager.disable))
+        logging.disable(logging.ERROR)
         with warnings.catch_warnings():
             warnings.simplefilter("default", AamrtWarning)
             warnings.showwarning = _show_warning

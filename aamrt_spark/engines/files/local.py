@@ -27,6 +27,7 @@ from aamrt_spark.engines.files.location import (
 from aamrt_spark.engines.files.source import Source, Transform
 from aamrt_spark.engines.files.spellings import DUCKDB_PRELUDE
 from aamrt_spark.engines.files.staging import staged
+from aamrt_spark.engines.files.text_types import survey_sql
 from aamrt_spark.model.errors import AamrtError
 
 
@@ -113,14 +114,10 @@ class LocalSource(Source):
             columns.update(zip(parsed, table.columns, strict=True))
         return pa.table({name: columns[name] for name in expressions})
 
-    def _tally(self, values: Sequence[str], kind: str) -> Iterable[Sequence[Any]]:
-        table = self._query(f"""
-            SELECT i, {kind} AS kind, count(*) AS n, min(v) AS lowest, max(v) AS highest
-            FROM (
-                SELECT unnest(range({len(values)})) AS i, unnest([{", ".join(values)}]) AS v
-                FROM stored
-            ) WHERE v IS NOT NULL GROUP BY 1, 2""")
-        return [tuple(row.values()) for row in table.to_pylist()]
+    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+        cells = f"unnest(range({len(aliases)})) AS i, unnest([{', '.join(aliases)}]) AS v"
+        table = self._query(survey_sql(f"(SELECT {cells} FROM stored)", self.options.missing))
+        return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
     def _query(self, sql: str) -> pa.Table:
         aliased = self.stored.rename_columns([f"c{i}" for i in range(len(self.names))])

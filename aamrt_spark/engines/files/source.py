@@ -7,8 +7,8 @@ from typing import Any
 
 from aamrt_spark.engines.files.csv_layout import CsvLayout, find_layout
 from aamrt_spark.engines.files.location import TEXT_FORMATS, Location, ReadOptions, input_format
-from aamrt_spark.engines.files.spellings import unless_missing
-from aamrt_spark.engines.files.text_types import Tally, choose_spellings, kind_sql
+from aamrt_spark.engines.files.spellings import is_present
+from aamrt_spark.engines.files.text_types import Tally, choose_spellings
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.settings import Settings
@@ -72,11 +72,8 @@ class Source(ABC):
         """A table with a column for each name and its SQL."""
 
     @abstractmethod
-    def _tally(self, values: Sequence[str], kind: str) -> Iterable[Sequence[Any]]:
-        """Rows of position, kind, count, lowest and highest, over the non-NULL `values`.
-
-        `kind` is SQL of a column called `v`.
-        """
+    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+        """The rows of `survey_sql`, over the columns with these aliases."""
 
     def _find_layout(self, head: list[str]) -> CsvLayout:
         layout = find_layout(self.location, head, self.options)
@@ -102,19 +99,16 @@ class Source(ABC):
         if self.format not in TEXT_FORMATS:
             return {}
         aliases = {name: self._alias(name) for name in names if name in self.string_columns}
-        missing = self.options.missing
         surveyed = list(aliases)
         tallies: dict[str, list[Tally]] = {name: [] for name in surveyed}
         if surveyed:
-            values = [
-                unless_missing(alias, missing, f"trim({alias})") for alias in aliases.values()
-            ]
-            for position, *tally in sorted(map(tuple, self._tally(values, kind_sql("v")))):
+            for position, *tally in sorted(map(tuple, self._survey(list(aliases.values())))):
                 tallies[surveyed[position]].append(Tally(*tally))
-        chosen = choose_spellings(tallies, self.options, text=text, **hints)
-        return {
-            name: unless_missing(
-                alias, missing, spelling.parse(f"trim({alias})") if spelling else alias
+        parsers = {}
+        for name, spelling in choose_spellings(tallies, self.options, text=text, **hints).items():
+            trimmed = f"trim({aliases[name]})"
+            value = spelling.parse(trimmed) if spelling else aliases[name]
+            parsers[name] = (
+                f"CASE WHEN {is_present(trimmed, self.options.missing)} THEN {value} END"
             )
-            for (name, alias), spelling in zip(aliases.items(), chosen.values(), strict=True)
-        }
+        return parsers

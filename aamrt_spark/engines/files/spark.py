@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from aamrt_spark.engines.files.location import (
 )
 from aamrt_spark.engines.files.source import Source, Transform
 from aamrt_spark.engines.files.staging import staged
+from aamrt_spark.engines.files.text_types import survey_sql
 from aamrt_spark.engines.spark import column_named
 from aamrt_spark.model.errors import AamrtError
 
@@ -122,7 +124,10 @@ class SparkSource(Source):
             .otherwise(True)
         )
         partition_columns = rows.columns[len(aliases) + 1 :]
-        return rows.where(is_data).drop("_ragged").toDF(*layout.names, *partition_columns)
+        # Not `where`: once the columns are renamed, Spark's optimiser would derive a constraint
+        # from it for every subset of them, and run out of memory at about 20 columns.
+        rows = rows.withColumn("_kept", F.explode(F.when(is_data, F.array(F.lit(0)))))
+        return rows.drop("_ragged", "_kept").toDF(*layout.names, *partition_columns)
 
     def _labelled(self, read: Mapping[str, str], transform: Transform, column: str) -> DataFrame:
         kept = [f"_aamrt_stored_{i}" for i in range(len(self.names))]
@@ -132,10 +137,14 @@ class SparkSource(Source):
     def _select(self, expressions: Mapping[str, str]) -> DataFrame:
         return self._aliased().selectExpr(*expressions.values()).toDF(*expressions)
 
-    def _tally(self, values: Sequence[str], kind: str) -> Iterable[Sequence[Any]]:
-        cells = self._aliased().selectExpr(f"posexplode(array({', '.join(values)})) AS (i, v)")
-        kinds = cells.where("v IS NOT NULL").selectExpr("i", f"{kind} AS kind", "v")
-        return kinds.groupBy("i", "kind").agg(F.count("v"), F.min("v"), F.max("v")).collect()
+    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+        cells = self._aliased().selectExpr(f"posexplode(array({', '.join(aliases)})) AS (i, v)")
+        view = f"aamrt_cells_{uuid.uuid4().hex}"
+        cells.createTempView(view)
+        try:
+            return self.spark.sql(survey_sql(view, self.options.missing)).collect()
+        finally:
+            self.spark.catalog.dropTempView(view)
 
     def _aliased(self) -> DataFrame:
         return self.stored.toDF(*(f"c{i}" for i in range(len(self.names))))

@@ -35,7 +35,10 @@ class Spelling:
         option, value = self.convention or (None, None)
         if option == "decimal":
             grouping = _GROUP_MARKS + ("," if value == "." else ".")
-            text = f"translate({text}, {literal(f'{value}{grouping}')}, '.')"
+            plain = f"translate({text}, {literal(f'{value}{grouping}')}, '.')"
+            if value == ".":  # most such numbers need no translating, which is slow
+                return f"coalesce({self._cast(text)}, {self._cast(plain)})"
+            text = plain
         elif self.type in ("date", "timestamp_ntz"):
             order = value or "ymd"
             year, month, day, time = (
@@ -43,6 +46,9 @@ class Spelling:
                 for group in (*map(order.index, "ymd"), 3)
             )
             text = f"concat({year}, '-', {month}, '-', {day}, {time})"
+        return self._cast(text)
+
+    def _cast(self, text: str) -> str:
         return f"TRY_CAST({text} AS {_SQL_TYPES[self.type]})"
 
 
@@ -57,9 +63,8 @@ def matches(text: str, pattern: str) -> str:
     return f"regexp_like({text}, {literal(f'^(?:{pattern})$')})"
 
 
-def unless_missing(column: str, missing: Sequence[str], value: str) -> str:
-    words = ", ".join(literal(word.strip()) for word in ("", *missing))
-    return f"CASE WHEN trim({column}) NOT IN ({words}) THEN {value} END"
+def is_present(trimmed: str, missing: Sequence[str]) -> str:
+    return f"{trimmed} NOT IN ({', '.join(literal(word.strip()) for word in ('', *missing))})"
 
 
 _GROUP_MARKS = " '\u00a0\u202f\u2019"
@@ -96,9 +101,14 @@ SPELLINGS = (
     Spelling("timestamp", _ZONED),
 )
 
-# Most values are one of these, which spares them every other test.
-PLAIN_INTEGER = "-?(?:0|[1-9][0-9]{0,17})"
-PLAIN_FRACTION = "-?(?:0[.][0-9]+|[0-9]+[.](?:[0-9]{1,2}|[0-9]{4,}))"
+# Most values match one of these patterns. The same spellings accept all that match it, so one
+# value can be tested for them all.
+STAND_INS = {
+    "1.5": "-?(?:(?:0|[0-9]{4,})[.][0-9]+|[0-9]+[.](?:[0-9]{1,2}|[0-9]{4,}))",
+    "1": "-?(?:0|[1-9][0-9]{0,17})",
+    "1.234": "-?[1-9][0-9]{0,2}[.][0-9]{3}",
+    "1,5": "-?(?:(?:0|[0-9]{4,}),[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))",
+}
 # Digits that would lose something as a number: a zip code, a long account number.
 CODE = "0[0-9]+|[0-9]{19,}"
 # Quantities and dates that no spelling accepts, and that must not pass for categories.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aamrt_spark.engines.files import spellings
 from aamrt_spark.engines.files.location import ReadOptions, warn
-from aamrt_spark.engines.files.spellings import SPELLINGS, Spelling, matches
+from aamrt_spark.engines.files.spellings import SPELLINGS, STAND_INS, Spelling, is_present, matches
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES
 
@@ -33,20 +33,32 @@ class Tally:
     highest: str
 
 
-def kind_sql(text: str) -> str:
-    """The kind of a value that is trimmed and not missing."""
+def survey_sql(cells: str, missing: Sequence[str]) -> str:
+    """A query for each column's position and tallies.
+
+    `cells` has the position `i` and the text `v` of every cell.
+    The many tests for a kind run once per distinct value, after common numbers are pooled.
+    """
+    pools = (f"WHEN {matches('v', pattern)} THEN '{v}'" for v, pattern in STAND_INS.items())
+    # Without `n > 0`, which is always true, Spark merges the two steps and tests every cell.
+    return f"""
+        SELECT i, {_kind_sql("v")} AS kind, CAST(sum(n) AS BIGINT), min(v), max(v) FROM (
+            SELECT i, CASE {" ".join(pools)} ELSE v END AS v, count(*) AS n
+            FROM (SELECT i, trim(v) AS v FROM {cells})
+            WHERE {is_present("v", missing)} GROUP BY 1, 2
+        ) WHERE n > 0 GROUP BY 1, 2"""
+
+
+def _kind_sql(text: str) -> str:
     tests = {bit: spelling.accepts(text) for spelling, bit in _BIT.items()} | {
         _CODE: matches(text, spellings.CODE),
         _UNREADABLE: matches(text, spellings.UNREADABLE),
     }
     every_test = " + ".join(f"CASE WHEN {t} THEN {bit} ELSE 0 END" for bit, t in tests.items())
-    fraction = next(bit for spelling, bit in _BIT.items() if spelling.type == "float64")
     return f"""CASE
-        WHEN {matches(text, spellings.PLAIN_FRACTION)} THEN {fraction}
-        WHEN {matches(text, spellings.PLAIN_INTEGER)} THEN {_NUMBER}
         WHEN instr({text}, '\ufffd') > 0 THEN {_UNDECODED}
         WHEN lower({text}) IN ('total', 'total:', 'totals', 'grand total') THEN {_TOTAL}
-        WHEN NOT regexp_like({text}, '(?i)[0-9]|inf|true|false') THEN 0
+        WHEN NOT regexp_like({text}, '(?i)^(?:[^a-z]|inf|true|false|[a-z]+ [0-9])') THEN 0
         ELSE {every_test} END"""
 
 
@@ -135,7 +147,7 @@ def _settle(
     if option == "decimal" and options.delimiter != ";" and "," not in "".join(unclear):
         return first
     raise AamrtError(
-        f"Column {name!r} holds {unclear[0]!r}, which can be read in two ways. "
+        f"Column {name!r} holds values like {unclear[0]!r}, which can be read in two ways. "
         f"Pass {_REMEDIES[option]}"
     )
 
@@ -155,7 +167,7 @@ def _refuse_if_not_text(name: str, column: Sequence[Tally], never_text: bool) ->
     otherwise = "" if never_text else " Or name the column in --nominal or --exclude."
     if values and words and (never_text or one_word or n_words <= n_values / 2):
         raise AamrtError(
-            f"Column {name!r} holds values such as {values[0].lowest!r}, but also "
+            f"Column {name!r} holds values like {values[0].lowest!r}, but also "
             f"{words[0].lowest!r} ({n_words:,} of {n_values:,} values are unlike the rest). "
             f"If that means a missing value, pass --missing {words[0].lowest!r}.{otherwise}"
         )
@@ -163,8 +175,8 @@ def _refuse_if_not_text(name: str, column: Sequence[Tally], never_text: bool) ->
         shared = [tally for tally in values if not tally.kind & values[0].kind] or values[-1:]
         examples = dict.fromkeys(repr(tally.lowest) for tally in (values[0], shared[0]))
         raise AamrtError(
-            f"Column {name!r} holds {' and '.join(examples)}, and no one way of reading fits all "
-            f"its values. Mend the file, or check --decimal and --date-order.{otherwise}"
+            f"Column {name!r} holds values like {' and '.join(examples)}, and no one way of "
+            f"reading fits them all. Mend the file, or check --decimal and --date-order.{otherwise}"
         )
     if never_text or ranked[0].kind & _UNREADABLE:
         raise AamrtError(

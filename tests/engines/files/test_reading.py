@@ -119,6 +119,12 @@ def test_json_lines(open_file, engine):
     assert_same(fit_columns(source), expected)
 
 
+def test_a_wide_file(open_file, engine):
+    expected = {f"x{i}": [i] for i in range(60)}
+    source = open_file(",".join(expected) + "\n" + ",".join(map(str, range(60))), engine)
+    assert fit_columns(source) == expected
+
+
 def test_blank_and_repeated_names(open_file):
     with pytest.warns(AamrtWarning, match="repeats the name 'A'"):
         source = open_file(",a,A,a_2\n0,1,2,3\n")
@@ -158,7 +164,7 @@ def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
         (["2024-01-01", "2024-01-02", "2024-02-30"], "'x' holds .*'2024-02-30'"),
         (["01/02/2024", "03/04/2024"], "two ways. Pass --date-order"),
         (['"1,234"', "5"], "two ways. Pass --decimal"),
-        (["1.5", '"2,5"'], "'1.5' and '2,5'"),
+        (["1.5", '"2,5"'], "like '1,5' and '1.5'"),
         (["$5", "$6"], r"'\$5', which is not a plain number"),
         (["5%", "6%"], "not a plain number"),
         (["5 Jan 2024", "6 Jan 2024"], "dates as 2024-01-31"),
