@@ -20,6 +20,8 @@ DISTINCT_CONTRAST = 1.5
 # valley inside a group is unlikely to be an artefact of cutting it up. Small tables need this.
 FAINT = 1.8
 FEW_SPARE_COMPONENTS = 3
+# With fewer rows than this, some direction always shows a faint valley.
+FAINT_ROWS_PER_DIMENSION = 10
 MIN_GROUP_SHARE = 0.002
 _RIDGE = 1e-3
 
@@ -42,6 +44,10 @@ class _Stage:
     labels: np.ndarray
     valley: float
     contrast: float
+    rows_per_dimension: float
+
+    def has_faint_valley(self) -> bool:
+        return self.valley >= FAINT and self.rows_per_dimension >= FAINT_ROWS_PER_DIMENSION
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def _choose(stages: dict[int, _Stage], memberships: np.ndarray) -> Groups:
     if size == 1:
         return Groups(1, np.zeros(memberships.shape[1], dtype=int), separations)
     are_simple = len(memberships) - size <= FEW_SPARE_COMPONENTS
-    while are_simple and size + 1 in stages and stages[size + 1].valley >= FAINT:
+    while are_simple and size + 1 in stages and stages[size + 1].has_faint_valley():
         size += 1
     stage = stages[size]
     evidence = "a gap in the data" if stage.valley >= stage.contrast else "their mix of categories"
@@ -102,10 +108,10 @@ def _merge(
                 support = distance if single_category_counts else 0.0
                 scores[a, b] = valley, _contrast_between(rows, parts[a], parts[b], support)
         a, b = min(scores, key=lambda pair: max(scores[pair]))
-        stages[len(parts)] = _Stage(labels, *scores[a, b])
+        members = np.concatenate([parts[a].members, parts[b].members])
+        stages[len(parts)] = _Stage(labels, *scores[a, b], len(members) / max(1, len(covariance)))
 
         absorbed = parts.pop(b)
-        members = np.concatenate([parts[a].members, absorbed.members])
         parts[a] = _part(rows, members, parts[a].category_counts + absorbed.category_counts)
         labels = np.where(labels == b, a, labels)
         scores = {pair: score for pair, score in scores.items() if not {a, b} & set(pair)}

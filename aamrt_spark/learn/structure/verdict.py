@@ -31,6 +31,8 @@ MAX_DIMENSIONS = 20
 # The mixture starts with more components than there can be clusters, however low the limit.
 MIN_COMPONENTS = 20
 SPARE_COMPONENTS = 6
+# Up to this many rows the count depends on where the mixture starts, so three fits vote.
+VOTING_ROWS = 800
 # The sizes offered to a table with no clusters, with overlapping ones, and with many loose ones.
 SEGMENT_SIZES = range(3, 7)
 OVERLAP_SIZES = range(2, 7)
@@ -80,7 +82,9 @@ def _examine(sample: Points, max_clusters: int, rng: np.random.Generator) -> Str
     filled = fill_from_neighbours(columns.smooth, rng)
     kept = ~is_lone(unskew(filled))
     columns = Columns(standardise(filled[kept]), columns.has_valley, columns.codes[kept])
-    groups = _find_groups(columns, max_clusters, rng)
+    n_fits = 3 if len(sample) <= VOTING_ROWS else 1
+    fits = [_find_groups(columns, max_clusters, rng) for _ in range(n_fits)]
+    groups = sorted(fits, key=lambda fit: fit.size)[n_fits // 2]
     if groups.size > 1:
         return _clusters(sample.take(kept), groups, max_clusters, rng)
     if columns.smooth.shape[1] > 1 and (gap := copula_gap(columns.smooth, rng)):

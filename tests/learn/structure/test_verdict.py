@@ -32,7 +32,7 @@ def test_noise_gets_a_segmentation_that_is_called_one(name, find, rng):
 
 
 def test_the_suite_meets_its_targets(find):
-    cases = [(k, find(values)) for _, values, k in suite(seed=0, n_rows=1000)]
+    cases = [(k, find(values)) for _, values, k in suite(seed=0, n_rows=900)]
     clustered = [(k, found) for k, found in cases if k > 1]
     assert np.mean([found.n_clusters == k for k, found in clustered]) >= 0.85
     assert np.mean([found.has_structure for _, found in clustered]) >= 0.95
@@ -103,3 +103,8 @@ def test_logs_and_ranks_of_counts_make_no_gaps(stretch, find, rng):
     assert not find(stretch(rng.poisson([0.7, 2, 4, 6], (1500, 4)))).has_structure
     means = np.array([[1, 12, 3, 20], [15, 2, 3, 5], [3, 3, 25, 1]])
     assert find(stretch(rng.poisson(means.repeat(500, axis=0)))).n_clusters == 3
+
+
+def test_wine_has_three_clusters_whatever_the_seed(as_points):
+    points = as_points(load_wine().data)
+    assert {find_structure(points, 20, seed).n_clusters for seed in range(6)} == {3}
