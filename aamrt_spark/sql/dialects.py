@@ -16,7 +16,7 @@ _SPARK = Dialect(
     column_by_string="IDENTIFIER({})",
     string_escapes=_BACKSLASHED,  # before Spark 4.1, 'a''b' is two strings and reads as ab
     character="\\u{:04X}",
-    exact_text="collate({}, 'UTF8_BINARY')",
+    exact_text="CAST(CAST({} AS BINARY) AS STRING)",  # Spark 3.5 has no COLLATE
     timestamp_ntz="TIMESTAMP_NTZ '{}'",
     float_from_text=("CAST({} AS FLOAT)", "CAST({} AS DOUBLE)"),
 )

@@ -38,6 +38,8 @@ def test_input_columns_stay_and_a_collation_is_ignored(spark):
     labelled = with_labels(frame, tree, {2: "it's", 3: "${x}"}, "a.b")
     assert [row["a.b"] for row in labelled.collect()] == ["it's", "${x}"]
     assert_df_equality(labelled.select("WORD"), frame)
+    exact = s.model_of(tree).to_sql("spark", exact_text=True)
+    assert [row[0] for row in frame.selectExpr(exact).collect()] == [0, 1]
 
 
 def test_a_column_of_the_wrong_type_is_named(spark):
