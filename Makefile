@@ -9,7 +9,8 @@ JDK = $(abspath $(VENV))/jdk
 # Runs a command in the environment, with its own JDK if it has one.
 RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
 	unset SPARK_HOME; PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
-SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false
+SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
+	--driver-java-options -XX:TieredStopAtLevel=1
 
 .PHONY: help setup demo test test-slow lint zip pins
 

@@ -7,6 +7,8 @@ import pytest
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
+# On small tables, the optimising compiler costs far more than it saves.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 def pytest_collection_modifyitems(items):
@@ -22,6 +24,7 @@ def spark(tmp_path_factory):
 
     os.environ.setdefault("SPARK_HOME", os.path.dirname(pyspark.__file__))
     settings = {
+        "spark.driver.extraJavaOptions": QUICK_JVM,
         "spark.sql.ansi.enabled": os.environ.get("AAMRT_TEST_ANSI", "true"),
         "spark.sql.session.timeZone": "America/New_York",  # not UTC, to expose zone mistakes
         "spark.sql.shuffle.partitions": "2",

@@ -73,6 +73,8 @@ def submit(folder, checkout, package_zip):
     for setting in (
         "spark.ui.enabled=false",
         "spark.log.level=INFO",
+        "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1",
+        "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
         "spark.sql.shuffle.partitions=2",
         f"spark.sql.files.minPartitionNum={N_FILES}",
     ):
@@ -104,6 +106,14 @@ def end(job):
         for process in (*job.children(recursive=True), job):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+
+
+def executor_of(job, number):
+    for process in job.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if f" --executor-id {number} " in " ".join(process.cmdline()):
+                return process
+    pytest.fail(f"The job has no executor {number}.")
 
 
 def finish(job):
@@ -144,12 +154,7 @@ def test_losing_an_executor_during_a_scan_changes_nothing(submit, folder, undist
         read_until(job, r"\] scan 1 of")
         # By now it holds statistics that no other process has, and is at work on more.
         victim = read_until(job, rf"Finished task .*\(executor (\d+)\) \(3/{N_FILES}\)")[1]
-        (executor,) = [
-            process
-            for process in job.children(recursive=True)
-            if f" --executor-id {victim} " in " ".join(process.cmdline())
-        ]
-        executor.kill()
+        executor_of(job, victim).kill()
         log = finish(job)
     assert f"Lost executor {victim} " in log
     assert re.search("Resubmitt(ed|ing)", log)
