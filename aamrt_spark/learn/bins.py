@@ -23,7 +23,7 @@ _FEWEST_ROWS_FOR_A_TABLE = 2000
 class ThresholdBins:
     """Bin i holds `edges[i - 1] < x <= edges[i]`. `template` is an empty column of the type.
 
-    `known` has the sample's distinct values while there are few enough for a bin each.
+    `known` has the sample's distinct values, if a scan is to look for others.
     """
 
     feature: Feature

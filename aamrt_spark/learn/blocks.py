@@ -14,7 +14,8 @@ from aamrt_spark.model.routing import descend
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
 
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS = 1 << 20  # small enough to stay in the processor's cache
+_FEWEST_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Encoding:
 
     @property
     def batch_rows(self) -> int:
-        return max(4096, _BATCH_CELLS // (self.n_values + len(self.bins)))
+        return max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // (self.n_values + len(self.bins)))
 
     def encode(self, table: pa.Table) -> "Block":
         features = {part.feature.name: part.feature for part in (*self.bins, *self.targets)}

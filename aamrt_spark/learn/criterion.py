@@ -44,7 +44,9 @@ class SquaredError:
 
     def present(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels): the weight of the rows that have each channel."""
-        return sums[..., :1] - np.where(self._flags > 0, sums[..., self._flags], 0.0)
+        missing = sums.take(self._flags, axis=-1)
+        missing *= self._flags > 0
+        return np.subtract(sums[..., :1], missing, out=missing)
 
     def over_present(self, per_channel: np.ndarray) -> np.ndarray:
         """The matrix M for which `values @ M` is `present(values) @ per_channel`."""

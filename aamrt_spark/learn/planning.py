@@ -57,13 +57,13 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
             f"{MAX_CHANNELS:,}. Use fewer features, or lower max_categories."
         )
 
-    def encoding_with(max_bins: int) -> Encoding:
-        bins = (_bins(column, max_bins, complete, survey) for column in columns)
-        return Encoding(tuple(bins), targets, gappy)
-
     is_wide = len(columns) * settings.max_bins * n_values > WIDE_CELLS
     affordable = max(_FEWEST_BINS, _PROJECTED_CELLS // (len(columns) * (_DIRECTIONS + 1)))
-    encoding = encoding_with(min(settings.max_bins, affordable) if is_wide else settings.max_bins)
+    max_bins = min(settings.max_bins, affordable) if is_wide else settings.max_bins
+    # A value too rare for the sample is worth another scan only if nothing may fall short.
+    watch = settings.tolerance == 0 and not is_wide
+    bins = tuple(_bins(column, max_bins, complete, survey, watch) for column in columns)
+    encoding = Encoding(bins, targets, gappy)
     most_rows = max(FEWEST_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
     if table.num_rows > most_rows:  # indicators of many categories take room
         rows = np.random.default_rng(settings.seed).choice(table.num_rows, most_rows, False)
@@ -77,15 +77,17 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
     return Plan(Block(encoding, sample.bins, sample.values), criterion, complete)
 
 
-def _bins(column: Column, max_bins: int, complete: bool, survey: Survey | None) -> Bins:
+def _bins(
+    column: Column, max_bins: int, complete: bool, survey: Survey | None, watch: bool
+) -> Bins:
     if column.feature.kind != "quantitative":
         return CategoryBins(column.feature)
     values, counts = np.unique(column.keys[~column.missing], return_counts=True)
     surveyed = survey.distinct.get(column.feature.name) if survey else None
-    if surveyed is not None and len(surveyed) <= max_bins:
+    if surveyed is not None:
         values, counts, complete = surveyed, np.ones(len(surveyed), dtype=int), True
     edges = place_edges(column, values, counts, max_bins, complete)
-    known = values if len(values) <= max_bins and not complete else None
+    known = values if watch and len(values) <= max_bins and not complete else None
     return ThresholdBins(column.feature, edges, pa.nulls(0, column.array.type), known)
 
 

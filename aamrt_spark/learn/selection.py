@@ -20,6 +20,7 @@ MAX_COLUMNS = 5000
 SAMPLE_CELLS = 10_000_000
 FEWEST_SAMPLE_ROWS = 5000  # however wide the table
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+))$|[a-z]I[dD]$")
+_KEY_NAME = re.compile(r"(?i)([^a]id|key|code|number|[^a-z]no)$")  # an id only if no value repeats
 _FEWEST_ROWS_FOR_A_ROW_NUMBER = 20
 _FEWEST_ROWS_FOR_FREE_TEXT = 10
 _CONSTANT = "it has a single value"
@@ -57,7 +58,7 @@ def select(engine: Engine, settings: Settings) -> Selection:
     settings = _respelt(settings, engine.names)
     insisted = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
     types = {name: engine.type_of(name) for name in candidate_columns(engine, settings)}
-    unusable = "its values are nested, binary or of mixed types"
+    unusable = "its values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
     if wanted := [name for name in left_out if name in insisted]:
         raise AamrtError(f"Column {wanted[0]!r} cannot be used: {unusable}. Convert or exclude it.")
@@ -199,12 +200,11 @@ def _why_identifying(column: Column, n_rows: int) -> str | None:
     numbers = column.numbers[~column.missing]
     if n_present == 0 or (numbers != np.floor(numbers)).any():
         return None
-    if _ID_NAME.search(feature.name):
+    is_unique = n_present >= _FEWEST_ROWS_FOR_A_ROW_NUMBER and len(np.unique(numbers)) == n_present
+    if _ID_NAME.search(feature.name) or (is_unique and _KEY_NAME.search(feature.name)):
         return "it is named like an id"
-    dense = (
-        n_present >= _FEWEST_ROWS_FOR_A_ROW_NUMBER and numbers.max() < numbers.min() + 1.1 * n_rows
-    )
-    return "it looks like a row number" if dense and len(np.unique(numbers)) == n_present else None
+    is_dense = numbers.max() < numbers.min() + 1.1 * n_rows
+    return "it looks like a row number" if is_unique and is_dense else None
 
 
 def _numbers_as_text(column: Column) -> str:

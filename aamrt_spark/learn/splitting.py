@@ -4,6 +4,7 @@ Ties: of gains equal to nine digits, the first column wins, then the lowest thre
 missing rows going right.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,7 @@ class Splitter:
         scores = self._ordered_gains(
             self._histogram[ordered] if is_nominal.any() else self._histogram
         )
-        subsets = {int(f): self._best_subset(int(f)) for f in np.flatnonzero(is_nominal)}
+        subsets = dict(self._best_subsets(np.flatnonzero(is_nominal))) if is_nominal.any() else {}
         per_feature = np.zeros(len(is_nominal))
         per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)
         per_feature[list(subsets)] = [candidate.gain for candidate in subsets.values()]
@@ -92,20 +93,25 @@ class Splitter:
             scores[gappy, :, 1] = self._gains(left[gappy] + histogram[gappy, -1:]) * has_values
         return scores
 
-    def _best_subset(self, feature: int) -> Candidate:
-        occupied = np.flatnonzero(self.occupied(feature))
-        sums, count = self._histogram[feature, occupied], len(occupied)
-        left = np.zeros(self._histogram.shape[1], dtype=bool)
-        if count < 2:
-            return Candidate(Cut(feature, left), 0.0)
-        if count <= _MOST_CATEGORIES_FOR_ALL_SUBSETS:
-            subsets = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1 > 0
-        else:
-            subsets = self._ranks(sums) < np.arange(1, count)[:, None]
-        gains = self._gains(subsets @ sums)
-        chosen = first_best(gains)
-        left[occupied] = subsets[chosen]
-        return Candidate(Cut(feature, left), float(gains[chosen]))
+    def _best_subsets(self, features: np.ndarray) -> Iterator[tuple[int, Candidate]]:
+        """Features with equally many categories present are scored together."""
+        occupied = self._histogram[features, :, 0] > self._trace
+        counts = occupied.sum(axis=1)
+        for count in np.unique(counts[counts > 1]):
+            alike = features[counts == count]
+            bins = np.nonzero(occupied[counts == count])[1].reshape(-1, count)
+            sums = self._histogram[alike[:, None], bins]
+            if count <= _MOST_CATEGORIES_FOR_ALL_SUBSETS:
+                every = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1 > 0
+                subsets = np.broadcast_to(every, (len(alike), *every.shape))
+            else:
+                ranks = np.array([self._ranks(lines) for lines in sums])
+                subsets = ranks[:, None] < np.arange(1, count)[:, None]
+            all_gains = self._gains(subsets.astype(float) @ sums)
+            for i, (feature, gains) in enumerate(zip(alike.tolist(), all_gains, strict=True)):
+                left, chosen = np.zeros(occupied.shape[1], dtype=bool), first_best(gains)
+                left[bins[i]] = subsets[i, chosen]
+                yield feature, Candidate(Cut(feature, left), float(gains[chosen]))
 
     def _ranks(self, sums: np.ndarray) -> np.ndarray:
         """Categories along their first principal component: exact for one number or two classes."""

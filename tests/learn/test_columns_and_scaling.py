@@ -102,6 +102,7 @@ def test_useless_columns_are_left_out_with_a_warning():
     table = useful.assign(
         constant=1, empty=np.nan, row=range(100), customer_id=np.arange(100) // 2 * 977,
         comment=[f"text {i}" for i in range(100)], nested=[[1]] * 100,
+        accountnumber=np.arange(100) ** 3,
     )  # fmt: skip
     with pytest.warns(AamrtWarning) as caught:
         model = AAMRT(3).fit(table)

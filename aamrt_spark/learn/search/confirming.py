@@ -18,6 +18,7 @@ from aamrt_spark.learn.steps import RowsInMemory, Steps, run, together
 from aamrt_spark.model.tree import ROOT
 
 NEAR_EQUAL = 0.001  # of trees whose errors are this share apart, the shallower wins
+MOST_CLUSTERS_TO_REFINE = 256  # refining holds each row's cost about every centre
 _FEWEST_SAMPLED = 5  # with fewer of its rows in the sample, a leaf was as good as missed
 _SCALING_DRIFT = 1.25
 
@@ -33,6 +34,7 @@ class Found:
 def search(source: Source, goal: Goal, refine: bool, spare_leaves: int) -> Found:
     """The greedy tree, or with `refine` the best one found, extended to `spare_leaves`."""
     rows, limits = source.rows, goal.limits
+    refine = refine and goal.n_clusters <= MOST_CLUSTERS_TO_REFINE
     grower = source.grower(goal.leaf_each, with_examples=refine)
     if not refine:
         found = [Found(greedy := run(grower.grow(), rows))]

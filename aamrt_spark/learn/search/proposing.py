@@ -17,6 +17,7 @@ from aamrt_spark.learn.steps import RowsInMemory, run
 
 _SCREENING_ROWS = 4000
 _FINAL_ROWS = 30_000
+_FINAL_CELLS = 2_000_000
 _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
@@ -45,7 +46,12 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[Grown]:
     """A few good trees, the best first, with their figures on the sample."""
     start = run(measure(greedy), sample)
     need = _need(start, sample)
-    few, many = (_thinned(sample, need, size, goal.seed) for size in (_SCREENING_ROWS, _FINAL_ROWS))
+    affordable = _FINAL_CELLS // sample.block.encoding.n_values
+    sizes = [
+        min(rows, max(affordable, _SCREENING_ROWS // 2)) for rows in (_SCREENING_ROWS, _FINAL_ROWS)
+    ]
+    by_size = {size: _thinned(sample, need, size, goal.seed) for size in sizes}
+    few, many = (by_size[size] for size in sizes)
     is_guided = goal.guided and goal.n_clusters <= _MOST_CLUSTERS_TO_GUIDE
     guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
 

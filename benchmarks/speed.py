@@ -1,0 +1,222 @@
+"""Speed and memory beside MLlib and scikit-learn, as ratios within one run.
+
+    python benchmarks/speed.py SCRATCH_FOLDER
+
+Needs a quiet machine, 16 GB of memory and 12 GB in the folder. Times are medians of the repeats.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import mllib
+import numpy as np
+import tables
+from pyspark.ml.clustering import BisectingKMeans, KMeans
+from sklearn import cluster, preprocessing, tree
+
+from aamrt_spark import AAMRT, AamrtWarning, evaluate_labels
+
+K = tables.N_GROUPS
+FITS = {
+    "greedy": AAMRT(K, search="greedy"),
+    "default search": AAMRT(K),
+    '`"auto"`': AAMRT(),
+}
+
+
+class Benchmark:
+    def __init__(self, folder, rows, repeats, shapes):
+        self.folder, self.rows, self.repeats, self.shapes = folder, rows, repeats, shapes
+
+    def timed(self, work, repeats=None):
+        """The median seconds, as a number and with their range, and the last result."""
+        seconds = []
+        for _ in range(repeats or self.repeats):
+            start = time.perf_counter()
+            result = work()
+            seconds.append(time.perf_counter() - start)
+        median = statistics.median(seconds)
+        spread = f" ({min(seconds):.1f} to {max(seconds):.1f})" if len(seconds) > 1 else ""
+        return median, f"{median:.1f}{spread}", result
+
+    def read(self, shape, n_rows, n_columns=20):
+        return mllib.session().read.parquet(tables.parquet(self.folder, shape, n_rows, n_columns))
+
+    def against_mllib(self, shape, table, peer, fits, peer_repeats=None):
+        """Prints a line for each fit. Returns the peer's pipeline, our last model and its time."""
+        work = partial(mllib.fit, table, peer, shape == "mixed")
+        base, shown, (pipeline, fitted) = self.timed(work, peer_repeats)
+        labelled = pipeline.transform(mllib.filled_flags(table)).select(
+            *table.columns, "prediction"
+        )
+        error = evaluate_labels(labelled, "prediction", resamples=0)["sse"]
+        passes = f"{fitted.summary.numIter} iterations" if isinstance(peer, KMeans) else ""
+        line(shape, f"MLlib {type(peer).__name__}", shown, "", passes, f"{error:,.0f}")
+        ours = {}
+        for name in fits:
+            seconds, shown, model = self.timed(partial(FITS[name].fit, table))
+            name = name if model.n_clusters == K else f"{name}, k = {model.n_clusters}"
+            line(
+                "",
+                name,
+                shown,
+                f"**{base / seconds:.1f}**",
+                f"{model.scans} scans",
+                f"{model.error:,.0f}",
+            )
+            ours[name] = seconds, model
+        return pipeline, ours
+
+    def warm_up(self):
+        small = self.read("mixed", 240_000)
+        mllib.fit(small, KMeans(k=K), has_gaps=True)
+        AAMRT().fit(small)
+
+    def kmeans(self):
+        self.warm_up()
+        header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
+        others = []
+        for shape in self.shapes:
+            table = self.read(shape, self.rows)
+            pipeline, ours = self.against_mllib(shape, table, mllib.k_means(K), FITS)
+            floor = self.timed(table.mapInArrow(do_nothing, "n long").collect)[0]
+            model = ours["default search"][1]
+            labelled = (
+                pipeline.transform(mllib.filled_flags(table)),
+                model.transform(table, "prediction"),
+            )
+            ratios = []
+            for kept in ([], table.columns):
+                peer, own = (
+                    self.timed(partial(discard, t.select(*kept, "prediction")))[0] for t in labelled
+                )
+                ratios.append(f"{peer / own:.1f}")
+            others.append([shape, f"{floor:.1f}", f"{ours['greedy'][0] / floor:.1f}", *ratios])
+        header(
+            "Data",
+            "Idle scan, seconds",
+            "Greedy fit over idle scan",
+            "Labels alone, times faster",
+            "Labels with all columns",
+        )
+        for cells in others:
+            line(*cells)
+
+    def bisecting(self):
+        header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
+        for shape in self.shapes:
+            table, peer = self.read(shape, self.rows // 4), BisectingKMeans(k=K, seed=0)
+            self.against_mllib(shape, table, peer, ["greedy", "default search"], peer_repeats=1)
+
+    def wide(self):
+        header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
+        for shape in self.shapes:
+            table = self.read(shape, self.rows // 20, 500)
+            self.against_mllib(
+                shape, table, mllib.k_means(K), ["greedy", "default search"], peer_repeats=1
+            )
+
+    def memory(self):
+        mllib.session().stop()
+        header("Table", "Partitions", "Seconds", "Python driver, MB", "Largest Python worker, MB")
+        n = self.rows
+        for n_rows, n_columns, n_files in (
+            (n, 20, 8),
+            (10 * n, 20, 80),
+            (n, 20, 500),
+            (n // 20, 500, 8),
+        ):
+            path = tables.parquet(self.folder, "blobs", n_rows, n_columns, n_files)
+            command = [sys.executable, Path(__file__).with_name("memory.py"), path]
+            found = json.loads(subprocess.check_output(command).splitlines()[-1])
+            line(f"{n_rows:,} x {n_columns}", *found)
+
+    def in_process(self):
+        header(
+            "Data",
+            "Exact tree, seconds",
+            "Greedy, times faster",
+            "KMeans, seconds",
+            "Default, times faster",
+            "SSE over KMeans'",
+            "`predict_one`, microseconds",
+        )
+        for shape in self.shapes:
+            table = tables.chunk(shape, self.rows // 4, 20, 0).to_pandas()
+            exact = tree.DecisionTreeRegressor(max_leaf_nodes=K)
+            k_means = cluster.KMeans(K, n_init=10, random_state=0)
+            points = as_points(table)  # not counted in the peers' times
+            tree_seconds = self.timed(partial(exact.fit, points, points), 1)[0]
+            k_means_seconds = self.timed(partial(k_means.fit, points))[0]
+            greedy = self.timed(partial(FITS["greedy"].fit, table))[0]
+            default, _, model = self.timed(partial(FITS["default search"].fit, table))
+            error = evaluate_labels(table.assign(label=k_means.labels_), "label", resamples=0)[
+                "sse"
+            ]
+            rows = table.head(20_000).to_dict("records")
+            one = self.timed(lambda: [model.predict_one(row) for row in rows])[0] / len(rows)  # noqa: B023
+            line(
+                shape,
+                f"{tree_seconds:.1f}",
+                f"**{tree_seconds / greedy:.0f}**",
+                f"{k_means_seconds:.1f}",
+                f"**{k_means_seconds / default:.1f}**",
+                f"{model.error / error:.3f}",
+                f"{1e6 * one:.1f}",
+            )
+
+
+def as_points(table):
+    numbers = table.select_dtypes("number")
+    others = table.drop(columns=numbers.columns).astype(str)
+    parts = [np.nan_to_num(preprocessing.scale(numbers))]
+    if others.size:
+        parts.append(preprocessing.OneHotEncoder(sparse_output=False).fit_transform(others))
+    return np.hstack(parts)
+
+
+def do_nothing(batches):
+    for _ in batches:
+        pass
+    return iter(())
+
+
+def discard(table):
+    table.write.format("noop").mode("overwrite").save()
+
+
+def header(*names):
+    print()
+    line(*names)
+    print("|---" * len(names) + "|")
+
+
+def line(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def main():
+    parts = ("kmeans", "bisecting", "wide", "memory", "in_process")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--shapes", nargs="+", choices=tables.SHAPES, default=tables.SHAPES)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", AamrtWarning)
+    benchmark = Benchmark(arguments.folder, arguments.rows, arguments.repeats, arguments.shapes)
+    for part in arguments.parts:
+        print(f"\n## {part}")
+        getattr(benchmark, part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""Imports point one way."""
+
+import ast
+from pathlib import Path
+
+import aamrt_spark
+
+PACKAGE = Path(aamrt_spark.__file__).parent
+LAYERS = [
+    "model", "settings", "sql", "report", "engines", "learn", "evaluate", "result", "estimator",
+    "__init__", "cli", "__main__",
+]  # fmt: skip
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from ((layer, f"{node.module}.{name.name}".split(".")) for name in node.names)
+            elif isinstance(node, ast.Import):
+                yield from ((layer, name.name.split(".")) for name in node.names)
+
+
+def test_a_layer_imports_only_earlier_ones():
+    pairs = {
+        (layer, name[1] if name[1] in LAYERS else "__init__")
+        for layer, name in imports()
+        if name[0] == "aamrt_spark"
+    }
+    assert {(a, b) for a, b in pairs if LAYERS.index(b) > LAYERS.index(a)} == set()
+
+
+def test_only_engines_import_pyspark():
+    assert {layer for layer, name in imports() if name[0] == "pyspark"} == {"engines"}
