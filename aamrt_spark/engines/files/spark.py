@@ -52,7 +52,7 @@ class SparkSource(Source):
         self.string_columns = [name for name, kind in self.stored.dtypes if kind == "string"]
 
     def write(self, table: DataFrame, out: Location, format: str | None, overwrite: bool) -> None:
-        writer = table.write.mode("overwrite" if overwrite else "errorifexists")
+        writer = table.write.mode("overwrite" if overwrite else "error")
         if overwrite and self._has_files_in(out):
             raise AamrtError(f"{out} holds the files of {self.location}. Choose another --out.")
         if out.table is not None:

@@ -12,8 +12,6 @@ from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature
 from aamrt_spark.settings import Settings
 
-pytestmark = pytest.mark.filterwarnings("ignore::aamrt_spark.model.errors.AamrtWarning")
-
 CLEAN = 'town,size,price\nOrléans,1200,1.5\n"A, ""B""",7,\nBern,NA,1002.25\n'
 EXPECTED = {
     "town": ["Orléans", 'A, "B"', "Bern"],
@@ -53,6 +51,7 @@ def assert_same(found, expected):
         (CLEAN.replace("1200", "1 200").replace("1002.25", "1'002.25"), {}),
         (CLEAN.replace("1002.25", "1.00225E3").replace("NA", "#N/A"), {}),
         (CLEAN.replace("NA", "?"), {"missing": ("?",)}),
+        (CLEAN.replace("NA", "-999"), {"missing": ("-999",)}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         ("Report for May\n\n" + CLEAN, {}),
         ("a,b,c\n\n" + CLEAN, {"skip": 1}),
