@@ -66,6 +66,8 @@ def not_in_encoding(location: Location, options: ReadOptions) -> AamrtError:
 def _sniff(head: list[str], delimiter: str | None) -> tuple[str, str]:
     """The delimiter, and what escapes a quote."""
     if find_spec("duckdb") is None:  # a cluster's driver that was sent only the zip
+        if delimiter is None and re.search("[;|\t]", "".join(head[:10])):
+            raise AamrtError("Finding this file's delimiter needs DuckDB. Pass --delimiter.")
         return delimiter or ",", '"'
     import duckdb
 

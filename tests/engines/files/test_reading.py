@@ -124,6 +124,14 @@ def test_a_wide_file(open_file, engine):
     assert fit_columns(source) == expected
 
 
+def test_without_duckdb_to_find_it_the_delimiter_is_asked_for(open_file, monkeypatch):
+    monkeypatch.setattr("aamrt_spark.engines.files.csv_layout.find_spec", lambda name: None)
+    assert_same(fit_columns(open_file(CLEAN)), EXPECTED)
+    with pytest.raises(AamrtError, match="--delimiter"):
+        open_file(GERMAN)
+    assert_same(fit_columns(open_file(None, delimiter=";")), EXPECTED)
+
+
 def test_blank_and_repeated_names(open_file):
     with pytest.warns(AamrtWarning, match="repeats the name 'A'"):
         source = open_file(",a,A,a_2\n0,1,2,3\n")
