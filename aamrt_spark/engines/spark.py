@@ -37,6 +37,8 @@ _TYPES: dict[str, ColumnType] = {
 _ROWS_PER_TASK = 250_000
 _FEWEST_TASKS = 32
 _TOTALS_PER_MERGE = 128
+_PACKED_TYPES = ("double", "float", "long", "integer")
+_MOST_COLUMNS_TO_PACK = 100  # beyond this Spark generates no code, and packing gains nothing
 
 
 def spark_type(kind: DataType) -> ColumnType | None:
@@ -46,6 +48,22 @@ def spark_type(kind: DataType) -> ColumnType | None:
 def column_named(name: str) -> Column:
     """The column with exactly this name, dots and backticks included."""
     return F.col("`" + name.replace("`", "``") + "`")
+
+
+def _packed(table: DataFrame) -> tuple[DataFrame, list[list[int]]]:
+    """Numbers of one type as one array column, which Spark hands to Python much faster.
+
+    Also gives the positions of the columns that each new column holds.
+    """
+    fields = table.schema.fields
+    packs: dict[str | int, list[int]] = {}
+    for position, field in enumerate(fields):
+        kind = field.dataType.typeName()
+        packable = kind in _PACKED_TYPES and len(fields) <= _MOST_COLUMNS_TO_PACK
+        packs.setdefault(kind if packable else position, []).append(position)
+    names = [[fields[position].name for position in pack] for pack in packs.values()]
+    columns = [F.array(*pack).alias(pack[0]) if len(pack) > 1 else F.col(pack[0]) for pack in names]
+    return table.select(*columns), list(packs.values())
 
 
 class SparkEngine:
@@ -76,8 +94,10 @@ class SparkEngine:
         return pa.concat_tables(tables) if tables else pa.table({n: pa.nulls(0) for n in names})
 
     def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
-        task = partial(spark_tasks.add_batches, names=list(names), gather=gather, rows=batch_rows)
-        pieces = self._joined_up(self._select(names)).mapInArrow(task, spark_tasks.PIECES)
+        table, packs = _packed(self._select(names))
+        named = [[names[position] for position in pack] for pack in packs]
+        task = partial(spark_tasks.add_batches, packs=named, gather=gather, rows=batch_rows)
+        pieces = self._joined_up(table).mapInArrow(task, spark_tasks.PIECES)
         n_totals = self._n_tasks
         while n_totals > 1:
             n_totals = math.ceil(n_totals / _TOTALS_PER_MERGE)

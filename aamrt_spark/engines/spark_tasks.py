@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext
 
 from aamrt_spark.engines.base import Gather, add_into
@@ -30,13 +32,13 @@ def serialise_rows(batches: Iterable[pa.RecordBatch], names: list[str]) -> Itera
 
 
 def add_batches(
-    batches: Iterable[pa.RecordBatch], names: list[str], gather: Gather, rows: int
+    batches: Iterable[pa.RecordBatch], packs: list[list[str]], gather: Gather, rows: int
 ) -> Iterator[pa.RecordBatch]:
     """One partition's totals. Bad data comes back as a result, not as a JVM stack trace."""
     totals: dict[Any, Any] = {}
     try:
-        for table in _resized(batches, rows):
-            add_into(totals, gather(table.rename_columns(names)))
+        for table in _resized((_unpacked(batch, packs) for batch in batches), rows):
+            add_into(totals, gather(table))
     except AamrtError as error:
         totals = {_REFUSAL: _Refusal(str(error))}
     context = TaskContext.get()
@@ -75,10 +77,23 @@ class _Refusal:
         return self
 
 
-def _resized(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+def _unpacked(batch: pa.RecordBatch, packs: list[list[str]]) -> pa.Table:
+    """`packs` names what each column holds; one that holds several is an array per row."""
+    columns = {}
+    for names, column in zip(packs, batch.columns, strict=True):
+        if len(names) == 1:
+            columns[names[0]] = column
+            continue
+        flat = column.flatten()
+        starts = pa.array(np.arange(0, len(flat), len(names)))
+        for offset, name in enumerate(names):
+            columns[name] = pc.take(flat.slice(offset), starts, boundscheck=False)
+    return pa.table(columns)
+
+
+def _resized(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
     waiting: pa.Table | None = None
-    for batch in batches:
-        table = pa.Table.from_batches([batch])
+    for table in tables:
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
         while waiting.num_rows >= rows:
             yield waiting.slice(0, rows)
