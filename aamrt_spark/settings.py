@@ -3,9 +3,10 @@
 The estimators, the command line and the YAML file all take theirs from here.
 """
 
+import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -102,6 +103,11 @@ class Settings:
             if name not in known:
                 raise AamrtError(f"There is no setting {name!r}. {suggestion(name, known)}")
         return cls(**values)
+
+    def recorded(self) -> dict[str, Any]:
+        """As JSON values, less those that cannot change the model."""
+        kept = {k: v for k, v in asdict(self).items() if k not in ("cache", "memory_mb")}
+        return json.loads(json.dumps(kept, default=str))
 
     def scale_of(self, column: str) -> Scale:
         return self.scale if isinstance(self.scale, str) else self.scale.get(column, DEFAULT_SCALE)

@@ -33,7 +33,10 @@ def session(master="local[*]", memory="12g", **settings):
 
 
 def _preparation(table, has_gaps):
-    """Numbers are standardised. Categories become plain indicators, which is near our weighting."""
+    """Two pipelines: one that assembles the numbers, and one that makes the features.
+
+    Numbers are standardised. Categories become plain indicators, which is near our weighting.
+    """
     kinds = dict(table.dtypes)
     words = [name for name, kind in kinds.items() if kind == "string"]
     flags = [name for name, kind in kinds.items() if kind == "boolean"]
@@ -49,7 +52,7 @@ def _preparation(table, has_gaps):
             OneHotEncoder(inputCols=codes, outputCols=dummies),
             VectorAssembler(inputCols=["scaled", *dummies, *flags], outputCol="features"),
         ]
-    return Pipeline(stages=stages + scaling)
+    return Pipeline(stages=stages), Pipeline(stages=scaling), ["numbers", *words, *flags]
 
 
 def filled_flags(table):
@@ -65,9 +68,14 @@ def _cached(table):
 
 
 def fit(table, estimator, has_gaps):
-    """The whole pipeline, fitted, and the clustering's own model."""
+    """The whole pipeline, fitted, and the clustering's own model.
+
+    Caching the assembled rows beat no cache, a cache after scaling, and the block solver.
+    """
     table = filled_flags(table)
-    preparation = _preparation(table, has_gaps).fit(table)
-    # KMeans caches its vectors itself, in a form that it reads faster than a cached DataFrame.
-    model = estimator.fit(preparation.transform(table).select("features"))
-    return PipelineModel([preparation, model]), model
+    assembling, scaling, needed = _preparation(table, has_gaps)
+    assembler = assembling.fit(table)
+    with _cached(assembler.transform(table).select(*needed)) as assembled:
+        scaler = scaling.fit(assembled)
+        model = estimator.fit(scaler.transform(assembled).select("features"))
+    return PipelineModel([assembler, scaler, model]), model

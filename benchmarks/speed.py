@@ -85,7 +85,7 @@ class Benchmark:
         others = []
         for shape in self.shapes:
             table = self.read(shape, self.rows)
-            pipeline, ours = self.against_mllib(shape, table, mllib.k_means(K), FITS)
+            pipeline, ours = self.against_mllib(shape, table, KMeans(k=K, seed=0), FITS)
             floor = self.timed(table.mapInArrow(do_nothing, "n long").collect)[0]
             model = ours["default search"][1]
             labelled = (
@@ -120,7 +120,7 @@ class Benchmark:
         for shape in self.shapes:
             table = self.read(shape, self.rows // 20, 500)
             self.against_mllib(
-                shape, table, mllib.k_means(K), ["greedy", "default search"], peer_repeats=1
+                shape, table, KMeans(k=K, seed=0), ["greedy", "default search"], peer_repeats=1
             )
 
     def memory(self):

@@ -1,6 +1,7 @@
 """Install conda-forge packages into a folder, with no conda: conda_install.py FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -13,3 +14,5 @@ async def install_into(folder: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_into(sys.argv[1], sys.argv[2:]))
+    # py-rattler's threads now and then crash an interpreter that shuts down in the usual way.
+    os._exit(0)

@@ -38,7 +38,6 @@ _ROWS_PER_TASK = 250_000
 _FEWEST_TASKS = 32
 _TOTALS_PER_MERGE = 128
 _PACKED_TYPES = ("double", "float", "long", "integer")
-_MOST_COLUMNS_TO_PACK = 100  # beyond this Spark generates no code, and packing gains nothing
 
 
 def spark_type(kind: DataType) -> ColumnType | None:
@@ -50,20 +49,11 @@ def column_named(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
-def _packed(table: DataFrame) -> tuple[DataFrame, list[list[int]]]:
-    """Numbers of one type as one array column, which Spark hands to Python much faster.
-
-    Also gives the positions of the columns that each new column holds.
-    """
-    fields = table.schema.fields
-    packs: dict[str | int, list[int]] = {}
-    for position, field in enumerate(fields):
-        kind = field.dataType.typeName()
-        packable = kind in _PACKED_TYPES and len(fields) <= _MOST_COLUMNS_TO_PACK
-        packs.setdefault(kind if packable else position, []).append(position)
-    names = [[fields[position].name for position in pack] for pack in packs.values()]
-    columns = [F.array(*pack).alias(pack[0]) if len(pack) > 1 else F.col(pack[0]) for pack in names]
-    return table.select(*columns), list(packs.values())
+def _collected(table: DataFrame) -> Sequence[Sequence[Any]]:
+    """`collect` recodes every byte as text, which is several times slower than Spark 4's Arrow."""
+    if not hasattr(table, "toArrow"):
+        return table.collect()
+    return list(zip(*(column.to_pylist() for column in table.toArrow().columns), strict=True))
 
 
 class SparkEngine:
@@ -82,22 +72,21 @@ class SparkEngine:
         return self._count
 
     def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
-        table = self._select(names)
+        table = self._select([[name] for name in names])
         if self.count() > size:
             table = table.sample(fraction=size / self.count(), seed=seed)
         elif self.count() > 0:
             # Bounded even if the source has grown since it was counted.
             table = table.limit(size + 1)
         task = partial(spark_tasks.serialise_rows, names=list(names))
-        rows = self._joined_up(table).mapInArrow(task, "rows binary").collect()
+        rows = _collected(self._joined_up(table).mapInArrow(task, "rows binary"))
         tables = [pa.ipc.open_stream(bytes(row[0])).read_all() for row in rows]
         return pa.concat_tables(tables) if tables else pa.table({n: pa.nulls(0) for n in names})
 
     def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
-        table, packs = _packed(self._select(names))
-        named = [[names[position] for position in pack] for pack in packs]
-        task = partial(spark_tasks.add_batches, packs=named, gather=gather, rows=batch_rows)
-        pieces = self._joined_up(table).mapInArrow(task, spark_tasks.PIECES)
+        packs = self._packs(names)
+        task = partial(spark_tasks.add_batches, packs=packs, gather=gather, rows=batch_rows)
+        pieces = self._joined_up(self._select(packs)).mapInArrow(task, spark_tasks.PIECES)
         n_totals = self._n_tasks
         while n_totals > 1:
             n_totals = math.ceil(n_totals / _TOTALS_PER_MERGE)
@@ -107,7 +96,7 @@ class SparkEngine:
                 .sortWithinPartitions("key", "merge", "source", "position")
                 .mapInArrow(spark_tasks.add_totals, spark_tasks.PIECES)
             )
-        return spark_tasks.read_totals(pieces.collect())
+        return spark_tasks.read_totals(_collected(pieces))
 
     @contextmanager
     def cached(self, names: Sequence[str]) -> Iterator[None]:
@@ -132,10 +121,27 @@ class SparkEngine:
     def _joined_up(self, table: DataFrame) -> DataFrame:
         return table.coalesce(self._n_tasks)
 
-    def _select(self, names: Sequence[str]) -> DataFrame:
-        """Under plain names, which `mapInArrow` cannot misread. Tasks restore the real ones."""
-        columns = [column_named(name) for name in names]
+    def _packs(self, names: Sequence[str]) -> list[list[str]]:
+        """Numbers of one type go as one array column, which Spark hands to Python much faster."""
+        packs: dict[str | int, list[str]] = {}
         for position, name in enumerate(names):
-            if self._types[name].typeName() == "void":
-                columns[position] = columns[position].cast("double")
-        return self._table.select(*(column.alias(f"c{i}") for i, column in enumerate(columns)))
+            kind = self._types[name].typeName()
+            packs.setdefault(kind if kind in _PACKED_TYPES else position, []).append(name)
+        return list(packs.values())
+
+    def _select(self, packs: Sequence[Sequence[str]]) -> DataFrame:
+        """A column for each pack, under a plain name that neither SQL nor `mapInArrow` can misread.
+
+        One `selectExpr` spares the many calls to the JVM that each Column object costs.
+        """
+        plain = [f"c{position}" for position in range(len(self._table.columns))]
+        alias = dict(zip(self._table.columns, plain, strict=True))
+
+        def expression(pack: Sequence[str]) -> str:
+            first = alias[pack[0]]
+            if len(pack) > 1:
+                return f"array({', '.join(alias[name] for name in pack)}) AS {first}"
+            is_void = self._types[pack[0]].typeName() == "void"
+            return f"double({first}) AS {first}" if is_void else first
+
+        return self._table.toDF(*plain).selectExpr(*map(expression, packs))

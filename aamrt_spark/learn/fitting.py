@@ -1,9 +1,8 @@
 """One fit from start to end: sample, plan, choose the size, search, and put the model together."""
 
-import json
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -111,7 +110,7 @@ def _fit(source: Source, selection: Selection, progress: Progress) -> Fit:
         found.larger.tree(criterion) if found.larger else None,
         size_choice=choice,
         effort=Effort(rows.scans, found.tree.shortfall, len(source.block)),
-        settings=json.loads(json.dumps(asdict(settings), default=str)),
+        settings=settings.recorded(),
     )
     if settings.alpha is not None:
         sizes = Sizes(replace(fit, larger_tree=None))

@@ -19,8 +19,8 @@ from aamrt_spark.model.errors import AamrtError
 
 # A table is wide when one node's full histogram would have more cells than this.
 WIDE_CELLS = 2_000_000
-_PROJECTED_CELLS = 1_000_000
-_DIRECTIONS = 24
+_PROJECTED_CELLS = 500_000
+_DIRECTIONS = 16
 _FEWEST_BINS = 16
 MAX_CHANNELS = 10_000
 

@@ -79,7 +79,8 @@ def _choose(stages: dict[int, _Stage], memberships: np.ndarray) -> Groups:
     while are_simple and size + 1 in stages and stages[size + 1].has_faint_valley():
         size += 1
     stage = stages[size]
-    evidence = "a gap in the data" if stage.valley >= stage.contrast else "their mix of categories"
+    is_gap = stage.valley >= stage.contrast
+    evidence = "a gap in the data" if is_gap else "their mix of categories or much-repeated values"
     return Groups(size, stage.labels, separations, evidence, are_simple)
 
 
