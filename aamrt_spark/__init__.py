@@ -1,8 +1,30 @@
 """Clustering whose result is a small decision tree, and so a SQL CASE."""
 
-from aamrt_spark.estimator import AAMRT
+from aamrt_spark.estimator import (
+    AAMRT,
+    CART,
+    MRT,
+    GradientBoosting,
+    RandomForest,
+    explain_labels,
+    select_variables,
+)
 from aamrt_spark.evaluate import evaluate_labels
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.result import Model, load_model
+from aamrt_spark.result import Model, Predictor, load_model
 
-__all__ = ["AAMRT", "AamrtError", "AamrtWarning", "Model", "evaluate_labels", "load_model"]
+__all__ = [
+    "AAMRT",
+    "CART",
+    "MRT",
+    "AamrtError",
+    "AamrtWarning",
+    "GradientBoosting",
+    "Model",
+    "Predictor",
+    "RandomForest",
+    "evaluate_labels",
+    "explain_labels",
+    "load_model",
+    "select_variables",
+]

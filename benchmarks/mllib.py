@@ -13,6 +13,7 @@ from pyspark.ml.feature import (
     StringIndexer,
     VectorAssembler,
 )
+from pyspark.ml.regression import DecisionTreeRegressor
 from pyspark.sql import SparkSession
 
 
@@ -79,3 +80,10 @@ def fit(table, estimator, has_gaps):
         scaler = scaling.fit(assembled)
         model = estimator.fit(scaler.transform(assembled).select("features"))
     return PipelineModel([assembler, scaler, model]), model
+
+
+def fit_tree(table, depth, bins):
+    """A regression tree for `y`. It caches its own binned rows."""
+    assembler = VectorAssembler(inputCols=table.drop("y").columns, outputCol="features")
+    tree = DecisionTreeRegressor(labelCol="y", maxDepth=depth, maxBins=bins, seed=0)
+    return Pipeline(stages=[assembler, tree]).fit(table)

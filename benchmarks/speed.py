@@ -18,10 +18,12 @@ from pathlib import Path
 import mllib
 import numpy as np
 import tables
+from printing import header, line
 from pyspark.ml.clustering import BisectingKMeans, KMeans
+from pyspark.ml.evaluation import RegressionEvaluator
 from sklearn import cluster, preprocessing, tree
 
-from aamrt_spark import AAMRT, AamrtWarning, evaluate_labels
+from aamrt_spark import AAMRT, CART, AamrtWarning, evaluate_labels
 
 K = tables.N_GROUPS
 FITS = {
@@ -46,8 +48,9 @@ class Benchmark:
         spread = f" ({min(seconds):.1f} to {max(seconds):.1f})" if len(seconds) > 1 else ""
         return median, f"{median:.1f}{spread}", result
 
-    def read(self, shape, n_rows, n_columns=20):
-        return mllib.session().read.parquet(tables.parquet(self.folder, shape, n_rows, n_columns))
+    def read(self, shape, n_rows, n_columns=20, seed=0):
+        path = tables.parquet(self.folder, shape, n_rows, n_columns, seed=seed)
+        return mllib.session().read.parquet(path)
 
     def against_mllib(self, shape, table, peer, fits, peer_repeats=None):
         """Prints a line for each fit. Returns the peer's pipeline, our last model and its time."""
@@ -123,6 +126,26 @@ class Benchmark:
                 shape, table, KMeans(k=K, seed=0), ["greedy", "default search"], peer_repeats=1
             )
 
+    def cart(self):
+        """The target depends on five columns, and errors are those of rows not fitted."""
+        target = "sin(x0) + x1 * x2 / 10 + abs(x3) + if(x4 > 1, 1, 0) + hash(x19) / 2147483648"
+        table, new = (
+            rows.selectExpr("*", f"{target} AS y")
+            for rows in (
+                self.read("skewed", self.rows),
+                self.read("skewed", self.rows // 8, seed=100),
+            )
+        )
+        header("Depth", "Bins", "MLlib, seconds", "CART, seconds", "Times faster", "RMSE ratio")
+        for depth, bins in ((5, 32), (8, 256)):
+            base, base_shown, peer = self.timed(partial(mllib.fit_tree, table, depth, bins))
+            ours = CART("y", max_depth=depth, max_bins=bins, alpha=0)
+            seconds, shown, model = self.timed(partial(ours.fit, table))
+            own, theirs = (
+                RegressionEvaluator(labelCol="y").evaluate(m.transform(new)) for m in (model, peer)
+            )
+            line(depth, bins, base_shown, shown, f"**{base / seconds:.1f}**", f"{own / theirs:.3f}")
+
     def memory(self):
         mllib.session().stop()
         header("Table", "Partitions", "Seconds", "Python driver, MB", "Largest Python worker, MB")
@@ -192,18 +215,8 @@ def discard(table):
     table.write.format("noop").mode("overwrite").save()
 
 
-def header(*names):
-    print()
-    line(*names)
-    print("|---" * len(names) + "|")
-
-
-def line(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def main():
-    parts = ("kmeans", "bisecting", "wide", "memory", "in_process")
+    parts = ("kmeans", "bisecting", "wide", "cart", "memory", "in_process")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--rows", type=int, default=4_000_000)

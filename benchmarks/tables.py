@@ -42,13 +42,13 @@ def _mixed(position, numbers, rng):
     return pa.array(numbers > 0, mask=gaps)
 
 
-def parquet(folder, shape, n_rows, n_columns=20, n_files=8):
+def parquet(folder, shape, n_rows, n_columns=20, n_files=8, seed=0):
     """The path of such a table, written unless it is there already."""
-    path = Path(folder) / f"{shape}-{n_rows}x{n_columns}-{n_files}"
+    path = Path(folder) / f"{shape}-{n_rows}x{n_columns}-{n_files}-{seed}"
     if not (path / "_SUCCESS").exists():
         path.mkdir(parents=True, exist_ok=True)
         for part in range(n_files):
-            table = chunk(shape, n_rows // n_files, n_columns, part)
+            table = chunk(shape, n_rows // n_files, n_columns, seed + part)
             pq.write_table(table, path / f"part-{part}.parquet", row_group_size=500_000)
         (path / "_SUCCESS").touch()
     return str(path)

@@ -7,19 +7,34 @@ max_clusters: 20      # the largest number that a rule may choose
 cv_folds: 10
 cv_rule: 1se          # or min
 
+# Or what to predict. Give at most one of the first three.
+target:               # price: a regression or classification tree (CART)
+targets: []           # [spend, visits]: a multivariate regression tree (MRT)
+explain:              # a column of cluster labels, to describe as a tree
+criterion:            # squared_error, gini, entropy or misclassification
+n_leaves: cv          # or a number
+
+# Many trees.
+ensemble:             # forest or boosting
+n_trees:
+max_features:         # the share of the features that a split in a forest may use
+learning_rate: 0.1
+
 # Which columns, and how much each counts.
 features:             # [age, income]; every usable column when empty
 exclude: []           # [customer_id]
 nominal: []           # [store_number]: categories, even though they are numbers
 ordinal:              # {size: [S, M, L]}
 weights:              # {income: 2}
-scale: standard       # robust, range, log, rank or none; or per column, {income: log}
+row_weights:          # a column that says how much each row counts
+scale:                # standard, robust, range, log, rank or none; or per column, {income: log}
 
 # The tree.
 search: refined       # or greedy, the classic algorithm
 max_leaves:           # above n_clusters, lets a cluster be several rules
 max_depth: 30
 min_leaf_size: 1      # rows, or a share of all rows when below 1
+min_split_size: 2
 min_gain: 0.0         # the least share of the total error that a split removes
 alpha:                # prune with this cost per leaf
 

@@ -26,6 +26,14 @@ def mixed(n_rows=800, seed=0):
     return table
 
 
+def planted(n_rows, seed):
+    """A table whose `y` is a tree of five leaves plus noise, and each row's leaf."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.integers(20, size=(n_rows, 5)), columns=list("abcde"))
+    leaf = np.select([table.a < 5, table.b < 6, table.c < 8, table.a < 13], range(4), 4)
+    return table.assign(y=np.array([-6, 9, 5, 0, 2.5])[leaf] + rng.normal(size=n_rows)), leaf
+
+
 GRADES = {"grade": ["low", "mid", "high"]}
 
 

@@ -1,7 +1,7 @@
 import click
 
 from aamrt_spark.cli.evaluate import model_table, truth_option
-from aamrt_spark.cli.files import Input, input_options, read_model
+from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 
 
@@ -12,7 +12,7 @@ from aamrt_spark.cli.messages import progress_printer, quiet_option
 @quiet_option
 def command(model_path: str, data: Input, truth: str | None, quiet: bool) -> None:
     """Set a model beside k-means and other methods, on a sample."""
-    model = read_model(model_path)
+    model = read_clusters(model_path)
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")

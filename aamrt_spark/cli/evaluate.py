@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from aamrt_spark import Model, evaluate_labels
-from aamrt_spark.cli.config import SETTING_KEYS
-from aamrt_spark.cli.files import Input, input_options, read_model
+from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.engines.files.source import Source
@@ -28,7 +27,7 @@ truth_option = click.option("--truth", metavar="COLUMN", help="Known classes to 
     show_default=True,
     help="Refits that measure stability; 0 skips it.",
 )
-@setting_options
+@setting_options(LABEL_SETTINGS)
 @input_options
 @quiet_option
 def command(
@@ -51,9 +50,8 @@ def command(
     if model_paths and flagged:
         flag = flagged[0].replace("_", "-")
         raise click.UsageError(f"--{flag} goes with --labels: a model has its own settings.")
-    model = read_model(model_paths[0]) if model_paths else None
-    # A fit's YAML file serves here too: what it says about the tree is passed over.
-    given = {name: value for name, value in given_settings(flags).items() if name in LABEL_SETTINGS}
+    model = read_clusters(model_paths[0]) if model_paths else None
+    given = given_settings(flags)
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
@@ -68,14 +66,9 @@ def command(
         click.echo(evaluate_labels(table, labels, truth=truth, resamples=resamples, **given))
 
 
-command.params = [
-    p for p in command.params if p.name in LABEL_SETTINGS or p.name not in SETTING_KEYS
-]
-
-
 def model_table(source: Source, model: Model, truth: str | None) -> Any:
     """Every column that the model was fitted on, and the truth with its missing words read."""
-    features = list(model._fit.features)
+    features = list(model._fit.columns)
     if truth is not None and truth.casefold() not in {f.name.casefold() for f in features}:
         features.append(Feature(truth, "string", "nominal"))
     return source.for_model(features)

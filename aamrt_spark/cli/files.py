@@ -8,13 +8,16 @@ from typing import Any
 
 import click
 
-from aamrt_spark import Model
+from aamrt_spark import Model, Predictor
 from aamrt_spark.cli.config import config_option
 from aamrt_spark.cli.documents import read_text, write_texts
 from aamrt_spark.engines.files.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.engines.files.session import spark_session
 from aamrt_spark.engines.files.source import Source
+from aamrt_spark.model import document
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.result import model_of
+from aamrt_spark.sql.options import LABELS
 
 MODEL_FILE = "model.json"
 
@@ -28,12 +31,38 @@ def model_location(path: str) -> Location:
     return inside if inside.path.exists() else location
 
 
-def read_model(path: str) -> Model:
+def read_model(path: str) -> Model | Predictor:
     text = read_text(model_location(path))
     try:
-        return Model.from_json(text)
+        return model_of(document.read(text))
     except AamrtError as error:
         raise AamrtError(f"{path}: {error}") from error
+
+
+def read_clusters(path: str) -> Model:
+    """A regression tree's leaves serve as clusters."""
+    model = read_model(path)
+    return model if isinstance(model, Model) else model.as_clusters()
+
+
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What `label` and `sql` add to a table. Each is None when not given."""
+    for option in reversed(_OUTPUT_OPTIONS):
+        command = option(command)
+    return command
+
+
+_OUTPUT_OPTIONS = (
+    click.option("--column", metavar="NAME", help="By default, cluster or prediction."),
+    click.option(
+        "--labels", type=click.Choice(LABELS), help="How clusters appear; by default ids."
+    ),
+    click.option("--target", metavar="COLUMN", help="Predict only this one of several targets."),
+    click.option("--probabilities", is_flag=True, default=None, help="Add a column per class."),
+    click.option(
+        "--as-clusters", is_flag=True, help="Give a regression tree's leaves as clusters."
+    ),
+)
 
 
 def write_text(path: str, text: str) -> None:

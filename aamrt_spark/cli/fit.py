@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from aamrt_spark import AAMRT
 from aamrt_spark.cli.documents import check_writable, write_texts
 from aamrt_spark.cli.files import MODEL_FILE, Input, input_options
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.engines.files.location import Location
+from aamrt_spark.estimator import fit_model
 from aamrt_spark.settings import Settings
 from aamrt_spark.sql import DIALECTS
 
@@ -21,11 +21,11 @@ from aamrt_spark.sql import DIALECTS
     show_default=True,
     help="The dialect of rules.sql.",
 )
-@setting_options
+@setting_options()
 @input_options
 @quiet_option
 def command(data: Input, out: str, dialect: str, quiet: bool, **flags: Any) -> None:
-    """Cluster a table and print the tree.
+    """Cluster a table, or predict its --target, and print the tree.
 
     INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, or table:catalog.schema.name.
     """
@@ -39,8 +39,8 @@ def command(data: Input, out: str, dialect: str, quiet: bool, **flags: Any) -> N
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open()
-    estimator = AAMRT(**{"cache": source.caches_well, **given})
-    model = estimator.fit(source.for_fit(settings), progress=progress)
+    settings = Settings(**{"cache": source.caches_well, **given})
+    model = fit_model(source.for_fit(settings), settings, progress)
 
     write_texts({model_file: model.to_json(), rules_file: model.to_sql(dialect) + "\n"})
     progress(f"wrote {model_file} and {rules_file}")

@@ -1,12 +1,22 @@
 from functools import partial
+from inspect import signature
+from typing import Any
 
 import click
 
-from aamrt_spark.cli.files import Input, input_options, model_location, read_model
+from aamrt_spark.cli.files import (
+    Input,
+    input_options,
+    model_location,
+    output_options,
+    read_clusters,
+    read_model,
+)
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.engines.files.location import FORMATS, Location
 from aamrt_spark.engines.files.staging import check_replaceable
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.tree import features_of
 
 
 @click.command()
@@ -16,14 +26,7 @@ from aamrt_spark.model.errors import AamrtError
     "--out-format", type=click.Choice(FORMATS), help="By default from PATH's name, or Parquet."
 )
 @click.option("--overwrite", is_flag=True, help="Replace what is at PATH.")
-@click.option("--column", default="cluster", show_default=True, help="The new column's name.")
-@click.option(
-    "--labels",
-    type=click.Choice(["ids", "names"]),
-    default="ids",
-    show_default=True,
-    help="How clusters appear.",
-)
+@output_options
 @input_options
 @quiet_option
 def command(
@@ -33,24 +36,26 @@ def command(
     out: str,
     out_format: str | None,
     overwrite: bool,
-    column: str,
-    labels: str,
+    as_clusters: bool,
     quiet: bool,
+    **options: Any,
 ) -> None:
-    """Copy a table, adding each row's cluster."""
+    """Copy a table, adding each row's cluster or prediction."""
     output = Location(out)
     data.refuse_overlap(output)
     if output.overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
     if output.path is not None:
         check_replaceable(output.path, overwrite)
-    model = read_model(model_path)
+    model = read_clusters(model_path) if as_clusters else read_model(model_path)
+    given = {name: value for name, value in options.items() if value}
+    if unused := [name for name in given if name not in signature(model.transform).parameters]:
+        raise AamrtError(f"This kind of model has no use for --{unused[0]}. Leave it out.")
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open(output)
-    transform = partial(model.transform, column=column, labels=labels)
-    labelled = source.labelled(model._fit.tree.features, transform, column)
+    labelled = source.labelled(features_of(model._fit.trees), partial(model.transform, **given))
     progress("labelling")
     source.write(labelled, output, out_format, overwrite)
     progress(f"wrote {out}")

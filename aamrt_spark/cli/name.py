@@ -2,7 +2,7 @@ import re
 
 import click
 
-from aamrt_spark.cli.files import read_model, write_text
+from aamrt_spark.cli.files import read_clusters, write_text
 
 
 @click.command()
@@ -17,6 +17,6 @@ def command(model_path: str, pairs: tuple[str, ...], out: str) -> None:
         if parts is None or int(parts[1]) in names:
             raise click.UsageError(f"Cannot use {pair!r}. Name each cluster once, as in 0=Savers.")
         names[int(parts[1])] = parts[2]
-    model = read_model(model_path).with_names(names)
+    model = read_clusters(model_path).with_names(names)
     write_text(out, model.to_json())
     click.echo(model)

@@ -6,12 +6,12 @@ from aamrt_spark.cli.files import read_model, write_text
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.option("--out", metavar="FILE", required=True, help="Receives the smaller model.")
-@click.option("--clusters", metavar="N", type=int, help="The number of clusters to keep.")
+@click.option("--clusters", "--leaves", "size", metavar="N", type=int, help="The size to keep.")
 @click.option("--alpha", metavar="X", type=float, help="Or a cost per leaf, as in `aamrt fit`.")
-def command(model_path: str, out: str, clusters: int | None, alpha: float | None) -> None:
+def command(model_path: str, out: str, size: int | None, alpha: float | None) -> None:
     """Make a smaller model, without touching the data."""
-    if (clusters is None) == (alpha is None):
-        raise click.UsageError("Give either --clusters or --alpha.")
-    model = read_model(model_path).prune(n_clusters=clusters, alpha=alpha)
+    if (size is None) == (alpha is None):
+        raise click.UsageError("Give either --clusters (or --leaves) or --alpha.")
+    model = read_model(model_path).prune(size, alpha=alpha)
     write_text(out, model.to_json())
     click.echo(model)

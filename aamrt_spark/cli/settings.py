@@ -2,43 +2,49 @@
 
 import csv
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import Field, fields
 from typing import Any
 
 import click
 
-from aamrt_spark.cli.config import configured_settings
+from aamrt_spark.cli.config import SETTING_KEYS, configured_settings
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
+from aamrt_spark.settings.checks import NAME_LISTS, NAMES
 
-_NAME_LISTS = ("features", "exclude", "nominal")
+Command = Callable[..., None]
 _REPEATABLE = {
-    **dict.fromkeys(_NAME_LISTS, "A,B"),
+    **dict.fromkeys(NAME_LISTS, "A,B"),
     "ordinal": "A=LOW,MID,HIGH",
     "weights": "A=2,B=0.5",
     "scale": "HOW|A=HOW,B=HOW",
 }
 
 
-def setting_options(command: Callable[..., None]) -> Callable[..., None]:
+def setting_options(names: Container[str] = SETTING_KEYS) -> Callable[[Command], Command]:
     """Each flag arrives under its field's name, and is None or empty when not given."""
-    for setting in reversed(fields(Settings)):
-        command = _option(setting)(command)
-    return command
+
+    def with_flags(command: Command) -> Command:
+        for setting in reversed(fields(Settings)):
+            command = _option(setting)(command) if setting.name in names else command
+        return command
+
+    return with_flags
 
 
 def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """What the user set, in the YAML file or, with precedence, by flag."""
-    given = configured_settings() | {
+    """What the user set, in the YAML file or, with precedence, by flag. Only of these `flags`."""
+    configured = {name: value for name, value in configured_settings().items() if name in flags}
+    given = configured | {
         name: _structure(name, value) for name, value in flags.items() if value not in (None, ())
     }
     return {name: _typed(name, value) for name, value in given.items()}
 
 
 def _option(setting: Field[Any]) -> Callable[..., Any]:
-    flag = "clusters" if setting.name == "n_clusters" else setting.name.replace("_", "-")
+    flag = setting.name.removeprefix("n_").replace("_", "-")
     about = setting.metadata
     if isinstance(setting.default, bool):
         return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"])
@@ -47,7 +53,7 @@ def _option(setting: Field[Any]) -> Callable[..., Any]:
     return click.option(
         f"--{flag}",
         setting.name,
-        metavar=_REPEATABLE.get(setting.name, "|".join(kinds)),
+        metavar=_REPEATABLE.get(setting.name, "|".join(kinds) or "COLUMN"),
         multiple=setting.name in _REPEATABLE,
         help=about["help"] + default,
     )
@@ -60,7 +66,7 @@ def _structure(name: str, value: Any) -> Any:
     if name == "ordinal":
         return {column: _split([levels]) for column, levels in _pairs(name, value).items()}
     items = _split(value)
-    if name in _NAME_LISTS:
+    if name in NAME_LISTS:
         return items
     if name == "scale" and len(items) == 1 and "=" not in items[0]:
         return items[0]
@@ -81,7 +87,9 @@ def _pairs(name: str, items: Sequence[str]) -> dict[str, str]:
 
 def _typed(name: str, value: Any) -> Any:
     """Text that is wrong stays text, for `Settings` to refuse."""
-    if name in _NAME_LISTS:
+    if name in NAMES:
+        return value
+    if name in NAME_LISTS:
         return _split([value]) if isinstance(value, str) else value
     if isinstance(value, dict):
         return {column: _typed(name, item) for column, item in value.items()}

@@ -6,7 +6,13 @@ from aamrt_spark.cli.files import read_model
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.option("--sizes", is_flag=True, help="Print the error at each size of tree instead.")
-def command(model_path: str, sizes: bool) -> None:
+@click.option("--importance", is_flag=True, help="Print each feature's importance instead.")
+def command(model_path: str, sizes: bool, importance: bool) -> None:
     """Print a model's tree."""
     model = read_model(model_path)
-    click.echo(model.size_table.to_string(index=False) if sizes else model)
+    if sizes:
+        click.echo(model.size_table.to_string(index=False))
+    if importance:
+        click.echo(model.importance.to_string(float_format="{:.1%}".format))
+    if not sizes and not importance:
+        click.echo(model)

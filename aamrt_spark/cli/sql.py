@@ -2,12 +2,18 @@ from typing import Any
 
 import click
 
-from aamrt_spark import Model
-from aamrt_spark.cli.files import model_location, read_model, write_text
+from aamrt_spark import Model, Predictor
+from aamrt_spark.cli.files import (
+    model_location,
+    output_options,
+    read_clusters,
+    read_model,
+    write_text,
+)
 from aamrt_spark.engines.files.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.sql import DIALECTS
-from aamrt_spark.sql.options import FORMS, LABELS, NAME_CASES, Options
+from aamrt_spark.sql.options import FORMS, NAME_CASES, Options
 
 
 def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -38,17 +44,8 @@ def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 )
 @click.option("--table", metavar="NAME", help="The table to label.")
 @click.option("--view", metavar="NAME", help="The name of the view or dbt model.")
-@click.option(
-    "--column", metavar="NAME", default=Options.column, show_default=True, help="The label's name."
-)
-@click.option("--cluster", metavar="ID|NAME", help="The cluster for --form where.")
-@click.option(
-    "--labels",
-    type=click.Choice(LABELS),
-    default=Options.labels,
-    show_default=True,
-    help="How clusters appear.",
-)
+@click.option("--cluster", metavar="ID|NAME", help="The cluster or class for --form where.")
+@output_options
 @click.option(
     "--rename",
     metavar="OLD=NEW",
@@ -72,12 +69,17 @@ def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option("--comments", is_flag=True, help="Add each rule's share of the fitted rows.")
 @click.option("--out", metavar="FILE", help="Receives the SQL, in place of standard output.")
 def command(
-    model_path: str, dialect: str, cluster: str | None, out: str | None, **options: Any
+    model_path: str,
+    dialect: str,
+    cluster: str | None,
+    out: str | None,
+    as_clusters: bool,
+    **options: Any,
 ) -> None:
     """Write a model's rules as SQL."""
     if out is not None and Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
-    model = read_model(model_path)
+    model = read_clusters(model_path) if as_clusters else read_model(model_path)
     text = model.to_sql(dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
     if out is None:
         # As bytes, so that neither the locale nor line-ending conversion changes a value.
@@ -86,7 +88,7 @@ def command(
         write_text(out, text)
 
 
-def _id_or_name(cluster: str | None, model: Model) -> int | str | None:
+def _id_or_name(cluster: str | None, model: Model | Predictor) -> int | str | None:
     """A number is an id if the model has that id; a cluster may be named 2024."""
-    ids = {str(i): i for i in range(model.n_clusters)}
+    ids = {str(i): i for i in range(model.n_clusters)} if isinstance(model, Model) else {}
     return None if cluster is None else ids.get(cluster, cluster)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -45,16 +45,17 @@ class LocalEngine:
             return pa.table({"": pa.nulls(self.count())})
         return pa.table({name: self._array(name) for name in names})
 
-    def with_column(self, name: str, values: np.ndarray) -> Any:
-        """The table as it was given, plus a column."""
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> Any:
+        """The table as it was given, plus these."""
         table = self._table
         if isinstance(table, pd.DataFrame):
             extended = table.copy(deep=False)
-            extended[name] = values
+            for name, array in columns.items():
+                extended[name] = array.to_numpy(zero_copy_only=False, writable=True)
             return extended
-        array = pa.array(values, pa.string() if values.dtype == object else None)
-        schema = table.schema.append(pa.field(name, array.type))
-        return type(table).from_arrays([*table.columns, array], schema=schema)
+        added = (pa.field(name, array.type) for name, array in columns.items())
+        schema = pa.schema([*table.schema, *added], table.schema.metadata)
+        return type(table).from_arrays([*table.columns, *columns.values()], schema=schema)
 
     def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
         table = self.select(names)

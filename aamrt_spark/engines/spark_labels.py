@@ -1,31 +1,31 @@
-"""Labelling a Spark DataFrame with native Column expressions: no UDF and no SQL text."""
+"""Labelling a Spark DataFrame. One tree becomes native Column expressions: no UDF, no SQL text."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timezone
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DataType
+from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.types import DataType, StructField, StructType
 
 from aamrt_spark.engines.spark import column_named, spark_type
+from aamrt_spark.engines.spark_tasks import append_computed
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY
 from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, Feature, Value, find_columns
 from aamrt_spark.model.rules import Among, Between, Condition, ordered_rules
 from aamrt_spark.model.tree import Tree
 
 
-def with_labels(table: DataFrame, tree: Tree, labels: Mapping[int, Any], name: str) -> DataFrame:
-    """`table` plus a column holding the entry of `labels` for each row's leaf."""
-    types = {field.name: field.dataType for field in table.schema.fields}
-    found = find_columns([feature.name for feature in tree.features], table.columns)
-    operands = {
-        feature.name: _Operand(feature, column, types[column])
-        for feature, column in zip(tree.features, found, strict=True)
-    }
+def with_labels(
+    table: DataFrame, tree: Tree, columns: Mapping[str, Mapping[int, Any]]
+) -> DataFrame:
+    """`table` plus `columns`, each of which has a value for every leaf."""
+    operands = _operands(table, tree.features)
 
     @cache  # each Column costs several calls to the JVM, and neighbouring rules begin alike
     def all_of(conditions: tuple[Condition, ...]) -> Column:
@@ -36,11 +36,42 @@ def with_labels(table: DataFrame, tree: Tree, labels: Mapping[int, Any], name: s
         return all_of(conditions[:half]) & all_of(conditions[half:])
 
     *rules, last = ordered_rules(tree)
-    case: Any = None
-    for rule in rules:
-        case = (F if case is None else case).when(all_of(rule.conditions), labels[rule.leaf])
-    fallback = F.lit(labels[last.leaf])
-    return table.select("*", (fallback if case is None else case.otherwise(fallback)).alias(name))
+
+    def case_of(values: Mapping[int, Any]) -> Column:
+        case: Any = None
+        for rule in rules:
+            case = (F if case is None else case).when(all_of(rule.conditions), values[rule.leaf])
+        fallback = F.lit(values[last.leaf])
+        return fallback if case is None else case.otherwise(fallback)
+
+    return table.select("*", *(case_of(values).alias(name) for name, values in columns.items()))
+
+
+def with_computed(
+    table: DataFrame,
+    features: Sequence[Feature],
+    names: Sequence[str],
+    compute: Callable[[pa.Table], list[pa.Array]],
+) -> DataFrame:
+    """`table` plus the columns that `compute` makes, on executors, from those of `features`."""
+    _operands(table, features)  # so that a wrong type fails here, not in a task
+    empty = compute(pa.table({feature.name: pa.nulls(0) for feature in features}))
+    plain = table.toDF(*(f"c{position}" for position in range(len(table.columns))))
+    added = [StructField(f"new{i}", from_arrow_type(array.type)) for i, array in enumerate(empty)]
+    schema = StructType([*plain.schema.fields, *added])
+    task = partial(
+        append_computed, names=table.columns, added=[f.name for f in added], compute=compute
+    )
+    return plain.mapInArrow(task, schema).toDF(*table.columns, *names)
+
+
+def _operands(table: DataFrame, features: Sequence[Feature]) -> dict[str, "_Operand"]:
+    types = {field.name: field.dataType for field in table.schema.fields}
+    found = find_columns([feature.name for feature in features], table.columns)
+    return {
+        feature.name: _Operand(feature, column, types[column])
+        for feature, column in zip(features, found, strict=True)
+    }
 
 
 class _Operand:

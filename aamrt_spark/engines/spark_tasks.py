@@ -5,7 +5,7 @@ whatever their size, so small rows are what bounds a worker's memory.
 """
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -29,6 +29,17 @@ def serialise_rows(batches: Iterable[pa.RecordBatch], names: list[str]) -> Itera
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         yield pa.RecordBatch.from_pydict({"rows": [sink.getvalue().to_pybytes()]})
+
+
+def append_computed(
+    batches: Iterable[pa.RecordBatch],
+    names: list[str],
+    added: list[str],
+    compute: Callable[[pa.Table], list[pa.Array]],
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        arrays = compute(pa.Table.from_batches([batch]).rename_columns(names))
+        yield pa.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *added])
 
 
 def add_batches(

@@ -53,9 +53,9 @@ def by_k_means(matrix: np.ndarray, seed: int) -> Recluster:
 
 def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
     """Fits again as the model was fitted, but at its present size."""
-    from aamrt_spark.learn.fitting import fit_clusters
+    from aamrt_spark.learn.fitting import fit_table
 
-    names = [feature.name for feature in fit.features]
+    names = [feature.name for feature in fit.columns]
     rows = rows.select(find_columns(names, rows.schema.names)).rename_columns(names)
     settings = _refit_settings(fit)
     spare_leaves = len(fit.tree.leaves) - fit.tree.n_clusters
@@ -64,17 +64,18 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
         if size == 1:
             return np.zeros(len(drawn), dtype=int)
         resample = rows.take(drawn)
-        sized = replace(settings, n_clusters=size, max_leaves=size + spare_leaves)
-        tree = fit_clusters(LocalEngine(resample), sized).tree
+        sizes: dict[str, Any] = {"n_leaves" if settings.predicts else "n_clusters": size}
+        sized = replace(settings, max_leaves=size + spare_leaves, **sizes)
+        tree = fit_table(LocalEngine(resample), sized).tree
         return label_rows(tree, resample, tree.clusters)
 
     return recluster
 
 
 def _refit_settings(fit: Fit) -> Settings:
-    """The fit's settings, for a table that has only its features and another number of rows."""
+    """The fit's settings, for a table that has only its columns and another number of rows."""
     settings = Settings.from_mapping(fit.settings)
-    used = {feature.name.casefold() for feature in fit.features}
+    used = {feature.name.casefold() for feature in fit.columns}
 
     def of_used(setting: Any) -> Any:
         if not isinstance(setting, Mapping):
@@ -86,12 +87,13 @@ def _refit_settings(fit: Fit) -> Settings:
         settings,
         features=[feature.name for feature in fit.features],
         exclude=(),
-        nominal=[feature.name for feature in fit.features if feature.kind == "nominal"],
+        nominal=[feature.name for feature in fit.columns if feature.kind == "nominal"],
         ordinal={
             f.name: f.categories for f in fit.features if f.kind == "ordinal" and f.categories[1:]
         },
         weights=of_used(settings.weights),
         scale=of_used(settings.scale),
-        min_leaf_size=smallest / fit.tree.nodes[ROOT].n_rows if smallest > 1 else smallest,
+        min_leaf_size=smallest / fit.tree.nodes[ROOT].size if smallest > 1 else smallest,
         alpha=None,
+        row_weights=None,
     )

@@ -1,7 +1,7 @@
 """A batch of rows in the form that the statistics read. Runs on executors, and on the sample."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -9,13 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.learn.bins import Bins
+from aamrt_spark.learn.weighting import weighted_rows
 from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import Feature
 from aamrt_spark.model.routing import descend
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
 
 _BATCH_CELLS = 1 << 20  # small enough to stay in the processor's cache
 _FEWEST_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
+_MOST_REPEATED_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +38,15 @@ class Encoding:
     `gappy` target that says it is missing; their sums are all that a squared error needs.
 
     With a `projection`, histograms hold `values @ projection`, whose first column is still the 1.
+    `counts_rows` says that the `row_weights` are whole numbers, and so stand for repeated rows.
     """
 
     bins: tuple[Bins, ...]
     targets: tuple[Target, ...]
     gappy: tuple[int, ...]
     projection: np.ndarray | None = None
+    row_weights: Feature | None = None
+    counts_rows: bool = True
 
     @cached_property
     def n_bins(self) -> int:
@@ -67,13 +73,21 @@ class Encoding:
     @property
     def names(self) -> list[str]:
         """The columns that a scan reads."""
-        return list(dict.fromkeys(part.feature.name for part in (*self.bins, *self.targets)))
+        features = [*(part.feature for part in (*self.bins, *self.targets)), self.row_weights]
+        return list(dict.fromkeys(feature.name for feature in features if feature))
+
+    @cached_property
+    def other_features(self) -> list[int]:
+        """The positions of the features that are not targets too."""
+        targets = {target.feature.name for target in self.targets}
+        return [i for i, bins in enumerate(self.bins) if bins.feature.name not in targets]
 
     @property
     def batch_rows(self) -> int:
         return max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // (self.n_values + len(self.bins)))
 
     def encode(self, table: pa.Table) -> "Block":
+        table, weights = weighted_rows(table, self.row_weights)
         features = {part.feature.name: part.feature for part in (*self.bins, *self.targets)}
         columns = {name: Column(feature, table.column(name)) for name, feature in features.items()}
         binned = np.empty((len(self.bins), table.num_rows), dtype=np.uint16)
@@ -88,14 +102,13 @@ class Encoding:
                 start = stop
         for flags, position in zip(values[start:], self.gappy, strict=True):
             flags[:] = columns[self.targets[position].feature.name].missing
-        return Block(self, binned, np.ascontiguousarray(values.T), columns=columns)
+        return Block(self, binned, np.ascontiguousarray(values.T), weights, columns)
 
 
 class Resample(Hashable, Protocol):
-    """A fold or a bootstrap of the rows."""
+    """A fold, a bootstrap, or the rows with other targets."""
 
-    def counts(self, block: "Block") -> np.ndarray:
-        """How many times each row is taken."""
+    def applied_to(self, block: "Block") -> "Block": ...
 
 
 @dataclass(eq=False)
@@ -115,6 +128,10 @@ class Block:
     def weight(self) -> float:
         return len(self) if self.weights is None else float(self.weights.sum())
 
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Block":
         """Some rows, their weights multiplied by `weights`."""
         if self.weights is not None:
@@ -123,11 +140,24 @@ class Block:
         return Block(self.encoding, bins, values, weights)
 
     def resampled(self, resample: Resample | None) -> "Block":
-        if resample is None:
+        return self if resample is None else resample.applied_to(self)
+
+    def reweighted(self, weights: np.ndarray) -> "Block":
+        """The rows whose new weight is not 0."""
+        rows = np.flatnonzero(weights)
+        taken, weights = self.take(rows), weights.take(rows)
+        taken.weights = None if self.weights is None and np.all(weights == 1) else weights
+        return taken
+
+    def unweighted(self) -> "Block":
+        """Rows repeated in proportion to their weights, for methods that take none."""
+        if self.weights is None:
             return self
-        counts = resample.counts(self)
-        rows = np.flatnonzero(counts)
-        return self.take(rows, None if counts.dtype == bool else counts[rows].astype(float))
+        size = self.weight
+        if not self.encoding.counts_rows or size > _MOST_REPEATED_ROWS:
+            size = size**2 / (self.weights @ self.weights)  # the rows that they are worth
+        places = (np.arange(round(size)) + 0.5) * (self.weight / round(size))
+        return replace(self.take(np.searchsorted(np.cumsum(self.weights), places)), weights=None)
 
     def goes_left(self, cut: Cut, rows: np.ndarray) -> np.ndarray:
         return cut.left.take(self.bins[cut.feature].take(rows))
@@ -170,20 +200,26 @@ class Block:
 
     @cached_property
     def hashes(self) -> np.ndarray:
-        """A 64-bit digest of each row's targets."""
-        multipliers = np.random.default_rng(0).integers(
-            2**63, size=self.values.shape[1], dtype="u8"
-        )
-        bits = self.values.view(np.uint64)
-        return mixed(np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), multipliers * 2 + 1))
+        """A 64-bit digest of each row's targets and bins."""
+        bits, bins = self.values.view(np.uint64), self.bins[self.encoding.other_features]
+        odd = np.random.default_rng(0).integers(2**63, size=len(bits.T) + len(bins), dtype="u8")
+        of_values, of_bins = np.split(odd * 2 + 1, [len(bits.T)])
+        digests = np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), of_values)
+        return mixed(digests + np.einsum("ji,j->i", bins, of_bins) if len(bins) else digests)
+
+    @property
+    def copies(self) -> np.ndarray:
+        """How many rows each stands for."""
+        return self.row_weights if self.encoding.counts_rows else np.ones(len(self))
 
     @cached_property
-    def copy_numbers(self) -> np.ndarray:
+    def copies_before(self) -> np.ndarray:
         """For each row, how many equal rows come before it in the block."""
-        order = np.argsort(self.hashes)
-        ordered = self.hashes[order]
-        numbers = np.empty(len(self), dtype=np.uint64)
-        numbers[order] = np.arange(len(self)) - np.searchsorted(ordered, ordered)
+        order = np.argsort(self.hashes, kind="stable")
+        ordered, copies = self.hashes[order], self.copies[order]
+        before = np.cumsum(copies) - copies
+        numbers = np.empty(len(self))
+        numbers[order] = before - before[np.searchsorted(ordered, ordered)]
         return numbers
 
 
@@ -194,10 +230,9 @@ def mixed(hashes: np.ndarray) -> np.ndarray:
 
 
 def joined(blocks: Sequence[Block]) -> Block:
-    weights = [np.ones(len(b)) if b.weights is None else b.weights for b in blocks]
     return Block(
         blocks[0].encoding,
         np.hstack([block.bins for block in blocks]),
         np.vstack([block.values for block in blocks]),
-        np.concatenate(weights),
+        np.concatenate([block.row_weights for block in blocks]),
     )

@@ -75,7 +75,16 @@ class SquaredError:
     def error(self, moments: Moments) -> float:
         return float(self.channel_errors(moments) @ self.factors)
 
-    def held_out_error(self, fitted: Moments, held_out: Moments) -> float:
+    def risk(self, moments: Moments) -> float:
+        """The error that pruning weighs and a model reports. It is never above `error`."""
+        return self.error(moments)
+
+    def row_risks(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Each row's risk, given what is `predicted` for its channels."""
+        squares = np.square(values[:, self.encoding.channels] - predicted)
+        return squares * self.present(values) @ self.factors
+
+    def held_out_risk(self, fitted: Moments, held_out: Moments) -> float:
         """The error of other rows about a node's fitted means."""
         shift = self.means(held_out.sums) - self.means(fitted.sums)
         return self.error(held_out) + float(self.present(held_out.sums) * shift**2 @ self.factors)

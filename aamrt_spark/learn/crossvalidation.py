@@ -4,20 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aamrt_spark.learn.folds import Fold
-from aamrt_spark.learn.grower import Limits
 from aamrt_spark.learn.grown import Grown, measure
+from aamrt_spark.learn.limits import Limits
+from aamrt_spark.learn.resampling import Fold
+from aamrt_spark.learn.selection import Selection
 from aamrt_spark.learn.source import Source
 from aamrt_spark.learn.steps import run, together
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.pruning import size_at, weakest_link_path
 from aamrt_spark.model.tree import ROOT, leaves_of
+from aamrt_spark.settings import Settings
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Held-out error at each size on the weakest-link path, as a share of the root's error."""
+    """Held-out error at each size on the path of `tree`, as a share of the root's error."""
 
+    tree: Grown
+    is_full: bool  # whether only the limit on leaves stopped the tree
     errors: dict[int, float]
     standard_errors: dict[int, float]
 
@@ -26,21 +31,32 @@ class Validation:
         limit = self.errors[best] + (self.standard_errors[best] if rule == "1se" else 0.0)
         return min(size for size, error in self.errors.items() if error <= limit)
 
+    def choice(self, settings: Settings) -> SizeChoice:
+        size, rule = self.size(settings.cv_rule), settings.cv_rule
+        reason = f"{settings.cv_folds}-fold cross-validation chose {size} by the {rule} rule."
+        return SizeChoice(size, "cv", self.errors, reason, None, self.standard_errors)
 
-def cross_validate(source: Source, limits: Limits, n_folds: int, seed: int) -> Validation:
-    rows = source.rows
-    if rows.weight < 2 * n_folds:
+    @property
+    def never_turned_up(self) -> bool:
+        return self.is_full and self.size("min") == max(self.errors) > 1
+
+
+def cross_validate(source: Source, limits: Limits, selection: Selection) -> Validation:
+    rows, settings, n_folds = source.rows, selection.settings, selection.settings.cv_folds
+    if selection.roles.n_rows < 2 * n_folds:
         raise AamrtError(
-            f"{rows.weight:.0f} rows are too few for {n_folds} folds, which need two each. "
-            "Lower cv_folds, or give n_clusters as a number."
+            f"{selection.roles.n_rows:.0f} rows are too few for {n_folds} folds, which need two "
+            f"each. Lower cv_folds, or give {'n_leaves' if settings.predicts else 'n_clusters'} "
+            "as a number."
         )
-    folds = [Fold(number, n_folds, seed, held_out=False) for number in range(n_folds)]
-    whole, *trees = run(together([source.grower(limits, f).grow() for f in (None, *folds)]), rows)
+    folds = [Fold(number, n_folds, settings.seed, held_out=False) for number in range(n_folds)]
+    grown, *trees = source.grown([(limits, fold) for fold in (None, *folds)])
     checks = [
         measure(t.cuts, None, replace(f, held_out=True)) for t, f in zip(trees, folds, strict=True)
     ]
     held_out = run(together(checks), rows)
 
+    whole = grown.pruned_at(0.0, rows.criterion)
     path = weakest_link_path(whole.subtrees(rows.criterion).errors)
     # Each size is best over a range of alphas, and is judged at its geometric middle.
     least = np.array(list(path.values()))
@@ -48,11 +64,12 @@ def cross_validate(source: Source, limits: Limits, n_folds: int, seed: int) -> V
     errors = np.array(
         [_errors(source, *pair, alphas) for pair in zip(trees, held_out, strict=True)]
     )
-    errors /= rows.criterion.error(whole.moments[ROOT]) or 1.0
+    errors /= rows.criterion.risk(whole.moments[ROOT]) or 1.0
     shares = np.array([[fold.moments[ROOT].weight / rows.weight] for fold in held_out])
     totals = errors.sum(axis=0)
     spread = np.sqrt(((errors - shares * totals) ** 2).sum(axis=0) * n_folds / (n_folds - 1))
-    return Validation(*(dict(zip(path, v.tolist(), strict=True)) for v in (totals, spread)))
+    figures = (dict(zip(path, v.tolist(), strict=True)) for v in (totals, spread))
+    return Validation(whole, len(grown.leaves) == limits.max_leaves, *figures)
 
 
 def _errors(source: Source, fitted: Grown, held_out: Grown, alphas: np.ndarray) -> list[float]:
@@ -60,6 +77,6 @@ def _errors(source: Source, fitted: Grown, held_out: Grown, alphas: np.ndarray) 
     subtrees = fitted.subtrees(criterion)
     path = weakest_link_path(subtrees.errors)
     by_node = {
-        n: criterion.held_out_error(fitted.moments[n], m) for n, m in held_out.moments.items()
+        n: criterion.held_out_risk(fitted.moments[n], m) for n, m in held_out.moments.items()
     }
     return [sum(by_node[n] for n in leaves_of(subtrees.splits(size_at(path, a)))) for a in alphas]

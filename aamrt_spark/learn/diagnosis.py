@@ -14,17 +14,18 @@ _FEW = 0.02  # of the rows
 _DOMINANT = 0.4  # of the error
 
 
-def too_few_clusters(tree: Tree, asked: int, settings: Settings) -> str:
+def too_small(tree: Tree, asked: int, settings: Settings) -> str:
     mixed = [leaf for leaf in tree.leaves if tree.nodes[leaf].error > 0]
     shallow = [leaf for leaf in mixed if depth_of(leaf) < settings.max_depth]
     binding = {
         "alpha": settings.alpha,
         "max_depth": len(shallow) < len(mixed),
         "min_leaf_size": shallow and settings.min_leaf_size not in (0, 1),
+        "min_split_size": shallow and settings.min_split_size > 2,
         "min_gain": shallow and settings.min_gain,
     }
     if not mixed:
-        reason = "the rows in each are identical"
+        reason = f"the {'targets' if settings.predicts else 'rows'} in each are identical"
     elif names := [f"{name}={getattr(settings, name):g}" for name in binding if binding[name]]:
         reason = f"no further split is allowed by {' or '.join(names)}"
     else:
@@ -32,15 +33,15 @@ def too_few_clusters(tree: Tree, asked: int, settings: Settings) -> str:
             f"the remaining rows cannot be told apart with max_bins={settings.max_bins} "
             f"and max_categories={settings.max_categories}"
         )
-    return f"The tree has {tree.n_clusters} of the {asked} clusters asked for, because {reason}."
+    noun = "leaves" if settings.predicts else "clusters"
+    return f"The tree has {tree.n_clusters} of the {asked} {noun} asked for, because {reason}."
 
 
 def constant_columns(criterion: SquaredError, root_error: float, settings: Settings) -> list[str]:
     """Those that only a scan could show to be constant."""
     weights = settings.weights or {}
-    idle = [
-        t.feature.name for t in criterion.targets if not t.factor and weights.get(t.feature.name, 1)
-    ]
+    factors = {target.feature.name: target.factor for target in criterion.targets}
+    idle = [name for name, factor in factors.items() if not factor and weights.get(name, 1)]
     return [f"Ignored {listing(idle)}: it has at most one value."] if idle and root_error else []
 
 

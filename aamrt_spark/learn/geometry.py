@@ -15,8 +15,7 @@ def deviations(
 ) -> np.ndarray:
     """(rows, channels), scaled, from `means` or else from the block's own. A gap deviates by 0."""
     if means is None:
-        weights = np.ones(len(block)) if block.weights is None else block.weights
-        means = criterion.means(weights @ block.values)
+        means = criterion.means(block.row_weights @ block.values)
     offsets = block.values[:, block.encoding.channels] - means
     if block.encoding.gappy:
         offsets *= criterion.present(block.values)
@@ -54,3 +53,9 @@ def points_of(block: Block, criterion: SquaredError) -> Points:
             numeric.append(channels[0])
     nominal = np.array(codes, dtype=int).reshape(len(codes), len(block)).T
     return Points(scaled[:, numeric], nominal, np.array(factors))
+
+
+def targets_in_points(criterion: SquaredError) -> list[int]:
+    """The position of the target behind each column of `points_of`, numeric ones first."""
+    counted = [i for i, target in enumerate(criterion.targets) if target.factor > 0]
+    return sorted(counted, key=lambda i: criterion.targets[i].is_nominal)

@@ -14,9 +14,9 @@ import numpy as np
 
 from aamrt_spark.learn.bins import ThresholdBins
 from aamrt_spark.learn.blocks import Block, Cut, Cuts, Resample
-from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.grown import Grown
-from aamrt_spark.learn.splitting import TIE, Candidate, Splitter
+from aamrt_spark.learn.limits import Limits
+from aamrt_spark.learn.splitting import NOISE, TIE, Candidate, Splitter
 from aamrt_spark.learn.statistics import (
     HistogramRequest,
     Measurement,
@@ -28,43 +28,20 @@ from aamrt_spark.learn.statistics import (
 from aamrt_spark.learn.steps import Rows, RowsInMemory, Steps, run
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
 
-_NOISE = 1e-12  # a gain below this share of its node's error is rounding
-_DRIVER_CELLS = 32_000_000  # of the histograms that one round asks for
-
-
-@dataclass(frozen=True)
-class Limits:
-    """`min_leaf` is a share of all rows; `min_gain` and `alpha` are shares of their error."""
-
-    max_leaves: int
-    max_depth: int
-    min_leaf: float = 0.0
-    min_gain: float = 0.0
-    alpha: float = 0.0
-
-    def applied_to(self, grown: Grown, criterion: SquaredError) -> Grown:
-        """The tree without the splits that leave too small a side or gain too little."""
-        moments, root = grown.moments, grown.moments[ROOT]
-        least_weight = max(self.min_leaf * root.weight * (1 - TIE), _NOISE)
-        least_gain = self.min_gain * criterion.error(root) * (1 - TIE)
-
-        def allowed(node: int) -> bool:
-            sides = moments[2 * node], moments[2 * node + 1]
-            return min(side.weight for side in sides) >= least_weight and (
-                not least_gain
-                or criterion.error(moments[node]) - sum(map(criterion.error, sides)) >= least_gain
-            )
-
-        return grown.keeping({node for node in grown.cuts if allowed(node)})
+DRIVER_CELLS = 32_000_000  # of the histograms that one tree asks for in a round
 
 
 @dataclass(frozen=True)
 class Drafting:
-    """A drafted split stands if its gain is within `tolerance`, a share, of the best one's."""
+    """A drafted split stands if its gain is within `tolerance`, a share, of the best one's.
+
+    If `lenient`, the share is of the node's error: other trees make up for what one split misses.
+    """
 
     sample: Block
     tolerance: float
     with_examples: bool = False
+    lenient: bool = False
 
 
 @dataclass
@@ -85,27 +62,27 @@ class Grower:
         self._occupied: dict[int, np.ndarray] = {}
         self._histograms: dict[int, np.ndarray] = {}  # kept for sibling subtraction
         self._shortfalls: dict[int, float] = {}
-        self._root_error = self._root_weight = math.nan
+        self._root_error = self._root_weight = self._leaf_price = math.nan
 
     def grow(self) -> Steps[Grown]:
         while True:
             chosen = self._best_first()
             cuts = {node: candidate.cut for node, candidate in chosen.items()}
             leaves = leaves_of(cuts)
-            open_leaves = [leaf for leaf in leaves if self._may_be_split(leaf, chosen)]
-            open_leaves = open_leaves[: self._most_histograms]
+            open_leaves = self._open(leaves, chosen)[: self._most_histograms]
             unmeasured = [leaf for leaf in leaves if leaf not in self._moments]
             if not open_leaves and not unmeasured:
                 break
             yield from self._scan(cuts, open_leaves, unmeasured)
         found = Measurement({leaf: self._moments[leaf] for leaf in leaves}, self._occupied)
         shortfall = max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0)
-        return replace(Grown.measured(cuts, found, None), shortfall=shortfall)
+        rivals = {node: split.rivals for node, split in chosen.items() if len(split.rivals)}
+        return replace(Grown.measured(cuts, found, None), shortfall=shortfall, rivals=rivals)
 
     @property
     def _most_histograms(self) -> int:
         """Fixed, so that the tree does not depend on the executors' memory budget."""
-        return max(2, _DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
+        return max(2, DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
 
     def _best_first(self) -> dict[int, Candidate]:
         """The splits that the tree has, going by what is known, in the order they are made."""
@@ -123,23 +100,25 @@ class Grower:
             arrivals = [2 * node, 2 * node + 1]
         return chosen
 
-    def _may_be_split(self, leaf: int, chosen: dict[int, Candidate]) -> bool:
-        """Whether a leaf is unexamined and could yet make the final tree."""
-        if leaf in self.settled or depth_of(leaf) >= self.limits.max_depth:
-            return False
-        if leaf == ROOT:
-            return self.limits.max_leaves > 1
-        to_beat = max(self.limits.min_gain, self.limits.alpha)
-        if len(chosen) + 1 == self.limits.max_leaves:
-            # The tree is full, so the leaf must displace a split made after its parent's.
-            later = list(chosen.values())[list(chosen).index(leaf // 2) + 1 :]
-            to_beat = max(to_beat, min((candidate.gain for candidate in later), default=math.inf))
-        # No split gains more than its node's error.
-        parent = self._moments.get(leaf // 2)
-        if parent is None:
-            return to_beat < math.inf
-        error = self.rows.criterion.error(parent) / self._root_error - chosen[leaf // 2].gain
-        return error > to_beat * (1 - TIE) and error > 0
+    def _open(self, leaves: list[int], chosen: dict[int, Candidate]) -> list[int]:
+        """The leaves that are unexamined and could yet make the final tree."""
+        limits = self.limits
+        # Once the tree is full, a leaf must displace a split made after its parent's.
+        to_displace, weakest = {}, math.inf if len(chosen) + 1 == limits.max_leaves else 0.0
+        for node in reversed(chosen):
+            to_displace[node], weakest = weakest, min(weakest, chosen[node].gain)
+
+        def could_gain(leaf: int) -> bool:
+            to_beat = max(limits.min_gain, to_displace.get(leaf // 2, weakest))
+            parent = self._moments.get(leaf // 2)
+            if parent is None:
+                return to_beat < math.inf
+            # No split gains more than its node's error.
+            error = self.rows.criterion.error(parent) / self._root_error - chosen[leaf // 2].gain
+            return error > max(to_beat, self._leaf_price / self._root_error) * (1 - TIE)
+
+        unexamined = (leaf for leaf in leaves if leaf not in self.settled)
+        return [n for n in unexamined if depth_of(n) < limits.max_depth and could_gain(n)]
 
     def _scan(self, cuts: Cuts, open_leaves: list[int], unmeasured: list[int]) -> Steps[None]:
         draft, sizes = self._draft(open_leaves)
@@ -173,6 +152,7 @@ class Grower:
         if math.isnan(self._root_error):
             self._moments[ROOT] = root = sum((moments[top] for top in tops[1:]), moments[tops[0]])
             self._root_error, self._root_weight = self.rows.criterion.error(root), root.weight
+            self._leaf_price = self.limits.alpha * self.rows.criterion.risk(root)
         stack = list(open_leaves)
         while stack:
             node = stack.pop()
@@ -198,30 +178,31 @@ class Grower:
 
     def _settle(self, node: int, histogram: np.ndarray, drafted: Cut | None) -> bool:
         """Decide a node's split. True if it is the drafted one, so the children are measured."""
-        limits, criterion = self.limits, self.rows.criterion
-        error = criterion.error(self._moments[node])
+        limits, criterion, moments = self.limits, self.rows.criterion, self._moments[node]
         self.settled[node] = None
-        if error <= limits.alpha * self._root_error or depth_of(node) >= limits.max_depth:
+        is_small = moments.weight < limits.min_split * self._root_weight * (1 - TIE)
+        is_deep = depth_of(node) >= limits.max_depth
+        if is_small or is_deep or criterion.risk(moments) <= self._leaf_price:
             return False
         splitter = Splitter(histogram, criterion, limits.min_leaf * self._root_weight)
-        best = splitter.best()
-        least_gain = max(limits.min_gain * self._root_error * (1 - TIE), _NOISE * error)
+        best = splitter.best(limits.draw.at(node, len(histogram)) if limits.draw else None)
+        error = criterion.error(moments)
+        least_gain = max(limits.min_gain * self._root_error * (1 - TIE), NOISE * error)
         if best is None or best.gain < least_gain:
             return False
-        bins, stands = criterion.encoding.bins[best.cut.feature], False
-        if isinstance(bins, ThresholdBins):
-            left = bins.centred(best.cut.left, splitter.occupied(best.cut.feature))
-            best = Candidate(Cut(best.cut.feature, left), best.gain)
+        cut, gain, stands = best.cut, best.gain, False
         if drafted is not None and self.drafting:
-            gain = splitter.gain_of(drafted)
+            allowed = self.drafting.tolerance * (error if self.drafting.lenient else best.gain)
             if splitter.same_rows(drafted, best.cut):
-                best, stands = Candidate(drafted, best.gain), True
-            elif self.drafting.tolerance and gain >= max(
-                least_gain, best.gain * (1 - self.drafting.tolerance)
-            ):
-                self._shortfalls[node] = max(0.0, 1 - gain / best.gain)
-                best, stands = Candidate(drafted, gain), True
-        self.settled[node] = Candidate(best.cut, best.gain / self._root_error)
+                cut, stands = drafted, True
+            elif allowed and (own := splitter.gain_of(drafted)) >= max(least_gain, gain - allowed):
+                self._shortfalls[node] = max(0.0, 1 - own / best.gain)
+                cut, gain, stands = drafted, own, True
+        bins = criterion.encoding.bins[cut.feature]
+        if not stands and isinstance(bins, ThresholdBins):
+            cut = Cut(cut.feature, bins.centred(cut.left, splitter.occupied(cut.feature)))
+        cut = cut if stands else splitter.completed(cut)
+        self.settled[node] = Candidate(cut, gain / self._root_error, best.rivals * best.gain / gain)
         return stands
 
     def _draft(self, open_leaves: list[int]) -> tuple[Cuts, dict[int, int]]:

@@ -11,19 +11,25 @@ from aamrt_spark.learn.blocks import Cuts, Resample
 from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.statistics import Measurement, MeasureRequest, Moments, Route
 from aamrt_spark.learn.steps import Steps
-from aamrt_spark.model.pruning import Subtrees
-from aamrt_spark.model.tree import Node, Tree, depth_of, leaves_of, walk
+from aamrt_spark.model.pruning import Subtrees, size_at, weakest_link_path
+from aamrt_spark.model.tree import ROOT, Node, Tree, depth_of, leaves_of, walk
+
+_GAIN_DECIMALS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Grown:
-    """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one."""
+    """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one.
+
+    `rivals` has, where it is known, each feature's best gain at a node as a share of its cut's.
+    """
 
     cuts: Cuts
     moments: Mapping[int, Moments] = field(repr=False)
     occupied: Mapping[int, np.ndarray] = field(repr=False)
     groups: Mapping[int, int] | None = None
     shortfall: float = 0.0
+    rivals: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def measured(cls, cuts: Cuts, found: Measurement, groups: Mapping[int, int] | None) -> "Grown":
@@ -66,8 +72,18 @@ class Grown:
         return sum(map(criterion.error, self.cluster_moments()))
 
     def subtrees(self, criterion: SquaredError) -> Subtrees:
-        errors = {node: criterion.error(self.moments[node]) for node in walk(self.cuts)}
+        errors = {node: criterion.risk(self.moments[node]) for node in walk(self.cuts)}
         return Subtrees(errors, self.cuts)
+
+    def gain(self, node: int, criterion: SquaredError) -> float:
+        whole, left, right = (
+            criterion.error(self.moments[n]) for n in (node, 2 * node, 2 * node + 1)
+        )
+        return max(0.0, whole - left - right)
+
+    def pruned_at(self, alpha: float, criterion: SquaredError) -> "Grown":
+        subtrees = self.subtrees(criterion)
+        return self.keeping(subtrees.splits(size_at(weakest_link_path(subtrees.errors), alpha)))
 
     def keeping(self, splits: Container[int]) -> "Grown":
         """The subtree with these splits. A new leaf joins the cluster of its largest old one."""
@@ -79,12 +95,16 @@ class Grown:
         }
         return replace(self, cuts=cuts, groups=groups)
 
+    def pinned(self) -> "Grown":
+        """Its thresholds stay on the cuts' own edges, for rows that it was not grown on."""
+        return replace(self, occupied={n: np.ones_like(o) for n, o in self.occupied.items()})
+
     def tree(self, criterion: SquaredError) -> Tree:
         encoding = criterion.encoding
         first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
-        nodes = {}
+        nodes, total = {}, criterion.error(self.moments[ROOT]) or 1.0
         for number in walk(self.cuts):
-            moments, split = self.moments[number], None
+            moments, split, gains = self.moments[number], None, np.zeros(0)
             if cut := self.cuts.get(number):
                 occupied = self.occupied[number]
                 left, right = self.moments[2 * number], self.moments[2 * number + 1]
@@ -92,12 +112,17 @@ class Grown:
                 split = encoding.bins[cut.feature].split(
                     cut.left, occupied, bool(missing_goes_left)
                 )
+                gains = self.rivals.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
+                gains[cut.feature] = 1.0
+                gains *= self.gain(number, criterion) / total
             nodes[number] = Node(
                 moments.n_rows,
-                criterion.error(moments),
+                criterion.risk(moments),
                 tuple(criterion.present(moments.sums)[first_channels].clip(0).tolist()),
                 tuple(criterion.means(moments.sums).tolist()),
                 split,
+                weight=None if moments.weight == moments.n_rows else moments.weight,
+                gains=tuple(gains.round(_GAIN_DECIMALS).tolist()),
             )
         return Tree(nodes).regrouped(self.clusters)
 

@@ -1,6 +1,7 @@
 """From a sample to an encoding: bins, targets and, for a wide table, a projection."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +12,14 @@ from aamrt_spark.learn.blocks import Block, Encoding
 from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.edges import place_edges
 from aamrt_spark.learn.geometry import principal_projection
+from aamrt_spark.learn.kinds import infinity_error
 from aamrt_spark.learn.scaling import calibrated, sampled_target
-from aamrt_spark.learn.selection import FEWEST_SAMPLE_ROWS, SAMPLE_CELLS, Selection, infinity_error
+from aamrt_spark.learn.selection import FEWEST_SAMPLE_ROWS, SAMPLE_CELLS, Selection
 from aamrt_spark.learn.survey import Survey, survey_of
+from aamrt_spark.learn.weighting import tallied, weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.targets import Target
 
 # A table is wide when one node's full histogram would have more cells than this.
 WIDE_CELLS = 2_000_000
@@ -32,23 +36,20 @@ class Plan:
     sample: Block
     criterion: SquaredError
     complete: bool
+    weight: float  # of all rows
 
 
 def plan(selection: Selection, survey: Survey | None = None) -> Plan:
     """`survey`, from an earlier scan, adds what the sample missed."""
-    settings, table, complete = selection.settings, selection.sample, selection.complete
-    columns = [Column(feature, table.column(feature.name)) for feature in selection.features]
-    weights = settings.weights or {}
-    targets = tuple(
-        sampled_target(
-            c, settings.scale_of(c.feature.name), weights.get(c.feature.name, 1.0), complete
-        )
-        for c in columns
-    )
+    settings, roles, complete = selection.settings, selection.roles, selection.complete
+    table, weights = weighted_rows(selection.sample, roles.row_weights)
+    features = (*selection.features, *selection.targets)
+    columns = {feature: Column(feature, table.column(feature.name)) for feature in features}
+    targets = tuple(_targets([columns[f] for f in selection.targets], selection, weights))
     gappy = tuple(
         position
-        for position, column in enumerate(columns)
-        if column.missing.any() or (survey and survey.n_missing[position])
+        for position, target in enumerate(targets)
+        if columns[target.feature].missing.any() or (survey and survey.n_missing[position])
     )
     n_values = Encoding((), targets, gappy).n_values
     if n_values > MAX_CHANNELS:
@@ -57,32 +58,61 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
             f"{MAX_CHANNELS:,}. Use fewer features, or lower max_categories."
         )
 
-    is_wide = len(columns) * settings.max_bins * n_values > WIDE_CELLS
-    affordable = max(_FEWEST_BINS, _PROJECTED_CELLS // (len(columns) * (_DIRECTIONS + 1)))
+    n_features = len(selection.features)
+    # Impurity needs every class's own count.
+    may_project = n_values > 1 + _DIRECTIONS and selection.task != "classification"
+    is_wide = n_features * settings.max_bins * n_values > WIDE_CELLS
+    cells = _PROJECTED_CELLS // (1 + _DIRECTIONS) if may_project else WIDE_CELLS // n_values
+    affordable = max(_FEWEST_BINS, cells // n_features)
     max_bins = min(settings.max_bins, affordable) if is_wide else settings.max_bins
     # A value too rare for the sample is worth another scan only if nothing may fall short.
     watch = settings.tolerance == 0 and not is_wide
-    bins = tuple(_bins(column, max_bins, complete, survey, watch) for column in columns)
-    encoding = Encoding(bins, targets, gappy)
+    bins = tuple(
+        _bins(columns[f], weights, max_bins, complete, survey, watch) for f in selection.features
+    )
+    encoding = Encoding(bins, targets, gappy, None, roles.row_weights, roles.census.counts_rows)
     most_rows = max(FEWEST_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
     if table.num_rows > most_rows:  # indicators of many categories take room
         rows = np.random.default_rng(settings.seed).choice(table.num_rows, most_rows, False)
         table, complete = table.take(pa.array(np.sort(rows))), False
     sample = encoding.encode(table)
-    criterion = calibrated(checked(survey or survey_of(sample, 0), encoding), sample)
-    if math.prod(encoding.histogram_shape) > WIDE_CELLS:
+    criterion = calibrated(checked(survey or survey_of(sample, 0), encoding), sample, settings)
+    if may_project and math.prod(encoding.histogram_shape) > WIDE_CELLS:
         projection = principal_projection(sample, criterion, _DIRECTIONS, settings.seed)
         encoding = replace(encoding, projection=projection)
         criterion = SquaredError(encoding, criterion.targets)
-    return Plan(Block(encoding, sample.bins, sample.values), criterion, complete)
+    block = Block(encoding, sample.bins, sample.values, sample.weights)
+    return Plan(block, criterion, complete, roles.census.weight)
+
+
+def _targets(
+    columns: list[Column], selection: Selection, row_weights: np.ndarray | None
+) -> Iterator[Target]:
+    settings = selection.settings
+    knows_categories = selection.complete or settings.predicts
+    for column in columns:
+        name = column.feature.name
+        scale, weight = settings.scale_of(name), (settings.weights or {}).get(name, 1.0)
+        if selection.task == "classification":
+            scale, weight = "none", 1.0
+        target = sampled_target(column, scale, weight, knows_categories, row_weights)
+        if target.is_transformed and settings.predicts:  # a copy in its own units, to predict
+            yield sampled_target(column, "none", 0.0, knows_categories, row_weights)
+        yield target
 
 
 def _bins(
-    column: Column, max_bins: int, complete: bool, survey: Survey | None, watch: bool
+    column: Column,
+    weights: np.ndarray | None,
+    max_bins: int,
+    complete: bool,
+    survey: Survey | None,
+    watch: bool,
 ) -> Bins:
     if column.feature.kind != "quantitative":
         return CategoryBins(column.feature)
-    values, counts = np.unique(column.keys[~column.missing], return_counts=True)
+    present = ~column.missing
+    values, counts = tallied(column.keys[present], None if weights is None else weights[present])
     surveyed = survey.distinct.get(column.feature.name) if survey else None
     if surveyed is not None:
         values, counts, complete = surveyed, np.ones(len(surveyed), dtype=int), True

@@ -11,17 +11,22 @@ import numpy as np
 
 from aamrt_spark.learn.blocks import Block
 from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.impurity import Impurity
 from aamrt_spark.learn.survey import Survey
+from aamrt_spark.learn.weighting import median, quartile_range, tallied
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.settings import Settings
 
 NOMINAL_VARIANCE = 0.5  # at 1, irrelevant nominals outvote real groups
 _RANK_KNOTS = 256
 _WIDEST_EXPONENT = 1000  # a unit and its inverse both stay finite
 
 
-def sampled_target(column: Column, scale: Scale, weight: float, complete: bool) -> Target:
+def sampled_target(
+    column: Column, scale: Scale, weight: float, complete: bool, row_weights: np.ndarray | None
+) -> Target:
     target = Target(column.feature, scale, weight)
     if target.is_nominal:
         unlisted = (column.codes(column.feature.categories) < 0) & ~column.missing
@@ -29,10 +34,11 @@ def sampled_target(column: Column, scale: Scale, weight: float, complete: bool) 
     numbers = target.transformed(column)[~column.missing]
     if len(numbers) == 0:
         return target
+    weights = None if row_weights is None else row_weights[~column.missing]
     if scale == "rank":
-        target = _ranked(target, numbers)
+        target = _ranked(target, *tallied(numbers, weights))
         numbers = target.transformed(column)[~column.missing]
-    centre = float(np.partition(numbers, len(numbers) // 2)[len(numbers) // 2])
+    centre = median(numbers, weights)
     half_reach = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
     exponent = math.frexp(half_reach or centre or 1)[1]
     return replace(
@@ -40,20 +46,19 @@ def sampled_target(column: Column, scale: Scale, weight: float, complete: bool) 
     )
 
 
-def _ranked(target: Target, numbers: np.ndarray) -> Target:
+def _ranked(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
     """Tied values share their middle rank."""
-    values, counts = np.unique(numbers, return_counts=True)
     reach = np.cumsum(counts)
     knots = np.arange(len(values))
     if len(values) > _RANK_KNOTS:
-        at = np.searchsorted(reach, np.linspace(0, len(numbers), _RANK_KNOTS))
-        beside_common = np.flatnonzero(counts > len(numbers) / _RANK_KNOTS)[:, None] + [-1, 1]
+        at = np.searchsorted(reach, np.linspace(0, reach[-1], _RANK_KNOTS))
+        beside_common = np.flatnonzero(counts > reach[-1] / _RANK_KNOTS)[:, None] + [-1, 1]
         knots = np.union1d(at, beside_common.clip(0, len(values) - 1))
-    ranks = (reach - counts / 2)[knots] / len(numbers)
+    ranks = (reach - counts / 2)[knots] / reach[-1]
     return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
 
 
-def calibrated(survey: Survey, sample: Block) -> SquaredError:
+def calibrated(survey: Survey, sample: Block, settings: Settings) -> SquaredError:
     """The criterion whose factors suit the surveyed rows."""
     encoding = sample.encoding
     moments = survey.moments_under(encoding)
@@ -64,7 +69,8 @@ def calibrated(survey: Survey, sample: Block) -> SquaredError:
     weights = np.array([target.weight for target in encoding.targets]) * (errors > 0)
     if errors.any() and not weights.any():
         raise AamrtError("Every column that varies has weight 0. Give one a positive weight.")
-    weights /= weights.sum() or 1
+    if settings.clusters:  # other targets keep their own units
+        weights /= weights.sum() or 1
     factors = np.zeros(len(weights))
     for i in np.flatnonzero(weights):
         target, variance = encoding.targets[i], errors[i] / present[i]
@@ -78,9 +84,10 @@ def calibrated(survey: Survey, sample: Block) -> SquaredError:
     figures = zip(
         encoding.targets, weights.tolist(), factors.tolist(), shares.tolist(), strict=True
     )
-    return SquaredError(
-        encoding, [replace(t, weight=w, factor=f, share=s) for t, w, f, s in figures]
-    )
+    targets = [replace(t, weight=w, factor=f, share=s) for t, w, f, s in figures]
+    if settings.has_one_target and targets[0].is_nominal:
+        return Impurity(encoding, targets, settings.criterion or "gini")
+    return SquaredError(encoding, targets)
 
 
 def _factor(target: Target, variance: float, value: int, survey: Survey, sample: Block) -> float:
@@ -93,8 +100,9 @@ def _factor(target: Target, variance: float, value: int, survey: Survey, sample:
     if target.scale == "range":
         return 1 / (survey.highest[value] - survey.lowest[value]) ** 2
     if target.scale == "robust":
-        numbers = sample.values[_has_value(sample, target), value]
-        spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
+        rows = _has_value(sample, target)
+        numbers = sample.values[rows, value]
+        spread = quartile_range(numbers, sample.row_weights[rows]) if len(numbers) else 0
         return 1 / (spread**2 or variance)  # a mostly constant column has no quartile range
     return 1 / variance
 

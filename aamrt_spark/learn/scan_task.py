@@ -26,7 +26,8 @@ class ScanTask:
     def __call__(self, table: pa.Table) -> Iterator[tuple[Hashable, Any]]:
         block = self.encoding.encode(table)
         # Integer sums wrap round exactly, so neither order nor partitioning changes this.
-        yield FINGERPRINT, np.array([len(block), block.hashes.sum()], dtype=np.uint64)
+        digests = block.hashes + (0 if block.weights is None else block.weights.view(np.uint64))
+        yield FINGERPRINT, np.array([table.num_rows, digests.sum()], dtype=np.uint64)
         if self.most_distinct:
             survey = survey_of(block, self.most_distinct)
             yield SURVEY, survey

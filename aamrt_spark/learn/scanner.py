@@ -1,13 +1,13 @@
 """All the rows of a table, answering requests by scanning it within a memory budget."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from aamrt_spark.engines import Engine
 from aamrt_spark.learn.planning import Plan, checked, missed_by_sample
 from aamrt_spark.learn.scaling import calibrated
 from aamrt_spark.learn.scan_task import FINGERPRINT, SURVEY, ScanTask
 from aamrt_spark.learn.statistics import Request
-from aamrt_spark.learn.steps import Results, by_request
+from aamrt_spark.learn.steps import Progress, Results, by_request
 from aamrt_spark.learn.survey import Survey
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
@@ -31,11 +31,11 @@ class Scanner:
         engine: Engine,
         plan: Plan,
         settings: Settings,
-        progress: Callable[[str], None],
+        progress: Progress,
         survey: Survey | None = None,
     ) -> None:
         self.criterion = plan.criterion
-        self.weight = float(engine.count())
+        self.weight = plan.weight
         self.scans = int(survey is not None)
         self._engine, self._sample, self._settings = engine, plan.sample, settings
         self._progress = progress
@@ -70,7 +70,8 @@ class Scanner:
             survey = checked(totals.pop(SURVEY), encoding)
             if missed_by_sample(survey, encoding):
                 raise SampleMissed(survey)
-            self.criterion, self._surveyed = calibrated(survey, self._sample), True
+            self.criterion = calibrated(survey, self._sample, self._settings)
+            self._surveyed = True
         return by_request(totals, len(requests))
 
     def _check_unchanged(self, n_rows: int, fingerprint: int) -> None:

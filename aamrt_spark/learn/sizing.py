@@ -8,20 +8,28 @@ from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.geometry import deviations, points_of
-from aamrt_spark.learn.grower import Limits, grow_below
+from aamrt_spark.learn.grower import grow_below
+from aamrt_spark.learn.limits import Limits
+from aamrt_spark.learn.selection import Selection
 from aamrt_spark.learn.source import Source
+from aamrt_spark.learn.steps import RowsInMemory
 from aamrt_spark.learn.structure import choose_by_rule, find_structure
 from aamrt_spark.model.fit import SizeChoice
-from aamrt_spark.settings import Settings
 
 _WIDEST_FOR_REFERENCE_TREES = 50
 
 
-def choose_size(source: Source, limits: Limits, settings: Settings) -> tuple[SizeChoice, list[str]]:
+def choose_size(
+    source: Source, limits: Limits, selection: Selection
+) -> tuple[SizeChoice, list[str]]:
     """The choice, up to `limits.max_leaves`, and any warnings about it."""
-    rule, sample = str(settings.n_clusters), source.sample
+    settings = selection.settings
+    rule, sample = (
+        str(settings.n_clusters),
+        RowsInMemory(source.block.unweighted(), source.rows.criterion),
+    )
     if rule == "cv":
-        return _by_cross_validation(source, limits, settings)
+        return _by_cross_validation(source, limits, selection)
     if rule == "auto":
         found = find_structure(
             points_of(sample.block, sample.criterion), max(2, limits.max_leaves), settings.seed
@@ -42,15 +50,11 @@ def choose_size(source: Source, limits: Limits, settings: Settings) -> tuple[Siz
 
 
 def _by_cross_validation(
-    source: Source, limits: Limits, settings: Settings
+    source: Source, limits: Limits, selection: Selection
 ) -> tuple[SizeChoice, list[str]]:
-    validation = cross_validate(source, limits, settings.cv_folds, settings.seed)
-    size, largest = validation.size(settings.cv_rule), max(validation.errors)
-    reason = (
-        f"{settings.cv_folds}-fold cross-validation chose {size} by the {settings.cv_rule} rule."
-    )
-    choice = SizeChoice(size, "cv", validation.errors, reason, None, validation.standard_errors)
-    if validation.size("min") < largest or largest < limits.max_leaves:
+    validation = cross_validate(source, limits, selection)
+    choice, largest = validation.choice(selection.settings), limits.max_leaves
+    if not validation.never_turned_up:
         return choice, []
     return choice, [
         f"The cross-validated error never turned up: it was still falling at {largest} leaves, as "

@@ -5,7 +5,7 @@ missing rows going right.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,13 +13,17 @@ from aamrt_spark.learn.blocks import Cut
 from aamrt_spark.learn.criterion import Gains
 
 TIE = 1e-9
+NOISE = 1e-12  # below this share of a sum, a difference is rounding
 _MOST_CATEGORIES_FOR_ALL_SUBSETS = 10
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """`rivals` has each feature's best gain, as a share of `gain`."""
+
     cut: Cut
     gain: float
+    rivals: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
 
 def first_best(scores: np.ndarray) -> int:
@@ -42,10 +46,11 @@ class Splitter:
         self._criterion = criterion
         self._total = histogram[0].sum(axis=0)
         # Subtracting weighted histograms can leave a trace in an empty bin.
-        self._trace = 1e-12 * self._total[0]
+        self._trace = NOISE * self._total[0]
         self._min_leaf = max(min_leaf * (1 - TIE), self._trace)
 
-    def best(self) -> Candidate | None:
+    def best(self, drawn: np.ndarray | None = None) -> Candidate | None:
+        """Among the `drawn` features, unless none of them can split the node."""
         if self._total[0] <= 0:
             return None
         is_nominal = self._criterion.is_nominal
@@ -57,14 +62,27 @@ class Splitter:
         per_feature = np.zeros(len(is_nominal))
         per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)
         per_feature[list(subsets)] = [candidate.gain for candidate in subsets.values()]
-        feature = first_best(per_feature)
-        if per_feature[feature] <= 0:
+        if per_feature.max() <= 0:
             return None
+        if drawn is None or per_feature[drawn].max() <= NOISE * per_feature.max():
+            drawn = np.ones(len(per_feature), dtype=bool)
+        feature = first_best(per_feature * drawn)
         if feature in subsets:
-            return subsets[feature]
-        last_left, missing_left = divmod(first_best(scores[np.searchsorted(ordered, feature)]), 2)
-        cut = ordered_cut(feature, last_left, bool(missing_left), self._histogram.shape[1])
-        return Candidate(cut, float(per_feature[feature]))
+            cut = subsets[feature].cut
+        else:
+            place = first_best(scores[np.searchsorted(ordered, feature)])
+            cut = ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
+        return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
+
+    def completed(self, cut: Cut) -> Cut:
+        """The cut, with what no row here has (NULL, or some categories) routed as models do."""
+        weights, occupied = self._histogram[cut.feature, :, 0], self.occupied(cut.feature)
+        left = cut.left.copy()
+        if not occupied[-1]:
+            left[-1] = weights[left].sum() >= weights[~left].sum()
+        if self._criterion.is_nominal[cut.feature]:
+            left[~occupied] = left[-1]
+        return Cut(cut.feature, left)
 
     def gain_of(self, cut: Cut) -> float:
         """0 if a side would be too small."""

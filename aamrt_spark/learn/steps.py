@@ -3,7 +3,7 @@
 A learner yields a list of requests, is sent one result per request, and finally returns its answer.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, Protocol, TypeVar
 
 from aamrt_spark.learn.blocks import Block
@@ -11,6 +11,7 @@ from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.statistics import Request, gather_all
 
 T = TypeVar("T")
+Progress = Callable[[str], None]
 Results = list[dict[Any, Any]]
 Steps = Generator[list[Request], Results, T]
 
@@ -47,6 +48,12 @@ def by_request(totals: dict[Any, Any], n_requests: int) -> Results:
     for (position, key), value in totals.items():
         results[position][key] = value
     return results
+
+
+def asking(request: Request) -> Steps[Any]:
+    """The learner that asks for one total."""
+    (result,) = yield [request]
+    return result[None]
 
 
 def run(learner: Steps[T], rows: Rows) -> T:

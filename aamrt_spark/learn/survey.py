@@ -13,8 +13,8 @@ from aamrt_spark.learn.statistics import Moments
 class Survey:
     """`lowest` and `highest` bound each value, if any target is scaled by its range.
 
-    `n_missing` counts per target. `distinct` has the distinct keys of each column that the sample
-    took to have few, or None once there are over `most_distinct`.
+    `n_missing` is the weight per target. `distinct` has the distinct keys of each column that the
+    sample took to have few, or None once there are over `most_distinct`.
     """
 
     moments: Moments
@@ -50,9 +50,9 @@ class Survey:
 
 
 def survey_of(block: Block, most_distinct: int) -> Survey:
-    ones = np.ones(len(block))
+    weights = block.row_weights
     with np.errstate(over="ignore", invalid="ignore"):
-        moments = Moments(len(block), ones @ block.values, ones @ block.squares)
+        moments = Moments(len(block), weights @ block.values, weights @ block.squares)
     ranged = any(target.scale == "range" for target in block.encoding.targets)
     bounded = block.values if ranged else np.empty((1, 0))
     columns = block.columns
@@ -65,11 +65,9 @@ def survey_of(block: Block, most_distinct: int) -> Survey:
             distinct[bins.feature.name] = _union(bins.known, unseen, most_distinct)
     return Survey(
         moments,
-        bounded.min(axis=0),
-        bounded.max(axis=0),
-        np.array(
-            [np.count_nonzero(columns[t.feature.name].missing) for t in block.encoding.targets]
-        ),
+        bounded.min(axis=0, initial=np.inf),
+        bounded.max(axis=0, initial=-np.inf),
+        np.array([weights[columns[t.feature.name].missing].sum() for t in block.encoding.targets]),
         frozenset(n for n in suspect if columns[n].is_float and np.isinf(columns[n].keys).any()),
         distinct,
         most_distinct,

@@ -8,6 +8,8 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target, channel_factors, target_of_channel
 from aamrt_spark.model.tree import Node, Tree
 
+CLUSTER_COLUMN = "cluster"
+
 
 def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
     """The figures of several nodes' rows taken together."""
@@ -23,6 +25,7 @@ def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
         sum(node.error for node in nodes) + float(between),
         tuple(present.sum(axis=0).tolist()),
         tuple(mean.tolist()),
+        weight=sum(node.size for node in nodes),
     )
 
 

@@ -1,12 +1,15 @@
 """Everything that a fit produces, as plain values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import Tree
+
+Task = Literal["clusters", "regression", "classification"]
+Method = Literal["forest", "boosting"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,30 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Ensemble:
+    """`removed` and `importance` are per feature, as `contributions.importance` gives them.
+
+    A forest of clusterings keeps no `trees`: it leaves their consensus, and a `confidence` in each
+    of its clusters.
+    """
+
+    method: Method
+    n_trees: int
+    trees: tuple[Tree, ...]
+    error: float
+    removed: tuple[float, ...]
+    importance: tuple[float, ...]
+    rate: float = 1.0
+    oob_error: float | None = None
+    confidence: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Fit:
-    """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards."""
+    """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
+
+    Beside an ensemble that predicts, `tree` is the root alone.
+    """
 
     features: tuple[Feature, ...]
     targets: tuple[Target, ...]
@@ -46,3 +71,24 @@ class Fit:
     effort: Effort = Effort()
     notes: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    task: Task = "clusters"
+    ensemble: Ensemble | None = None
+
+    @property
+    def columns(self) -> tuple[Feature, ...]:
+        """The features, then any other targets."""
+        every = (*self.features, *(target.feature for target in self.targets))
+        return tuple({feature.name: feature for feature in every}.values())
+
+    @property
+    def is_many_trees(self) -> bool:
+        return bool(self.ensemble and self.ensemble.trees)
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        """Those that score a row."""
+        return self.ensemble.trees if self.ensemble and self.is_many_trees else (self.tree,)
+
+    def with_tree(self, tree: Tree) -> "Fit":
+        """Without what described the old clusters."""
+        return replace(self, tree=tree, names=None, ensemble=None)

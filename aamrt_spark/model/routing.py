@@ -38,14 +38,18 @@ def read_columns(features: tuple[Feature, ...], table: pa.Table) -> dict[str, Co
 
 def label_rows(tree: Tree, table: pa.Table, labels: Mapping[int, int]) -> np.ndarray:
     """For each row, the entry of `labels` for the leaf that it reaches."""
-    columns = read_columns(tree.features, table)
+    return label_columns(tree, read_columns(tree.features, table), table.num_rows, labels)
 
+
+def label_columns(
+    tree: Tree, columns: Mapping[str, Column], n_rows: int, labels: Mapping[int, int]
+) -> np.ndarray:
     def goes_left(node: int, rows: np.ndarray) -> np.ndarray:
         split = tree.splits[node]
         return _rows_go_left(split, columns[split.feature.name], rows)
 
-    result = np.empty(table.num_rows, dtype=np.int64)
-    for node, rows in descend(tree.splits, goes_left, np.arange(table.num_rows)):
+    result = np.empty(n_rows, dtype=np.int64)
+    for node, rows in descend(tree.splits, goes_left, np.arange(n_rows)):
         if node not in tree.splits:
             result[rows] = labels[node]
     return result

@@ -42,6 +42,11 @@ class Target:
         return self.feature.kind == "nominal"
 
     @property
+    def is_transformed(self) -> bool:
+        """Whether the channel's mean says nothing exact about the column's own."""
+        return self.scale in ("log", "rank") and not self.is_nominal
+
+    @property
     def n_channels(self) -> int:
         return len(self.feature.categories) + self.pooled if self.is_nominal else 1
 
@@ -77,7 +82,7 @@ class Target:
             out[0, column.missing] = 0.0
 
     def _needs_integer_centring(self, column: Column) -> bool:
-        untransformed = self.scale not in ("log", "rank") and self.feature.kind == "quantitative"
+        untransformed = not self.is_transformed and self.feature.kind == "quantitative"
         is_integer = untransformed and column.keys.dtype.kind in "iu" and column.scale == 0
         return is_integer and abs(self.centre) > 2**52
 

@@ -4,7 +4,7 @@ The routing rule: `x <= threshold` goes left. NULL, NaN and categories that a sp
 all go to the side that `missing_goes_left` names.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +13,8 @@ from aamrt_spark.model.features import Feature, Value
 ROOT = 1
 MAX_DEPTH = 50  # node numbers then stay exact in any JSON reader
 MAX_LEAVES = 4096
+MAX_TREES = 1000
+MAX_ENSEMBLE_LEAVES = 500_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Node:
     """Figures from all the rows that reach a node.
 
     `present` has, per target, the weight of the rows that have a value. `mean` has one number per
-    channel of the targets. A leaf has a cluster and no split.
+    channel of the targets. A leaf has a cluster and no split. `gains` has, per feature, the share
+    of the root's error that its best split here removes, up to that of the split that was made.
     """
 
     n_rows: int
@@ -50,6 +53,12 @@ class Node:
     mean: tuple[float, ...] = ()
     split: Split | None = None
     cluster: int | None = None
+    weight: float | None = None  # of the rows, unless each counts once
+    gains: tuple[float, ...] = ()
+
+    @property
+    def size(self) -> float:
+        return self.n_rows if self.weight is None else self.weight
 
 
 def depth_of(node: int) -> int:
@@ -120,9 +129,14 @@ class Tree:
                 nodes[node] = self.nodes[node]
             else:
                 cluster = numbers.setdefault(groups[node], len(numbers))
-                nodes[node] = replace(self.nodes[node], split=None, cluster=cluster)
+                nodes[node] = replace(self.nodes[node], split=None, cluster=cluster, gains=())
         return Tree(nodes)
 
     def subtree(self, internal: Container[int]) -> "Tree":
         """The subtree that keeps only the `internal` splits, with one cluster per leaf."""
         return self.regrouped({leaf: leaf for leaf in leaves_of(internal)})
+
+
+def features_of(trees: Iterable[Tree]) -> tuple[Feature, ...]:
+    """Those that some split of some tree tests."""
+    return tuple(dict.fromkeys(feature for tree in trees for feature in tree.features))

@@ -1,155 +1,180 @@
 """A model as plain text: a summary, then a line per node in the columns' own units."""
 
 import textwrap
-from datetime import date
-from decimal import Decimal
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
 
-from aamrt_spark.model.clusters import cluster_nodes, default_name
-from aamrt_spark.model.features import Value
-from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.rules import (
-    Among,
-    Between,
-    Condition,
-    IsMissing,
-    side_condition,
-    standalone_rule,
-)
+import numpy as np
+
+from aamrt_spark.model.clusters import default_name
+from aamrt_spark.model.contributions import class_fidelity, error_of, importance_of
+from aamrt_spark.model.fit import Ensemble, Fit
+from aamrt_spark.model.scoring import Output, Scorer
+from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT, depth_of, walk
+from aamrt_spark.report.words import counted, node_test, plain, rounded, value_text
 
+MISSING_RULE = 'Missing and unseen values take the side marked "missing", or else the larger one.'
 _WIDTH = 100
-_SHORT_LIST = 4
 _LONGEST_ALIGNED_TEST = 64
+_MOST_TARGETS = 4
+_MOST_FEATURES = 15
+_LARGER_SIZES = 3  # shown beyond the tree's own
 
 
 def describe(fit: Fit) -> str:
-    tree = fit.tree
-    root = tree.nodes[ROOT]
-    choice = fit.size_choice
-    noun = "segment" if choice and choice.has_structure is False else "cluster"
-    error = sum(node.error for node in cluster_nodes(tree, fit.targets))
-    summary = _counted(tree.n_clusters, noun)
+    if fit.task == "clusters":
+        paragraphs, tables = summary_of_clusters(fit), [_nodes(fit, _cluster_labels(fit))]
+    elif fit.is_many_trees:
+        paragraphs, tables = _summary_of_predictions(fit), [_importance(fit)]
+    else:
+        paragraphs, tables = _summary_of_predictions(fit), [_nodes(fit, _leaf_predictions(fit))]
+        tables.append(_fidelity(fit) if fit.settings.get("explain") else _complexity(fit))
+    return "\n\n".join(["\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs), *tables])
+
+
+def cluster_noun(fit: Fit) -> str:
+    return "segment" if fit.size_choice and fit.size_choice.has_structure is False else "cluster"
+
+
+def summary_of_clusters(fit: Fit) -> list[str]:
+    tree, root, choice = fit.tree, fit.tree.nodes[ROOT], fit.size_choice
+    summary = counted(tree.n_clusters, cluster_noun(fit))
     if len(tree.leaves) > tree.n_clusters:
         summary += f" in {len(tree.leaves)} rules"
-    summary += f" of {_counted(root.n_rows, 'row')}"
+    summary += f" of {counted(root.n_rows, 'row')}"
     if root.error > 0:
-        explained = max(0.0, 1 - error / root.error)
-        summary += f", explaining {explained:.1%} of the variation in "
-        summary += _counted(len(fit.targets), "column")
-    paragraphs = [summary + "."]
-    if choice:
-        verdict = "No clusters were found. " if choice.has_structure is False else ""
-        was_chosen = choice.n_clusters == tree.n_clusters
-        before = "" if was_chosen else f"The size first chosen was {choice.n_clusters}. "
-        paragraphs.append(verdict + before + choice.reason)
+        summary += f", explaining {_explained(fit):.1%} of the variation in "
+        summary += counted(len(fit.targets), "column")
+    paragraphs = [summary + ".", *_choice(fit)]
     if choice and fit.effort.sample_rows < root.n_rows and choice.criterion != "cv":
         paragraphs[-1] += " This was judged on a sample."
+    if fit.ensemble:
+        paragraphs.append(f"This is the consensus of {counted(fit.ensemble.n_trees, 'tree')}.")
+    return paragraphs
 
+
+def _explained(fit: Fit) -> float:
+    return max(0.0, 1 - error_of(fit) / (fit.tree.nodes[ROOT].error or 1))
+
+
+def _choice(fit: Fit) -> Iterator[str]:
+    if choice := fit.size_choice:
+        verdict = "No clusters were found. " if choice.has_structure is False else ""
+        was_chosen = choice.n_clusters == fit.tree.n_clusters
+        before = "" if was_chosen else f"The size first chosen was {choice.n_clusters}. "
+        yield verdict + before + choice.reason
+
+
+def _summary_of_predictions(fit: Fit) -> list[str]:
+    root, names = fit.tree.nodes[ROOT], [plain(target.feature.name) for target in fit.targets]
+    n_leaves = len(fit.tree.leaves)
+    model = f"A tree of {n_leaves:,} {'leaves' if n_leaves > 1 else 'leaf'}"
+    if ensemble := fit.ensemble:
+        kind = "A forest" if ensemble.method == "forest" else "A boosted sum"
+        model = f"{kind} of {counted(ensemble.n_trees, 'tree')}"
+    targets = ", ".join(names) if len(names) <= _MOST_TARGETS else f"{len(names)} columns"
+    if fit.task == "classification":
+        quality = f"It gets {1 - error_of(fit) / (root.present[0] or 1):.1%} of them right."
+    else:
+        quality = f"It explains {_explained(fit):.1%} of the variation."
+    summary = f"{model} for {targets}, fitted to {counted(root.n_rows, 'row')}. {quality}"
+    return [summary, *_choice(fit), *(_out_of_bag(fit, ensemble) if ensemble else ())]
+
+
+def _out_of_bag(fit: Fit, ensemble: Ensemble) -> Iterator[str]:
+    root = fit.tree.nodes[ROOT]
+    if ensemble.oob_error is not None and root.error > 0:
+        per_row = 1.0 if fit.task == "classification" else root.error / max(root.present)
+        yield f"Out of bag, that is {1 - ensemble.oob_error / per_row:.1%}."
+
+
+def _cluster_labels(fit: Fit) -> dict[int, str]:
+    labels = {}
+    for leaf, cluster in fit.tree.clusters.items():
+        labels[leaf] = f"{cluster_noun(fit)} {cluster}"
+        if fit.names and fit.names[cluster] != default_name(cluster):
+            labels[leaf] += f": {plain(fit.names[cluster])}"
+        if fit.ensemble:
+            labels[leaf] += f" (confidence {fit.ensemble.confidence[cluster]:.2f})"
+    return labels
+
+
+def _leaf_predictions(fit: Fit) -> dict[int, str]:
+    scorer = Scorer(fit)
+    outputs = list(scorer.outputs.items())
+
+    def shown(output: Output, scores: np.ndarray) -> str:
+        if output.classes:
+            return f"{value_text(output.value(scores))} ({scores[output.channels].max():.0%})"
+        return rounded(scores[output.channels.start])
+
+    def line(scores: np.ndarray) -> str:
+        if len(outputs) == 1:
+            return shown(outputs[0][1], scores)
+        named = [f"{plain(name)} {shown(o, scores)}" for name, o in outputs[:_MOST_TARGETS]]
+        return ", ".join(named + ["..."] * (len(outputs) > _MOST_TARGETS))
+
+    return {leaf: line(scores) for leaf, scores in scorer.leaf_scores[0].items()}
+
+
+def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
+    tree, root = fit.tree, fit.tree.nodes[ROOT]
     nodes = list(walk(tree.splits))
-    tests = ["  " * depth_of(node) + f"{node}) {_test(fit, node)}" for node in nodes]
+    tests = ["  " * depth_of(node) + f"{node}) {node_test(fit, node)}" for node in nodes]
     width = min(max(map(len, tests)), _LONGEST_ALIGNED_TEST)
     count_width = max(4, len(f"{root.n_rows:,}"))
     lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
-        line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.n_rows / root.n_rows:6.1%}"
+        line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
         line += f"  {node.error / (root.error or 1):6.1%}"
-        if node.cluster is not None:
-            line += f"  * {noun} {node.cluster}"
-            if fit.names and fit.names[node.cluster] != default_name(node.cluster):
-                line += f": {_plain(fit.names[node.cluster])}"
-        lines.append(line)
-    if tree.splits:
-        lines += [
-            "",
-            'Missing and unseen values take the side marked "missing", or else the larger one.',
+        lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
+    return "\n".join(lines + ["", MISSING_RULE] * bool(tree.splits))
+
+
+def _complexity(fit: Fit) -> str:
+    sizes, choice, own = Sizes(fit), fit.size_choice, len(fit.tree.leaves)
+    path = list(sizes.alphas)
+    rows = []
+    for size in path[: sum(size <= own for size in path) + _LARGER_SIZES]:
+        row = ["* " * (size == own) + str(size), rounded(sizes.alphas[size], 3)]
+        row.append(f"{sizes.relative_errors[size - 1]:.3f}")
+        for figures in (choice.scores, choice.standard_errors) if choice else ():
+            row.append(f"{figures[size]:.3f}" if size in figures else "")
+        rows.append(row)
+    return _table(["leaves", "alpha", "error", *["cv error", "+/-"] * bool(choice)], rows, ">")
+
+
+def _fidelity(fit: Fit) -> str:
+    figures = class_fidelity(fit)
+    rows = [
+        [
+            value_text(label),
+            rounded(size),
+            str(n_rules),
+            f"{kept:.1%}",
+            f"{pure:.1%}" * bool(n_rules),
         ]
-    return "\n".join([*(textwrap.fill(text, _WIDTH) for text in paragraphs), "", *lines])
+        for label, size, n_rules, kept, pure in zip(
+            fit.targets[0].feature.categories, *figures.values(), strict=True
+        )
+    ]
+    return _table([plain(fit.targets[0].feature.name), *figures], rows)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _importance(fit: Fit) -> str:
+    removed, rivalled = importance_of(fit)
+    rows = [
+        [plain(fit.features[i].name), f"{rivalled[i]:.1%}", f"{removed[i]:.1%}"]
+        for i in np.argsort(-rivalled, kind="stable")[:_MOST_FEATURES]
+    ]
+    return _table(["feature", "importance", "removed"], rows)
 
 
-def _test(fit: Fit, node: int) -> str:
-    if node == ROOT:
-        return "all rows"
-    split = fit.tree.splits[node // 2]
-    condition = side_condition(split, left=node % 2 == 0)
-    name = _plain(split.feature.name)
-    suffix = " or missing" if _marks_missing(fit, node) else ""
-    if isinstance(condition, IsMissing):
-        return f"{name} is missing"
-    if isinstance(condition, Between):
-        if condition.at_most is not None:
-            return f"{name} <= {_value(condition.at_most)}{suffix}"
-        if condition.above is not None:
-            return f"{name} > {_value(condition.above)}{suffix}"
-        return f"{name} is not missing"
-    categories, negated = condition.categories, condition.negated
-    if negated and (rest := _categories_at(fit, node)) is not None:
-        if not rest:
-            return f"{name} is missing"
-        if len(rest) <= max(_SHORT_LIST, len(categories)):
-            categories, negated = rest, False
-    listed = ", ".join(map(_value, categories))
-    if len(categories) == 1:
-        return f"{name} is {'not ' * negated}{listed}{suffix}"
-    return f"{name} {'not ' * negated}in ({listed}){suffix}"
-
-
-def _merged_condition(fit: Fit, node: int) -> Condition:
-    """All that the path to a node says about the column of its last split."""
-    feature = fit.tree.splits[node // 2].feature
-    return next(c for c in standalone_rule(fit.tree, node).conditions if c.feature == feature)
-
-
-def _takes_missing(condition: Condition) -> bool:
-    if isinstance(condition, Among):
-        return condition.negated
-    return isinstance(condition, IsMissing) or condition.or_missing
-
-
-def _marks_missing(fit: Fit, node: int) -> bool:
-    """Whether missing values come here, and the closing sentence alone would not show it."""
-    parent = fit.tree.nodes[node // 2]
-    split = fit.tree.splits[node // 2]
-    if not _takes_missing(_merged_condition(fit, node)):
-        return False
-    met = any(
-        target.feature == split.feature and present < parent.n_rows
-        for target, present in zip(fit.targets, parent.present, strict=False)
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], first: str = "<") -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    sides = [first, *">" * (len(header) - 1)]
+    return "\n".join(
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
+        for row in [header, *rows]
     )
-    return met or 2 * fit.tree.nodes[node].n_rows <= parent.n_rows
-
-
-def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
-    """The categories of its split's column that reach a node; None if rare ones were pooled."""
-    feature, means = fit.tree.splits[node // 2].feature, fit.tree.nodes[node].mean
-    ends = accumulate(target.n_channels for target in fit.targets)
-    last_channels = (
-        end - 1
-        for t, end in zip(fit.targets, ends, strict=True)
-        if t.feature == feature and t.pooled
-    )
-    if any(means[channel] > 0 for channel in last_channels):
-        return None
-    among = _merged_condition(fit, node)
-    assert isinstance(among, Among)
-    return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
-
-
-def _value(value: Value) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    if isinstance(value, Decimal):
-        return format(value, "f")
-    return str(value) if isinstance(value, date) else repr(value)
-
-
-def _plain(text: str) -> str:
-    """Line breaks and terminal controls are shown, not obeyed."""
-    return text if text.isprintable() else repr(text)

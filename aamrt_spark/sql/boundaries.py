@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from decimal import Context, Decimal
@@ -31,7 +31,7 @@ _ANY_VALUE: dict[str, Value] = {
 }
 
 
-def boundary_rows(tree: Tree) -> list[Row]:
+def boundary_rows(tree: Tree, features: Sequence[Feature]) -> list[Row]:
     """Distinct rows, in which None and NaN are missing. The first has no missing value.
 
     Every split is tried from both sides. While the rows are few, so is every test of every leaf.
@@ -40,10 +40,10 @@ def boundary_rows(tree: Tree) -> list[Row]:
     rows: dict[str, Row] = {}
 
     def add(row: Row) -> None:
-        whole = {feature.name: row.get(feature.name) for feature in tree.features}
+        whole = {feature.name: row.get(feature.name) for feature in features}
         rows.setdefault(repr(whole), whole)
 
-    add({feature.name: probes.any_value(feature) for feature in tree.features})
+    add({feature.name: probes.any_value(feature) for feature in features})
     for node, split in tree.splits.items():
         for row in probes.varied(node, side_condition(split, left=True)):
             add(row)

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from aamrt_spark.model.features import FLOAT_TYPES, Feature
-from aamrt_spark.model.routing import leaf_of_row
-from aamrt_spark.model.tree import Tree
-from aamrt_spark.sql.boundaries import boundary_rows
+from aamrt_spark.sql.boundaries import Row
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.expressions import indented, wrapped
 from aamrt_spark.sql.literals import float_text, literal
@@ -15,21 +13,21 @@ from aamrt_spark.sql.names import Names
 
 
 def check_lines(
-    tree: Tree,
-    outputs: Mapping[int, str],
+    features: Sequence[Feature],
+    cases: Sequence[tuple[Row, str]],
     case: Sequence[str],
     source_names: Mapping[str, str],
     names: Names,
 ) -> list[str]:
-    """`case` is the expression under test, and `source_names` are the columns that it reads."""
-    dialect, features = names.dialect, tree.features
+    """`case` reads the columns `source_names`, and should give each of `cases` its literal."""
+    dialect = names.dialect
     expected, actual, cell = (
         _unused(name, source_names.values()) for name in ("expected", "actual", "cell")
     )
     cells = [f"{cell}{position}" for position in range(len(features))]
     rows = [
-        [*(_cell(row[f.name], f, dialect) for f in features), outputs[leaf_of_row(tree, row)]]
-        for row in boundary_rows(tree)
+        [*(_cell(row[f.name], f, dialect) for f in features), output]
+        for row, output in cases
         if all(_can_store(row[f.name], f, dialect) for f in features)
     ]
     columns = [

@@ -1,7 +1,8 @@
 """What dbt needs around the SELECT: a reference to its input, and a schema file with tests."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import yaml
 
@@ -25,24 +26,28 @@ def as_text(sql: str) -> str:
     return re.sub(r"\{(?=[{%#])|\r", lambda found: "{{ " + repr(found[0]) + " }}", sql)
 
 
-def schema(model: str, column: str, literals: Sequence[str], names: Names) -> str:
-    """The YAML that tests a model's label column, whose values are the SQL `literals`."""
+def schema(model: str, columns: Mapping[str, Sequence[str]], names: Names) -> str:
+    """The YAML that tests a model's new columns, each with the SQL literals that it may hold."""
     # dbt renders these names as templates and pastes them into SQL without escaping.
-    for option, name in [("view", model), ("column", column)]:
+    for option, name in [("view", model), *(("column", column) for column in columns)]:
         if not re.fullmatch(r"\w[\w -]*", name):
             raise AamrtError(
                 f"dbt cannot test a model whose `{option}` is {name!r}. Use only letters, digits, "
                 "underscores, hyphens and spaces."
             )
+    described = [_column(column, literals, names) for column, literals in columns.items()]
+    document = {"version": 2, "models": [{"name": model, "columns": described}]}
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000).rstrip("\n")
+
+
+def _column(column: str, literals: Sequence[str], names: Names) -> dict[str, Any]:
     written = names.identifier(column)
     is_bare = written.casefold() == column.casefold()
     values = [int(text) if text.isdigit() else text for text in literals]
     # With `quote: true`, dbt would wrap each value in apostrophes and escape nothing.
     accepted = {"accepted_values": {"arguments": {"values": values, "quote": False}}}
-    label = {
+    return {
         **({"name": written} if is_bare else {"name": names.stored(column), "quote": True}),
-        "description": "The cluster that the rules assign to the row.",
-        "data_tests": ["not_null", accepted],
+        "description": "What the rules assign to the row.",
+        "data_tests": ["not_null", accepted] if values else ["not_null"],
     }
-    document = {"version": 2, "models": [{"name": model, "columns": [label]}]}
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000).rstrip("\n")

@@ -41,6 +41,11 @@ class Dialect:
     # Numbers
     double: str = "{}"
     """Makes a double of a number in exponent notation."""
+    double_result: str | None = None
+    """The same, where the first form becomes a double only beside a column of them."""
+    extreme_double: str | None = None
+    """The same, where the first form cannot reach the largest and smallest exponents."""
+    greatest: str = "GREATEST"
     decimal: str | None = None
     """An exact number, where a plain fraction would be read as a double."""
     wide_decimal: str | None = None

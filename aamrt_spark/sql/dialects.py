@@ -24,6 +24,7 @@ _POSTGRES = Dialect(
     "postgres",
     bare_names="lower",
     exact_text='CAST({} AS TEXT) COLLATE "C"',
+    double_result="'{}'::float",
     nan_types=(*FLOAT_TYPES, "decimal"),
     is_nan="{} = 'NaN'::float",  # untyped, it would be an error beside an integer column
     is_not_nan="{} <> 'NaN'::float",
@@ -63,6 +64,7 @@ _ALL = (
         character="char({})",
         exact_text="{} COLLATE BINARY",
         misreads_near_ties=True,
+        greatest="max",
         nan_types=(),
         booleans=("0", "1"),
         date="'{}'",
@@ -184,7 +186,8 @@ _ALL = (
         odd_characters="&",  # a SQL*Plus variable
         exact_text="{} COLLATE BINARY",
         empty_is_null=True,
-        double="{}d",
+        double="CAST({} AS BINARY_DOUBLE)",
+        extreme_double="{}d",
         infinity="INF",
         narrows_to_float32=True,
         is_nan="{} IS NAN",

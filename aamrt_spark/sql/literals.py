@@ -84,7 +84,19 @@ def _float_literal(value: float, column_type: ColumnType, dialect: Dialect) -> s
         is_exact = n_digits <= _EXACT_DIGITS_32 and float(np.float32(value)) <= value
     if is_exact:
         return plain
-    return dialect.double.format(text if "e" in text else f"{text.removesuffix('.0')}e0")
+    return _double(value, dialect.double, dialect)
+
+
+def double_literal(value: float, dialect: Dialect) -> str:
+    """A result that the engine adds up as a double. A plain fraction would be a decimal."""
+    return _double(value, dialect.double_result or dialect.double, dialect)
+
+
+def _double(value: float, template: str, dialect: Dialect) -> str:
+    if dialect.extreme_double and value and not 1e-100 < abs(value) < 1e100:
+        template = dialect.extreme_double
+    text = float_text(value, dialect)
+    return template.format(text if "e" in text else f"{text.removesuffix('.0')}e0")
 
 
 def _infinity(value: float, dialect: Dialect) -> str:

@@ -1,6 +1,6 @@
-"""The options of `Model.to_sql`, with their defaults and checks."""
+"""The options of `to_sql`, with their defaults and checks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any
@@ -40,7 +40,7 @@ class Options:
     form: str = "case"
     table: str | None = None
     view: str | None = None
-    column: str = "cluster"
+    column: str | None = None
     cluster: int | str | None = None
     labels: str = "ids"
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -48,10 +48,12 @@ class Options:
     name_case: str = "auto"
     exact_text: bool | None = None
     comments: bool = False
+    target: str | None = None
+    probabilities: bool = False
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
-    """An option given as None has its default."""
+def read_options(given: Mapping[str, Any], unused: Sequence[str]) -> Options:
+    """An option given as None has its default. The `unused` ones are for another kind of model."""
     known = [option.name for option in fields(Options)]
     for name in given:
         if name not in known:
@@ -60,6 +62,9 @@ def read_options(given: Mapping[str, Any]) -> Options:
     for name, value in given.items():
         _check_value(name, value)
     options = Options(**given)
+    for name in unused:
+        if getattr(options, name) != getattr(Options, name):
+            raise AamrtError(f"This kind of model has no use for `{name}`. Leave it out.")
     for name, forms in _FORMS_TAKING.items():
         if options.form not in forms and getattr(options, name) != getattr(Options, name):
             raise AamrtError(
@@ -78,7 +83,7 @@ def _check_value(name: str, value: Any) -> None:
         if value not in choices:
             raise AamrtError(f"`{name}` cannot be {value!r}. {suggestion(value, choices)}")
         return
-    if name in ("comments", "exact_text"):
+    if name in ("comments", "exact_text", "probabilities"):
         is_valid, wanted = isinstance(value, bool), "True or False"
     elif name == "cluster":
         is_valid = isinstance(value, Integral | str) and not isinstance(value, bool)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from aamrt_spark import AAMRT, AamrtError, load_model
+from aamrt_spark import AamrtError, load_model
 from aamrt_spark.cli.config import OPTION_KEYS, SETTING_KEYS
 from aamrt_spark.settings import Settings
 
@@ -18,8 +18,8 @@ def settings_of(refusal, monkeypatch):
     """The settings that reach the estimator, which then goes no further."""
     seen = []
 
-    def record(self, **given):
-        seen.append(Settings(**given))
+    def record(table, settings, *_):
+        seen.append(settings)
         raise AamrtError("recorded")
 
     def run(arguments, config=""):
@@ -27,7 +27,7 @@ def settings_of(refusal, monkeypatch):
         assert "recorded" in refusal(f"fit shop.csv --out out --config fit.yaml {arguments}")
         return seen.pop()
 
-    monkeypatch.setattr(AAMRT, "__init__", record)
+    monkeypatch.setattr("aamrt_spark.cli.fit.fit_model", record)
     return run
 
 

@@ -10,7 +10,7 @@ import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
-from aamrt_spark import AAMRT, AamrtError
+from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
 from aamrt_spark.engines import spark as spark_engine
 from tests.tables import GRADES, mixed, splits
 
@@ -50,6 +50,21 @@ def test_scans_give_the_in_process_tree(on_spark, n_partitions):
     assert model.scans > 0
     assert model.predict(table).tolist() == expected.predict(table).tolist()
     assert model.size_table.error.tolist() == pytest.approx(expected.size_table.error.tolist())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **given: CART("grade", max_leaves=3, cv_folds=2, row_weights="visits", **given),
+        lambda **given: RandomForest(MRT(["x0", "region"], n_leaves=3, **given), n_trees=3),
+        lambda **given: GradientBoosting(CART("x1", n_leaves=2, **given), n_trees=2),
+    ],
+)
+def test_the_family_fits_as_closely_as_in_process(on_spark, make):
+    table = few_values(1500)
+    model = make(sample_size=600, tolerance=0).fit(on_spark(table).repartition(3))
+    assert model.scans > 0
+    assert model.error == pytest.approx(make().fit(table).error, rel=0.1)
 
 
 def test_totals_are_merged_in_rounds(on_spark, monkeypatch):

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from aamrt_spark.engines import engine_for
-from aamrt_spark.learn.fitting import fit_clusters
+from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.settings import Settings
 
 
 @pytest.fixture(scope="session")
 def fit_of():
-    return lambda table, **settings: fit_clusters(engine_for(table), Settings(**settings))
+    return lambda table, **settings: fit_table(engine_for(table), Settings(**settings))
 
 
 @pytest.fixture(scope="session")

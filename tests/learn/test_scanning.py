@@ -7,7 +7,7 @@ import pytest
 from aamrt_spark import AAMRT, AamrtError
 from aamrt_spark.engines import LocalEngine
 from aamrt_spark.learn import planning
-from aamrt_spark.learn.fitting import fit_clusters
+from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.learn.source import Source
 from aamrt_spark.settings import Settings
 from tests.tables import GRADES, as_points, blobs, mixed, same_partition, splits, squared_error
@@ -96,7 +96,7 @@ def test_a_table_that_changes_between_scans_is_refused(change):
 
     settings = Settings(n_clusters=6, sample_size=100, memory_mb=0.1)
     with pytest.raises(AamrtError, match="changed between scans"):
-        fit_clusters(Changing(table), settings)
+        fit_table(Changing(table), settings)
 
 
 @pytest.mark.parametrize("search", ["greedy", "refined"])

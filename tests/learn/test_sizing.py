@@ -7,8 +7,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark import AAMRT, AamrtError
 from aamrt_spark.engines import LocalEngine
-from aamrt_spark.learn.folds import Fold
 from aamrt_spark.learn.planning import plan
+from aamrt_spark.learn.resampling import Fold
 from aamrt_spark.learn.selection import select
 from aamrt_spark.settings import Settings
 from tests.tables import as_points, blobs, squared_error
@@ -68,7 +68,7 @@ def test_cross_validated_error_matches_scikit_learn():
     block, rows = plan(selection).sample, selection.sample.to_pandas().to_numpy()
     error = 0.0
     for number in range(5):
-        held = Fold(number, 5, 0, held_out=True).counts(block)
+        held = Fold(number, 5, 0, held_out=True).weights(block) > 0
         peer = DecisionTreeRegressor(max_leaf_nodes=4).fit(rows[~held], rows[~held])
         error += ((peer.predict(rows[held]) - rows[held]) ** 2).sum()
     total = ((rows - rows.mean(axis=0)) ** 2).sum()

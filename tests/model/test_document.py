@@ -96,7 +96,7 @@ def test_any_edit_is_refused_or_harmless():
             del parent[last]
         else:
             parent[last] = rng.choice(junk)
-        body["checksum"] = document._checksum(json.dumps(body))
+        body["checksum"] = document.envelope._checksum(json.dumps(body))
         try:
             model = Model.from_json(json.dumps(body))
             assert str(model.prune(2))

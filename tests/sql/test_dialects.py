@@ -82,7 +82,8 @@ NOON = datetime(2024, 1, 2, 12, 0, 0, 5)
         ("redshift", "float32", 0.1, "'0.1e0'::float"),
         ("sqlserver", "float32", 0.1, "0.1e0"),
         ("sqlserver", "date", date(2024, 1, 2), "CAST('2024-01-02' AS DATE)"),
-        ("oracle", "float32", 0.1, "0.1e0d"),
+        ("oracle", "float32", 0.1, "CAST(0.1e0 AS BINARY_DOUBLE)"),
+        ("oracle", "float64", 1e300, "1e+300d"),
         (
             "oracle",
             "timestamp",

@@ -103,8 +103,10 @@ class LocalSource(Source):
         )
         return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
 
-    def _labelled(self, read: Mapping[str, str], transform: Transform, column: str) -> pa.Table:
-        return self.stored.append_column(column, transform(self._select(read))[column])
+    def _labelled(self, read: Mapping[str, str], transform: Transform) -> pa.Table:
+        labelled = transform(self._select(read))
+        columns = [*self.stored.columns, *labelled.columns[len(read) :]]
+        return pa.table(columns, [*self.names, *labelled.column_names[len(read) :]])
 
     def _select(self, expressions: Mapping[str, str]) -> pa.Table:
         columns = dict(zip(self.names, self.stored.columns, strict=True))

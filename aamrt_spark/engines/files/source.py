@@ -9,9 +9,8 @@ from aamrt_spark.engines.files.csv_layout import CsvLayout, find_layout
 from aamrt_spark.engines.files.location import TEXT_FORMATS, Location, ReadOptions, input_format
 from aamrt_spark.engines.files.spellings import is_present
 from aamrt_spark.engines.files.text_types import Tally, choose_spellings
-from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
-from aamrt_spark.settings import Settings
+from aamrt_spark.settings import CLASS_CRITERIA, Settings
 
 Transform = Callable[[Any], Any]
 
@@ -36,12 +35,16 @@ class Source(ABC):
         """The table, with the columns that the fit may use given their types."""
         used = find_columns(settings.features or self.names, self.names)
         excluded = find_columns(settings.exclude, self.names)
+        aside = find_columns(settings.set_aside, self.names)
+        classes = (
+            settings.predicted if settings.explain or settings.criterion in CLASS_CRITERIA else []
+        )
         ordinal = settings.ordinal or {}
         worded = [name for name, levels in ordinal.items() if isinstance(levels[0], str)]
         expressions = self._parsers(
-            [name for name in used if name not in excluded],
+            [*(name for name in used if name not in excluded), *aside],
             text=find_columns(worded, self.names),
-            may_be_text=find_columns(settings.nominal, self.names),
+            may_be_text=find_columns([*settings.nominal, *classes], self.names),
         )
         # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
         order = sorted(self.names) if self.format == "json" else self.names
@@ -51,20 +54,16 @@ class Source(ABC):
         """The columns that a model reads, typed as they were when it was fitted."""
         return self._select(self._model_columns(features))
 
-    def labelled(self, features: Sequence[Feature], transform: Transform, column: str) -> Any:
-        """The stored table, unchanged, and the `column` that `transform` makes of `features`."""
-        if column.casefold() in {name.casefold() for name in self.names}:
-            raise AamrtError(
-                f"{self.location} already has a column {column!r}. Name another with --column."
-            )
-        return self._labelled(self._model_columns(features), transform, column)
+    def labelled(self, features: Sequence[Feature], transform: Transform) -> Any:
+        """The stored table, unchanged, and the columns that `transform` makes of `features`."""
+        return self._labelled(self._model_columns(features), transform)
 
     @abstractmethod
     def write(self, table: Any, out: Location, format: str | None, overwrite: bool) -> None:
         """Write a table that this source made."""
 
     @abstractmethod
-    def _labelled(self, read: Mapping[str, str], transform: Transform, column: str) -> Any:
+    def _labelled(self, read: Mapping[str, str], transform: Transform) -> Any:
         """`read` holds the SQL of the columns to show `transform`."""
 
     @abstractmethod

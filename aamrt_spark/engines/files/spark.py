@@ -129,10 +129,12 @@ class SparkSource(Source):
         rows = rows.withColumn("_kept", F.explode(F.when(is_data, F.array(F.lit(0)))))
         return rows.drop("_ragged", "_kept").toDF(*layout.names, *partition_columns)
 
-    def _labelled(self, read: Mapping[str, str], transform: Transform, column: str) -> DataFrame:
+    def _labelled(self, read: Mapping[str, str], transform: Transform) -> DataFrame:
         kept = [f"_aamrt_stored_{i}" for i in range(len(self.names))]
         both = self._select({**read, **{name: f"c{i}" for i, name in enumerate(kept)}})
-        return transform(both).select(*kept, column_named(column)).toDF(*self.names, column)
+        labelled = transform(both)
+        added = labelled.columns[len(both.columns) :]
+        return labelled.select(*kept, *map(column_named, added)).toDF(*self.names, *added)
 
     def _select(self, expressions: Mapping[str, str]) -> DataFrame:
         return self._aliased().selectExpr(*expressions.values()).toDF(*expressions)

@@ -14,7 +14,7 @@ from aamrt_spark.learn.search.proposing import Goal, propose
 from aamrt_spark.learn.search.refining import MoveRequest
 from aamrt_spark.learn.source import Source
 from aamrt_spark.learn.statistics import Route
-from aamrt_spark.learn.steps import RowsInMemory, Steps, run, together
+from aamrt_spark.learn.steps import RowsInMemory, Steps, asking, run, together
 from aamrt_spark.model.tree import ROOT
 
 NEAR_EQUAL = 0.001  # of trees whose errors are this share apart, the shallower wins
@@ -98,18 +98,13 @@ def _checked(
     costs = criterion.centre_costs(proposal.centres(criterion))
     request = MoveRequest(Route(proposal.cuts), proposal.clusters, costs)
     found, histograms = yield from together(
-        [_measured(source, proposal, goal, spare_leaves), _asking(request)]
+        [_measured(source, proposal, goal, spare_leaves), asking(request)]
     )
     min_leaf = goal.limits.min_leaf * source.rows.weight
     cuts, saving = request.moved(histograms, criterion.is_nominal, min_leaf)
     if saving <= source.tolerance / 10 * found.tree.error(criterion):
         return [found]
     return [found, (yield from _measured(source, replace(proposal, cuts=cuts), goal, spare_leaves))]
-
-
-def _asking(request: MoveRequest) -> Steps[np.ndarray]:
-    (result,) = yield [request]
-    return result[None]
 
 
 def _measured(source: Source, tree: Grown, goal: Goal, spare_leaves: int) -> Steps[Found]:
@@ -130,7 +125,7 @@ def _mended_sample(
     None if the sample did not mislead.
     """
     block = sample.block
-    at_node, scale = block.route(greedy.cuts), len(block) / greedy.moments[ROOT].weight
+    at_node, scale = block.route(greedy.cuts), block.weight / greedy.moments[ROOT].weight
     missed = [leaf for leaf in greedy.leaves if len(at_node[leaf]) < _FEWEST_SAMPLED]
     before, after = sample.criterion.factors, criterion.factors
     if not missed and np.all(

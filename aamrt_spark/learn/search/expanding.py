@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.learn.criterion import SquaredError
-from aamrt_spark.learn.grower import Limits, grow_below
+from aamrt_spark.learn.grower import grow_below
 from aamrt_spark.learn.grown import Grown
+from aamrt_spark.learn.limits import Limits
 from aamrt_spark.learn.search.refining import refined
 from aamrt_spark.learn.statistics import Moments
 from aamrt_spark.learn.steps import RowsInMemory

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from aamrt_spark.learn.blocks import Cut, Cuts
-from aamrt_spark.learn.grower import Limits
+from aamrt_spark.learn.limits import Limits
 from aamrt_spark.learn.splitting import first_best, ordered_cut
 from aamrt_spark.learn.statistics import bin_sums
 from aamrt_spark.learn.steps import RowsInMemory
@@ -31,9 +31,7 @@ class Guide:
         self._max_depth, self._min_leaf = limits.max_depth, max(limits.min_leaf * rows.weight, 1e-9)
         self._known: dict[tuple[bytes, bytes], list[_Option]] = {}  # trees share their upper nodes
         self._block, self._is_nominal = rows.block, rows.criterion.is_nominal
-        self._weights = (
-            np.ones(len(rows.block)) if rows.block.weights is None else rows.block.weights
-        )
+        self._weights = rows.block.row_weights
         self._costs = rows.criterion.centre_costs(centres).T @ rows.block.values.T
         self._costs -= self._costs.min(axis=0)
         membership = np.eye(len(centres))[self._costs.argmin(axis=0)]

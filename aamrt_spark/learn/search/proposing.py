@@ -7,8 +7,9 @@ import numpy as np
 
 from aamrt_spark.learn.blocks import Cuts
 from aamrt_spark.learn.geometry import deviations
-from aamrt_spark.learn.grower import Limits, grow_below
+from aamrt_spark.learn.grower import grow_below
 from aamrt_spark.learn.grown import Grown, measure
+from aamrt_spark.learn.limits import Limits
 from aamrt_spark.learn.search.centres import k_means_optima, nearest_optimum
 from aamrt_spark.learn.search.expanding import expanded
 from aamrt_spark.learn.search.guiding import Guide
@@ -109,7 +110,7 @@ def _need(tree: Grown, rows: RowsInMemory) -> np.ndarray:
     block = rows.block
     labels = block.labels(tree.cuts, tree.clusters)
     offsets = deviations(block, rows.criterion, tree.centres(rows.criterion)[labels])
-    weights = np.ones(len(block)) if block.weights is None else block.weights
+    weights = block.row_weights
     errors = weights * np.einsum("ij,ij->i", offsets, offsets)
     evenly = weights / np.bincount(labels, weights)[labels] / tree.n_clusters
     return errors / (errors.sum() or 1) + evenly + weights / weights.sum()

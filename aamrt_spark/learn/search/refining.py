@@ -136,13 +136,13 @@ class MoveRequest:
         self, block: Block, rows: dict[int, np.ndarray]
     ) -> Iterator[tuple[None, np.ndarray]]:
         cuts, n_bins = self.route.cuts, block.encoding.n_bins
-        costs = block.values @ self.centre_costs
+        costs, weights = block.values @ self.centre_costs, block.row_weights
         histograms = np.empty((len(cuts), n_bins, 2))
         for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
             extra = _detours(block, cuts, self.clusters, costs, node, rows[node])[2]
             binned = block.bins[cut.feature].take(rows[node])
-            histogram[:, 0] = np.bincount(binned, minlength=n_bins)
-            histogram[:, 1] = np.bincount(binned, extra, n_bins)
+            histogram[:, 0] = np.bincount(binned, weights[rows[node]], n_bins)
+            histogram[:, 1] = np.bincount(binned, extra * weights[rows[node]], n_bins)
         yield None, histograms
 
     def moved(

@@ -5,6 +5,15 @@
 
 from aamrt_spark.learn.structure.points import Points
 from aamrt_spark.learn.structure.rules import RULES, choose_by_rule, gap_statistic
+from aamrt_spark.learn.structure.screening import relevant_columns
 from aamrt_spark.learn.structure.verdict import Structure, find_structure
 
-__all__ = ["RULES", "Points", "Structure", "choose_by_rule", "find_structure", "gap_statistic"]
+__all__ = [
+    "RULES",
+    "Points",
+    "Structure",
+    "choose_by_rule",
+    "find_structure",
+    "gap_statistic",
+    "relevant_columns",
+]

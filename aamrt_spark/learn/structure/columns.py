@@ -39,6 +39,7 @@ class Columns:
     smooth: np.ndarray  # (n, a) standardised; NaN is missing
     has_valley: np.ndarray  # (a,) whether the column is multimodal by itself
     codes: np.ndarray  # (n, b) categories; -1 is missing
+    sources: tuple[int, ...] = ()  # (a + b,) positions in the points, numeric ones first
 
 
 def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
@@ -49,12 +50,16 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
 
     n_exact = _count_exact_rows(points.numeric[:, numeric_variances > floor])
     smooth, has_valley = [], []
+    smooth_sources: list[int] = []
+    code_sources = (len(numeric_variances) + np.flatnonzero(nominal_variances > floor)).tolist()
     codes = list(points.nominal.T[nominal_variances > floor])
-    for column in points.numeric.T[numeric_variances > floor]:
+    for source in np.flatnonzero(numeric_variances > floor).tolist():
+        column = points.numeric[:, source]
         observed = ~np.isnan(column)
         values, is_smooth, is_multimodal = _reshape(column[observed], n_exact, rng)
         filled = np.full(len(column), np.nan if is_smooth else -1)
         filled[observed] = values
+        (smooth_sources if is_smooth else code_sources).append(source)
         if is_smooth:
             smooth.append(filled)
             has_valley.append(is_multimodal)
@@ -64,6 +69,7 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
         smooth=np.array(smooth, dtype=float).reshape(-1, len(points)).T,
         has_valley=np.array(has_valley, dtype=bool),
         codes=np.array(codes, dtype=int).reshape(-1, len(points)).T,
+        sources=(*smooth_sources, *code_sources),
     )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import chdtrc
 
-from aamrt_spark.learn.structure.columns import Columns
-from aamrt_spark.learn.structure.points import MAX_INDICATORS, one_hot
+from aamrt_spark.learn.structure.columns import Columns, reshape_columns
+from aamrt_spark.learn.structure.points import MAX_INDICATORS, Points, one_hot
 
 # The chance that a column of noise is kept, for each of the two tests.
 FALSE_KEEP_RATE = 0.002
@@ -17,6 +17,27 @@ _COARSE_QUANTILES = (1 / 3, 2 / 3)
 
 def informative_columns(columns: Columns) -> Columns:
     """The columns that have a valley or depend on another column."""
+    n_smooth, codes = columns.smooth.shape[1], _codes(columns)
+    dependent = depends_on_others(codes)
+    keep = dependent[:n_smooth] | columns.has_valley
+    keep &= ~_is_absent_somewhere(codes[:, :n_smooth] < 0, codes)
+    return Columns(
+        columns.smooth[:, keep], columns.has_valley[keep], columns.codes[:, dependent[n_smooth:]]
+    )
+
+
+def relevant_columns(points: Points, false_keep_rate: float, rng: np.random.Generator) -> list[int]:
+    """The same, as positions in `points`. The rate is for all the columns of noise together."""
+    columns = reshape_columns(points, rng)
+    if not columns.sources:
+        return []
+    kept = depends_on_others(_codes(columns), false_keep_rate / (2 * len(columns.sources)))
+    kept[: len(columns.has_valley)] |= columns.has_valley
+    return [columns.sources[position] for position in np.flatnonzero(kept)]
+
+
+def _codes(columns: Columns) -> np.ndarray:
+    """Every column as categories, the smooth ones first."""
     n_rows, n_smooth = columns.smooth.shape
     is_fine = n_rows >= 500 and n_smooth * (len(_FINE_QUANTILES) + 1) <= MAX_INDICATORS
     binned = np.full(columns.smooth.shape, -1)
@@ -24,12 +45,7 @@ def informative_columns(columns: Columns) -> Columns:
         observed = ~np.isnan(column)
         edges = np.quantile(column[observed], _FINE_QUANTILES if is_fine else _COARSE_QUANTILES)
         binned[observed, index] = np.searchsorted(edges, column[observed])
-    codes = np.hstack([binned, columns.codes])
-    dependent = depends_on_others(codes)
-    keep = (dependent[:n_smooth] | columns.has_valley) & ~_is_absent_somewhere(binned < 0, codes)
-    return Columns(
-        columns.smooth[:, keep], columns.has_valley[keep], columns.codes[:, dependent[n_smooth:]]
-    )
+    return np.hstack([binned, columns.codes])
 
 
 def _is_absent_somewhere(missing: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -44,7 +60,7 @@ def _is_absent_somewhere(missing: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return (rates > 0.9).any(axis=1)
 
 
-def depends_on_others(codes: np.ndarray) -> np.ndarray:
+def depends_on_others(codes: np.ndarray, rate: float = FALSE_KEEP_RATE) -> np.ndarray:
     """Per column, whether it depends clearly on one other column, or faintly on many."""
     dependent = np.zeros(codes.shape[1], dtype=bool)
     indicators, owner = one_hot(codes, min_count=3)
@@ -56,7 +72,7 @@ def depends_on_others(codes: np.ndarray) -> np.ndarray:
     np.fill_diagonal(freedom, 0)
     on_one = _p_value(statistic, freedom).min(axis=1) * (len(present) - 1)
     on_many = _p_value(statistic.sum(axis=1), freedom.sum(axis=1))
-    dependent[present] = np.minimum(on_one, on_many) < FALSE_KEEP_RATE
+    dependent[present] = np.minimum(on_one, on_many) < rate
     return dependent
 
 

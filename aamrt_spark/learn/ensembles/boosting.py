@@ -1,0 +1,43 @@
+"""Gradient boosting with squared error: each tree is fitted to what those before it left."""
+
+from dataclasses import replace
+
+from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
+from aamrt_spark.learn.ensembles.tasks import Member, Residuals
+from aamrt_spark.learn.grown import Grown
+from aamrt_spark.learn.limits import Limits
+from aamrt_spark.learn.outcome import assembled
+from aamrt_spark.learn.selection import Selection
+from aamrt_spark.learn.source import Source
+from aamrt_spark.learn.steps import Progress, RowsInMemory
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import ROOT
+
+
+def fit_boosting(source: Source, selection: Selection, progress: Progress) -> Fit:
+    settings, rate = selection.settings, selection.settings.learning_rate
+    limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
+    progress(f"growing {settings.trees_to_grow} trees, one after another")
+    grown: list[Grown] = []
+    trees = []
+    pending: list[Member] = []  # not yet taken from the rows of `remaining`
+    remaining = source
+    while len(grown) < settings.trees_to_grow and (not grown or grown[-1].cuts):
+        residuals = Residuals(tuple(pending), source.rows.criterion) if pending else None
+        if source.is_in_memory:  # so that each tree is routed once
+            block = remaining.block.resampled(residuals)
+            remaining = replace(
+                source, rows=RowsInMemory(block, source.rows.criterion), block=block
+            )
+            residuals, pending = None, []
+        grown += remaining.grown([(limits, residuals)])
+        trees.append(grown[-1].tree(source.rows.criterion))
+        pending.append(member_of(grown[-1], trees[-1], source.rows.criterion, rate))
+
+    # A step of `rate` towards the leaves' means removes this share of what the whole step would.
+    kept = rate * (2 - rate)
+    before = [tree.nodes[ROOT].error for tree in trees]
+    error = (1 - kept) * before[-1] + kept * grown[-1].error(source.rows.criterion)
+    shares = [kept * each / (before[0] or 1) for each in before]
+    ensemble = ensemble_of(trees, selection, shares, error=error, rate=rate)
+    return replace(assembled(source, selection, grown[0].keeping(())), ensemble=ensemble)

@@ -1,0 +1,66 @@
+"""A random forest: each tree has its own bootstrap, and a draw of the features at each split."""
+
+import math
+from dataclasses import dataclass, replace
+
+from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
+from aamrt_spark.learn.ensembles.tasks import ForestErrorRequest, Member
+from aamrt_spark.learn.grown import Grown, measure
+from aamrt_spark.learn.limits import FeatureDraw, Limits
+from aamrt_spark.learn.outcome import assembled
+from aamrt_spark.learn.resampling import Bootstrap
+from aamrt_spark.learn.selection import Selection
+from aamrt_spark.learn.source import Source
+from aamrt_spark.learn.steps import Progress, Steps, asking, run, together
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Ensemble, Fit
+from aamrt_spark.model.tree import ROOT
+
+
+def fit_forest(source: Source, selection: Selection, progress: Progress) -> Fit:
+    settings = selection.settings
+    limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
+    forest = grow_forest(source, selection, limits, progress)
+    root, ensemble = run(together([measure({}), forest.judged(source, selection)]), source.rows)
+    return replace(assembled(source, selection, root), ensemble=ensemble)
+
+
+@dataclass(frozen=True)
+class Forest:
+    grown: list[Grown]
+    members: list[Member]
+    bootstraps: list[Bootstrap]
+
+    def judged(self, source: Source, selection: Selection) -> Steps[Ensemble]:
+        criterion, n_trees = source.rows.criterion, len(self.grown)
+        request = ForestErrorRequest(self.members, self.bootstraps, criterion)
+        error, oob_error, oob_weight = (yield from asking(request)).tolist()
+        return ensemble_of(
+            [tree.tree(criterion) for tree in self.grown],
+            selection,
+            [1 / n_trees] * n_trees,
+            error=error,
+            oob_error=oob_error / oob_weight if oob_weight else None,
+        )
+
+
+def grow_forest(source: Source, selection: Selection, limits: Limits, progress: Progress) -> Forest:
+    settings, count = selection.settings, _features_per_split(selection)
+    progress(f"growing {settings.trees_to_grow} trees")
+    bootstraps = [Bootstrap(number, settings.seed) for number in range(settings.trees_to_grow)]
+    grown = source.grown(
+        [(replace(limits, draw=FeatureDraw(count, b.seed, b.number)), b) for b in bootstraps]
+    )
+    criterion, grown = source.rows.criterion, [tree.pinned() for tree in grown]
+    kept = [i for i, tree in enumerate(grown) if criterion.present(tree.moments[ROOT].sums).any()]
+    if not kept:
+        raise AamrtError("No tree drew any row of so small a table. Raise n_trees.")
+    members = [member_of(grown[i], grown[i].tree(criterion), criterion) for i in kept]
+    return Forest([grown[i] for i in kept], members, [bootstraps[i] for i in kept])
+
+
+def _features_per_split(selection: Selection) -> int:
+    share, n_features = selection.settings.max_features, len(selection.features)
+    if share is None:
+        share = n_features**-0.5 if selection.task == "classification" else 1 / 3
+    return max(1, math.floor(share * n_features + 1e-9))

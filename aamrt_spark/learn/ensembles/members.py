@@ -1,0 +1,37 @@
+"""A grown tree as part of an ensemble, and the ensemble as part of a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from aamrt_spark.learn.criterion import SquaredError
+from aamrt_spark.learn.ensembles.tasks import Member
+from aamrt_spark.learn.grown import Grown
+from aamrt_spark.learn.selection import Selection
+from aamrt_spark.model.contributions import importance
+from aamrt_spark.model.fit import Ensemble
+from aamrt_spark.model.scoring import leaf_means
+from aamrt_spark.model.tree import Tree
+
+
+def member_of(grown: Grown, tree: Tree, criterion: SquaredError, rate: float = 1.0) -> Member:
+    return Member(grown.cuts, np.array(list(leaf_means(tree, criterion.targets, rate).values())))
+
+
+def ensemble_of(
+    trees: Sequence[Tree], selection: Selection, shares: Sequence[float], **figures: Any
+) -> Ensemble:
+    """`shares` weigh the trees' importances, which replace the gains at their nodes."""
+    each = [importance(tree, selection.features) for tree in trees]
+    removed, rivalled = map(tuple, np.tensordot(shares, each, 1).tolist())
+    kept = (Tree({n: replace(node, gains=()) for n, node in t.nodes.items()}) for t in trees)
+    return Ensemble(
+        "forest" if selection.settings.is_forest else "boosting",
+        len(trees),
+        tuple(kept) if selection.settings.predicts else (),
+        removed=removed,
+        importance=rivalled,
+        **figures,
+    )

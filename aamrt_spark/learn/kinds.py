@@ -1,0 +1,129 @@
+"""What one sampled column is: a quantity, levels, categories, or of no use. Runs on the driver."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aamrt_spark.model.columns import Column, value_of_key
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import Value
+from aamrt_spark.settings import Settings
+
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+))$|[a-z]I[dD]$")
+_KEY_NAME = re.compile(r"(?i)([^a]id|key|code|number|[^a-z]no)$")  # an id only if no value repeats
+_FEWEST_ROWS_FOR_A_ROW_NUMBER = 20
+_FEWEST_ROWS_FOR_FREE_TEXT = 10
+CONSTANT = "it has a single value"
+_EMPTY = "it has no values"
+
+
+def declared_levels(array: pa.ChunkedArray) -> list[Value]:
+    """The levels of an ordered pandas Categorical."""
+    if pa.types.is_dictionary(array.type) and array.type.ordered:
+        return array.unify_dictionaries().chunk(0).dictionary.to_pylist()
+    return []
+
+
+def typed(
+    column: Column, settings: Settings, declared: Sequence[Value], weights: np.ndarray | None
+) -> Column:
+    """The column with its feature's kind and categories settled."""
+    feature = column.feature
+    levels = (settings.ordinal or {}).get(feature.name, declared)
+    if levels and feature.name not in settings.nominal:
+        feature = replace(feature, kind="ordinal", categories=_levels(column, levels))
+    elif feature.type in ("string", "boolean") or feature.name in settings.nominal:
+        categories = _commonest(column, weights, settings.max_categories)
+        feature = replace(feature, kind="nominal", categories=categories)
+    column.feature = feature
+    refuse_infinity(column)
+    return column
+
+
+def refuse_infinity(column: Column) -> None:
+    if column.is_float and np.isinf(column.keys).any():
+        raise infinity_error(column.feature.name)
+
+
+def infinity_error(name: str) -> AamrtError:
+    return AamrtError(
+        f"Column {name!r} holds an infinite value, which has no distance from the others. "
+        "Replace it with NULL or a finite number, or exclude the column."
+    )
+
+
+def _values(column: Column) -> list[Value]:
+    if column.feature.type in ("string", "boolean"):
+        return column.array.to_pylist()
+    return [value_of_key(key, column.feature, column.scale) for key in column.unpack(column.keys)]
+
+
+def _levels(column: Column, levels: Sequence[Value]) -> tuple[Value, ...]:
+    """Levels in the column's own type, since a flag or a YAML file may spell them as text."""
+    kind = pa.float32() if column.feature.type == "float32" else column.array.type
+    try:
+        array = pa.array(levels).cast(kind)
+    except (pa.ArrowException, TypeError, OverflowError):
+        raise AamrtError(
+            f"The ordinal levels {listing(levels)} are not all values of column "
+            f"{column.feature.name!r}, which is {column.feature.type}. List its own values."
+        ) from None
+    return tuple(_values(Column(column.feature, array)))
+
+
+def _commonest(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
+    """In their natural order. Of equally common ones, the first in that order are kept."""
+    present = ~column.missing
+    coded = column.array.filter(pa.array(present)).dictionary_encode()
+    counts = np.bincount(coded.indices.to_numpy(), None if weights is None else weights[present])
+    table = pa.table({"value": coded.dictionary, "count": counts})
+    top = table.sort_by([("count", "descending"), ("value", "ascending")]).slice(0, most)
+    return tuple(sorted(set(_values(Column(column.feature, top.column("value"))))))
+
+
+def why_uninformative(column: Column) -> str | None:
+    if column.missing.all():
+        return _EMPTY
+    if column.feature.type in ("string", "boolean"):
+        return CONSTANT if pc.count_distinct(column.array).as_py() == 1 else None
+    keys = column.keys[~column.missing]
+    return CONSTANT if (keys == keys[0]).all() else None
+
+
+def why_identifying(column: Column, n_rows: int) -> str | None:
+    feature, n_present = column.feature, int((~column.missing).sum())
+    if feature.kind == "nominal" and feature.type == "string":
+        n_distinct = pc.count_distinct(column.array).as_py()
+        mostly_unique = n_present >= _FEWEST_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
+        mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
+        return "it looks like an id or free text" if mostly_unique or mostly_pooled else None
+    if feature.kind != "quantitative" or feature.type not in ("integer", "decimal", "float64"):
+        return None
+    numbers = column.numbers[~column.missing]
+    if n_present == 0 or (numbers != np.floor(numbers)).any():
+        return None
+    is_unique = n_present >= _FEWEST_ROWS_FOR_A_ROW_NUMBER and len(np.unique(numbers)) == n_present
+    if _ID_NAME.search(feature.name) or (is_unique and _KEY_NAME.search(feature.name)):
+        return "it is named like an id"
+    is_dense = numbers.max() < numbers.min() + 1.1 * n_rows
+    return "it looks like a row number" if is_unique and is_dense else None
+
+
+def numbers_as_text(column: Column) -> str:
+    """A clause for text that is mostly numbers, which is usually a misread."""
+    if column.feature.type != "string" or column.feature.kind == "ordinal":
+        return ""
+    counted = pc.value_counts(column.array.drop_null())
+    texts = counted.field("values").to_pandas()
+    is_number = pd.to_numeric(texts, errors="coerce").notna().to_numpy()
+    counts = counted.field("counts").to_numpy()
+    if is_number.sum() < 3 or counts[is_number].sum() < 0.8 * counts.sum():
+        return ""
+    words = sorted(texts[~is_number])
+    apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
+    return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"

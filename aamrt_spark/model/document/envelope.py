@@ -1,0 +1,198 @@
+"""The whole document: its keys, its version and its checksum."""
+
+import hashlib
+import json
+from dataclasses import asdict, fields, replace
+from datetime import date
+from typing import Any
+
+from aamrt_spark.model.clusters import checked_names
+from aamrt_spark.model.document.trees import read_tree, write_tree
+from aamrt_spark.model.document.values import (
+    amounts,
+    as_count,
+    as_number,
+    as_text,
+    as_value,
+    as_word,
+    each,
+    of_type,
+    require,
+)
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import ColumnType, Feature, Kind
+from aamrt_spark.model.fit import Effort, Ensemble, Fit, Method, SizeChoice, Task
+from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.model.tree import MAX_TREES
+
+FORMAT = "aamrt-spark model"
+VERSION = 1
+MAX_BYTES = 512 * 2**20
+
+
+def write(fit: Fit) -> str:
+    body = {
+        "format": FORMAT,
+        "version": VERSION,
+        "task": fit.task,
+        "features": [asdict(feature) for feature in fit.features],
+        "targets": [asdict(target) for target in fit.targets],
+        "tree": write_tree(fit.tree),
+        "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
+        "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
+        "names": fit.names,
+        "size_choice": fit.size_choice and asdict(fit.size_choice),
+        "effort": asdict(fit.effort),
+        "notes": fit.notes,
+        "settings": fit.settings,
+    }
+    body["checksum"] = _checksum(_dumps(body))
+    # A line per node or column keeps the file short and its differences readable.
+    lines = (
+        f'"{key}": [\n  ' + ",\n  ".join(map(_dumps, value)) + "\n ]"
+        if value and isinstance(value, list | tuple)
+        else f'"{key}": {_dumps(value)}'
+        for key, value in body.items()
+    )
+    return "{\n " + ",\n ".join(lines) + "\n}\n"
+
+
+def read(text: str | bytes) -> Fit:
+    remedy = "Use the file as it was saved, or fit again."
+    if len(text) > MAX_BYTES:
+        raise AamrtError(f"A model file holds at most {MAX_BYTES >> 20} MB. {remedy}")
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise AamrtError(
+            f"The model file is cut short or is not JSON ({error}). {remedy}"
+        ) from None
+    if not isinstance(body, dict) or body.get("format") != FORMAT:
+        raise AamrtError("This JSON is not an aamrt-spark model. Pass the model.json of a fit.")
+    version = body.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise AamrtError(
+            f"The model file has format version {version}, and this release reads up to "
+            f"{VERSION}. Upgrade aamrt-spark."
+        )
+    try:
+        require(version == VERSION, f"the version is {version!r}")
+        fit = _read_fit(body)
+        require(body["checksum"] == _checksum(text), "it was edited, as its checksum shows")
+    except KeyError as error:
+        raise AamrtError(f"The model file is damaged: {error} is missing. {remedy}") from None
+    except (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError) as error:
+        raise AamrtError(f"The model file is damaged: {error}. {remedy}") from None
+    return fit
+
+
+def _dumps(value: Any) -> str:
+    def spelt(item: Any) -> str:
+        return item.isoformat() if isinstance(item, date) else format(item, "f")
+
+    return json.dumps(value, default=spelt, allow_nan=False)
+
+
+def _checksum(text: str | bytes) -> str:
+    """Blind to layout, key order and the spelling of numbers, which tools may change."""
+    body = json.loads(text, parse_int=float)
+    body.pop("checksum", None)
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _write_ensemble(ensemble: Ensemble) -> dict[str, Any]:
+    return vars(ensemble) | {"trees": [write_tree(tree) for tree in ensemble.trees]}
+
+
+def _read_ensemble(entry: Any, fit: Fit) -> Ensemble:
+    require(len(of_type(list, entry["trees"])) <= MAX_TREES, f"it has over {MAX_TREES} trees")
+    ensemble = Ensemble(
+        as_word(entry["method"], Method),
+        as_count(entry["n_trees"]),
+        each(lambda nodes: read_tree(nodes, fit.features, fit.targets, False), entry["trees"]),
+        as_number(entry["error"], 0),
+        amounts(entry["removed"]),
+        amounts(entry["importance"]),
+        as_number(entry["rate"], 0),
+        None if entry["oob_error"] is None else as_number(entry["oob_error"], 0),
+        amounts(entry["confidence"]),
+    )
+    require(
+        len(ensemble.removed) == len(ensemble.importance) == len(fit.features)
+        and len(ensemble.confidence) in (0, fit.tree.n_clusters)
+        and bool(ensemble.trees) == (fit.task != "clusters")
+        and ensemble.rate <= 1,
+        "its ensemble does not fit the model",
+    )
+    return ensemble
+
+
+def _check_targets(fit: Fit) -> None:
+    """A prediction needs a channel in the target's own units, or one for each of its classes."""
+    targets = fit.targets
+    plain = {t.feature.name for t in targets if t.n_channels and not (t.pooled or t.is_transformed)}
+    predictable = plain == {target.feature.name for target in targets}
+    has_classes = len(targets) == 1 and targets[0].is_nominal
+    holds = {"regression": predictable, "classification": predictable and has_classes}
+    require(targets and holds.get(fit.task, True), f"its targets do not suit {fit.task}")
+
+
+def _read_feature(entry: Any) -> Feature:
+    kind = as_word(entry["type"], ColumnType)
+    categories = each(lambda value: as_value(value, kind), entry["categories"])
+    feature = Feature(as_text(entry["name"]), kind, as_word(entry["kind"], Kind), categories)
+    unordered = feature.kind == "quantitative" and kind in ("string", "boolean")
+    require(not unordered, f"column {feature.name!r} cannot be quantitative")
+    return feature
+
+
+def _read_target(entry: Any) -> Target:
+    return Target(
+        _read_feature(entry["feature"]),
+        as_word(entry["scale"], Scale),
+        centre=as_number(entry["centre"]),
+        pooled=of_type(bool, entry["pooled"]),
+        knots=each(as_number, entry["knots"]),
+        ranks=each(as_number, entry["ranks"]),
+        **{name: as_number(entry[name], 0) for name in ("weight", "factor", "share", "unit")},
+    )
+
+
+def _read_size_choice(entry: Any) -> SizeChoice:
+    scores, errors = (
+        {int(size): as_number(score) for size, score in entry[name].items()}
+        for name in ("scores", "standard_errors")
+    )
+    verdict = None if entry["has_structure"] is None else of_type(bool, entry["has_structure"])
+    n_clusters = as_count(entry["n_clusters"])
+    return SizeChoice(
+        n_clusters, as_text(entry["criterion"]), scores, as_text(entry["reason"]), verdict, errors
+    )
+
+
+def _read_fit(body: dict[str, Any]) -> Fit:
+    features = each(_read_feature, body["features"])
+    targets = each(_read_target, body["targets"])
+    tree, larger = read_tree(body["tree"], features, targets), None
+    if body["larger_tree"] is not None:
+        larger = read_tree(body["larger_tree"], features, targets)
+        require(tree.splits.items() <= larger.splits.items(), "its two trees disagree")
+    names, choice = body["names"], body["size_choice"]
+    read_effort: dict[type, Any] = {int: as_count, float: as_number}
+    effort = {f.name: read_effort[type(f.default)](body["effort"][f.name]) for f in fields(Effort)}
+    fit = Fit(
+        features,
+        targets,
+        tree,
+        larger,
+        None if names is None else checked_names(each(as_text, names), tree.n_clusters),
+        None if choice is None else _read_size_choice(choice),
+        Effort(**effort),
+        each(as_text, body["notes"]),
+        of_type(dict, body["settings"]),
+        as_word(body["task"], Task),
+    )
+    _check_targets(fit)
+    if body["ensemble"] is None:
+        return fit
+    return replace(fit, ensemble=_read_ensemble(body["ensemble"], fit))

@@ -1,0 +1,116 @@
+"""Values, tests and rules in words, in the columns' own units."""
+
+from datetime import date
+from decimal import Decimal
+from itertools import accumulate
+
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.rules import (
+    Among,
+    Between,
+    Condition,
+    IsMissing,
+    side_condition,
+    standalone_rule,
+)
+from aamrt_spark.model.tree import ROOT
+
+_SHORT_LIST = 4
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def node_test(fit: Fit, node: int) -> str:
+    if node == ROOT:
+        return "all rows"
+    split = fit.tree.splits[node // 2]
+    condition = side_condition(split, left=node % 2 == 0)
+    name = plain(split.feature.name)
+    suffix = " or missing" if _marks_missing(fit, node) else ""
+    if isinstance(condition, IsMissing):
+        return f"{name} is missing"
+    if isinstance(condition, Between):
+        if condition.at_most is not None:
+            return f"{name} <= {value_text(condition.at_most)}{suffix}"
+        if condition.above is not None:
+            return f"{name} > {value_text(condition.above)}{suffix}"
+        return f"{name} is not missing"
+    categories, negated = condition.categories, condition.negated
+    if negated and (rest := _categories_at(fit, node)) is not None:
+        if not rest:
+            return f"{name} is missing"
+        if len(rest) <= max(_SHORT_LIST, len(categories)):
+            categories, negated = rest, False
+    listed = ", ".join(map(value_text, categories))
+    if len(categories) == 1:
+        return f"{name} is {'not ' * negated}{listed}{suffix}"
+    return f"{name} {'not ' * negated}in ({listed}){suffix}"
+
+
+def _merged_condition(fit: Fit, node: int) -> Condition:
+    """All that the path to a node says about the column of its last split."""
+    feature = fit.tree.splits[node // 2].feature
+    return next(c for c in standalone_rule(fit.tree, node).conditions if c.feature == feature)
+
+
+def _takes_missing(condition: Condition) -> bool:
+    if isinstance(condition, Among):
+        return condition.negated
+    return isinstance(condition, IsMissing) or condition.or_missing
+
+
+def _marks_missing(fit: Fit, node: int) -> bool:
+    """Whether missing values come here, and the closing sentence alone would not show it."""
+    parent = fit.tree.nodes[node // 2]
+    split = fit.tree.splits[node // 2]
+    if not _takes_missing(_merged_condition(fit, node)):
+        return False
+    met = any(
+        target.feature == split.feature and present < parent.size * (1 - 1e-9)
+        for target, present in zip(fit.targets, parent.present, strict=False)
+    )
+    return met or 2 * fit.tree.nodes[node].size <= parent.size
+
+
+def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
+    """The categories of its split's column that reach a node; None if rare ones were pooled."""
+    feature, means = fit.tree.splits[node // 2].feature, fit.tree.nodes[node].mean
+    ends = accumulate(target.n_channels for target in fit.targets)
+    last_channels = (
+        end - 1
+        for t, end in zip(fit.targets, ends, strict=True)
+        if t.feature == feature and t.pooled
+    )
+    if any(means[channel] > 0 for channel in last_channels):
+        return None
+    is_target = any(target.feature == feature for target in fit.targets)
+    if not is_target and len(feature.categories) == fit.settings.get("max_categories"):
+        return None
+    among = _merged_condition(fit, node)
+    assert isinstance(among, Among)
+    return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
+
+
+def value_text(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return str(value) if isinstance(value, date) else repr(value)
+
+
+def plain(text: str) -> str:
+    """Line breaks and terminal controls are shown, not obeyed."""
+    return text if text.isprintable() else repr(text)
+
+
+def rounded(number: float, digits: int = 4) -> str:
+    """For reading, not for rules: 1,234,568 or 0.01235."""
+    if 10 ** (digits - 1) <= abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return f"{number + 0.0:.{digits}g}"

@@ -1,0 +1,123 @@
+"""A fitted tree or ensemble that predicts other columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aamrt_spark import sql
+from aamrt_spark.engines import LocalEngine, is_spark
+from aamrt_spark.model.contributions import class_fidelity
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.scoring import PREDICTION_COLUMN, Output, Scorer
+from aamrt_spark.result.base import Fitted, local_columns, refuse_existing
+from aamrt_spark.result.clusters import Model
+
+
+class Predictor(Fitted):
+    """What `MRT`, `CART`, `explain_labels` and ensembles with a target give. It never changes.
+
+    Predictions are in the targets' own units. Of equally likely classes, the first is predicted.
+    """
+
+    _SIZE = "n_leaves"
+
+    @property
+    def targets(self) -> list[str]:
+        return [target.feature.name for target in self._fit.targets]
+
+    @property
+    def classes(self) -> list[Value]:
+        """Those of a single nominal target, sorted."""
+        return list(self._classes(None).classes)
+
+    @property
+    def fidelity(self) -> pd.DataFrame:
+        """For each class of a classification tree, how well its rules match the fitted rows.
+
+        `fidelity` is the share of its rows that they capture; `precision`, the share of the rows
+        that they capture that is its own.
+        """
+        if self._fit.task != "classification":
+            raise AamrtError("Only a classification tree has a fidelity. See r_squared.")
+        index = pd.Index(self.classes, name=self.targets[0])
+        return pd.DataFrame(class_fidelity(replace(self._fit, tree=self._tree)), index)
+
+    def predict(self, table: Any) -> np.ndarray:
+        """For a pandas DataFrame or an Arrow table: (rows,), or (rows, targets) for several."""
+        outputs = list(self._scorer.columns().values())
+        arrays = self._scorer.predicted(outputs, local_columns(table, self._scorer.features))
+        columns = [array.to_numpy(zero_copy_only=False, writable=True) for array in arrays]
+        if len(columns) == 1:
+            return columns[0]
+        kind = object if any(output.classes for output in outputs) else float
+        return np.column_stack([column.astype(kind) for column in columns])
+
+    def predict_proba(self, table: Any, target: str | None = None) -> np.ndarray:
+        """(rows, classes), the classes sorted. `target` chooses among several."""
+        channels = self._classes(target).channels
+        return self._scorer.scores(local_columns(table, self._scorer.features))[:, channels]
+
+    def predict_one(self, row: Mapping[str, Any]) -> Any:
+        """One row's prediction, or a dict of them for several targets."""
+        scores = self._scorer.scores_of_row(row)
+        values = {name: output.value(scores) for name, output in self._scorer.outputs.items()}
+        return values if len(values) > 1 else values.popitem()[1]
+
+    def transform(
+        self,
+        table: Any,
+        column: str = PREDICTION_COLUMN,
+        *,
+        target: str | None = None,
+        probabilities: bool = False,
+    ) -> Any:
+        """The same kind of table, plus a column for each target, or for `target` alone.
+
+        Several are named `{column}_{target}`. `probabilities` adds a column for each class.
+        """
+        scorer = self._scorer
+        columns = scorer.columns(column, target, probabilities)
+        refuse_existing(table, columns)
+        predict = partial(scorer.predicted, list(columns.values()))
+        if not is_spark(table):
+            arrays = predict(local_columns(table, scorer.features))
+            return LocalEngine(table).with_columns(dict(zip(columns, arrays, strict=True)))
+        from aamrt_spark.engines.spark_labels import with_computed, with_labels
+
+        if self._fit.is_many_trees:  # as Columns, they would take minutes to compile
+            return with_computed(table, scorer.features, list(columns), predict)
+        by_leaf = {name: scorer.leaf_values(output) for name, output in columns.items()}
+        return with_labels(table, self._tree, by_leaf)
+
+    def to_sql(self, dialect: str = "spark", **options: Any) -> str:
+        """The prediction as a bare expression, or another `form`; see docs/sql.md."""
+        return sql.render_predictions(self._scorer, dialect, **options)
+
+    def prune(self, n_leaves: int | None = None, *, alpha: float | None = None) -> "Predictor":
+        """The best tree of another size, or at a cost per leaf, without touching the data."""
+        return Predictor(self._pruned(n_leaves, alpha))
+
+    def as_clusters(self) -> Model:
+        """A regression tree's leaves as clusters: alike in the targets, told by the features."""
+        if self._fit.task == "classification":
+            raise AamrtError(
+                "A classification tree's groups are its classes. For a cluster per leaf, fit "
+                f"MRT(targets={self.targets})."
+            )
+        return Model(replace(self._fit, tree=self._tree, task="clusters"))
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._fit)
+
+    def _classes(self, target: str | None) -> Output:
+        outputs = self._scorer.columns(target=target, probabilities=True).values()
+        first, *others = (output for output in outputs if output.classes)
+        if others:
+            raise AamrtError(f"Several targets have classes. Name one of {listing(self.targets)}.")
+        return first

@@ -1,0 +1,243 @@
+"""Every setting of a fit, with its default, its help and its check.
+
+The estimators, the command line and the YAML file all take theirs from here.
+"""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, get_args
+
+from aamrt_spark.model.errors import AamrtError, suggestion
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.fit import Method
+from aamrt_spark.model.targets import Scale
+from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
+from aamrt_spark.settings.checks import SCALES, checked
+
+SIZE_RULES = ("auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouette")
+CLASS_CRITERIA = ("gini", "entropy", "misclassification")
+# The settings that say which kind of model is fitted, and what stands for each in Python.
+KIND_SETTINGS = {
+    "targets": "MRT",
+    "target": "CART",
+    "explain": "explain_labels",
+    "ensemble": "RandomForest or GradientBoosting",
+}
+_DEFAULT_LEAVES = {None: 128, "forest": 128, "boosting": 8}
+_DEFAULT_TREES = {"forest": 50, "boosting": 100}
+
+
+_USES = {
+    "clusters": "clustering",
+    "predicts": "trees with a target",
+    "has_one_target": "CART",
+    "is_one_tree": "single trees",
+    "is_ensemble": "forests and boosting",
+    "is_forest": "forests",
+    "is_boosted": "boosting",
+}
+
+
+def _setting(default: Any, help: str, **allowed: Any) -> Any:
+    """`allowed` may hold `words`; `whole` or `real`, the least and greatest number; and `only`,
+    which names the property that holds where the setting has a meaning.
+    """
+    return field(default=default, metadata={"help": help, **allowed})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    n_clusters: int | str = _setting(
+        "auto", "A number, or the rule that chooses it.", words=SIZE_RULES, whole=(1, MAX_LEAVES),
+        only="clusters",
+    )  # fmt: skip
+    targets: Sequence[str] = _setting((), "Predict these columns together (MRT).")
+    target: str | None = _setting(None, "Predict this column (CART).")
+    explain: str | None = _setting(None, "Describe the clusters in this column as a small tree.")
+    criterion: str | None = _setting(
+        None, "What splits reduce; by default squared_error for a number and gini for classes.",
+        words=("squared_error", *CLASS_CRITERIA), only="has_one_target",
+    )  # fmt: skip
+    n_leaves: int | str = _setting(
+        "cv", "The size of a tree that predicts: a number, or cross-validation.", words=("cv",),
+        whole=(1, MAX_LEAVES), only="predicts",
+    )  # fmt: skip
+    features: Sequence[str] | None = _setting(None, "Columns to use; by default every usable one.")
+    exclude: Sequence[str] = _setting((), "Columns to leave out.")
+    nominal: Sequence[str] = _setting((), "Columns whose values are categories, even if numbers.")
+    ordinal: Mapping[str, Sequence[Value]] | None = _setting(
+        None, "For each ordered column, its levels from lowest to highest."
+    )
+    weights: Mapping[str, float] | None = _setting(
+        None, "Relative weight of each column in the error; 1 where not given."
+    )
+    row_weights: str | None = _setting(None, "A column that says how much each row counts.")
+    scale: Scale | Mapping[str, Scale] | None = _setting(  # noqa: RUF009
+        None, f"How columns are scaled, for all or per column: {', '.join(SCALES)}. By default "
+        "standard for clustering, and none for targets.",
+    )  # fmt: skip
+    search: str = _setting(
+        "refined", "The classic algorithm, or a search for a tighter tree.",
+        words=("greedy", "refined"), only="clusters",
+    )  # fmt: skip
+    max_leaves: int | None = _setting(
+        None, "Above the number of clusters, lets a cluster be several rules. For a tree that "
+        "predicts, the size grown before pruning.",
+        whole=(1, MAX_LEAVES),
+    )  # fmt: skip
+    max_clusters: int = _setting(
+        20, "The largest number that a rule may choose.", whole=(2, 256), only="clusters"
+    )
+    max_depth: int = _setting(30, "The most tests in one rule.", whole=(0, MAX_DEPTH))
+    min_leaf_size: float = _setting(
+        1, "The fewest rows in a leaf, or a share of all rows when below 1.", real=(0, math.inf)
+    )
+    min_split_size: int = _setting(
+        2, "The fewest rows in a node that is split.", whole=(2, math.inf)
+    )
+    min_gain: float = _setting(
+        0.0, "The least share of the total error that a split removes.", real=(0, 1)
+    )
+    alpha: float | None = _setting(
+        None,
+        "Prune with this cost per leaf, as a share of the total error.",
+        real=(0, 1),
+        only="is_one_tree",
+    )
+    cv_folds: int = _setting(10, "Folds for cross-validation.", whole=(2, 100))
+    cv_rule: str = _setting(
+        "1se", "Take the least cross-validated error, or the smallest tree within one standard "
+        "error of it.", words=("min", "1se"),
+    )  # fmt: skip
+    ensemble: str | None = _setting(None, "Fit many trees.", words=get_args(Method))
+    n_trees: int | None = _setting(
+        None, "By default {forest} in a forest, {boosting} in boosting.".format(**_DEFAULT_TREES),
+        whole=(1, MAX_TREES), only="is_ensemble",
+    )  # fmt: skip
+    max_features: float | None = _setting(
+        None, "The share of the features that each split of a forest may use; by default a third, "
+        "or for classes the square root of their number.", real=(0, 1), only="is_forest",
+    )  # fmt: skip
+    learning_rate: float = _setting(
+        0.1, "The share of each boosted tree that is kept.", real=(1e-6, 1), only="is_boosted"
+    )
+    max_bins: int = _setting(256, "The most bins per column.", whole=(2, 4096))
+    max_categories: int = _setting(
+        64, "Categories kept per column; rarer ones pool.", whole=(2, 1024)
+    )
+    sample_size: int = _setting(
+        100_000, "The most rows that come to the driver.", whole=(10, 5_000_000)
+    )
+    tolerance: float = _setting(
+        0.01, "The share of the best gain that a drafted split may fall short by.", real=(0, 1)
+    )
+    memory_mb: float = _setting(256, "Megabytes of statistics per task.", real=(0.001, math.inf))
+    cache: bool = _setting(
+        False, "Cache the Spark table during the fit; pays if it is slow to compute."
+    )
+    seed: int = _setting(0, "Seed of every random choice.", whole=(0, 2**31 - 1))
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is not None or setting.default is not None:
+                object.__setattr__(self, setting.name, checked(setting, value))
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if len(kinds := [n for n in ("targets", "target", "explain") if getattr(self, n)]) > 1:
+            raise AamrtError(f"Give {kinds[0]} or {kinds[1]}, not both.")
+        if self.ensemble and self.explain:
+            raise AamrtError("An explanation is one tree. Leave out ensemble, or use target.")
+        if self.is_boosted and (not self.predicts or self.criterion in CLASS_CRITERIA):
+            raise AamrtError(
+                "Boosting predicts numbers. Give it a numeric target, or use a forest."
+            )
+        for setting in fields(self):
+            only, value = setting.metadata.get("only"), getattr(self, setting.name)
+            if only and value != setting.default and not getattr(self, only):
+                raise AamrtError(
+                    f"{setting.name}={value!r} is for {_USES[only]} alone. Leave it out."
+                )
+        for name in ("n_clusters", "n_leaves"):
+            size = getattr(self, name)
+            if isinstance(size, int) and (self.max_leaves or math.inf) < size:
+                raise AamrtError(
+                    f"max_leaves={self.max_leaves} is too few for {name}={size}. "
+                    "Raise max_leaves or leave it out."
+                )
+        if self.ensemble and self.trees_to_grow * self.leaves_to_grow > MAX_ENSEMBLE_LEAVES:
+            raise AamrtError(
+                f"{self.trees_to_grow} trees of {self.leaves_to_grow} leaves are past the limit of "
+                f"{MAX_ENSEMBLE_LEAVES:,} leaves in all. Lower n_trees or max_leaves."
+            )
+
+    @property
+    def predicted(self) -> list[str]:
+        return [*self.targets, *filter(None, [self.target, self.explain])]
+
+    @property
+    def set_aside(self) -> list[str]:
+        """The columns that a fit reads but never splits on."""
+        return [*self.predicted, *filter(None, [self.row_weights])]
+
+    @property
+    def predicts(self) -> bool:
+        return bool(self.predicted)
+
+    @property
+    def clusters(self) -> bool:
+        return not self.predicted
+
+    @property
+    def has_one_target(self) -> bool:
+        return bool(self.target or self.explain)
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.ensemble is not None
+
+    @property
+    def is_one_tree(self) -> bool:
+        return self.ensemble is None
+
+    @property
+    def is_forest(self) -> bool:
+        return self.ensemble == "forest"
+
+    @property
+    def is_boosted(self) -> bool:
+        return self.ensemble == "boosting"
+
+    @property
+    def trees_to_grow(self) -> int:
+        return self.n_trees or _DEFAULT_TREES.get(self.ensemble or "", 1)
+
+    @property
+    def leaves_to_grow(self) -> int:
+        """Of a tree that predicts, before any pruning."""
+        if isinstance(self.n_leaves, int):
+            return self.n_leaves if self.ensemble else self.max_leaves or self.n_leaves
+        if self.alpha is not None or self.max_depth != Settings.max_depth:
+            return self.max_leaves or min(MAX_LEAVES, 2**self.max_depth)
+        return self.max_leaves or _DEFAULT_LEAVES[self.ensemble]
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
+        """Like the constructor, but an unknown name gets a suggestion."""
+        known = [setting.name for setting in fields(cls)]
+        for name in values:
+            if name not in known:
+                raise AamrtError(f"There is no setting {name!r}. {suggestion(name, known)}")
+        return cls(**values)
+
+    def recorded(self) -> dict[str, Any]:
+        """As JSON values, less those that cannot change the model."""
+        kept = {k: v for k, v in asdict(self).items() if k not in ("cache", "memory_mb")}
+        return json.loads(json.dumps(kept, default=str))
+
+    def scale_of(self, column: str) -> Scale:
+        given = self.scale.get(column) if isinstance(self.scale, Mapping) else self.scale
+        return given or ("none" if self.predicts else "standard")

@@ -1,0 +1,110 @@
+"""Checking one setting's value, and bringing it to one form."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import Field
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from aamrt_spark.model.errors import AamrtError, suggestion
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.targets import Scale
+
+SCALES: tuple[Scale, ...] = get_args(Scale)
+NAME_LISTS = ("features", "exclude", "nominal", "targets")
+NAMES = ("target", "explain", "row_weights")
+
+
+def checked(setting: Field[Any], value: Any) -> Any:
+    check = _STRUCTURED.get(setting.name)
+    return check(setting.name, value) if check else _scalar(setting, value)
+
+
+def _refuse(name: str, value: Any, wanted: str) -> AamrtError:
+    return AamrtError(f"{name}={value!r} is not allowed: it must be {wanted}.")
+
+
+def _scalar(setting: Any, value: Any) -> Any:
+    allowed = setting.metadata
+    if isinstance(setting.default, bool):
+        if isinstance(value, bool):
+            return value
+        raise _refuse(setting.name, value, "true or false")
+    if isinstance(value, str) and "words" in allowed:
+        return _word(setting.name, value, allowed["words"])
+    wanted = [f"one of {', '.join(allowed['words'])}"] if "words" in allowed else []
+    for key, kind, convert, noun in (("whole", Integral, int, "whole "), ("real", Real, float, "")):
+        if key in allowed:
+            low, high = allowed[key]
+            is_number = isinstance(value, kind) and not isinstance(value, bool)
+            if is_number and low <= value <= high and value != math.inf:
+                return convert(value)
+            wanted.append(f"a {noun}number from {low}" + (f" to {high}" if high < math.inf else ""))
+    raise _refuse(setting.name, value, " or ".join(wanted))
+
+
+def _word(name: str, value: Any, words: Sequence[str]) -> str:
+    if value not in words:
+        raise AamrtError(f"{name}={value!r} is not known. {suggestion(value, words)}")
+    return value
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...] | None:
+    """Any list-like, such as a pandas Index, with NumPy scalars made plain."""
+    if isinstance(value, str | Mapping) or not hasattr(value, "__iter__"):
+        return None
+    return tuple(item.item() if hasattr(item, "item") else item for item in value)
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    names = (value,) if isinstance(value, str) else _as_tuple(value)
+    if names is None or not all(isinstance(item, str | int) for item in names):
+        raise _refuse(name, value, "a list of column names")
+    return tuple(dict.fromkeys(str(item) for item in names))
+
+
+def _name(name: str, value: Any) -> str:
+    if not isinstance(value, str | int) or value == "":
+        raise _refuse(name, value, "the name of one column")
+    return str(value)
+
+
+def _per_column(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise _refuse(name, value, "a mapping from column names")
+    return {str(column): item for column, item in value.items()}
+
+
+def _levels(name: str, value: Any) -> dict[str, tuple[Value, ...]]:
+    checked = {}
+    for column, given in _per_column(name, value).items():
+        levels = _as_tuple(given) or ()
+        if len(levels) < 2 or not all(isinstance(level, Value) for level in levels):
+            raise _refuse(f"{name}[{column!r}]", given, "a list of two or more levels")
+        if len(set(levels)) < len(levels):
+            raise _refuse(f"{name}[{column!r}]", given, "a list with no level twice")
+        checked[column] = levels
+    return checked
+
+
+def _weights(name: str, value: Any) -> dict[str, float]:
+    weights = _per_column(name, value)
+    for column, weight in weights.items():
+        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+            raise _refuse(f"{name}[{column!r}]", weight, "a number from 0")
+    return {column: float(weight) for column, weight in weights.items()}
+
+
+def _scales(name: str, value: Any) -> str | dict[str, str]:
+    if isinstance(value, str):
+        return _word(name, value, SCALES)
+    return {c: _word(f"{name}[{c!r}]", s, SCALES) for c, s in _per_column(name, value).items()}
+
+
+_STRUCTURED = {
+    **dict.fromkeys(NAME_LISTS, _names),
+    **dict.fromkeys(NAMES, _name),
+    "ordinal": _levels,
+    "weights": _weights,
+    "scale": _scales,
+}
