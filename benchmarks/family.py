@@ -53,7 +53,7 @@ def mvpart(data, reference):
 
 
 def ensembles():
-    """Held-out squared error, or for classes the Brier score, over 5 folds."""
+    """Held-out squared error, or for classes the Brier score, over 10 folds."""
     seeded = {"random_state": 0}
     regression = {
         "diabetes": datasets.load_diabetes(return_X_y=True),
@@ -65,30 +65,29 @@ def ensembles():
         "digits": datasets.load_digits(return_X_y=True),
         "synthetic classes": datasets.make_classification(4000, n_informative=6, **seeded),
     }
-    alike = {"max_leaf_nodes": LEAVES, **seeded}
+    forest, classes = {"n_leaves": LEAVES}, {"n_leaves": LEAVES, "criterion": "gini"}
     header("Table", "Ensemble", "Our error over scikit-learn's")
     for name, data in regression.items():
-        ours = RandomForest(CART("y", n_leaves=LEAVES))
-        peer = ensemble.RandomForestRegressor(50, max_features=1 / 3, **alike)
-        line(name, "forest", error_ratio(data, ours, peer, "predict"))
-        ours = GradientBoosting(CART("y", max_depth=3))
-        peer = ensemble.GradientBoostingRegressor(max_depth=3, **seeded)
-        line(name, "boosting", error_ratio(data, ours, peer, "predict"))
+        peer = ensemble.RandomForestRegressor(50, max_features=1 / 3, max_leaf_nodes=LEAVES)
+        line(name, "forest", error_ratio(data, RandomForest, forest, peer))
+        peer = ensemble.GradientBoostingRegressor(max_depth=3)
+        line(name, "boosting", error_ratio(data, GradientBoosting, {"max_depth": 3}, peer))
     for name, data in classification.items():
-        ours = RandomForest(CART("y", criterion="gini", n_leaves=LEAVES))
-        peer = ensemble.RandomForestClassifier(50, **alike)
-        line(name, "forest", error_ratio(data, ours, peer, "predict_proba"))
+        peer = ensemble.RandomForestClassifier(50, max_leaf_nodes=LEAVES)
+        line(name, "forest", error_ratio(data, RandomForest, classes, peer))
 
 
-def error_ratio(data, ours, peer, method):
+def error_ratio(data, method, settings, peer):
     features, target = pd.DataFrame(data[0]).add_prefix("x"), data[1]
-    truth = target if method == "predict" else np.eye(target.max() + 1)[target]
+    has_classes = "criterion" in settings
+    truth = np.eye(target.max() + 1)[target] if has_classes else target
     errors = np.zeros(2)
-    for train, test in KFold(5, shuffle=True, random_state=0).split(features):
-        rows = features.iloc[train]
-        models = ours.fit(rows.assign(y=target[train])), peer.fit(rows, target[train])
-        predictions = (getattr(model, method)(features.iloc[test]) for model in models)
-        errors += [np.square(predicted - truth[test]).sum() for predicted in predictions]
+    for seed, (train, test) in enumerate(KFold(10, shuffle=True, random_state=0).split(features)):
+        rows, new = features.iloc[train], features.iloc[test]
+        ours = method(CART("y", seed=seed, **settings)).fit(rows.assign(y=target[train]))
+        for i, model in enumerate([ours, peer.set_params(random_state=seed).fit(rows, target[train])]):
+            predicted = model.predict_proba(new) if has_classes else model.predict(new)
+            errors[i] += np.square(predicted - truth[test]).sum()
     return f"{errors[0] / errors[1]:.3f}"
 
 
@@ -117,7 +116,7 @@ def selection(runs=100):
         line(purpose, f"{clean}/{runs}", f"{found / (4 * runs):.0%}")
 
 
-def consensus(resamples=20):
+def consensus(resamples=15):
     """The mean adjusted Rand index between the labels of fits to different bootstrap resamples."""
     cases = {
         "iris": (datasets.load_iris(as_frame=True).data, 3),

@@ -45,7 +45,7 @@ class Model(Fitted):
 
     @property
     def confidence(self) -> list[float] | None:
-        """For each cluster of a forest's consensus, how often its trees keep two rows together."""
+        """For each cluster of a forest's consensus, the share of the trees' votes that agree."""
         return list(self._fit.ensemble.confidence) if self._fit.ensemble else None
 
     def predict(self, table: Any) -> np.ndarray:

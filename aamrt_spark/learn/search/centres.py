@@ -1,7 +1,6 @@
 """k-means on sampled rows: the centres that guide trees. Centres are in the targets' channels."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -20,23 +19,15 @@ def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.nd
     block = rows.block
     is_wide = block.encoding.projection is not None
     points = block.histogram_values[:, 1:] if is_wide else deviations(block, rows.criterion)
-    runs = k_means_labels(points, block.weights, n_clusters, seed, _RUNS)
-    return [_centres_of(labels, rows) for labels in runs]
-
-
-def k_means_labels(
-    points: Any, weights: np.ndarray | None, n_clusters: int, seed: int, n_runs: int
-) -> list[np.ndarray]:
-    """The labels of each distinct run, the tightest first. `points` may be sparse."""
     by_error = {}
-    for run_seed in np.random.default_rng(seed).integers(2**31, size=n_runs).tolist():
+    for run_seed in np.random.default_rng(seed).integers(2**31, size=_RUNS).tolist():
         k_means = KMeans(
-            min(n_clusters, points.shape[0]), n_init=1, max_iter=_ITERATIONS, random_state=run_seed
+            min(n_clusters, len(block)), n_init=1, max_iter=_ITERATIONS, random_state=run_seed
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than centres
-            labels = k_means.fit_predict(points, sample_weight=weights)
-        by_error[float(f"{k_means.inertia_:.3e}")] = labels
+            labels = k_means.fit_predict(points, sample_weight=block.weights)
+        by_error[float(f"{k_means.inertia_:.3e}")] = _centres_of(labels, rows)
     return [by_error[error] for error in sorted(by_error)]
 
 
