@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, Generic, TypeVar
 
 from aamrt_spark.engines import engine_for
+from aamrt_spark.evaluate.succession import check_follows, succeeding
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.result import Model, Predictor, model_of
 from aamrt_spark.settings import KIND_SETTINGS, Settings
@@ -14,10 +15,19 @@ Result = TypeVar("Result", Model, Predictor)
 Progress = Callable[[str], None]
 
 
-def fit_model(table: Any, settings: Settings, progress: Progress | None = None) -> Any:
+def fit_model(
+    table: Any, settings: Settings, progress: Progress | None = None, previous: Model | None = None
+) -> Any:
     from aamrt_spark.learn.fitting import fit_table  # scoring needs none of this
 
-    fit = fit_table(engine_for(table), settings, progress)
+    engine = engine_for(table)
+    if previous is not None:
+        if not isinstance(previous, Model) or settings.predicts:
+            raise AamrtError("previous is for a clustering, and must be a Model: see load_model.")
+        check_follows(engine, previous._fit)
+    fit = fit_table(engine, settings, progress)
+    if previous is not None:
+        fit = succeeding(engine, fit, previous._fit)
     for note in fit.notes:
         warnings.warn(note, AamrtWarning, stacklevel=3)
     return model_of(fit)
@@ -26,13 +36,16 @@ def fit_model(table: Any, settings: Settings, progress: Progress | None = None) 
 class _Estimator(Generic[Result]):
     _settings: Settings
 
-    def fit(self, table: Any, *, progress: Progress | None = None) -> Result:
+    def fit(
+        self, table: Any, *, previous: Model | None = None, progress: Progress | None = None
+    ) -> Result:
         """Fit a Spark DataFrame, a pandas DataFrame or an Arrow table.
 
-        `progress` is called with a few words at each step. What the user should know about the
-        fit is issued as `AamrtWarning`s and kept in the model's `notes`.
+        Clusters keep the ids and names of those in `previous` that they overlap best. `progress`
+        is called with a few words at each step. What the user should know about the fit is issued
+        as `AamrtWarning`s and kept in the model's `notes`.
         """
-        return fit_model(table, self._settings, progress)
+        return fit_model(table, self._settings, progress, previous)
 
     def __repr__(self) -> str:
         values = ((setting, getattr(self._settings, setting.name)) for setting in fields(Settings))

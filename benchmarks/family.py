@@ -85,7 +85,9 @@ def error_ratio(data, method, settings, peer):
     for seed, (train, test) in enumerate(KFold(10, shuffle=True, random_state=0).split(features)):
         rows, new = features.iloc[train], features.iloc[test]
         ours = method(CART("y", seed=seed, **settings)).fit(rows.assign(y=target[train]))
-        for i, model in enumerate([ours, peer.set_params(random_state=seed).fit(rows, target[train])]):
+        for i, model in enumerate(
+            [ours, peer.set_params(random_state=seed).fit(rows, target[train])]
+        ):
             predicted = model.predict_proba(new) if has_classes else model.predict(new)
             errors[i] += np.square(predicted - truth[test]).sum()
     return f"{errors[0] / errors[1]:.3f}"

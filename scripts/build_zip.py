@@ -1,6 +1,6 @@
 """Build the archive for `spark-submit --py-files`: build_zip.py ZIP
 
-It holds the package, with click and PyYAML, which the jobs need and a cluster may lack.
+It holds the package, with the small libraries that the jobs need and a cluster may lack.
 """
 
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 ROOT = Path(__file__).resolve().parent.parent
-BUNDLED = ("click", "PyYAML")
+BUNDLED = ("click", "Jinja2", "MarkupSafe", "PyYAML")
 
 
 def build(target: Path) -> None:
@@ -20,7 +20,7 @@ def build(target: Path) -> None:
                 archive.write(path, path.relative_to(ROOT))
         for library in BUNDLED:
             for file in files(library) or ():
-                # Native code cannot load from a zip; PyYAML works without its own.
+                # Native code cannot load from a zip; these work without theirs.
                 if file.suffix == ".py" or file.name.startswith(("LICENSE", "METADATA")):
                     archive.write(str(file.locate()), file)
 

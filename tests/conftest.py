@@ -1,14 +1,8 @@
-"""One SparkSession for all tests. AAMRT_TEST_SPARK=connect and AAMRT_TEST_ANSI=false vary it."""
-
-import os
-import sys
+"""One SparkSession for all tests."""
 
 import pytest
 
-os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-os.environ["PYSPARK_PYTHON"] = sys.executable
-# On small tables, the optimising compiler costs far more than it saves.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+from tests.sessions import start_spark
 
 
 def pytest_collection_modifyitems(items):
@@ -19,25 +13,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    import pyspark
-    from pyspark.sql import SparkSession
-
-    os.environ.setdefault("SPARK_HOME", os.path.dirname(pyspark.__file__))
-    settings = {
-        "spark.driver.extraJavaOptions": QUICK_JVM,
-        "spark.sql.ansi.enabled": os.environ.get("AAMRT_TEST_ANSI", "true"),
-        "spark.sql.session.timeZone": "America/New_York",  # not UTC, to expose zone mistakes
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "ERROR",
-    }
-    if os.environ.get("AAMRT_TEST_SPARK") == "connect":
-        settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
-        builder = SparkSession.builder.remote("local[2]")
-    else:
-        builder = SparkSession.builder.master("local[2]")
-    session = builder.config(map=settings).getOrCreate()
+    session = start_spark(tmp_path_factory.mktemp("warehouse"))
     yield session
     session.stop()

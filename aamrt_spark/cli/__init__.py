@@ -5,10 +5,22 @@ from collections.abc import Sequence
 
 import click
 
-from aamrt_spark.cli import compare, evaluate, fit, label, name, prune, select, show, sql
+from aamrt_spark.cli import (
+    compare,
+    drift,
+    evaluate,
+    fit,
+    label,
+    name,
+    prune,
+    report,
+    select,
+    show,
+    sql,
+)
 from aamrt_spark.cli.messages import ExplainingGroup
 
-COMMANDS = (fit, label, sql, show, prune, name, evaluate, compare, select)
+COMMANDS = (fit, label, sql, show, prune, name, report, drift, evaluate, compare, select)
 
 
 @click.group(cls=ExplainingGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -68,10 +68,9 @@ def command(
 
 def model_table(source: Source, model: Model, truth: str | None) -> Any:
     """Every column that the model was fitted on, and the truth with its missing words read."""
-    features = list(model._fit.columns)
-    if truth is not None and truth.casefold() not in {f.name.casefold() for f in features}:
-        features.append(Feature(truth, "string", "nominal"))
-    return source.for_model(features)
+    if truth is None or truth.casefold() in {f.name.casefold() for f in model._fit.columns}:
+        return source.for_model(model._fit)
+    return source.for_model(model._fit, Feature(truth, "string", "nominal"))
 
 
 def _labelled_table(source: Source, settings: Settings, columns: list[str]) -> Any:

@@ -3,17 +3,21 @@ from typing import Any
 import click
 
 from aamrt_spark.cli.documents import check_writable, write_texts
-from aamrt_spark.cli.files import MODEL_FILE, Input, input_options
+from aamrt_spark.cli.files import MODEL_FILE, Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.report import examples_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.engines.files.location import Location
 from aamrt_spark.estimator import fit_model
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 from aamrt_spark.sql import DIALECTS
 
 
 @click.command()
-@click.option("--out", metavar="DIR", required=True, help="Receives model.json and rules.sql.")
+@click.option(
+    "--out", metavar="DIR", required=True, help="Receives model.json, rules.sql and report.html."
+)
 @click.option(
     "--dialect",
     type=click.Choice(DIALECTS, case_sensitive=False),
@@ -21,27 +25,45 @@ from aamrt_spark.sql import DIALECTS
     show_default=True,
     help="The dialect of rules.sql.",
 )
+@click.option("--previous", metavar="MODEL", help="Keep this model's cluster ids and names.")
+@examples_option
 @setting_options()
 @input_options
 @quiet_option
-def command(data: Input, out: str, dialect: str, quiet: bool, **flags: Any) -> None:
+def command(
+    data: Input,
+    *,
+    out: str,
+    dialect: str,
+    previous: str | None,
+    examples: int,
+    quiet: bool,
+    **flags: Any,
+) -> None:
     """Cluster a table, or predict its --target, and print the tree.
 
     INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, or table:catalog.schema.name.
     """
     given = given_settings(flags)
     settings = Settings(**given)
-    model_file, rules_file = Location(out).join(MODEL_FILE), Location(out).join("rules.sql")
-    for output in (model_file, rules_file):
+    if examples and settings.predicts:
+        raise AamrtError("--examples is for clustering alone. Leave it out.")
+    outputs = [Location(out).join(name) for name in (MODEL_FILE, "rules.sql", "report.html")]
+    for output in outputs:
         data.refuse_overlap(output)
         check_writable(output)
+    earlier = None if previous is None else read_clusters(previous)
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open()
     settings = Settings(**{"cache": source.caches_well, **given})
-    model = fit_model(source.for_fit(settings), settings, progress)
+    table = source.for_fit(settings, with_others=settings.clusters)
+    model = fit_model(table, settings, progress, earlier)
 
-    write_texts({model_file: model.to_json(), rules_file: model.to_sql(dialect) + "\n"})
-    progress(f"wrote {model_file} and {rules_file}")
+    progress("writing the report")
+    report = model.to_html(table, examples=examples) if settings.clusters else model.to_html()
+    texts = model.to_json(), model.to_sql(dialect) + "\n", report
+    write_texts(dict(zip(outputs, texts, strict=True)))
+    progress(f"wrote {', '.join(map(str, outputs))}")
     click.echo(model)  # last, so that a closed pipe cannot cost the model

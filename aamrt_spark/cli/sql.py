@@ -90,5 +90,5 @@ def command(
 
 def _id_or_name(cluster: str | None, model: Model | Predictor) -> int | str | None:
     """A number is an id if the model has that id; a cluster may be named 2024."""
-    ids = {str(i): i for i in range(model.n_clusters)} if isinstance(model, Model) else {}
+    ids = {str(i): i for i in model.cluster_ids} if isinstance(model, Model) else {}
     return None if cluster is None else ids.get(cluster, cluster)

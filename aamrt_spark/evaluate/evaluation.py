@@ -38,8 +38,7 @@ def evaluate_fit(
     _check_resamples(resamples)
     subject = subject_of_fit(engine, fit, truth)
     evaluation = _evaluate(engine, subject, Settings.from_mapping(fit.settings), resamples, fit)
-    if fit.names:
-        evaluation.clusters.insert(0, "name", [fit.names[c] for c in evaluation.clusters.index])
+    evaluation.clusters.insert(0, "name", evaluation.clusters.index.map(fit.named))
     return evaluation
 
 

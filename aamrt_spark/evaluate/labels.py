@@ -40,7 +40,7 @@ class TreeLabels:
         return self.tree.n_clusters
 
     def read(self, batch: pa.Table) -> Labels:
-        return Labels(range(self.most), label_rows(self.tree, batch, self.tree.clusters))
+        return Labels(self.tree.cluster_ids, label_rows(self.tree, batch, self.tree.positions))
 
     def check_count(self, n_values: int) -> None:
         """A tree cannot give more labels than it has."""

@@ -5,6 +5,7 @@ As in a fit, a missing value adds nothing to an error or to the distance from a 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,12 @@ import pyarrow as pa
 from aamrt_spark.learn.blocks import Block, Encoding
 from aamrt_spark.learn.criterion import SquaredError
 from aamrt_spark.learn.statistics import Moments, group_sums
+from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
-from aamrt_spark.model.targets import Target
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.targets import Target, target_of_channel
+from aamrt_spark.model.tree import ROOT
 
 
 class Space:
@@ -52,6 +56,30 @@ class Space:
                 unknown = block.columns[target.feature.name].codes(target.feature.categories) < 0
                 block.values[unknown, 1 + np.searchsorted(self.encoding.owners, position)] = 0.0
                 block.values[unknown, self.encoding.channels.stop + position] = 1.0
+
+
+class FittedCentres:
+    """A model's own centres, in those of its columns that a table has."""
+
+    def __init__(self, fit: Fit, columns: Sequence[str]) -> None:
+        available = {name.casefold() for name in columns}
+        kept = [target.feature.name.casefold() in available for target in fit.targets]
+        self.space = Space(list(compress(fit.targets, kept)), columns)
+        nodes, root = cluster_nodes(fit.tree, fit.targets), fit.tree.nodes[ROOT]
+        means, owners = np.array([node.mean for node in nodes]), target_of_channel(fit.targets)
+        parts = [np.zeros((len(nodes), 0))]
+        for position, target in zip(np.flatnonzero(kept), self.space.encoding.targets, strict=True):
+            own = means[:, owners == position]  # which may lack the channel for new categories
+            parts.append(np.pad(own, ((0, 0), (0, target.n_channels - own.shape[1]))))
+        self._means = np.hstack(parts)
+        self.errors_per_row = np.array([node.error / node.size for node in nodes])
+        self.error_per_row = sum(node.error for node in nodes) / root.size
+        self.total_per_row = root.error / root.size
+
+    def row_errors(self, batch: pa.Table, clusters: np.ndarray) -> np.ndarray:
+        return self.space.criterion.row_risks(
+            self.space.encode(batch).values, self._means[clusters]
+        )
 
 
 def moments_by_code(block: Block, codes: np.ndarray) -> dict[int, Moments]:

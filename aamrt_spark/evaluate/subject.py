@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
 from aamrt_spark.engines.base import Engine
 from aamrt_spark.evaluate.labels import ColumnLabels, Labeller, TreeLabels
 from aamrt_spark.evaluate.space import Space
+from aamrt_spark.learn.weighting import weighted_rows
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.routing import label_rows
+from aamrt_spark.model.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,28 @@ class Subject:
     def names(self) -> list[str]:
         truth = [self.truth.name] if self.truth else []
         return list(dict.fromkeys([*self.space.names, *self.labelled_by, *truth]))
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A model's clusters in a table, whose rows are weighted as they were in the fit."""
+
+    tree: Tree
+    row_weights: Feature | None
+    names: list[str]
+
+    @classmethod
+    def of(cls, engine: Engine, fit: Fit) -> "Labelling":
+        weights = find_columns(filter(None, [fit.settings.get("row_weights")]), engine.names)
+        tested = find_columns([feature.name for feature in fit.tree.features], engine.names)
+        row_weights = Feature(weights[0], "float64") if weights else None
+        return cls(fit.tree, row_weights, [*tested, *weights])
+
+    def read(self, batch: pa.Table) -> tuple[pa.Table, np.ndarray, np.ndarray]:
+        """The rows that count, the position of each one's cluster, and their weights."""
+        batch, weights = weighted_rows(batch, self.row_weights)
+        clusters = label_rows(self.tree, batch, self.tree.positions)
+        return batch, clusters, np.ones(len(clusters)) if weights is None else weights
 
 
 def subject_of_fit(engine: Engine, fit: Fit, truth: str | None) -> Subject:

@@ -117,5 +117,5 @@ class SquaredError:
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    out = np.zeros(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
+    out = np.zeros(np.broadcast(top, bottom).shape)
     return np.divide(top, bottom, out=out, where=bottom > 0)

@@ -41,7 +41,6 @@ def typed(
         categories = _commonest(column, weights, settings.max_categories)
         feature = replace(feature, kind="nominal", categories=categories)
     column.feature = feature
-    refuse_infinity(column)
     return column
 
 

@@ -20,8 +20,10 @@ class FeatureDraw:
     tree: int
 
     def at(self, node: int, n_features: int) -> np.ndarray:
-        rng = np.random.default_rng([self.seed, self.tree, node])
-        return rng.permutation(n_features) < self.count
+        """Neighbouring trees share out one shuffle, so that every feature gets its turn."""
+        shuffle, turn = divmod(self.tree, n_features // self.count)
+        rng = np.random.default_rng([self.seed, shuffle, node])
+        return rng.permutation(n_features) // self.count == turn
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Which columns carry more than noise does. Runs on the driver, on the sample.
 
 With targets, a column's score is what its best splits would gain, summed over the nodes of one
-tree. Shuffling rows within each node shows how high the luckiest column of noise would score.
+tree. Shuffled copies of the columns show how high the luckiest column of noise would score.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,13 +45,14 @@ def relevant_features(source: Source, selection: Selection) -> list[str]:
 def _beat_shuffles(block: Block, criterion: SquaredError, rng: np.random.Generator) -> np.ndarray:
     tree = grow_below({}, RowsInMemory(block, criterion), _LIMITS)
     scores = np.zeros((1 + _SHUFFLES, len(block.bins)))
-    for rows in block.route(tree.cuts).values():
-        values = block.histogram_values.take(rows, axis=0)
-        for line in scores:
+    nodes = [(rows, block.histogram_values[rows]) for rows in block.route(tree.cuts).values()]
+    for line in scores:
+        for rows, values in nodes:
             histogram = bin_sums(block, rows, values)
             if best := Splitter(histogram, criterion, _SMALLEST_SIDE * len(rows)).best():
                 line += best.rivals * best.gain
-            values = values.take(rng.permutation(len(rows)), axis=0)
+        # One shuffle serves all nodes, since a column's luck at a node carries over to those below.
+        block = replace(block, bins=block.bins.take(rng.permutation(len(block)), axis=1))
     # Columns with more values gain more by luck, so each is measured against its own shuffles.
     spread = scores.std(axis=0)
     excess = (scores - scores.mean(axis=0)) / np.where(spread > 0, spread, np.inf)

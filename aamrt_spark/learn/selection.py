@@ -12,6 +12,7 @@ from aamrt_spark.learn.kinds import (
     CONSTANT,
     declared_levels,
     numbers_as_text,
+    refuse_infinity,
     typed,
     why_identifying,
     why_uninformative,
@@ -102,6 +103,7 @@ def select(engine: Engine, settings: Settings) -> Selection:
     for feature in usable:
         array = sample.column(feature.name)
         column = typed(Column(feature, array), settings, declared_levels(array), weights)
+        refuse_infinity(column)
         columns.append(column)
         stray = "" if feature.name in settings.nominal else numbers_as_text(column)
         if complete and (reason := why_uninformative(column)):

@@ -32,8 +32,8 @@ def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
 def cluster_nodes(tree: Tree, targets: Sequence[Target]) -> list[Node]:
     """The figures of each cluster."""
     members: list[list[Node]] = [[] for _ in range(tree.n_clusters)]
-    for leaf, cluster in tree.clusters.items():
-        members[cluster].append(tree.nodes[leaf])
+    for leaf, position in tree.positions.items():
+        members[position].append(tree.nodes[leaf])
     return [union(nodes, targets) for nodes in members]
 
 
@@ -61,10 +61,6 @@ def ward_merges(
         costs[absorbed] = costs[:, absorbed] = np.inf
         costs[kept] = costs[:, kept] = np.where(np.isinf(costs[kept]), np.inf, costs_with(kept))
     return merges
-
-
-def default_name(cluster: int) -> str:
-    return f"cluster {cluster}"
 
 
 def checked_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:

@@ -56,6 +56,19 @@ class Ensemble:
 
 
 @dataclass(frozen=True)
+class Lineage:
+    """What a refit keeps of the model before it. No id below `next_id` is given out again.
+
+    `moves` has, for each of that model's clusters, its rows in each of this one's.
+    """
+
+    next_id: int
+    ids: tuple[int, ...]
+    names: tuple[str, ...]
+    moves: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
 class Fit:
     """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
 
@@ -66,13 +79,18 @@ class Fit:
     targets: tuple[Target, ...]
     tree: Tree
     larger_tree: Tree | None = None
-    names: tuple[str, ...] | None = None
+    names: tuple[str, ...] = ()  # of clusters, in the order of their ids
     size_choice: SizeChoice | None = None
     effort: Effort = Effort()
     notes: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     task: Task = "clusters"
     ensemble: Ensemble | None = None
+    lineage: Lineage | None = None
+
+    @property
+    def named(self) -> dict[int, str]:
+        return dict(zip(self.tree.cluster_ids, self.names, strict=True))
 
     @property
     def columns(self) -> tuple[Feature, ...]:
@@ -91,4 +109,4 @@ class Fit:
 
     def with_tree(self, tree: Tree) -> "Fit":
         """Without what described the old clusters."""
-        return replace(self, tree=tree, names=None, ensemble=None)
+        return replace(self, tree=tree, names=(), ensemble=None, lineage=None)

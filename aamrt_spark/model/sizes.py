@@ -40,7 +40,7 @@ class Sizes:
         if self._merges is None:
             subtrees = self._below if n_clusters <= self._tree.n_clusters else self._above
             return self._larger.subtree(subtrees.splits(n_clusters))
-        groups = self._tree.clusters
+        groups = self._tree.positions
         for kept, absorbed, _ in self._merges[: self._tree.n_clusters - n_clusters]:
             groups = {leaf: kept if group == absorbed else group for leaf, group in groups.items()}
         return self._tree.regrouped(groups)

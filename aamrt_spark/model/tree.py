@@ -102,9 +102,20 @@ class Tree:
         """The cluster of each leaf."""
         return {leaf: self.nodes[leaf].cluster or 0 for leaf in self.leaves}
 
+    @cached_property
+    def cluster_ids(self) -> tuple[int, ...]:
+        """In order. They count from 0, with gaps only where a refit lost a cluster."""
+        return tuple(sorted(set(self.clusters.values())))
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """For each leaf, the place of its cluster in `cluster_ids`."""
+        places = {cluster: place for place, cluster in enumerate(self.cluster_ids)}
+        return {leaf: places[cluster] for leaf, cluster in self.clusters.items()}
+
     @property
     def n_clusters(self) -> int:
-        return max(self.clusters.values()) + 1
+        return len(self.cluster_ids)
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -131,6 +142,10 @@ class Tree:
                 cluster = numbers.setdefault(groups[node], len(numbers))
                 nodes[node] = replace(self.nodes[node], split=None, cluster=cluster, gains=())
         return Tree(nodes)
+
+    def renumbered(self, ids: Mapping[int, int]) -> "Tree":
+        leaves = {n: replace(self.nodes[n], cluster=ids[old]) for n, old in self.clusters.items()}
+        return Tree({**self.nodes, **leaves})
 
     def subtree(self, internal: Container[int]) -> "Tree":
         """The subtree that keeps only the `internal` splits, with one cluster per leaf."""

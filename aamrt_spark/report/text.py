@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from aamrt_spark.model.clusters import default_name
 from aamrt_spark.model.contributions import class_fidelity, error_of, importance_of
-from aamrt_spark.model.fit import Ensemble, Fit
+from aamrt_spark.model.fit import Ensemble, Fit, Lineage
 from aamrt_spark.model.scoring import Output, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT, depth_of, walk
@@ -24,10 +24,11 @@ _LARGER_SIZES = 3  # shown beyond the tree's own
 def describe(fit: Fit) -> str:
     if fit.task == "clusters":
         paragraphs, tables = summary_of_clusters(fit), [_nodes(fit, _cluster_labels(fit))]
+        tables += [_moves(fit, fit.lineage)] if fit.lineage else []
     elif fit.is_many_trees:
-        paragraphs, tables = _summary_of_predictions(fit), [_importance(fit)]
+        paragraphs, tables = summary_of_predictions(fit), [_importance(fit)]
     else:
-        paragraphs, tables = _summary_of_predictions(fit), [_nodes(fit, _leaf_predictions(fit))]
+        paragraphs, tables = summary_of_predictions(fit), [_nodes(fit, leaf_predictions(fit))]
         tables.append(_fidelity(fit) if fit.settings.get("explain") else _complexity(fit))
     return "\n\n".join(["\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs), *tables])
 
@@ -43,7 +44,7 @@ def summary_of_clusters(fit: Fit) -> list[str]:
         summary += f" in {len(tree.leaves)} rules"
     summary += f" of {counted(root.n_rows, 'row')}"
     if root.error > 0:
-        summary += f", explaining {_explained(fit):.1%} of the variation in "
+        summary += f", explaining {explained(fit):.1%} of the variation in "
         summary += counted(len(fit.targets), "column")
     paragraphs = [summary + ".", *_choice(fit)]
     if choice and fit.effort.sample_rows < root.n_rows and choice.criterion != "cv":
@@ -53,7 +54,7 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     return paragraphs
 
 
-def _explained(fit: Fit) -> float:
+def explained(fit: Fit) -> float:
     return max(0.0, 1 - error_of(fit) / (fit.tree.nodes[ROOT].error or 1))
 
 
@@ -65,7 +66,7 @@ def _choice(fit: Fit) -> Iterator[str]:
         yield verdict + before + choice.reason
 
 
-def _summary_of_predictions(fit: Fit) -> list[str]:
+def summary_of_predictions(fit: Fit) -> list[str]:
     root, names = fit.tree.nodes[ROOT], [plain(target.feature.name) for target in fit.targets]
     n_leaves = len(fit.tree.leaves)
     model = f"A tree of {n_leaves:,} {'leaves' if n_leaves > 1 else 'leaf'}"
@@ -76,7 +77,7 @@ def _summary_of_predictions(fit: Fit) -> list[str]:
     if fit.task == "classification":
         quality = f"It gets {1 - error_of(fit) / (root.present[0] or 1):.1%} of them right."
     else:
-        quality = f"It explains {_explained(fit):.1%} of the variation."
+        quality = f"It explains {explained(fit):.1%} of the variation."
     summary = f"{model} for {targets}, fitted to {counted(root.n_rows, 'row')}. {quality}"
     return [summary, *_choice(fit), *(_out_of_bag(fit, ensemble) if ensemble else ())]
 
@@ -90,16 +91,16 @@ def _out_of_bag(fit: Fit, ensemble: Ensemble) -> Iterator[str]:
 
 def _cluster_labels(fit: Fit) -> dict[int, str]:
     labels = {}
-    for leaf, cluster in fit.tree.clusters.items():
-        labels[leaf] = f"{cluster_noun(fit)} {cluster}"
-        if fit.names and fit.names[cluster] != default_name(cluster):
-            labels[leaf] += f": {plain(fit.names[cluster])}"
+    for leaf, position in fit.tree.positions.items():
+        labels[leaf] = (
+            f"{cluster_noun(fit)} {fit.tree.clusters[leaf]}: {plain(fit.names[position])}"
+        )
         if fit.ensemble:
-            labels[leaf] += f" (confidence {fit.ensemble.confidence[cluster]:.2f})"
+            labels[leaf] += f" (confidence {fit.ensemble.confidence[position]:.2f})"
     return labels
 
 
-def _leaf_predictions(fit: Fit) -> dict[int, str]:
+def leaf_predictions(fit: Fit) -> dict[int, str]:
     scorer = Scorer(fit)
     outputs = list(scorer.outputs.items())
 
@@ -169,6 +170,33 @@ def _importance(fit: Fit) -> str:
         for i in np.argsort(-rivalled, kind="stable")[:_MOST_FEATURES]
     ]
     return _table(["feature", "importance", "removed"], rows)
+
+
+def _moves(fit: Fit, lineage: Lineage) -> str:
+    rows = [
+        [f"{cluster}: {plain(name)}", *(f"{count:,}" for count in counts)]
+        for cluster, name, counts in zip(lineage.ids, lineage.names, lineage.moves, strict=True)
+    ]
+    return _table(["rows of the previous", *(f"now {i}" for i in fit.tree.cluster_ids)], rows)
+
+
+def drift_text(checks: pd.DataFrame) -> str:
+    lines = _table(
+        ["", "fitted", "now", ""],
+        [
+            [
+                f"{c.check:7}  {plain(c.subject)}",
+                f"{c.fitted:.1%}",
+                f"{c.now:.1%}",
+                "DRIFT" * c.drifted,
+            ]
+            for c in checks.itertuples()
+        ],
+    )
+    notes = [f"{plain(c.subject)}: unseen in {c.note}." for c in checks.itertuples() if c.note]
+    count = int(checks["drifted"].sum())
+    verdict = f"Drift in {count} of {counted(len(checks), 'check')}." if count else "No drift."
+    return "\n".join([lines, "", *notes, verdict])
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], first: str = "<") -> str:

@@ -4,7 +4,7 @@ from datetime import date
 from decimal import Decimal
 from itertools import accumulate
 
-from aamrt_spark.model.features import Value
+from aamrt_spark.model.features import TIME_TYPES, Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import (
     Among,
@@ -92,6 +92,39 @@ def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
     among = _merged_condition(fit, node)
     assert isinstance(among, Among)
     return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
+
+
+def rule_in_words(fit: Fit, leaf: int) -> list[str]:
+    """A phrase per column. Missing values are mentioned only where the fit met some."""
+    root = fit.tree.nodes[ROOT]
+    present = zip(fit.targets, root.present, strict=True)
+    whole = {t.feature.name for t, weight in present if weight >= root.size * (1 - 1e-9)}
+    return [
+        f"{plain(condition.feature.name)} is {_in_words(condition)}"
+        + " (or missing)"
+        * (
+            not isinstance(condition, IsMissing)
+            and _takes_missing(condition)
+            and condition.feature.name not in whole
+        )
+        for condition in standalone_rule(fit.tree, leaf).conditions
+    ]
+
+
+def _in_words(condition: Condition) -> str:
+    if isinstance(condition, IsMissing):
+        return "missing"
+    if isinstance(condition, Among):
+        listed = " or ".join(map(value_text, condition.categories))
+        if condition.negated and condition.feature.type == "boolean":
+            return (
+                "missing" if condition.categories[1:] else value_text(not condition.categories[0])
+            )
+        return f"anything but {listed}" if condition.negated else listed
+    is_time = condition.feature.type in TIME_TYPES
+    words = ("after", "no later than") if is_time else ("above", "at most")
+    bounds = zip(words, (condition.above, condition.at_most), strict=True)
+    return " and ".join(f"{w} {value_text(b)}" for w, b in bounds if b is not None) or "not missing"
 
 
 def value_text(value: Value) -> str:

@@ -34,6 +34,11 @@ class Fitted:
     def __repr__(self) -> str:
         return describe(self._fit)
 
+    def _repr_html_(self) -> str:
+        from aamrt_spark.report.page import notebook_view
+
+        return notebook_view(self._fit)
+
     @property
     def n_leaves(self) -> int:
         """Of an ensemble that predicts, those of all its trees."""

@@ -5,15 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark import sql
 from aamrt_spark.engines import LocalEngine, engine_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
+from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
-from aamrt_spark.model.clusters import CLUSTER_COLUMN, checked_names, cluster_nodes, default_name
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.evaluate.portrait import portrait_of
+from aamrt_spark.evaluate.profiles import (
+    profile_columns,
+    profile_of,
+    profile_table,
+    sample_for_profile,
+)
+from aamrt_spark.model.clusters import CLUSTER_COLUMN, checked_names, cluster_nodes
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows, leaf_of_row
+from aamrt_spark.report.naming import suggested_names
 from aamrt_spark.result.base import Fitted, local_columns, refuse_existing
 
 
@@ -25,18 +36,35 @@ class Model(Fitted):
 
     _SIZE = "n_clusters"
 
+    def __init__(self, fit: Fit) -> None:
+        super().__init__(fit if fit.names else replace(fit, names=suggested_names(fit)))
+
     @property
     def n_clusters(self) -> int:
         return self._fit.tree.n_clusters
 
     @property
+    def cluster_ids(self) -> list[int]:
+        """0, 1, 2 and so on, with a gap only where a refit lost a cluster."""
+        return list(self._fit.tree.cluster_ids)
+
+    @property
     def cluster_sizes(self) -> list[int]:
-        """The rows in each cluster."""
+        """The rows in each cluster, in the order of `cluster_ids`."""
         return [node.n_rows for node in cluster_nodes(self._fit.tree, self._fit.targets)]
 
     @property
     def cluster_names(self) -> list[str]:
-        return list(self._fit.names or map(default_name, range(self.n_clusters)))
+        """Suggested by what sets each cluster apart, until `with_names` replaces them."""
+        return list(self._fit.names)
+
+    @property
+    def moves(self) -> pd.DataFrame | None:
+        """Of a refit: the rows in each previous cluster (a line) and each new one (a column)."""
+        if not (lineage := self._fit.lineage):
+            return None
+        ids = pd.Index(lineage.ids, name="previous"), pd.Index(self.cluster_ids, name="cluster")
+        return pd.DataFrame(lineage.moves, *ids)
 
     @property
     def has_structure(self) -> bool | None:
@@ -63,18 +91,38 @@ class Model(Fitted):
         if labels not in ("ids", "names"):
             raise AamrtError(f"labels={labels!r} is not known. Choose 'ids' or 'names'.")
         refuse_existing(table, [column])
-        shown = self.cluster_names if labels == "names" else list(range(self.n_clusters))
+        tree, shown = self._fit.tree, self.cluster_names if labels == "names" else self.cluster_ids
         if is_spark(table):
             from aamrt_spark.engines.spark_labels import with_labels
 
-            tree = self._fit.tree
-            by_leaf = {leaf: shown[cluster] for leaf, cluster in tree.clusters.items()}
+            by_leaf = {leaf: shown[position] for leaf, position in tree.positions.items()}
             return with_labels(table, tree, {column: by_leaf})
-        return LocalEngine(table).with_columns({column: pa.array(shown).take(self.predict(table))})
+        positions = label_rows(tree, local_columns(table, tree.features), tree.positions)
+        return LocalEngine(table).with_columns({column: pa.array(shown).take(positions)})
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
         return sql.render(self._fit.tree, dialect, cluster_names=self.cluster_names, **options)
+
+    def profile(self, table: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Means and shares for all rows and each cluster, in any columns of a table."""
+        engine = engine_for(table)
+        names = profile_columns(engine, columns)
+        sample = sample_for_profile(engine, self._fit, names)
+        return profile_table(profile_of(engine, self._fit, sample, names), self._fit)
+
+    def to_html(self, table: Any = None, *, examples: int = 0) -> str:
+        """The report, as one offline page. A `table` adds its profile, and any example rows."""
+        from aamrt_spark.report.page import cluster_report
+
+        if table is None and examples:
+            raise AamrtError("Example rows come from a table. Pass one.")
+        portrait = None if table is None else portrait_of(engine_for(table), self._fit, examples)
+        return cluster_report(self._fit, portrait)
+
+    def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
+        """A table's shares, error, gaps and unseen categories beside the fit's: a check a line."""
+        return drift_of(engine_for(table), self._fit, tolerance)
 
     def evaluate(
         self, table: Any, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
@@ -93,9 +141,9 @@ class Model(Fitted):
     def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
         """The same model with its clusters named: all of them in order, or some by id."""
         if isinstance(names, Mapping):
-            if unknown := [key for key in names if key not in range(self.n_clusters)]:
+            if unknown := [key for key in names if key not in self.cluster_ids]:
                 raise AamrtError(
-                    f"There is no cluster {unknown[0]!r}. Ids run from 0 to {self.n_clusters - 1}."
+                    f"There is no cluster {unknown[0]!r}. The ids are {listing(self.cluster_ids)}."
                 )
-            names = [names.get(i, name) for i, name in enumerate(self.cluster_names)]
+            names = [names.get(cluster, name) for cluster, name in self._fit.named.items()]
         return Model(replace(self._fit, names=checked_names(names, self.n_clusters)))

@@ -98,6 +98,12 @@ class Predictor(Fitted):
         """The prediction as a bare expression, or another `form`; see docs/sql.md."""
         return sql.render_predictions(self._scorer, dialect, **options)
 
+    def to_html(self) -> str:
+        """The report, as one offline page."""
+        from aamrt_spark.report.page import prediction_report
+
+        return prediction_report(self._fit)
+
     def prune(self, n_leaves: int | None = None, *, alpha: float | None = None) -> "Predictor":
         """The best tree of another size, or at a cost per leaf, without touching the data."""
         return Predictor(self._pruned(n_leaves, alpha))

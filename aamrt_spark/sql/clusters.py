@@ -47,9 +47,9 @@ class _Clusters(Export):
 
     def chosen_leaves(self) -> list[int]:
         wanted, names = self.options.cluster, self._cluster_names or ()
-        ids = sorted(set(self._tree.clusters.values()))
+        ids = self._tree.cluster_ids
         if isinstance(wanted, str):
-            chosen = [i for i, name in enumerate(names) if name == wanted]
+            chosen = [i for i, name in zip(ids, names, strict=False) if name == wanted]
         else:
             chosen = [i for i in ids if i == wanted]
         if chosen:
@@ -64,7 +64,7 @@ class _Clusters(Export):
             return share
         # A line break would end the comment and a brace could open a template. The share comes
         # last because in Spark a final backslash would carry the comment over to the next line.
-        name = self._cluster_names[self._tree.clusters[leaves[0]]]
+        name = self._cluster_names[self._tree.positions[leaves[0]]]
         shown = "".join(c if c.isprintable() and c not in "{}$&" else " " for c in name)
         return f"{' '.join(shown.split())}: {share}"
 
@@ -79,4 +79,4 @@ class _Clusters(Export):
                 "or leave `labels` as 'ids'."
             )
         literals = [string_literal(name, self.dialect) for name in self._cluster_names]
-        return {leaf: literals[cluster] for leaf, cluster in self._tree.clusters.items()}
+        return {leaf: literals[position] for leaf, position in self._tree.positions.items()}

@@ -22,7 +22,17 @@ pytestmark = pytest.mark.slow
 N_FILES, ROWS_PER_FILE = 12, 20_000
 FIT = ("table.parquet", "--clusters", "4", "--sample-size", "5000", "--config", "fit.yaml")
 HUNG_AFTER_SECONDS = 900
-NOT_ON_DRIVER = ("__editable__", "aamrt", "click", "yaml", "duckdb", "_duckdb")
+NOT_ON_DRIVER = (
+    "__editable__",
+    "aamrt",
+    "click",
+    "yaml",
+    "duckdb",
+    "_duckdb",
+    "jinja2",
+    "markupsafe",
+    "matplotlib",
+)
 NOT_ON_EXECUTORS = (*NOT_ON_DRIVER, "sklearn", "scikit_learn", "joblib", "threadpoolctl")
 
 
@@ -141,6 +151,7 @@ def undisturbed(submit, folder):
 def test_fit_then_label(submit, folder, undisturbed):
     model = load_model(undisturbed)
     assert model.scans >= 1
+    assert model.cluster_names[0] in undisturbed.with_name("report.html").read_text()
     assert model.cluster_sizes == pytest.approx([N_FILES * ROWS_PER_FILE / 4] * 4, rel=0.05)
     with submit("label", undisturbed, "table.parquet", "--out", folder / "labelled") as job:
         finish(job)

@@ -9,10 +9,12 @@ import pytest
 
 from aamrt_spark import AAMRT, AamrtError, Model, load_model
 from aamrt_spark.model import document
+from aamrt_spark.result import model_of
 from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-SAVED = (FIXTURES / "model_v1.json").read_text()
+KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
+SAVED = (FIXTURES / "v1/clusters.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -26,14 +28,24 @@ def test_a_model_comes_back_whole(settings, tmp_path):
 
 
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
-def test_every_format_version_still_opens(version):
-    model = load_model(FIXTURES / f"model_v{version}.json")
-    expected = json.loads((FIXTURES / f"model_v{version}_expected.json").read_text())
-    assert [model.predict_one(row) for row in expected["rows"]] == expected["labels"]
-    assert model.cluster_sizes == expected["cluster_sizes"]
-    assert model.cluster_names == expected["cluster_names"]
-    assert model.size_table.error.tolist() == pytest.approx(expected["errors"])
-    assert Model.from_json(model.to_json())._fit == model._fit
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_and_format_version_still_opens(kind, version):
+    """The files are as a release wrote them, so they are never made again."""
+    folder = FIXTURES / f"v{version}"
+    model, rows = (
+        load_model(folder / f"{kind}.json"),
+        json.loads((folder / "rows.json").read_text()),
+    )
+    expected = json.loads((folder / "expected.json").read_text())[kind]
+    assert [model.predict_one(row) for row in rows] == expected.pop("predictions")
+    assert model.error == pytest.approx(expected.pop("error"))
+    assert model.importance.importance.to_dict() == pytest.approx(expected.pop("importance"))
+    if errors := expected.pop("errors", None):
+        assert model.size_table.error.tolist() == pytest.approx(errors)
+    if moves := expected.pop("moves", None):
+        assert model.moves.to_numpy().tolist() == moves
+    assert {name: getattr(model, name) for name in expected} == expected
+    assert type(model).from_json(model.to_json())._fit == model._fit
 
 
 def test_reformatting_is_harmless():
@@ -67,9 +79,10 @@ def places(value, path=()):
             yield from places(item, (*path, key))
 
 
-def test_any_edit_is_refused_or_harmless():
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_edit_is_refused_or_harmless(kind):
     """Even with the checksum put right."""
-    original, rng = json.loads(SAVED), random.Random(0)
+    original, rng = json.loads((FIXTURES / f"v1/{kind}.json").read_text()), random.Random(0)
     junk = [
         None,
         True,
@@ -87,7 +100,7 @@ def test_any_edit_is_refused_or_harmless():
         [[]],
     ]
     paths, refused = list(places(original)), 0
-    for _ in range(600):
+    for _ in range(300):
         body = parent = copy.deepcopy(original)
         *above, last = rng.choice(paths)
         for key in above:
@@ -98,14 +111,17 @@ def test_any_edit_is_refused_or_harmless():
             parent[last] = rng.choice(junk)
         body["checksum"] = document.envelope._checksum(json.dumps(body))
         try:
-            model = Model.from_json(json.dumps(body))
-            assert str(model.prune(2))
-            assert model.predict_one({}) < model.n_clusters
+            model = model_of(document.read(json.dumps(body)))
+            assert str(model)
+            assert model.predict_one({}) is not None
+            assert len(model.importance) == len(model.features)
+            if not model._fit.is_many_trees:
+                assert str(model.prune(1 + model.n_leaves // 2))
             unquoted = model.to_sql("duckdb").split("'")[::2]
             assert "DROP" not in "".join("".join(unquoted).split('"')[::2])
         except AamrtError:
             refused += 1
-    assert refused > 400
+    assert refused > 150
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -8,8 +8,9 @@ from typing import Any
 from aamrt_spark.engines.files.csv_layout import CsvLayout, find_layout
 from aamrt_spark.engines.files.location import TEXT_FORMATS, Location, ReadOptions, input_format
 from aamrt_spark.engines.files.spellings import is_present
-from aamrt_spark.engines.files.text_types import Tally, choose_spellings
+from aamrt_spark.engines.files.text_types import Tally, choose_spellings, spelling_if_clear
 from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.settings import CLASS_CRITERIA, Settings
 
 Transform = Callable[[Any], Any]
@@ -31,8 +32,11 @@ class Source(ABC):
         self.options = options
         self.format = None if location.table is not None else input_format(location, options)
 
-    def for_fit(self, settings: Settings) -> Any:
-        """The table, with the columns that the fit may use given their types."""
+    def for_fit(self, settings: Settings, with_others: bool = False) -> Any:
+        """The table, with the columns that the fit may use given their types.
+
+        `with_others` types the rest too, for a profile: those that cannot be read stay text.
+        """
         used = find_columns(settings.features or self.names, self.names)
         excluded = find_columns(settings.exclude, self.names)
         aside = find_columns(settings.set_aside, self.names)
@@ -44,15 +48,17 @@ class Source(ABC):
         expressions = self._parsers(
             [*(name for name in used if name not in excluded), *aside],
             text=find_columns(worded, self.names),
+            with_others=with_others,
             may_be_text=find_columns([*settings.nominal, *classes], self.names),
         )
         # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
         order = sorted(self.names) if self.format == "json" else self.names
         return self._select({name: expressions.get(name, self._alias(name)) for name in order})
 
-    def for_model(self, features: Sequence[Feature]) -> Any:
-        """The columns that a model reads, typed as they were when it was fitted."""
-        return self._select(self._model_columns(features))
+    def for_model(self, fit: Fit, *more: Feature, with_others: bool = False) -> Any:
+        """The table, with the columns that a model was fitted on typed as they were then."""
+        weights = [Feature(n, "float64") for n in filter(None, [fit.settings.get("row_weights")])]
+        return self._select(self._model_columns([*fit.columns, *weights, *more], with_others))
 
     def labelled(self, features: Sequence[Feature], transform: Transform) -> Any:
         """The stored table, unchanged, and the columns that `transform` makes of `features`."""
@@ -82,29 +88,41 @@ class Source(ABC):
     def _alias(self, name: str) -> str:
         return f"c{self.names.index(name)}"
 
-    def _model_columns(self, features: Sequence[Feature]) -> dict[str, str]:
+    def _model_columns(
+        self, features: Sequence[Feature], with_others: bool = False
+    ) -> dict[str, str]:
         present = {name.casefold() for name in self.names}
         features = [feature for feature in features if feature.name.casefold() in present]
         names = find_columns([feature.name for feature in features], self.names)
         text = [n for n, feature in zip(names, features, strict=True) if feature.type == "string"]
-        expressions = self._parsers(names, text=text, never_text=names)
+        expressions = self._parsers(names, text, with_others, never_text=names)
         # The model says which absent columns it needs, and suggests among the others.
         return {name: expressions.get(name, self._alias(name)) for name in self.names}
 
     def _parsers(
-        self, names: Sequence[str], text: Collection[str], **hints: Collection[str]
+        self,
+        names: Sequence[str],
+        text: Collection[str],
+        with_others: bool,
+        **hints: Collection[str],
     ) -> dict[str, str]:
         """SQL that parses each of `names` that is stored as text; `text` ones stay text."""
         if self.format not in TEXT_FORMATS:
             return {}
-        aliases = {name: self._alias(name) for name in names if name in self.string_columns}
+        aliases = {
+            name: self._alias(name) for name in self.string_columns if with_others or name in names
+        }
         surveyed = list(aliases)
         tallies: dict[str, list[Tally]] = {name: [] for name in surveyed}
         if surveyed:
             for position, *tally in sorted(map(tuple, self._survey(list(aliases.values())))):
                 tallies[surveyed[position]].append(Tally(*tally))
+        needed = {name: column for name, column in tallies.items() if name in names}
+        spellings = choose_spellings(needed, self.options, text=text, **hints)
+        for name in tallies.keys() - needed.keys():
+            spellings[name] = spelling_if_clear(tallies[name], self.options)
         parsers = {}
-        for name, spelling in choose_spellings(tallies, self.options, text=text, **hints).items():
+        for name, spelling in spellings.items():
             trimmed = f"trim({aliases[name]})"
             value = spelling.parse(trimmed) if spelling else aliases[name]
             parsers[name] = (

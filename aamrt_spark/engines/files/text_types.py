@@ -4,7 +4,9 @@ The engine counts each column's values by kind; a kind is the set of spellings t
 one bit each. A column that could be misread is refused, with the option that settles it.
 """
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from aamrt_spark.engines.files import spellings
@@ -106,6 +108,14 @@ def choose_spellings(
                 _refuse_if_not_text(name, column, name in never_text)
             chosen[name] = None
     return chosen
+
+
+def spelling_if_clear(column: Sequence[Tally], options: ReadOptions) -> Spelling | None:
+    """For a column that nothing depends on, and that is not worth a message."""
+    with warnings.catch_warnings(), suppress(AamrtError):
+        warnings.simplefilter("ignore")
+        return choose_spellings({"": column}, options)[""]
+    return None
 
 
 def _is_fraction(tally: Tally) -> bool:

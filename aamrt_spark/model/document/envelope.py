@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, fields, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from aamrt_spark.model.clusters import checked_names
@@ -21,9 +22,9 @@ from aamrt_spark.model.document.values import (
 )
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, Kind
-from aamrt_spark.model.fit import Effort, Ensemble, Fit, Method, SizeChoice, Task
+from aamrt_spark.model.fit import Effort, Ensemble, Fit, Lineage, Method, SizeChoice, Task
 from aamrt_spark.model.targets import Scale, Target
-from aamrt_spark.model.tree import MAX_TREES
+from aamrt_spark.model.tree import MAX_TREES, Tree
 
 FORMAT = "aamrt-spark model"
 VERSION = 1
@@ -41,6 +42,7 @@ def write(fit: Fit) -> str:
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
         "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
         "names": fit.names,
+        "lineage": fit.lineage and asdict(fit.lineage),
         "size_choice": fit.size_choice and asdict(fit.size_choice),
         "effort": asdict(fit.effort),
         "notes": fit.notes,
@@ -170,6 +172,14 @@ def _read_size_choice(entry: Any) -> SizeChoice:
     )
 
 
+def _read_lineage(entry: Any, tree: Tree) -> Lineage:
+    ids, moves = each(as_count, entry["ids"]), each(partial(each, as_count), entry["moves"])
+    names, next_id = each(as_text, entry["names"]), as_count(entry["next_id"])
+    fits = [len(line) for line in moves] == [tree.n_clusters] * len(ids) and next_id < 2**31
+    require(fits and ids, "its lineage does not fit the model")
+    return Lineage(next_id, ids, checked_names(names, len(ids)), moves)
+
+
 def _read_fit(body: dict[str, Any]) -> Fit:
     features = each(_read_feature, body["features"])
     targets = each(_read_target, body["targets"])
@@ -177,7 +187,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
     if body["larger_tree"] is not None:
         larger = read_tree(body["larger_tree"], features, targets)
         require(tree.splits.items() <= larger.splits.items(), "its two trees disagree")
-    names, choice = body["names"], body["size_choice"]
+    names, choice = each(as_text, body["names"]), body["size_choice"]
     read_effort: dict[type, Any] = {int: as_count, float: as_number}
     effort = {f.name: read_effort[type(f.default)](body["effort"][f.name]) for f in fields(Effort)}
     fit = Fit(
@@ -185,13 +195,16 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         targets,
         tree,
         larger,
-        None if names is None else checked_names(each(as_text, names), tree.n_clusters),
+        checked_names(names, tree.n_clusters if body["task"] == "clusters" else 0),
         None if choice is None else _read_size_choice(choice),
         Effort(**effort),
         each(as_text, body["notes"]),
         of_type(dict, body["settings"]),
         as_word(body["task"], Task),
+        lineage=None if body["lineage"] is None else _read_lineage(body["lineage"], tree),
     )
+    next_id = fit.lineage.next_id if fit.lineage else tree.n_clusters
+    require(tree.cluster_ids[-1] < next_id, "its cluster ids have gaps")
     _check_targets(fit)
     if body["ensemble"] is None:
         return fit

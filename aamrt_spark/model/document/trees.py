@@ -83,6 +83,4 @@ def read_tree(
     tree = Tree(nodes)
     whole = sorted(walk(tree.splits)) == sorted(nodes) and len(nodes) == len(entries)
     require(whole, "its nodes do not form a tree")
-    clusters = set(tree.clusters.values())
-    require(clusters == set(range(len(clusters))), "its cluster ids have gaps")
     return tree

@@ -1,0 +1,37 @@
+from typing import Any
+
+import click
+
+from aamrt_spark.cli.documents import check_writable
+from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
+from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.engines.files.location import Location
+from aamrt_spark.evaluate.portrait import MOST_EXAMPLES
+from aamrt_spark.model.errors import AamrtError
+
+examples_option = click.option(
+    "--examples",
+    metavar="N",
+    type=click.IntRange(0, MOST_EXAMPLES),
+    default=0,
+    help="Put N raw rows of each segment in the report.",
+)
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option("--out", metavar="FILE", required=True, help="Receives the HTML.")
+@examples_option
+@input_options
+@quiet_option
+def command(model_path: str, data: Input, out: str, examples: int, quiet: bool) -> None:
+    """Write the report again, as after naming or pruning clusters."""
+    data.refuse_overlap(Location(out))
+    if Location(out).overlaps(model_location(model_path)):
+        raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
+    check_writable(Location(out))
+    model, progress = read_clusters(model_path), progress_printer(quiet)
+    progress(f"profiling {data.location}")
+    table: Any = data.open().for_model(model._fit, with_others=True)
+    write_text(out, model.to_html(table, examples=examples))
+    progress(f"wrote {out}")

@@ -1,0 +1,93 @@
+"""Sampled rows on two axes, counted on a grid so that a picture of them holds no row's values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.evaluate.space import Space, filled
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.contributions import importance_of
+from aamrt_spark.model.errors import AamrtError, suggestion
+from aamrt_spark.model.features import NUMBER_TYPES, Feature
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.routing import read_columns
+from aamrt_spark.model.tree import ThresholdSplit
+from aamrt_spark.report.summaries import Axis, Plane
+
+COMPONENTS = "components"
+_CELLS = (44, 30)
+_TAIL = 0.002  # of the rows at each end, which join the outermost cell
+_SKEWED = 8  # times the median
+
+
+def plane_of(
+    fit: Fit, sample: pa.Table, clusters: np.ndarray, axes: Sequence[str] | str | None = None
+) -> Plane:
+    """`clusters` are positions. By default the axes are the two most important numbers."""
+    features = _features(fit, axes)
+    if features:
+        columns = read_columns(tuple(features), sample).values()
+        coordinates = [np.where(c.missing, np.nan, c.numbers) for c in columns]
+        x, y = (
+            _feature_axis(fit, *each) for each in zip(columns, coordinates, _CELLS, strict=True)
+        )
+    else:
+        coordinates = _components(fit, sample)
+        x, y = (
+            Axis(f"principal component {i + 1}", False, _edges(coordinates[i], (), _CELLS[i]), None)
+            for i in (0, 1)
+        )
+    shown = ~np.isnan(coordinates).any(axis=0)
+    cells = (
+        np.searchsorted(a.edges[1:-1], c[shown]) for a, c in zip((x, y), coordinates, strict=True)
+    )
+    counts = np.zeros((fit.tree.n_clusters, *_CELLS), dtype=int)
+    np.add.at(counts, (clusters[shown], *cells), 1)
+    return Plane(x, y, counts)
+
+
+def _features(fit: Fit, axes: Sequence[str] | str | None) -> list[Feature]:
+    removed, rivalled = importance_of(fit)
+    ranked = (fit.features[i] for i in np.lexsort([-rivalled, -removed]))
+    numbers = {
+        f.name.casefold(): f for f in ranked if f.kind == "quantitative" and f.type in NUMBER_TYPES
+    }
+    if axes is None or axes == COMPONENTS:
+        return list(numbers.values())[:2] if axes is None and len(numbers) > 1 else []
+    if isinstance(axes, str) or len({str(name).casefold() for name in axes}) != 2:
+        raise AamrtError(f"axes={axes!r} is not allowed: give two features, or {COMPONENTS!r}.")
+    for name in axes:
+        if str(name).casefold() not in numbers:
+            advice = suggestion(name, (feature.name for feature in numbers.values()))
+            raise AamrtError(f"{name!r} is not a numeric feature of the model. {advice}")
+    return [numbers[str(name).casefold()] for name in axes]
+
+
+def _feature_axis(fit: Fit, column: Column, numbers: np.ndarray, n_cells: int) -> Axis:
+    splits = (split for split in fit.tree.splits.values() if isinstance(split, ThresholdSplit))
+    cuts = [s.threshold for s in splits if s.feature == column.feature and s.threshold is not None]
+    thresholds = np.array(cuts, dtype=float)
+    positive = numbers[np.isfinite(numbers) & (numbers > 0)]
+    if len(positive) and np.quantile(positive, 1 - _TAIL) > _SKEWED * np.median(positive):
+        width = 10 ** np.floor(np.log10(np.quantile(positive, 0.25)))
+        edges = _edges(np.arcsinh(numbers / width), np.arcsinh(thresholds / width), n_cells)
+        return Axis(column.feature.name, True, width * np.sinh(edges), width)
+    return Axis(column.feature.name, True, _edges(numbers, thresholds, n_cells), None)
+
+
+def _edges(numbers: np.ndarray, cuts: Sequence[float] | np.ndarray, n_cells: int) -> np.ndarray:
+    finite = numbers[np.isfinite(numbers)].clip(-1e300, 1e300)
+    ends = [*np.quantile(finite if len(finite) else [0], [_TAIL, 1 - _TAIL]), *cuts]
+    low, high = np.clip([min(ends), max(ends)], -1e300, 1e300)
+    margin = max(0.03 * (high - low), 1e-9 * abs(high)) or 0.5
+    return np.linspace(low - margin, high + margin, n_cells + 1)
+
+
+def _components(fit: Fit, sample: pa.Table) -> list[np.ndarray]:
+    from sklearn.utils.extmath import randomized_svd
+
+    space = Space(fit.targets, sample.schema.names)
+    points = np.pad(filled(space.points(space.encode(sample))), ((0, 2), (0, 2)))  # never too few
+    scores, lengths, _ = randomized_svd(points, 2, random_state=0)
+    return list((scores * lengths)[:-2].T)

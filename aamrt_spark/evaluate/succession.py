@@ -1,0 +1,93 @@
+"""Carrying ids and names over to a refit, by where the table's rows fall under both models."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.engines.base import Engine
+from aamrt_spark.evaluate.profiles import BATCH_ROWS
+from aamrt_spark.evaluate.space import FittedCentres
+from aamrt_spark.evaluate.subject import Labelling
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.fit import Fit, Lineage
+from aamrt_spark.report.naming import suggested_names
+
+_STRANGE = 0.1  # of the usual familiarity: such rows only happen to pass an old cluster's rule
+_SLIGHT = 0.1  # of both clusters' rows together
+
+
+def check_follows(engine: Engine, previous: Fit) -> None:
+    """Before the fit, rather than after it. Reads no rows."""
+    features = previous.tree.features
+    try:
+        for feature, name in zip(
+            features, find_columns([f.name for f in features], engine.names), strict=True
+        ):
+            feature.check_type(engine.type_of(name), engine.type_of(name))
+    except AamrtError as error:
+        raise AamrtError(f"The previous model cannot label this table. {error}") from None
+
+
+def succeeding(engine: Engine, fit: Fit, previous: Fit) -> Fit:
+    """`fit`, with the ids and names of `previous` on the clusters that overlap them best."""
+    new = Labelling.of(engine, fit)
+    old = Labelling.of(engine, replace(previous, settings={}))
+    centres = FittedCentres(previous, engine.names)
+    names = list(dict.fromkeys([*new.names, *old.names, *centres.space.names]))
+    gather = partial(_gather, old, new, centres)
+    rows, weight, familiar = engine.scan(names, gather, BATCH_ROWS)[None]
+
+    heirs = _matches(weight, familiar)
+    next_id = previous.lineage.next_id if previous.lineage else previous.tree.n_clusters
+    ids, inherited = {}, {}
+    for position, cluster in enumerate(fit.tree.cluster_ids):
+        if position in heirs:
+            ids[cluster] = previous.tree.cluster_ids[heirs[position]]
+            inherited[ids[cluster]] = previous.names[heirs[position]]
+        else:
+            ids[cluster], next_id = next_id, next_id + 1
+    moves = rows[:, np.argsort(list(ids.values()))].astype(int).tolist()
+    lineage = Lineage(next_id, previous.tree.cluster_ids, previous.names, tuple(map(tuple, moves)))
+    ensemble = fit.ensemble and replace(
+        fit.ensemble,
+        confidence=tuple(
+            c for _, c in sorted(zip(ids.values(), fit.ensemble.confidence, strict=True))
+        ),
+    )
+    fit = replace(fit, tree=fit.tree.renumbered(ids), lineage=lineage, ensemble=ensemble)
+    suggested = zip(fit.tree.cluster_ids, suggested_names(fit, previous.names), strict=True)
+    return replace(fit, names=tuple(inherited.get(cluster, name) for cluster, name in suggested))
+
+
+def _gather(
+    old: Labelling, new: Labelling, centres: FittedCentres, batch: pa.Table
+) -> Iterator[tuple[None, np.ndarray]]:
+    """(3, old, new): rows, their weight, and that weight less the further they lie from the old
+    centre. Otherwise a large new group would take the id of the cluster whose rule it passes.
+    """
+    batch, now, weights = new.read(batch)
+    before = old.read(batch)[1]
+    usual = centres.errors_per_row[before] + 0.1 * centres.error_per_row + 1e-300
+    familiarity = 1 / (1 + np.minimum(centres.row_errors(batch, before) / usual / 4, 1e100) ** 2)
+    shape = old.tree.n_clusters, new.tree.n_clusters
+    cells = before * shape[1] + now
+    sums = [
+        np.bincount(cells, w, shape[0] * shape[1]) for w in (None, weights, weights * familiarity)
+    ]
+    yield None, np.reshape(sums, (3, *shape))
+
+
+def _matches(weight: np.ndarray, familiar: np.ndarray) -> dict[int, int]:
+    """For each new cluster that has one, the position of its old one."""
+    from scipy.optimize import linear_sum_assignment
+
+    either = familiar.sum(axis=1, keepdims=True) + familiar.sum(axis=0) - familiar
+    is_heir = (familiar > _STRANGE * weight * familiar.sum() / weight.sum()) & (
+        familiar > _SLIGHT * either
+    )
+    pairs = zip(*linear_sum_assignment(familiar * is_heir, maximize=True), strict=True)
+    return {int(new): int(old) for old, new in pairs if is_heir[old, new]}

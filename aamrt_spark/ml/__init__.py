@@ -1,0 +1,93 @@
+"""A stage for `pyspark.ml`, to stand where `KMeans` did.
+
+A saved stage records its class by module and name, so these stay where they are.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyspark.ml import Estimator
+from pyspark.ml import Model as SparkModel
+from pyspark.ml.param import Param, Params
+from pyspark.sql import DataFrame
+
+import aamrt_spark
+from aamrt_spark.ml.params import Stage
+from aamrt_spark.ml.vectors import element_names, unpacked
+from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.result.base import refuse_existing
+
+__all__ = ["AAMRT", "AAMRTModel"]
+
+
+class Summary(NamedTuple):
+    k: int
+    clusterSizes: list[int]
+    trainingCost: float
+
+
+class AAMRTModel(Stage, SparkModel):
+    """`model` is the ordinary `aamrt_spark.Model`, with its tree, SQL and report."""
+
+    document: Param[str] = Param(Params._dummy(), "document", "The fitted model, as JSON.")
+    elements: Param[list[str]] = Param(
+        Params._dummy(), "elements", "The names of a vector's elements, if any."
+    )
+    hasSummary = True
+
+    @property
+    def model(self) -> aamrt_spark.Model:
+        return _parsed(self.getOrDefault(self.document))
+
+    @property
+    def summary(self) -> Summary:
+        model = self.model
+        return Summary(model.n_clusters, model.cluster_sizes, model.error)
+
+    def clusterCenters(self) -> list[np.ndarray]:
+        """Each cluster's means, in the order of `model.features`."""
+        fit = self.model._fit
+        if any(t.is_transformed or t.feature.kind != "quantitative" for t in fit.targets):
+            raise AamrtError(
+                "Centres need plain numbers, not logs, ranks or text. Use model.profile."
+            )
+        centres, units = np.array([(target.centre, target.unit) for target in fit.targets]).T
+        return [centres + units * node.mean for node in cluster_nodes(fit.tree, fit.targets)]
+
+    def predict(self, vector: Any) -> int:
+        names = self.getOrDefault(self.elements) or self.model.features
+        return self.model.predict_one(dict(zip(names, vector, strict=True)))
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        column, names = self.getPredictionCol(), self.getOrDefault(self.elements)
+        if not names:
+            return self.model.transform(dataset, column)
+        refuse_existing(dataset, [column])
+        kept = [f"_aamrt_kept_{i}" for i in range(len(dataset.columns))]
+        both = unpacked(
+            dataset, self.getFeaturesCol(), names, dict(zip(kept, dataset.columns, strict=True))
+        )
+        labelled = self.model.transform(both, "_aamrt_label")
+        return labelled.select(*kept, "_aamrt_label").toDF(*dataset.columns, column)
+
+
+class AAMRT(Stage, Estimator[AAMRTModel]):
+    """Clusters `inputCols` as they are or, without them, the vectors in `featuresCol`."""
+
+    def _fit(self, dataset: DataFrame) -> AAMRTModel:
+        settings = self._settings()
+        names: list[str] = []
+        if not self.isDefined(self.inputCols):
+            names = element_names(dataset, self.getFeaturesCol())
+            weights = {name: name for name in filter(None, [settings.get("row_weights")])}
+            dataset = unpacked(dataset, self.getFeaturesCol(), names, weights)
+            settings["features"] = names
+        model = aamrt_spark.AAMRT(**settings).fit(dataset)
+        return self._copyValues(AAMRTModel(document=model.to_json(), elements=names))
+
+
+@lru_cache(maxsize=8)
+def _parsed(document: str) -> aamrt_spark.Model:
+    return aamrt_spark.Model.from_json(document)

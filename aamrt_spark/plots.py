@@ -1,0 +1,63 @@
+"""Plots of a model. Each function returns a matplotlib figure; docs/segments.md shows them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from aamrt_spark.engines import engine_for
+from aamrt_spark.evaluate.plane import plane_of
+from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
+from aamrt_spark.evaluate.subject import Labelling
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.report import figures
+from aamrt_spark.report.traits import traits_of_fit
+from aamrt_spark.result import Model, Predictor
+
+__all__ = ["heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
+
+
+def tree(model: Model | Predictor) -> Figure:
+    """The tree, with a small profile at each leaf."""
+    return figures.tree(model._fit)
+
+
+def size_curve(model: Model | Predictor) -> Figure:
+    """The error at each size, and the criterion that chose this one."""
+    return figures.size_curve(model._fit)
+
+
+def importance(model: Model | Predictor) -> Figure:
+    return figures.importance(model._fit)
+
+
+def sizes(model: Model | Predictor) -> Figure:
+    return figures.sizes(_clustering(model))
+
+
+def heatmap(
+    model: Model | Predictor, table: Any = None, columns: Sequence[str] | None = None
+) -> Figure:
+    """The most telling averages of each cluster: the fit's own, or those of a table's `columns`."""
+    fit = _clustering(model)
+    if table is None:
+        if columns is not None:
+            raise AamrtError("columns are those of a table. Pass one.")
+        return figures.heatmap(fit, traits_of_fit(fit))
+    engine = engine_for(table)
+    names = profile_columns(engine, columns)
+    profile = profile_of(engine, fit, sample_for_profile(engine, fit, names), names)
+    return figures.heatmap(fit, profile.traits)
+
+
+def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None = None) -> Figure:
+    """A sample on two features, with the cuts, or on its principal "components"."""
+    fit, engine = _clustering(model), engine_for(table)
+    names = profile_columns(engine, [feature.name for feature in fit.columns])
+    sample, clusters, _ = Labelling.of(engine, fit).read(sample_for_profile(engine, fit, names))
+    return figures.plane(fit, plane_of(fit, sample, clusters, axes))
+
+
+def _clustering(model: Model | Predictor) -> Fit:
+    return (model if isinstance(model, Model) else model.as_clusters())._fit

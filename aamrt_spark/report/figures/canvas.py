@@ -1,0 +1,89 @@
+"""What the plots share: their look, and text that is safe and short enough to draw."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.report.palette import FAINT, INK, cluster_colour, ink_on
+from aamrt_spark.report.words import plain
+
+POINTS = 10
+MOST_LEAVES = 64
+
+
+class Picture(Figure):
+    """Shows itself in a notebook, which otherwise takes pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def chart(width: float, height: float, n_panels: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Picture((width, height), facecolor="white", layout="constrained")
+    panels = list(figure.subplots(1, n_panels, squeeze=False)[0])
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(FAINT)
+        axes.tick_params(color=FAINT, labelcolor=INK, labelsize=POINTS)
+    return figure, panels
+
+
+def fitted(text: str, width: int, n_lines: int = 2) -> str:
+    """Wrapped, with its middle cut out if it is too long, and with no dollar read as maths."""
+    text, room = plain(text), width * n_lines
+    shown = text
+    while len(lines := textwrap.wrap(shown, width)) > n_lines:
+        room -= 2
+        shown = f"{text[: room // 2]}…{text[-(room // 2) :]}"
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def inches(text: str) -> float:
+    font = FontProperties(size=POINTS)
+    with _any_script():
+        lines = text.split("\n")
+        return (
+            max(text_to_path.get_text_width_height_descent(s, font, False)[0] for s in lines) / 72
+        )
+
+
+def badge(axes: Axes, x: float, y: float, cluster: int) -> None:
+    box = {"boxstyle": "round,pad=0.3", "facecolor": cluster_colour(cluster), "edgecolor": "white"}
+    axes.text(
+        x, y, str(cluster), color=ink_on(cluster), size=POINTS, weight="bold", ha="center",
+        va="center", bbox=box, zorder=5,
+    )  # fmt: skip
+
+
+def check_drawable(fit: Fit, count: int) -> None:
+    if fit.is_many_trees:
+        raise AamrtError("This plot needs a single tree, and the model is an ensemble.")
+    if count > MOST_LEAVES:
+        raise AamrtError(f"This plot has room for {MOST_LEAVES} leaves, not {count}. Prune first.")
+
+
+def as_svg(figure: Figure) -> bytes:
+    """Text stays text, so that the reader's own fonts draw any script."""
+    image = io.BytesIO()
+    with _any_script(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aamrt"}):
+        figure.savefig(image, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
+    return image.getvalue()
+
+
+@contextmanager
+def _any_script() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        yield

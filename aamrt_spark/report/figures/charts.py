@@ -1,0 +1,103 @@
+"""The plots that are plain charts: sizes, the size curve, importance and the profile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.contributions import importance_of
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.sizes import Sizes
+from aamrt_spark.report.figures.canvas import POINTS, chart, check_drawable, fitted
+from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED, cluster_colour
+from aamrt_spark.report.text import cluster_noun
+from aamrt_spark.report.traits import Trait, percent, strongest
+
+_LINE = 0.4  # inches
+_MOST_FEATURES = 20
+_MOST_TRAITS = 8
+_DIVERGING = LinearSegmentedColormap.from_list("", ["#4A9BD4", "#FFFFFF", "#EE8A3C"])
+_CRITERIA = {"cv": "cross-validated error", "calinski_harabasz": "Calinski-Harabasz index"}
+
+
+def sizes(fit: Fit) -> Figure:
+    check_drawable(fit, fit.tree.n_clusters)
+    nodes = cluster_nodes(fit.tree, fit.targets)
+    shares = np.array([node.size for node in nodes]) / sum(node.size for node in nodes)
+    figure, (axes,) = chart(8, 0.8 + _LINE * len(nodes))
+    bars = axes.barh(range(len(nodes)), shares, color=list(map(cluster_colour, fit.named)))
+    labels = [f"{percent(s)} ({node.n_rows:,})" for s, node in zip(shares, nodes, strict=True)]
+    axes.bar_label(bars, labels, padding=4, size=POINTS, color=INK)
+    axes.set_yticks(range(len(nodes)), _cluster_labels(fit))
+    axes.set(xlim=(0, 1.4 * shares.max()), ylim=(len(nodes) - 0.4, -0.6), xticks=[])
+    axes.set_xlabel("share of rows (rows)", size=POINTS)
+    return figure
+
+
+def size_curve(fit: Fit) -> Figure:
+    check_drawable(fit, 1)
+    errors, choice, own = Sizes(fit).relative_errors, fit.size_choice, fit.tree.n_clusters
+    curves = [("error, as a share of that with no split", dict(enumerate(errors.tolist(), 1)))]
+    if choice and choice.scores:
+        curves.append((_CRITERIA.get(choice.criterion, choice.criterion), dict(choice.scores)))
+    figure, panels = chart(4 + 2.5 * len(curves), 3.4, len(curves))
+    for axes, (title, points) in zip(panels, curves, strict=True):
+        axes.plot(*zip(*sorted(points.items()), strict=True), "o-", color=BELOW, markersize=3)
+        if min(points.values()) > 0:
+            axes.set_ylim(0, 1.1 * max(points.values()))
+        axes.axvline(own, color=ABOVE, linestyle="--", label=f"this model: {own}")
+        axes.set_title(fitted(title, 45), size=POINTS, color=INK, loc="left")
+        axes.set_xlabel(f"{cluster_noun(fit)}s" if fit.task == "clusters" else "leaves")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    panels[0].set_ylim(0, 1.05)
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].legend(frameon=False, fontsize=POINTS)
+    return figure
+
+
+def importance(fit: Fit) -> Figure:
+    removed, rivalled = importance_of(fit)
+    order = np.argsort(-rivalled, kind="stable")[:_MOST_FEATURES]
+    figure, (axes,) = chart(8, 1.2 + 0.33 * len(order))
+    places = np.arange(len(order))
+    axes.barh(places, removed[order], 0.7, color=BELOW, label="by its own splits", zorder=2)
+    axes.barh(places, rivalled[order], 0.7, color=FAINT, label="in place of other splits too")
+    axes.set_yticks(places, [fitted(fit.features[i].name, 40, 1) for i in order])
+    axes.set(ylim=(len(order) - 0.4, -0.6), xlim=(0, 1.05 * rivalled.max() or 1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set_xlabel("share of the error that the column removes", size=POINTS)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize=POINTS)
+    return figure
+
+
+def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
+    check_drawable(fit, fit.tree.n_clusters)
+    traits, n_lines = strongest(traits, fit, _MOST_TRAITS), 1 + fit.tree.n_clusters
+    figure, (axes,) = chart(max(7, 3.2 + 1.02 * len(traits)), 1.3 + _LINE * n_lines)
+    shades = np.zeros((n_lines, max(1, len(traits))))
+    for column, trait in enumerate(traits):
+        shades[1:, column] = trait.contrasts
+        for line, number in enumerate([trait.overall, *trait.values]):
+            axes.text(
+                column + 0.5, line + 0.5, fitted(trait.text(number), 11), size=POINTS - 1,
+                color="black", ha="center", va="center",
+            )  # fmt: skip
+    axes.pcolormesh(shades, cmap=_DIVERGING, vmin=-2, vmax=2, edgecolors="white", linewidth=2)
+    axes.axhline(1, color=MUTED, linewidth=0.8)
+    titles = [fitted(trait.label.replace("_", " "), 12, 4) for trait in traits]
+    axes.set_xticks(np.arange(len(traits)) + 0.5, titles, size=POINTS - 1.5)
+    axes.set_yticks(np.arange(n_lines) + 0.5, ["all rows", *_cluster_labels(fit)])
+    axes.set_ylim(n_lines, 0)
+    axes.xaxis.tick_top()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    key = "Averages and shares. Orange is above all rows, and blue below."
+    axes.set_xlabel(key, size=POINTS - 1, color=MUTED, loc="right")
+    return figure
+
+
+def _cluster_labels(fit: Fit) -> list[str]:
+    return [fitted(f"{cluster}: {name}", 34) for cluster, name in fit.named.items()]

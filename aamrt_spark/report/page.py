@@ -1,0 +1,177 @@
+"""A model as HTML: the report, which is one offline file, and its view in a notebook."""
+
+import base64
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import resources
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from aamrt_spark import sql
+from aamrt_spark.model.clusters import CLUSTER_COLUMN
+from aamrt_spark.model.contributions import class_fidelity
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
+from aamrt_spark.model.sizes import Sizes
+from aamrt_spark.report import segments, text
+from aamrt_spark.report.summaries import Portrait
+from aamrt_spark.report.traits import Trait, percent, traits_of_fit
+
+_MOST_DRAWN_LEAVES = 32
+_MOST_SQL_LEAVES = 600  # a page holds the SQL of every dialect
+_PIXELS_AN_INCH = 96
+
+
+@dataclass(frozen=True)
+class _Image:
+    title: str
+    caption: str
+    source: str
+    width: int
+
+
+def cluster_report(fit: Fit, portrait: Portrait | None) -> str:
+    traits = portrait.profile.traits if portrait else traits_of_fit(fit)
+    forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
+    render = partial(sql.render, fit.tree, cluster_names=fit.names)
+    return _render(
+        "clusters.html",
+        fit=fit,
+        verdict=segments.verdict(fit),
+        evidence=text.summary_of_clusters(fit)[1:],
+        explained=text.explained(fit),
+        segments=segments.segments_of(fit, traits),
+        traits=traits,
+        portrait=portrait,
+        separation=portrait and segments.separation(portrait.silhouette),
+        images=_images(_cluster_figures(fit, traits, portrait)),
+        queries=_queries(fit, render, CLUSTER_COLUMN, forms),
+    )
+
+
+def prediction_report(fit: Fit) -> str:
+    is_classifier = fit.task == "classification" and not fit.is_many_trees
+    render = partial(sql.render_predictions, Scorer(fit))
+    return _render(
+        "predictions.html",
+        fit=fit,
+        summary=text.summary_of_predictions(fit),
+        fidelity=is_classifier and class_fidelity(fit),
+        images=_images(_model_figures(fit)),
+        queries=_queries(fit, render, PREDICTION_COLUMN, {"predictions": {}}),
+    )
+
+
+def notebook_view(fit: Fit) -> str:
+    is_clustering = fit.task == "clusters"
+    summarise = text.summary_of_clusters if is_clustering else text.summary_of_predictions
+    return _render(
+        "notebook.html",
+        summary=summarise(fit),
+        segments=segments.segments_of(fit, traits_of_fit(fit)) if is_clustering else [],
+        images=_images(_model_figures(fit), most=1),
+    )
+
+
+def _model_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
+    from aamrt_spark.report import figures
+
+    if not fit.is_many_trees:
+        how = "Follow the tests from the top. Every row ends on one shaded line."
+        if len(fit.tree.leaves) <= _MOST_DRAWN_LEAVES:
+            yield "The tree", how, figures.tree(fit)
+        elif fit.task != "clusters":
+            top = fit.with_tree(Sizes(fit).tree(_MOST_DRAWN_LEAVES // 2))
+            yield "The top of the tree", how, figures.tree(top)
+        how = "More splits always leave less error; a good size is where they stop paying."
+        yield "Why this size", how, figures.size_curve(fit)
+    how = "A long pale bar with no dark one is a column that tells much the same as a chosen one."
+    yield "Which columns matter", how, figures.importance(fit)
+
+
+def _cluster_figures(
+    fit: Fit, traits: list[Trait], portrait: Portrait | None
+) -> Iterator[tuple[str, str, Any]]:
+    from aamrt_spark.report import figures
+
+    if 1 < fit.tree.n_clusters <= _MOST_DRAWN_LEAVES:
+        yield "How the segments differ", "The most telling columns.", figures.heatmap(fit, traits)
+        yield "Their sizes", "", figures.sizes(fit)
+        if portrait and portrait.plane:
+            how = (
+                "A mark shows the commonest segment at that spot in a sample, and is larger where "
+            )
+            how += "there are more rows."
+            if portrait.plane.x.is_feature:
+                how += " Lines are cuts; a dashed one depends on a third column."
+            yield "Where they lie", how, figures.plane(fit, portrait.plane)
+    yield from _model_figures(fit)
+
+
+def _images(figures: Iterator[tuple[str, str, Any]], most: int | None = None) -> list[_Image]:
+    if find_spec("matplotlib") is None:  # a cluster's driver may lack it
+        warnings.warn("There are no plots: install matplotlib.", AamrtWarning, stacklevel=4)
+        return []
+    from aamrt_spark.report.figures.canvas import as_svg
+
+    return [
+        _Image(
+            title,
+            caption,
+            "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode(),
+            round(_PIXELS_AN_INCH * figure.get_figwidth()),
+        )
+        for title, caption, figure in islice(figures, most)
+    ]
+
+
+def _queries(
+    fit: Fit, render: Callable[..., str], column: str, forms: dict[str, Any]
+) -> dict[str, dict[str, str]]:
+    """By form and dialect. One that cannot be written has the reason, as a comment."""
+    n_outputs = 1 if fit.task == "clusters" else len(fit.targets)
+    if n_outputs * sum(len(tree.leaves) for tree in fit.trees) > _MOST_SQL_LEAVES:
+        return {}
+    while any(feature.name.casefold().startswith(column) for feature in fit.features):
+        column += "_"
+
+    def query(dialect: str, options: dict[str, Any]) -> str:
+        try:
+            return render(dialect, form="select", table="your_table", column=column, **options)
+        except AamrtError as error:
+            return "-- " + " ".join(str(error).split())
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AamrtWarning)  # about dialects that nobody asked for
+        return {form: {d: query(d, how) for d in sql.DIALECTS} for form, how in forms.items()}
+
+
+def _render(template: str, **values: Any) -> str:
+    # A browser would read a bare carriage return, which SQL may hold, as a line feed.
+    return _templates().get_template(template).render(values).replace("\r", "&#13;")
+
+
+def _breakable(words: str) -> Markup:
+    """A long column name then wraps at its underscores."""
+    return Markup("_<wbr>").join(words.split("_"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    folder = resources.files("aamrt_spark.report") / "templates"  # which may be in a zip
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, breakable=_breakable, thousands="{:,.0f}".format)
+    return environment

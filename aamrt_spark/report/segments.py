@@ -1,0 +1,115 @@
+"""The verdict, and each segment, in words for someone who will never see the tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.palette import cluster_colour, ink_on
+from aamrt_spark.report.traits import Trait, percent
+from aamrt_spark.report.words import counted, plain, rule_in_words
+
+MOST_SEGMENTS = 64
+_MOST_FACTS = 5
+_NOTABLE = 0.25  # standard deviations from the other segments
+_SEPARATIONS = (
+    (0.5, "well apart"),
+    (0.25, "distinct but not far apart"),
+    (-2, "not sharply separated"),
+)
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: str
+    own: str
+    overall: str
+    is_above: bool
+    is_fitted: bool
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A row is in it if every phrase of any one of its `rules` holds."""
+
+    id: int
+    position: int
+    name: str
+    n_rows: int
+    share: str
+    spread: float  # its error per row, over that of all rows
+    rules: list[list[str]]
+    facts: list[Fact]
+    colour: str
+    ink: str
+
+
+def verdict(fit: Fit) -> tuple[str, str]:
+    """A headline, and what it means."""
+    count, choice = fit.tree.n_clusters, fit.size_choice
+    rows, segments = counted(fit.tree.nodes[ROOT].n_rows, "row"), counted(count, "segment")
+    if choice is None or choice.has_structure is None:
+        untested = "Whether the rows form natural groups was not tested."
+        return f"{rows} in {segments}", untested
+    if not choice.has_structure:
+        return (
+            f"No natural groups: {rows} divided into {segments}",
+            "The rows form one continuous cloud. The segments can still be useful, but their "
+            "borders are a matter of convenience.",
+        )
+    return (
+        f"{rows} fall into {segments}",
+        "The table has real structure: its rows group together more than chance would explain.",
+    )
+
+
+def separation(silhouette: float) -> str:
+    return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
+
+
+def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
+    """In the order of their ids; of very many, the largest."""
+    tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
+    shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MOST_SEGMENTS])
+    segments = []
+    for position in shown:
+        node, cluster = nodes[position], tree.cluster_ids[position]
+        share = node.size / root.size
+        segments.append(
+            Segment(
+                cluster,
+                position,
+                plain(fit.names[position]),
+                node.n_rows,
+                percent(share),
+                node.error / share / root.error if root.error else 0.0,
+                [rule_in_words(fit, leaf) for leaf, own in tree.clusters.items() if own == cluster],
+                _facts(fit, traits, position, _NOTABLE * max(1 - share, 1e-6)),
+                cluster_colour(cluster),
+                ink_on(cluster),
+            )
+        )
+    return segments
+
+
+def _facts(fit: Fit, traits: Sequence[Trait], position: int, least: float) -> list[Fact]:
+    """The most telling figure of each column, those that the rules test coming first."""
+    fitted, tested = (
+        {feature.name.casefold() for feature in features}
+        for features in (fit.columns, fit.tree.features)
+    )
+
+    def telling(trait: Trait) -> float:
+        contrast = trait.contrasts[position]
+        # What a segment is says more than what it is not.
+        weight = 0.9 if trait.is_share and contrast < 0 else 1.0
+        return abs(contrast) * weight * (2 if trait.feature.name.casefold() in tested else 1)
+
+    facts: dict[str, Fact] = {}
+    for trait in sorted(traits, key=telling, reverse=True):
+        name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
+        if abs(contrast) >= least and name not in facts and len(facts) < _MOST_FACTS:
+            figures = trait.text(trait.values[position]), trait.text(trait.overall)
+            facts[name] = Fact(trait.label, *figures, contrast > 0, name in fitted)
+    return list(facts.values())

@@ -1,0 +1,47 @@
+"""What a report shows of a table, beside the model's own figures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aamrt_spark.report.traits import Trait
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """From all rows. `sizes` counts those in each cluster; `left_out` names unprofiled columns."""
+
+    sizes: np.ndarray
+    traits: list[Trait]
+    left_out: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Cells have equal widths, or with `linear_width` equal widths on an asinh scale."""
+
+    label: str
+    is_feature: bool
+    edges: np.ndarray
+    linear_width: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Sampled rows counted on a grid: `counts` is (clusters, cells of x, cells of y)."""
+
+    x: Axis
+    y: Axis
+    counts: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table."""
+
+    profile: Profile
+    plane: Plane | None
+    silhouette: float
+    n_paired: int
+    examples: pd.DataFrame | None

@@ -1,0 +1,139 @@
+"""What sets each cluster apart: a profile's lines, and those that a model's own figures give."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+import numpy as np
+
+from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.columns import EPOCH
+from aamrt_spark.model.features import TIME_TYPES, Feature, Value
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.targets import Target
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.words import plain, rounded, value_text
+
+# "typical" is a mean on the scale of the fit (logs, ranks or levels), turned back into a value.
+Statistic = Literal["mean", "typical", "share", "other", "missing"]
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    """One figure for all rows and for each cluster, which has NaN if it has no value.
+
+    `contrasts` are the clusters' distances from all rows, in standard deviations of all rows.
+    """
+
+    feature: Feature
+    statistic: Statistic
+    overall: float
+    values: np.ndarray
+    contrasts: np.ndarray
+    category: Value | None = None
+
+    @property
+    def is_share(self) -> bool:
+        return self.statistic not in ("mean", "typical")
+
+    @property
+    def strength(self) -> float:
+        return float(np.abs(self.contrasts).max())
+
+    @property
+    def label(self) -> str:
+        name = plain(self.feature.name)
+        if self.category is not None:
+            return f"{name} is {value_text(self.category)}"
+        return f"{name} is {self.statistic}" if self.is_share else name
+
+    def value(self, number: float) -> Value | None:
+        """In the column's own kind, where a mean has one."""
+        if np.isnan(number):
+            return None
+        if self.is_share:
+            return float(number)
+        if self.feature.kind == "ordinal":
+            levels = self.feature.categories
+            return levels[min(max(int(number * len(levels)), 0), len(levels) - 1)]
+        if self.feature.type == "date":
+            return EPOCH.date() + timedelta(days=round(number))
+        if self.feature.type in TIME_TYPES:
+            return EPOCH + timedelta(seconds=round(number / 1e6))
+        return float(number)
+
+    def text(self, number: float) -> str:
+        value = self.value(number)
+        if value is None:
+            return "none"
+        if self.is_share:
+            return percent(number)
+        about = "~" * (self.statistic == "typical")
+        return about + (rounded(value, 3) if isinstance(value, float) else plain(str(value)))
+
+
+def percent(share: float) -> str:
+    """Neither 0% nor 100% unless it is."""
+    if 1e-12 < share < 0.005 or 0.995 <= share < 1 - 1e-12:
+        return "<1%" if share < 0.5 else ">99%"
+    return f"{abs(share):.0%}"
+
+
+def share_trait(
+    feature: Feature, statistic: Statistic, shares: np.ndarray, category: Value | None = None
+) -> Trait:
+    """`shares` has that of all rows first, then each cluster's."""
+    overall = float(np.nan_to_num(shares[0]))
+    spread = np.sqrt(max(0.0, overall * (1 - overall)))
+    return Trait(feature, statistic, overall, shares[1:], contrasts(shares, spread), category)
+
+
+def contrasts(means: np.ndarray, spread: float) -> np.ndarray:
+    return np.nan_to_num((means[1:] - means[0]) / (spread or np.inf))
+
+
+def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
+    """At most one a column: first those that the rules test, then the most telling."""
+    tested = {feature.name for feature in fit.tree.features}
+    by_column: dict[str, Trait] = {}
+    for trait in sorted(traits, key=lambda t: (t.feature.name not in tested, -t.strength)):
+        by_column.setdefault(trait.feature.name, trait)
+    return list(by_column.values())[:most]
+
+
+def traits_of_fit(fit: Fit) -> list[Trait]:
+    """Of the columns that count in the error, from the figures that the tree holds."""
+    nodes = [fit.tree.nodes[ROOT], *cluster_nodes(fit.tree, fit.targets)]
+    present, means = np.array([n.present for n in nodes]), np.array([n.mean for n in nodes])
+    sizes = np.array([node.size for node in nodes])
+    traits: list[Trait] = []
+    start = 0
+    for target, has_value in zip(fit.targets, present.T, strict=True):
+        own = np.where(has_value > 0, means[:, start : start + target.n_channels].T, np.nan)
+        start += target.n_channels
+        if target.is_nominal:
+            traits += _category_traits(target, own)
+        elif target.factor and has_value[0]:
+            spread = np.sqrt(target.share * nodes[0].error / target.factor / has_value[0])
+            values = _own_units(target, own[0])
+            is_exact = target.feature.kind == "quantitative" and not target.is_transformed
+            statistic: Statistic = "mean" if is_exact else "typical"
+            traits.append(
+                Trait(target.feature, statistic, values[0], values[1:], contrasts(own[0], spread))
+            )
+        if target.factor and has_value[0] < sizes[0] * (1 - 1e-9):
+            traits.append(share_trait(target.feature, "missing", 1 - has_value / sizes))
+    return traits
+
+
+def _category_traits(target: Target, shares: np.ndarray) -> Iterator[Trait]:
+    for category, of_category in zip(target.feature.categories, shares, strict=False):
+        yield share_trait(target.feature, "share", of_category, category)
+
+
+def _own_units(target: Target, channel: np.ndarray) -> np.ndarray:
+    numbers = target.centre + target.unit * channel
+    if target.scale == "log":
+        return np.sign(numbers) * np.expm1(np.abs(numbers))
+    return np.interp(numbers, target.ranks, target.knots) if target.knots else numbers

@@ -1,0 +1,70 @@
+# Databricks notebook source
+# MAGIC %md
+# MAGIC # Segment a Unity Catalog table
+# MAGIC
+# MAGIC Reads a table, finds its segments, and creates a view that labels its rows.
+# MAGIC
+# MAGIC First add the `aamrt_spark` wheel to the compute or to the notebook's environment, without
+# MAGIC the `spark` extra. This notebook is tested on Spark Connect, not on Databricks.
+
+# COMMAND ----------
+
+from pathlib import Path
+
+from aamrt_spark import AAMRT, load_model
+from aamrt_spark.datasets import synthetic_customers
+
+dbutils.widgets.text("table", "main.default.customers", "Table to segment")
+dbutils.widgets.text("view", "main.default.customer_segments", "View to create or replace")
+dbutils.widgets.text("folder", "/Volumes/main/default/segments", "Folder for model and report")
+dbutils.widgets.text("clusters", "auto", "Number of segments, or auto")
+dbutils.widgets.text("exclude", "", "Columns to leave out, with commas")
+dbutils.widgets.dropdown("scale", "standard", ["standard", "log", "rank", "robust"], "Scaling")
+dbutils.widgets.dropdown("demo", "no", ["no", "yes"], "Create the table, with synthetic rows")
+
+# COMMAND ----------
+
+table, view = dbutils.widgets.get("table"), dbutils.widgets.get("view")
+folder = Path(dbutils.widgets.get("folder"))
+clusters = dbutils.widgets.get("clusters").strip()
+exclude = [name.strip() for name in dbutils.widgets.get("exclude").split(",") if name.strip()]
+
+if dbutils.widgets.get("demo") == "yes":
+    synthetic_customers(120_000, spark=spark).write.mode("ignore").saveAsTable(table)
+rows = spark.table(table)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Fit
+# MAGIC If the folder has a model from an earlier run, segments keep their ids and names.
+
+# COMMAND ----------
+
+saved = folder / "model.json"
+model = AAMRT(
+    int(clusters) if clusters.isdigit() else clusters,
+    exclude=exclude,
+    scale=dbutils.widgets.get("scale"),
+).fit(rows, previous=load_model(saved) if saved.exists() else None, progress=print)
+
+# To rename segments: model = model.with_names({0: "Regulars"})
+report = model.to_html(rows)
+displayHTML(report)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Deploy
+# MAGIC The view is plain SQL, so it labels new rows as they arrive and needs no library.
+
+# COMMAND ----------
+
+spark.sql(
+    model.to_sql(
+        "databricks", form="view", table=table, view=view, column="segment", labels="names"
+    )
+)
+model.save(saved)
+(folder / "report.html").write_text(report, encoding="utf-8")
+display(spark.table(view).groupBy("segment").count())

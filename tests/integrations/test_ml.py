@@ -1,0 +1,109 @@
+"""The pyspark.ml stage, where KMeans would stand."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline
+from pyspark.ml.clustering import KMeans
+from pyspark.ml.evaluation import ClusteringEvaluator
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.linalg import Vectors
+
+import aamrt_spark
+from aamrt_spark import AamrtError
+from aamrt_spark.ml import AAMRT, AAMRTModel
+from tests.tables import blobs
+
+ROOT = Path(__file__).parents[2]
+TABLE = blobs(200, 3, spread=9.0)
+NAMES = list(TABLE.columns)
+
+
+@pytest.fixture(scope="module")
+def frame(spark):
+    return spark.createDataFrame(TABLE.assign(weight=np.arange(200) % 3))
+
+
+def labels(frame, column="prediction"):
+    return [row[column] for row in frame.collect()]
+
+
+def assembler():
+    return VectorAssembler(inputCols=NAMES, outputCol="features")
+
+
+def test_it_stands_in_for_k_means(frame):
+    theirs, ours = (
+        Pipeline(stages=[assembler(), kind(k=4, seed=1)]).fit(frame) for kind in (KMeans, AAMRT)
+    )
+    assert ours.transform(frame).dtypes == theirs.transform(frame).dtypes
+    own, peer = (ClusteringEvaluator().evaluate(p.transform(frame)) for p in (ours, theirs))
+    assert own > peer - 0.01
+
+    stage, predicted = ours.stages[-1], labels(ours.transform(frame))
+    assert stage.model.features == NAMES  # so the SQL reads the table's own columns
+    assert stage.summary.clusterSizes == np.bincount(predicted).tolist()
+    np.testing.assert_allclose(stage.clusterCenters(), TABLE.groupby(np.array(predicted)).mean())
+    assert stage.predict(Vectors.dense(TABLE.iloc[0])) == predicted[0]
+
+
+def test_parameters_reach_the_fit(frame):
+    stage = AAMRT(settings={"scale": "range"}).setInputCols(NAMES).setWeightCol("weight")
+    fitted = stage.setPredictionCol("segment").fit(frame, {stage.k: 3})
+    expected = aamrt_spark.AAMRT(3, features=NAMES, row_weights="weight", scale="range").fit(frame)
+    assert fitted.model.to_json() == expected.to_json()
+    assert labels(fitted.transform(frame), "segment") == expected.predict(TABLE).tolist()
+    assert stage.getK() == "auto"
+
+
+def test_vectors_may_be_sparse_unnamed_or_absent(spark):
+    rows = [(Vectors.sparse(2, {i % 2: 5.0 + i / 100}), 1.0) for i in range(20)] + [(None, 2.0)]
+    frame = spark.createDataFrame(rows, ["v", "w"])
+    fitted = AAMRT(k=2, featuresCol="v", weightCol="w").fit(frame)
+    assert fitted.model.features == ["v_0", "v_1"]
+    assert labels(fitted.transform(frame))[:4] in ([0, 1, 0, 1], [1, 0, 1, 0])
+    with pytest.raises(Exception, match="vectors of 2 elements"):
+        fitted.transform(spark.createDataFrame([(Vectors.dense(1, 2, 3),)], ["v"])).collect()
+    with pytest.raises(AamrtError, match="Set featuresCol, or inputCols"):
+        AAMRT().fit(frame)
+    with pytest.raises(AamrtError, match="no parameter 'maxIter'"):
+        AAMRT(maxIter=5)
+
+
+LOAD = """
+import sys
+from pyspark.ml import PipelineModel
+from tests.sessions import start_spark
+
+spark = start_spark(sys.argv[1] + "/warehouse")
+labelled = PipelineModel.load(sys.argv[1] + "/pipeline").transform(spark.read.parquet(sys.argv[2]))
+print([row.prediction for row in labelled.collect()])
+spark.stop()
+"""
+
+
+def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path):
+    for k in (2, 4):
+        stage = AAMRT(k=k, settings={"scale": "robust"})
+        pipeline = Pipeline(stages=[assembler(), stage]).fit(frame)
+        pipeline.write().overwrite().save(str(tmp_path / "pipeline"))
+        pipeline.stages[-1].write().overwrite().save(str(tmp_path / "model"))
+        stage.write().overwrite().save(str(tmp_path / "estimator"))
+    with pytest.raises(Exception, match="already exists"):
+        stage.save(str(tmp_path / "estimator"))
+    assert AAMRT.load(str(tmp_path / "estimator"))._settings() == stage._settings()
+    assert AAMRTModel.load(str(tmp_path / "model")).summary == pipeline.stages[-1].summary
+
+    TABLE.to_parquet(tmp_path / "t")
+    command = [sys.executable, "-c", LOAD, tmp_path, tmp_path / "t"]
+    clean = {
+        k: v for k, v in os.environ.items() if not k.startswith(("SPARK_REMOTE", "SPARK_CONNECT"))
+    }
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=clean)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout.splitlines()[-1]) == labels(pipeline.transform(frame))

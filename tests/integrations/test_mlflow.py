@@ -1,0 +1,67 @@
+"""Logging to a real local MLflow store, and loading from it."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from aamrt_spark import AAMRT, CART, RandomForest
+from aamrt_spark.datasets import synthetic_customers
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+mlflow = pytest.importorskip("mlflow")
+
+from aamrt_spark.mlflow import log_model  # noqa: E402
+
+TABLE = synthetic_customers(600)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow")
+    mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
+    mlflow.set_experiment(experiment_id=mlflow.create_experiment("tests", folder.as_uri()))
+
+
+def test_one_call_logs_everything(tmp_path):
+    model = AAMRT(12, search="greedy", weights={"joined": 5, "region": 9, "income": 5}).fit(TABLE)
+    assert {"joined", "region", "income"} <= set(model.importance.query("removed > 0").index)
+    info = log_model(model, TABLE, dialect="duckdb", registered_model_name="segments")
+    run = mlflow.get_run(info.run_id)
+    assert (run.info.status, run.data.params["search"]) == ("FINISHED", "greedy")
+    assert run.data.metrics["error"] == pytest.approx(model.error)
+    artifacts = f"runs:/{info.run_id}"
+    assert mlflow.artifacts.load_text(f"{artifacts}/rules.sql") == model.to_sql("duckdb") + "\n"
+    assert "churned" in mlflow.artifacts.load_text(f"{artifacts}/report.html")
+
+    served = mlflow.pyfunc.load_model("models:/segments/1")
+    assert served.metadata.signature.outputs.input_names() == ["cluster", "cluster_name"]
+    labelled = served.predict(TABLE)
+    assert labelled.cluster.tolist() == model.predict(TABLE).tolist()
+    assert labelled.cluster_name.tolist() == model.transform(TABLE, labels="names").cluster.tolist()
+
+    # A new process gets the package from the model's own files, and needs nothing for fitting.
+    TABLE.to_parquet(tmp_path / "t")
+    script = f"""if True:
+        import sys, mlflow, pandas
+        sys.modules.update(dict.fromkeys(["sklearn", "duckdb", "matplotlib", "pyspark"]))
+        served = mlflow.pyfunc.load_model({info.model_uri!r})
+        print(sys.modules["aamrt_spark"].__file__)
+        print(served.predict(pandas.read_parquet("t")).cluster.sum())
+    """
+    environment = os.environ | {"MLFLOW_TRACKING_URI": mlflow.get_tracking_uri()}
+    source, total = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    ).split()
+    assert "/code/" in source
+    assert int(total) == labelled.cluster.sum()
+
+
+def test_a_predictor_joins_the_active_run():
+    model = RandomForest(CART("churned", n_leaves=3), n_trees=3).fit(TABLE)
+    with mlflow.start_run() as run:
+        info = log_model(model)
+        assert mlflow.active_run().info.run_id == info.run_id == run.info.run_id
+    predicted = mlflow.pyfunc.load_model(info.model_uri).predict(TABLE).prediction
+    assert predicted.tolist() == model.predict(TABLE).tolist()

@@ -1,0 +1,57 @@
+"""Both notebooks run from top to bottom."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from aamrt_spark import load_model
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+def printed(notebook):
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    return "".join(output.get("text", "") for output in outputs)
+
+
+def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(NOTEBOOKS / "customer_segmentation.ipynb", as_version=4)
+    saved = printed(notebook)
+    nbclient.execute(notebook, cwd=tmp_path)
+    assert "CREATE OR REPLACE VIEW" in saved
+    assert printed(notebook) == saved
+
+
+def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
+    """Databricks' own widgets and display functions are stood in for."""
+    widgets = {
+        "table": "spark_catalog.default.shoppers",
+        "view": "spark_catalog.default.shopper_segments",
+        "folder": str(tmp_path / "volume"),
+        "exclude": "churned, region",
+        "scale": "log",
+        "demo": "yes",
+    }
+
+    def declare(name, default, *_):
+        widgets.setdefault(name, default)
+
+    shown = []
+    provided = {
+        "spark": spark,
+        "dbutils": SimpleNamespace(
+            widgets=SimpleNamespace(text=declare, dropdown=declare, get=widgets.__getitem__)
+        ),
+        "display": shown.append,
+        "displayHTML": shown.append,
+    }
+    runpy.run_path(str(NOTEBOOKS / "databricks_segmentation.py"), provided)
+    model, (report, counts) = load_model(tmp_path / "volume/model.json"), shown
+    assert dict(map(tuple, counts.collect())) == dict(
+        zip(model.cluster_names, model.cluster_sizes, strict=True)
+    )
+    assert sum(model.cluster_sizes) == 120_000
+    assert report == (tmp_path / "volume/report.html").read_text(encoding="utf-8")

@@ -1,0 +1,94 @@
+"""The report, as text and in a real browser."""
+
+import os
+import shutil
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from aamrt_spark import AAMRT, CART, MRT, RandomForest
+from tests.tables import blobs
+
+
+@pytest.fixture(scope="module")
+def model(table):
+    return AAMRT(6, weights={"channel": 4}).fit(table).with_names({0: "<b>O'Brien</b>"})
+
+
+@pytest.fixture(scope="module")
+def report(model, table):
+    return model.to_html(table)
+
+
+def test_it_holds_no_raw_rows_unless_asked(model, table, report):
+    assert "secret" not in report
+    assert model.to_html(table, examples=2).count("@example.com") == 12
+
+
+def test_noise_is_called_noise():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))
+    assert "<h1>No natural groups" in AAMRT().fit(table).to_html(table)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "phrase"),
+    [
+        (AAMRT(1), "300 rows in 1 segment"),
+        (AAMRT(70, search="greedy"), "the 64 largest"),
+        (AAMRT(3, max_leaves=9, features=["x0", "x1"]), "Or where"),
+        (AAMRT(2, features=["kind"]), "kind is anything but"),
+        (RandomForest(AAMRT(2), n_trees=3), "votes that agree"),
+        (CART("kind", n_leaves=3), "Right when predicted"),
+        (MRT(["x0", "kind"], n_leaves=40), "The top of the tree"),
+        (RandomForest(CART("x0", n_leaves=90), n_trees=8), "too long for this page"),
+    ],
+)
+def test_every_kind_of_model_has_a_report_and_a_notebook_view(estimator, phrase):
+    table = blobs(300, spread=1.0)
+    table["kind"] = np.take(list("abc"), np.digitize(table.x1, [-1, 1]))
+    model = estimator.fit(table)
+    assert phrase in model.to_html(*[table] * hasattr(model, "profile"))
+    assert "<img" in model._repr_html_()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program and not os.environ.get("AAMRT_TEST_BROWSER"):
+        pytest.skip("no Chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_it_works_offline_in_a_browser(browser, report, model, table, tmp_path, width):
+    path, faults = tmp_path / "report.html", []
+    path.write_text(report, encoding="utf-8")
+    page = browser.new_context(
+        viewport={"width": width, "height": 800},
+        offline=True,
+        permissions=["clipboard-read", "clipboard-write"],
+    ).new_page()
+    for event in ("console", "pageerror", "dialog", "requestfailed"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.goto(path.as_uri())
+    page.click("#profile summary")
+
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+    assert page.locator("script").count() == 1
+    assert page.locator(".card h3").first.inner_text().split() == ["0", "<b>O'Brien</b>"]
+    assert page.locator(".card").first.bounding_box()["y"] < 800
+
+    page.select_option("#dialect", "duckdb")
+    page.click("#copy")
+    page.wait_for_selector("text=Copied.")
+    query = page.evaluate("navigator.clipboard.readText()")
+    assert query == page.locator("#sql pre:visible").text_content()
+    with duckdb.connect() as connection:
+        connection.register("your_table", table)
+        labels = connection.sql(query).df().cluster
+    assert list(labels) == list(model.transform(table, labels="names").cluster)
+    assert faults == []
