@@ -1,15 +1,20 @@
 """The manual says what the code does."""
 
 import re
+import shlex
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_iris
 
-from aamrt_spark import Model
+from aamrt_spark import AAMRT, Model, Predictor
+from aamrt_spark.cli import main
+from aamrt_spark.datasets import synthetic_customers
 from aamrt_spark.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 
 
 def read(page):
@@ -20,20 +25,56 @@ def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", read(page), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/settings.md"])
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and "running" not in p])
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert isinstance(names["model"], Model)
-    assert capsys.readouterr().out == "".join(blocks(page, "text") + blocks(page, "sql"))
+    if shown := blocks(page, "text") + blocks(page, "sql"):
+        assert capsys.readouterr().out == "".join(shown)
+
+
+def test_spark_examples_run(spark, tmp_path):
+    _, databricks, pipeline = blocks("docs/running.md", "python")
+    synthetic_customers(300, spark=spark).createOrReplaceTempView("documented")
+    for theirs, ours in {
+        "main.sales.customers": "documented",
+        "main.sales.segments": "documented_segments",
+        "/Volumes/main/sales": str(tmp_path),
+    }.items():
+        databricks = databricks.replace(theirs, ours)
+    names = {"spark": spark}
+    exec(databricks + pipeline, names)
+    assert spark.table("documented_segments").count() == 300
+    assert names["fitted"].stages[-1].summary.k == 4
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if re.search("^aamrt .*csv", read(p), re.M)])
+def test_commands_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    synthetic_customers(60).to_csv("customers.csv", index=False)
+    for line in re.findall("^aamrt (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
+        main(shlex.split(line, comments=True))
+        assert capsys.readouterr().out or line.startswith("label")
+
+
+def test_sql_commands_print_what_is_shown(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    iris = load_iris(as_frame=True).data.rename(columns=lambda c: c[:-5].replace(" ", "_"))
+    AAMRT(3).fit(iris).with_names(["Small", "Medium", "Large"]).save("iris/model.json")
+    for block in blocks("docs/sql.md", "console"):
+        for line in re.findall(r"^\$ aamrt (.*)", block, re.MULTILINE):
+            main(shlex.split(line))
+        assert capsys.readouterr().out == re.sub(r"(?m)^\$ .*\n", "", block)
 
 
 def test_every_setting_and_member_is_listed():
     page = read("docs/settings.md")
     for setting in fields(Settings):
         assert f"| `{setting.name}` | `{setting.default!r}` |".replace("'", '"') in page
-    assert [name for name in vars(Model) if not name.startswith("_") and name not in page] == []
+    members = [name for name in (*dir(Model), *dir(Predictor)) if not name.startswith("_")]
+    assert [name for name in members if f"`{name}" not in page] == []
 
 
 def test_links_lead_somewhere():

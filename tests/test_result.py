@@ -67,8 +67,8 @@ def test_the_printed_tree():
         "1) all rows                   8",
         "  2) age <= 50 or missing     3  * cluster 0: young",
         "  3) age > 50                 5",
-        "    6) plan in ('a', 'b')     3  * cluster 1",
-        "    7) plan is 'c'            2  * cluster 2",
+        "    6) plan in ('a', 'b')     3  * cluster 1: high age, plan b",
+        "    7) plan is 'c'            2  * cluster 2: plan c, high age",
     ]
 
 
@@ -96,5 +96,5 @@ def test_executors_and_scoring_import_no_more_than_they_need():
         "aamrt_spark.load_model(sys.argv[1]).to_sql();"
         "print([m for m in ('pyspark', 'sklearn', 'duckdb', 'click') if m in sys.modules])"
     )
-    saved = Path(__file__).parent / "fixtures/model_v1.json"
+    saved = Path(__file__).parent / "fixtures/v1/clusters.json"
     assert subprocess.check_output([sys.executable, "-c", program, saved], text=True) == "[]\n"

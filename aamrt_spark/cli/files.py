@@ -14,9 +14,8 @@ from aamrt_spark.cli.documents import read_text, write_texts
 from aamrt_spark.engines.files.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.engines.files.session import spark_session
 from aamrt_spark.engines.files.source import Source
-from aamrt_spark.model import document
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.result import model_of
+from aamrt_spark.result import model_from_json
 from aamrt_spark.sql.options import LABELS
 
 MODEL_FILE = "model.json"
@@ -34,7 +33,7 @@ def model_location(path: str) -> Location:
 def read_model(path: str) -> Model | Predictor:
     text = read_text(model_location(path))
     try:
-        return model_of(document.read(text))
+        return model_from_json(text)
     except AamrtError as error:
         raise AamrtError(f"{path}: {error}") from error
 

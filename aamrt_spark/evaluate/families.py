@@ -46,7 +46,7 @@ def run_family(name: str, task: Task) -> np.ndarray | str:
             warnings.simplefilter("ignore")  # about settings that the user cannot change
             return np.asarray(FAMILIES[name](task), dtype=np.int64)
     except ModuleNotFoundError as error:
-        return f"needs the package {error.name}: pip install 'aamrt-spark[compare]'"
+        return f"needs the package {error.name}: install the `compare` extra"
     except (ValueError, RuntimeError, np.linalg.LinAlgError) as error:
         return f"failed on these rows: {str(error).splitlines()[0]}"
 

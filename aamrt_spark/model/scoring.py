@@ -4,9 +4,9 @@ Every leaf has a *score* per channel, in the target's own units, and a row's sco
 its leaves. NumPy and SQL add them in one order, `balanced_sum`, so they agree to the last bit.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from operator import add
 from typing import Any, TypeVar
@@ -155,7 +155,7 @@ def _tidy(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Their sums, so that a mean of 0.3 is not 0.30000000000000004."""
     return np.array(
         [
-            round(start + offset, _DIGITS - math.floor(math.log10(abs(offset) or 1e-300))) + 0.0
+            round(start + offset, _DIGITS - Decimal(offset or 1e-300).adjusted()) + 0.0
             for start, offset in zip(starts.tolist(), offsets.tolist(), strict=True)
         ]
     )

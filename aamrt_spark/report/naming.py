@@ -33,7 +33,11 @@ def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
         for position, (cluster, size) in enumerate(zip(ids, sizes, strict=True))
     ]
     names = [", ".join(own[:2]) or "typical" for own in phrases]
-    longer = [", ".join(own[:3]) or "typical" for own in phrases]
+    said = Counter((name, p) for name, own in zip(names, phrases, strict=True) for p in own[2:])
+    longer = [
+        ", ".join([name, *sorted(own[2:], key=lambda phrase: said[name, phrase])[:1]])
+        for name, own in zip(names, phrases, strict=True)
+    ]
     numbered = [f"{name} ({cluster})" for name, cluster in zip(names, ids, strict=True)]
     for others in (longer, numbered):
         counts, pairs = Counter(names), zip(names, others, strict=True)

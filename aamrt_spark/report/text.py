@@ -29,7 +29,8 @@ def describe(fit: Fit) -> str:
         paragraphs, tables = summary_of_predictions(fit), [_importance(fit)]
     else:
         paragraphs, tables = summary_of_predictions(fit), [_nodes(fit, leaf_predictions(fit))]
-        tables.append(_fidelity(fit) if fit.settings.get("explain") else _complexity(fit))
+        explains = fit.task == "classification" and fit.settings.get("explain")
+        tables.append(_fidelity(fit) if explains else _complexity(fit))
     return "\n\n".join(["\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs), *tables])
 
 

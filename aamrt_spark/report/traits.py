@@ -97,7 +97,11 @@ def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
     """At most one a column: first those that the rules test, then the most telling."""
     tested = {feature.name for feature in fit.tree.features}
     by_column: dict[str, Trait] = {}
-    for trait in sorted(traits, key=lambda t: (t.feature.name not in tested, -t.strength)):
+
+    def rank(trait: Trait) -> tuple[bool, float, bool]:
+        return trait.feature.name not in tested, -round(trait.strength, 9), trait.category is False
+
+    for trait in sorted(traits, key=rank):
         by_column.setdefault(trait.feature.name, trait)
     return list(by_column.values())[:most]
 

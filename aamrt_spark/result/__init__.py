@@ -6,17 +6,22 @@ from typing import Any
 
 from aamrt_spark.model import document
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.result.base import read_fit
 from aamrt_spark.result.clusters import Model
 from aamrt_spark.result.predictions import Predictor
 
-__all__ = ["Model", "Predictor", "load_model", "model_of"]
+__all__ = ["Model", "Predictor", "load_model", "model_from_json", "model_of"]
 
 
 def model_of(fit: Fit) -> Model | Predictor:
     return Model(fit) if fit.task == "clusters" else Predictor(fit)
 
 
+def model_from_json(text: str | bytes) -> Model | Predictor:
+    return model_of(read_fit(text))
+
+
 def load_model(path: str | os.PathLike[str]) -> Any:
     """Read a saved `Model` or `Predictor`. Needs no Spark, and runs nothing in the file."""
     with Path(path).open("rb") as file:
-        return model_of(document.read(file.read(document.MAX_BYTES + 1)))
+        return model_from_json(file.read(document.MAX_BYTES + 1))

@@ -143,7 +143,7 @@ class Fitted:
 
     @classmethod
     def from_json(cls: type[Self], text: str | bytes) -> Self:
-        fit = document.read(text)
+        fit = read_fit(text)
         if (fit.task == "clusters") != (cls._SIZE == "n_clusters"):
             other = "Model" if fit.task == "clusters" else "Predictor"
             raise AamrtError(f"This is not a {cls.__name__}. Use {other}.from_json or load_model.")
@@ -177,6 +177,17 @@ class Fitted:
         if size == self._tree.n_clusters:
             return self._fit
         return self._fit.with_tree(self._sizes.tree(int(size)))
+
+
+def read_fit(text: str | bytes) -> Fit:
+    fit = document.read(text)
+    try:
+        Settings.from_mapping(fit.settings)
+    except AamrtError as error:
+        raise AamrtError(
+            f"The model file is damaged: its settings are not valid. {error}"
+        ) from None
+    return fit
 
 
 def local_columns(table: Any, features: Sequence[Feature]) -> pa.Table:

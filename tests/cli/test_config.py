@@ -15,10 +15,10 @@ EXAMPLE = Path(__file__).parents[2] / "conf/fit.yaml"
 
 @pytest.fixture
 def settings_of(refusal, monkeypatch):
-    """The settings that reach the estimator, which then goes no further."""
+    """The settings that reach the table, after which the command goes no further."""
     seen = []
 
-    def record(table, settings, *_):
+    def record(source, settings, **_):
         seen.append(settings)
         raise AamrtError("recorded")
 
@@ -27,7 +27,7 @@ def settings_of(refusal, monkeypatch):
         assert "recorded" in refusal(f"fit shop.csv --out out --config fit.yaml {arguments}")
         return seen.pop()
 
-    monkeypatch.setattr("aamrt_spark.cli.fit.fit_model", record)
+    monkeypatch.setattr("aamrt_spark.engines.files.source.Source.for_fit", record)
     return run
 
 

@@ -104,7 +104,7 @@ def test_a_full_disk_leaves_the_earlier_output(refusal, monkeypatch):
     [
         ("years,cost,place\n1,2,x\n", "has no column"),
         ("age,spend,town\nold,much,x\n", "Column 'age' holds 'old'"),
-        ("age,spend,town,Cluster\n1,2,x,0\n", "already has a column 'cluster'"),
+        ("age,spend,town,Cluster\n1,2,x,0\n", "already has a column 'Cluster'"),
     ],
 )
 def test_a_table_that_does_not_suit_the_model(refusal, content, message):

@@ -75,7 +75,7 @@ def test_asking_for_spark_without_it_names_the_extra(shell):
 def test_the_zip_alone_loads_a_model_and_writes_sql(shell, sources, package_zip):
     command = ("python", "-m", "aamrt_spark", "sql", "first", "--dialect", "sqlite")
     expected = shell(*command)
-    shell("pip", "uninstall", "--yes", "aamrt-spark", "click", "PyYAML", "duckdb")
+    shell("pip", "uninstall", "--yes", "aamrt-spark", "click", "PyYAML", "duckdb", "Jinja2")
     try:
         assert shell(*command, PYTHONPATH=str(package_zip)) == expected
     finally:

@@ -2,14 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark.engines import engine_for
-from aamrt_spark.learn.fitting import fit_table
-from aamrt_spark.settings import Settings
+from aamrt_spark import AAMRT
 
 
 @pytest.fixture(scope="session")
 def fit_of():
-    return lambda table, **settings: fit_table(engine_for(table), Settings(**settings))
+    return lambda table, **settings: AAMRT(**settings).fit(table)._fit
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_a_family_that_cannot_run_says_why(blobs, compared, monkeypatch):
     monkeypatch.setitem(sys.modules, "kmedoids", None)
     result = compared(blobs[::30], 3, "group")
     assert result.methods.loc[["k-medoids", "spectral"], "sse"].isna().all()
-    assert "pip install 'aamrt-spark[compare]'" in str(result)
+    assert "install the `compare` extra" in str(result)
     assert "spectral: failed on these rows: too few" in str(result)
 
 

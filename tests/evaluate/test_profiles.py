@@ -81,7 +81,7 @@ def test_names_say_what_sets_a_cluster_apart():
     assert names[0].startswith("high balance")
     assert "high balance, few purchases" in AAMRT(3, exclude=["=plan"]).fit(table).cluster_names
     assert names[1].startswith("many purchases")
-    assert names[2].startswith("plan gold")
+    assert "plan gold" in names[2].split(", ")
     query = model.to_sql("duckdb", labels="names")
     assert duckdb.sql(f'SELECT {query} AS name FROM "table"').df().name.tolist() == list(names)
 

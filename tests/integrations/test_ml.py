@@ -1,7 +1,6 @@
 """The pyspark.ml stage, where KMeans would stand."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -78,12 +77,15 @@ def test_vectors_may_be_sparse_unnamed_or_absent(spark):
 LOAD = """
 import sys
 from pyspark.ml import PipelineModel
-from tests.sessions import start_spark
+from pyspark.sql import SparkSession
+from tests.sessions import USES_CONNECT, start_spark
 
-spark = start_spark(sys.argv[1] + "/warehouse")
+if USES_CONNECT:  # a second client of the tests' own server
+    spark = SparkSession.builder.remote("sc://127.0.0.1:15002").getOrCreate()
+else:
+    spark = start_spark(sys.argv[1] + "/warehouse")
 labelled = PipelineModel.load(sys.argv[1] + "/pipeline").transform(spark.read.parquet(sys.argv[2]))
 print([row.prediction for row in labelled.collect()])
-spark.stop()
 """
 
 
@@ -101,9 +103,6 @@ def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path)
 
     TABLE.to_parquet(tmp_path / "t")
     command = [sys.executable, "-c", LOAD, tmp_path, tmp_path / "t"]
-    clean = {
-        k: v for k, v in os.environ.items() if not k.startswith(("SPARK_REMOTE", "SPARK_CONNECT"))
-    }
-    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=clean)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == labels(pipeline.transform(frame))

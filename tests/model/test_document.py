@@ -9,7 +9,7 @@ import pytest
 
 from aamrt_spark import AAMRT, AamrtError, Model, load_model
 from aamrt_spark.model import document
-from aamrt_spark.result import model_of
+from aamrt_spark.result import model_from_json
 from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -111,7 +111,7 @@ def test_any_edit_is_refused_or_harmless(kind):
             parent[last] = rng.choice(junk)
         body["checksum"] = document.envelope._checksum(json.dumps(body))
         try:
-            model = model_of(document.read(json.dumps(body)))
+            model = model_from_json(json.dumps(body))
             assert str(model)
             assert model.predict_one({}) is not None
             assert len(model.importance) == len(model.features)

@@ -149,7 +149,7 @@ def _read_feature(entry: Any) -> Feature:
 
 
 def _read_target(entry: Any) -> Target:
-    return Target(
+    target = Target(
         _read_feature(entry["feature"]),
         as_word(entry["scale"], Scale),
         centre=as_number(entry["centre"]),
@@ -158,6 +158,9 @@ def _read_target(entry: Any) -> Target:
         ranks=each(as_number, entry["ranks"]),
         **{name: as_number(entry[name], 0) for name in ("weight", "factor", "share", "unit")},
     )
+    is_sound = len(target.knots) == len(target.ranks) and target.unit and target.share <= 1 + 1e-9
+    require(is_sound, f"the scaling of {target.feature.name!r} is impossible")
+    return target
 
 
 def _read_size_choice(entry: Any) -> SizeChoice:

@@ -27,6 +27,8 @@ from aamrt_spark.model.tree import (
     walk,
 )
 
+_FURTHEST_MEAN = 1e155  # a fit refuses a channel whose square overflows
+
 
 def write_tree(tree: Tree) -> list[dict[str, Any]]:
     written = []
@@ -79,6 +81,7 @@ def read_tree(
         )
         fits = (len(node.present), len(node.mean)) == shape and depth_of(number) <= MAX_DEPTH
         fits &= len(node.gains) == (len(features) if has_gains and not is_leaf else 0)
+        fits &= all(abs(mean) < _FURTHEST_MEAN for mean in node.mean)
         require(fits and node.size and node.n_rows, f"node {number} does not fit the model")
     tree = Tree(nodes)
     whole = sorted(walk(tree.splits)) == sorted(nodes) and len(nodes) == len(entries)

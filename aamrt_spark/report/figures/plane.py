@@ -58,7 +58,8 @@ def _set_up(axes: Axes, name: str, axis: Axis) -> None:
     label, ticks = fitted(axis.label, 50), getattr(axes, f"{name}axis")
     if axis.linear_width:
         getattr(axes, f"set_{name}scale")("asinh", linear_width=axis.linear_width)
-        powers = axis.linear_width * 10.0 ** np.arange(16)
+        steps = (1, 3) if abs(axis.edges).max() < 3000 * axis.linear_width else (1,)
+        powers = np.outer(axis.linear_width * 10.0 ** np.arange(16), steps).ravel()
         ticks.set_ticks([t for t in (*-powers, 0, *powers) if axis.edges[0] <= t <= axis.edges[-1]])
         ticks.set_minor_locator(NullLocator())
         label += " (compressed scale)"

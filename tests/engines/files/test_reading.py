@@ -10,6 +10,8 @@ import pytest
 from aamrt_spark.engines.files.session import spark_failure
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import Tree
 from aamrt_spark.settings import Settings
 
 CLEAN = 'town,size,price\nOrléans,1200,1.5\n"A, ""B""",7,\nBern,NA,1002.25\n'
@@ -200,11 +202,12 @@ def test_categories_may_mix_numbers_and_words(open_file):
 
 def test_a_model_reads_columns_as_it_was_fitted(open_file):
     features = [Feature("ZIP", "string", "nominal"), Feature("month", "integer")]
+    fit = Fit(tuple(features), (), Tree({}))
     source = open_file("zip,month,other\n90210,01,?\n10001,12,1\n")
-    found = columns(source.for_model(features))
+    found = columns(source.for_model(fit))
     assert (found["zip"], found["month"]) == (["90210", "10001"], [1, 12])
     with pytest.raises(AamrtError, match="'month' holds 'May'"):
-        open_file("zip,month\n1,May\n").for_model(features)
+        open_file("zip,month\n1,May\n").for_model(fit)
 
 
 @pytest.mark.parametrize(

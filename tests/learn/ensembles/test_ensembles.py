@@ -67,7 +67,7 @@ def test_a_consensus_is_one_tree_and_is_confident_of_real_groups_alone(sample_si
     assert len(splits(model)) == 3
     assert adjusted_rand_score(model.predict(table), AAMRT(4).fit(table).predict(table)) > 0.99
     assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
-    assert min(model.confidence) > 0.8 > 0.6 > max(forest.fit(noise).confidence)
+    assert min(model.confidence) > 0.95 > 0.85 > max(forest.fit(noise).confidence)
     assert "confidence" in str(model)
 
 
