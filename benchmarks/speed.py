@@ -27,9 +27,9 @@ from aamrt_spark import AAMRT, CART, AamrtWarning, evaluate_labels
 
 K = tables.N_GROUPS
 FITS = {
-    "greedy": AAMRT(K, search="greedy"),
-    "default search": AAMRT(K),
-    '`"auto"`': AAMRT(),
+    "greedy": {"n_clusters": K, "search": "greedy"},
+    "default search": {"n_clusters": K},
+    '`"auto"`': {},
 }
 
 
@@ -52,28 +52,30 @@ class Benchmark:
         path = tables.parquet(self.folder, shape, n_rows, n_columns, seed=seed)
         return mllib.session().read.parquet(path)
 
+    def seeded(self, fit, repeats=None):
+        """Each repeat has another seed, since scans and iterations depend on it."""
+        models = []
+        median, shown, _ = self.timed(lambda: models.append(fit(len(models))), repeats)
+        return median, shown, models
+
     def against_mllib(self, shape, table, peer, fits, peer_repeats=None):
         """Prints a line for each fit. Returns the peer's pipeline, our last model and its time."""
-        work = partial(mllib.fit, table, peer, shape == "mixed")
-        base, shown, (pipeline, fitted) = self.timed(work, peer_repeats)
-        labelled = pipeline.transform(mllib.filled_flags(table)).select(
-            *table.columns, "prediction"
+        base, shown, fitted = self.seeded(
+            lambda seed: mllib.fit(table, peer(k=K, seed=seed), shape == "mixed"), peer_repeats
         )
-        error = evaluate_labels(labelled, "prediction", resamples=0)["sse"]
-        passes = f"{fitted.summary.numIter} iterations" if isinstance(peer, KMeans) else ""
-        line(shape, f"MLlib {type(peer).__name__}", shown, "", passes, f"{error:,.0f}")
+        pipeline = fitted[0][0]
+        labelled = pipeline.transform(mllib.filled_flags(table))
+        error = evaluate_labels(
+            labelled.select(*table.columns, "prediction"), "prediction", resamples=0
+        )
+        passes = listed(model.summary.numIter for _, model in fitted) if peer is KMeans else ""
+        line(shape, f"MLlib {peer.__name__}", shown, "", passes, f"{error['sse']:,.0f}")
         ours = {}
         for name in fits:
-            seconds, shown, model = self.timed(partial(FITS[name].fit, table))
+            seconds, shown, models = self.seeded(partial(fit_seed, table, name))
+            model, passes = models[0], listed(model.scans for model in models)
             name = name if model.n_clusters == K else f"{name}, k = {model.n_clusters}"
-            line(
-                "",
-                name,
-                shown,
-                f"**{base / seconds:.1f}**",
-                f"{model.scans} scans",
-                f"{model.error:,.0f}",
-            )
+            line("", name, shown, f"**{base / seconds:.1f}**", passes, f"{model.error:,.0f}")
             ours[name] = seconds, model
         return pipeline, ours
 
@@ -88,7 +90,7 @@ class Benchmark:
         others = []
         for shape in self.shapes:
             table = self.read(shape, self.rows)
-            pipeline, ours = self.against_mllib(shape, table, KMeans(k=K, seed=0), FITS)
+            pipeline, ours = self.against_mllib(shape, table, KMeans, FITS)
             floor = self.timed(table.mapInArrow(do_nothing, "n long").collect)[0]
             model = ours["default search"][1]
             labelled = (
@@ -115,16 +117,14 @@ class Benchmark:
     def bisecting(self):
         header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
         for shape in self.shapes:
-            table, peer = self.read(shape, self.rows // 4), BisectingKMeans(k=K, seed=0)
+            table, peer = self.read(shape, self.rows // 4), BisectingKMeans
             self.against_mllib(shape, table, peer, ["greedy", "default search"], peer_repeats=1)
 
     def wide(self):
         header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
         for shape in self.shapes:
             table = self.read(shape, self.rows // 20, 500)
-            self.against_mllib(
-                shape, table, KMeans(k=K, seed=0), ["greedy", "default search"], peer_repeats=1
-            )
+            self.against_mllib(shape, table, KMeans, ["greedy", "default search"], peer_repeats=1)
 
     def cart(self):
         """The target depends on five columns, and errors are those of rows not fitted."""
@@ -178,8 +178,8 @@ class Benchmark:
             points = as_points(table)  # not counted in the peers' times
             tree_seconds = self.timed(partial(exact.fit, points, points), 1)[0]
             k_means_seconds = self.timed(partial(k_means.fit, points))[0]
-            greedy = self.timed(partial(FITS["greedy"].fit, table))[0]
-            default, _, model = self.timed(partial(FITS["default search"].fit, table))
+            greedy = self.timed(partial(fit_seed, table, "greedy"))[0]
+            default, _, model = self.timed(partial(fit_seed, table, "default search"))
             error = evaluate_labels(table.assign(label=k_means.labels_), "label", resamples=0)[
                 "sse"
             ]
@@ -194,6 +194,14 @@ class Benchmark:
                 f"{model.error / error:.3f}",
                 f"{1e6 * one:.1f}",
             )
+
+
+def fit_seed(table, name, seed=0):
+    return AAMRT(**FITS[name], seed=seed).fit(table)
+
+
+def listed(counts):
+    return ", ".join(map(str, counts))
 
 
 def as_points(table):

@@ -53,7 +53,7 @@ def test_spark_examples_run(spark, tmp_path):
 @pytest.mark.parametrize("page", [p for p in PAGES if re.search("^aamrt .*csv", read(p), re.M)])
 def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    synthetic_customers(60).to_csv("customers.csv", index=False)
+    synthetic_customers(200).to_csv("customers.csv", index=False)
     for line in re.findall("^aamrt (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
         main(shlex.split(line, comments=True))
         assert capsys.readouterr().out or line.startswith("label")

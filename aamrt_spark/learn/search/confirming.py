@@ -102,7 +102,7 @@ def _checked(
     )
     min_leaf = goal.limits.min_leaf * source.rows.weight
     cuts, saving = request.moved(histograms, criterion.is_nominal, min_leaf)
-    if saving <= source.tolerance / 10 * found.tree.error(criterion):
+    if saving <= source.tolerance / 2 * found.tree.error(criterion):
         return [found]
     return [found, (yield from _measured(source, replace(proposal, cuts=cuts), goal, spare_leaves))]
 
