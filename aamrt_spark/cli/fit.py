@@ -57,7 +57,7 @@ def command(
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open()
-    settings = Settings(**{"cache": source.caches_well, **given})
+    settings = Settings(**{"cache": source.caches_well or None, **given})
     table = source.for_fit(settings, with_others=settings.clusters)
     model = fit_model(table, settings, progress, earlier)
 

@@ -46,7 +46,7 @@ def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
 def _option(setting: Field[Any]) -> Callable[..., Any]:
     flag = setting.name.removeprefix("n_").replace("_", "-")
     about = setting.metadata
-    if isinstance(setting.default, bool):
+    if "flag" in about:
         return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"])
     kinds = ["N"] * ("whole" in about) + ["X"] * ("real" in about) + list(about.get("words", ()))
     default = "" if setting.default in (None, ()) else f"  [default: {setting.default}]"

@@ -10,6 +10,7 @@ from aamrt_spark.model.features import ColumnType
 
 # Turns a batch into keyed results. Results with one key are added with `+`, in a fixed order.
 Gather = Callable[[pa.Table], Iterable[tuple[Hashable, Any]]]
+Pack = Callable[[pa.Table], pa.Array]  # turns a batch into binary cells
 
 
 class Engine(Protocol):
@@ -29,6 +30,11 @@ class Engine(Protocol):
 
     def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
         """Keep these columns at hand within the context, where the platform allows it."""
+
+    def packed(
+        self, names: Sequence[str], pack: Pack, batch_rows: int
+    ) -> AbstractContextManager["Engine | None"]:
+        """An engine over every batch's cells, cached and in order; None if caching is refused."""
 
 
 def add_into(totals: dict[Any, Any], results: Iterable[tuple[Hashable, Any]]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Gather, add_into
+from aamrt_spark.engines.base import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, column_type
 
@@ -80,6 +80,12 @@ class LocalEngine:
 
     def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def packed(
+        self, names: Sequence[str], pack: Pack, batch_rows: int
+    ) -> AbstractContextManager["LocalEngine"]:
+        cells = self.scan(names, lambda batch: [(None, [pack(batch)])], batch_rows)[None]
+        return nullcontext(LocalEngine(pa.table({"cells": pa.chunked_array(cells)})))
 
     def _array(self, name: str) -> pa.Array | pa.ChunkedArray:
         """Columns are converted one by one, so that an unused one cannot fail a fit."""

@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from aamrt_spark.engines import spark_tasks
-from aamrt_spark.engines.base import Gather
+from aamrt_spark.engines.base import Gather, Pack
 from aamrt_spark.model.features import ColumnType
 
 _TYPES: dict[str, ColumnType] = {
@@ -113,6 +113,23 @@ class SparkEngine:
             self._table = whole
             if ours:
                 needed.unpersist()
+
+    @contextmanager
+    def packed(
+        self, names: Sequence[str], pack: Pack, batch_rows: int
+    ) -> Iterator["SparkEngine | None"]:
+        packs = self._packs(names)
+        task = partial(spark_tasks.pack_batches, packs=packs, pack=pack, rows=batch_rows)
+        cells = self._joined_up(self._select(packs)).mapInArrow(task, "cells binary")
+        engine = None
+        with suppress(PySparkException):
+            engine = SparkEngine(cells.persist())
+            engine._count = self.count()  # so that it has the same tasks
+        try:
+            yield engine
+        finally:
+            if engine:
+                cells.unpersist()
 
     @property
     def _n_tasks(self) -> int:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import TaskContext
 
-from aamrt_spark.engines.base import Gather, add_into
+from aamrt_spark.engines.base import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 
 PIECES = "key string, source int, position int, piece binary"
@@ -40,6 +40,13 @@ def append_computed(
     for batch in batches:
         arrays = compute(pa.Table.from_batches([batch]).rename_columns(names))
         yield pa.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *added])
+
+
+def pack_batches(
+    batches: Iterable[pa.RecordBatch], packs: list[list[str]], pack: Pack, rows: int
+) -> Iterator[pa.RecordBatch]:
+    for table in _resized((_unpacked(batch, packs) for batch in batches), rows):
+        yield pa.RecordBatch.from_arrays([pack(table)], ["cells"])
 
 
 def add_batches(

@@ -1,7 +1,7 @@
 """One fit from start to end: sample, plan, and hand the rows to the learner of its kind."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
 
@@ -58,7 +58,9 @@ def _on_rows(
 ) -> T:
     names = [*candidate_columns(engine, settings), *find_columns(settings.set_aside, engine.names)]
     # The matrices are small, so more threads only contend; one also makes sums repeatable.
-    with engine.cached(names) if settings.cache else nullcontext(), threadpool_limits(1):
+    with threadpool_limits(1), ExitStack() as caches:
+        if settings.cache:
+            caches.enter_context(engine.cached(names))
         progress("sampling")
         selection = select(engine, settings)
         if selection.complete:
@@ -68,7 +70,7 @@ def _on_rows(
             made = plan(selection, survey)
             if made.complete:
                 return Source(RowsInMemory(made.sample, made.criterion), made.sample, 0.0)
-            scanner = Scanner(engine, made, settings, progress, survey)
+            scanner = Scanner(engine, made, settings, progress, caches, survey)
             return Source(scanner, made.sample, settings.tolerance, settings.is_ensemble)
 
         try:

@@ -1,13 +1,13 @@
 """What one scan does to each batch. Runs on executors, so it imports no scikit-learn."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.learn.blocks import Encoding
+from aamrt_spark.learn.blocks import Block
 from aamrt_spark.learn.statistics import Request, gather_all
 from aamrt_spark.learn.survey import survey_of
 
@@ -19,12 +19,12 @@ SURVEY = "survey"
 class ScanTask:
     """Surveys the columns too, unless `most_distinct` is 0."""
 
-    encoding: Encoding
+    read: Callable[[pa.Table], Block]
     requests: Sequence[Request]
     most_distinct: int
 
     def __call__(self, table: pa.Table) -> Iterator[tuple[Hashable, Any]]:
-        block = self.encoding.encode(table)
+        block = self.read(table)
         # Integer sums wrap round exactly, so neither order nor partitioning changes this.
         digests = block.hashes + (0 if block.weights is None else block.weights.view(np.uint64))
         yield FINGERPRINT, np.array([table.num_rows, digests.sum()], dtype=np.uint64)

@@ -1,8 +1,11 @@
 """All the rows of a table, answering requests by scanning it within a memory budget."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
 
 from aamrt_spark.engines import Engine
+from aamrt_spark.learn.packing import Packing
 from aamrt_spark.learn.planning import Plan, checked, missed_by_sample
 from aamrt_spark.learn.scaling import calibrated
 from aamrt_spark.learn.scan_task import FINGERPRINT, SURVEY, ScanTask
@@ -11,6 +14,9 @@ from aamrt_spark.learn.steps import Progress, Results, by_request
 from aamrt_spark.learn.survey import Survey
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
+
+_FEW_LEAVES = 32
+_LONGEST_STRETCH = 4
 
 
 class SampleMissed(Exception):
@@ -23,7 +29,8 @@ class SampleMissed(Exception):
 class Scanner:
     """The first scan also surveys the columns, which turns the sample's scaling into the real one.
 
-    A plan that was made from a `survey` needs no other.
+    A plan that was made from a `survey` needs no other. Where many scans are to come, the second
+    caches the encoded rows, until `caches` is closed.
     """
 
     def __init__(
@@ -32,6 +39,7 @@ class Scanner:
         plan: Plan,
         settings: Settings,
         progress: Progress,
+        caches: ExitStack,
         survey: Survey | None = None,
     ) -> None:
         self.criterion = plan.criterion
@@ -41,6 +49,11 @@ class Scanner:
         self._progress = progress
         self._surveyed = survey is not None
         self._fingerprint: int | None = None
+        self._caches = caches
+        # Each batch costs a histogram for every leaf, so a large tree takes larger ones.
+        n_leaves = settings.leaves_to_grow if settings.predicts else 1
+        stretch = min(max(1, n_leaves // _FEW_LEAVES), _LONGEST_STRETCH)
+        self._packing = Packing(plan.sample.encoding, stretch * plan.sample.encoding.batch_rows)
 
     def answer(self, requests: Sequence[Request]) -> Results:
         return [result for group in self._within_budget(requests) for result in self._scan(group)]
@@ -63,9 +76,15 @@ class Scanner:
         encoding = self._sample.encoding
         self.scans += 1
         self._progress(f"scan {self.scans} of {self._engine.count():,} rows")
-        task = ScanTask(encoding, requests, 0 if self._surveyed else self._settings.max_bins)
-        totals = self._engine.scan(encoding.names, task, encoding.batch_rows)
-        self._check_unchanged(*map(int, totals.pop(FINGERPRINT, (0, 0))))
+        if self._fingerprint is not None and (cells := self._cells):
+            task = ScanTask(self._packing.unpack, requests, 0)
+            totals = cells.scan(cells.names, task, self._packing.batch_cells)
+            self._check_unchanged(self._engine.count(), int(totals.pop(FINGERPRINT, (0, 0))[1]))
+        else:
+            most_distinct = 0 if self._surveyed else self._settings.max_bins
+            task = ScanTask(encoding.encode, requests, most_distinct)
+            totals = self._engine.scan(encoding.names, task, self._packing.batch_rows)
+            self._check_unchanged(*map(int, totals.pop(FINGERPRINT, (0, 0))))
         if not self._surveyed:
             survey = checked(totals.pop(SURVEY), encoding)
             if missed_by_sample(survey, encoding):
@@ -73,6 +92,15 @@ class Scanner:
             self.criterion = calibrated(survey, self._sample, self._settings)
             self._surveyed = True
         return by_request(totals, len(requests))
+
+    @cached_property
+    def _cells(self) -> Engine | None:
+        settings, packing = self._settings, self._packing
+        takes_many_scans = settings.is_ensemble or settings.leaves_to_grow > _FEW_LEAVES
+        if settings.cache is False or not (settings.predicts and takes_many_scans):
+            return None
+        cells = self._engine.packed(packing.encoding.names, packing.pack, packing.batch_rows)
+        return self._caches.enter_context(cells)
 
     def _check_unchanged(self, n_rows: int, fingerprint: int) -> None:
         expected = self._engine.count()

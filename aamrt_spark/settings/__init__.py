@@ -41,8 +41,8 @@ _USES = {
 
 
 def _setting(default: Any, help: str, **allowed: Any) -> Any:
-    """`allowed` may hold `words`; `whole` or `real`, the least and greatest number; and `only`,
-    which names the property that holds where the setting has a meaning.
+    """`allowed` may hold `flag`; `words`; `whole` or `real`, the least and greatest number; and
+    `only`, which names the property that holds where the setting has a meaning.
     """
     return field(default=default, metadata={"help": help, **allowed})
 
@@ -134,9 +134,10 @@ class Settings:
         0.01, "The share of the best gain that a drafted split may fall short by.", real=(0, 1)
     )
     memory_mb: float = _setting(256, "Megabytes of statistics per task.", real=(0.001, math.inf))
-    cache: bool = _setting(
-        False, "Cache the Spark table during the fit; pays if it is slow to compute."
-    )
+    cache: bool | None = _setting(
+        None, "Cache the Spark table, or nothing at all. By default only large trees that predict "
+        "and their ensembles cache, and only binned rows.", flag=True,
+    )  # fmt: skip
     seed: int = _setting(0, "Seed of every random choice.", whole=(0, 2**31 - 1))
 
     def __post_init__(self) -> None:

@@ -26,7 +26,7 @@ def _refuse(name: str, value: Any, wanted: str) -> AamrtError:
 
 def _scalar(setting: Any, value: Any) -> Any:
     allowed = setting.metadata
-    if isinstance(setting.default, bool):
+    if "flag" in allowed:
         if isinstance(value, bool):
             return value
         raise _refuse(setting.name, value, "true or false")

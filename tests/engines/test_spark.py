@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from chispa import assert_df_equality
+from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
@@ -65,6 +66,21 @@ def test_the_family_fits_as_closely_as_in_process(on_spark, make):
     model = make(sample_size=600, tolerance=0).fit(on_spark(table).repartition(3))
     assert model.scans > 0
     assert model.error == pytest.approx(make().fit(table).error, rel=0.1)
+
+
+def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, monkeypatch):
+    frame, persisted = on_spark(few_values(1500)), []
+    estimator = GradientBoosting(CART("x1", n_leaves=2, sample_size=600), n_trees=2)
+    persist = type(frame).persist
+    monkeypatch.setattr(type(frame), "persist", lambda t: persisted.append(t) or persist(t))
+    cached = estimator.fit(frame)
+    assert [table.storageLevel.useMemory for table in persisted] == [False]
+
+    def refuse(_):
+        raise PySparkException("PERSIST TABLE is not supported on serverless compute.")
+
+    monkeypatch.setattr(type(frame), "persist", refuse)
+    assert estimator.fit(frame).to_json() == cached.to_json()
 
 
 def test_totals_are_merged_in_rounds(on_spark, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, AamrtError
+from aamrt_spark import AAMRT, CART, AamrtError, RandomForest
 from aamrt_spark.engines import LocalEngine
 from aamrt_spark.learn import planning
 from aamrt_spark.learn.fitting import fit_table
@@ -26,6 +26,19 @@ def test_tolerance_0_gives_the_level_by_level_tree(seed, monkeypatch):
     assert splits(drafted) == splits(level_by_level)
     assert drafted.shortfall == 0
     assert drafted.scans <= level_by_level.scans + 1
+
+
+@pytest.mark.parametrize("weights", [None, "visits"])
+def test_cached_binned_rows_give_the_same_model(weights, monkeypatch):
+    monkeypatch.setattr("aamrt_spark.learn.blocks.Encoding.batch_rows", 777)
+    table = mixed(3000).round()  # with copies of rows, which a resample tells apart by batch
+    cached, reread = (
+        RandomForest(
+            CART("x0", n_leaves=6, sample_size=300, row_weights=weights, cache=cache), n_trees=3
+        )
+        for cache in (None, False)
+    )
+    assert cached.fit(table).to_json() == reread.fit(table).to_json()
 
 
 def test_a_good_draft_is_checked_in_one_scan():
