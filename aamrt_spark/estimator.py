@@ -13,6 +13,7 @@ from aamrt_spark.settings import KIND_SETTINGS, Settings
 
 Result = TypeVar("Result", Model, Predictor)
 Progress = Callable[[str], None]
+_ENSEMBLE_SETTINGS = ("n_trees", "max_features", "learning_rate")
 
 
 def fit_model(
@@ -49,10 +50,13 @@ class _Estimator(Generic[Result]):
 
     def __repr__(self) -> str:
         values = ((setting, getattr(self._settings, setting.name)) for setting in fields(Settings))
-        given = (
-            f"{setting.name}={value!r}" for setting, value in values if value != setting.default
-        )
-        return f"{type(self).__name__}({', '.join(given)})"
+        given = {s.name: f"{s.name}={value!r}" for s, value in values if value != s.default}
+        if given.pop("ensemble", None):
+            own: list[str] = [given.pop(name) for name in _ENSEMBLE_SETTINGS if name in given]
+            kind = "CART" if "target" in given else "MRT" if "targets" in given else "AAMRT"
+            tree = f"{kind}({', '.join(given.values())})"
+            return f"{type(self).__name__}({', '.join([tree, *own])})"
+        return f"{type(self).__name__}({', '.join(given.values())})"
 
 
 class AAMRT(_Estimator[Model]):
@@ -114,7 +118,10 @@ def select_variables(table: Any, targets: Sequence[str] = (), **settings: Any) -
     from aamrt_spark.learn.fitting import find_relevant
 
     kind = {"targets": targets} if Settings(targets=targets).predicts else {}
-    return find_relevant(engine_for(table), _of_kind(kind, settings))
+    names, notes = find_relevant(engine_for(table), _of_kind(kind, settings))
+    for note in notes:
+        warnings.warn(note, AamrtWarning, stacklevel=2)
+    return names
 
 
 def _of_kind(kind: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:

@@ -3,7 +3,6 @@
 Logged models name this module as their loader, so it keeps its name.
 """
 
-import math
 import tempfile
 from contextlib import nullcontext
 from importlib.metadata import version
@@ -21,6 +20,7 @@ from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import Scorer
 from aamrt_spark.model.tree import ROOT, features_of
+from aamrt_spark.report.text import explained
 from aamrt_spark.result import Model, Predictor, load_model
 
 __all__ = ["log_model"]
@@ -29,6 +29,7 @@ _TYPES = {
     "integer": "long", "float32": "float", "float64": "double", "decimal": "double",
     "boolean": "boolean", "string": "string", **dict.fromkeys(TIME_TYPES, "datetime"),
 }  # fmt: skip
+_NAME = "model"
 _NAME_COLUMN = "cluster_name"
 _SCORING_NEEDS = ("numpy", "pandas", "pyarrow", "scipy", "PyYAML")
 _LONGEST_PARAMETER = 500  # in some stores; the model's file has every setting whole
@@ -38,7 +39,7 @@ def log_model(
     model: Model | Predictor,
     table: Any = None,
     *,
-    name: str = "model",
+    name: str = _NAME,
     dialect: str = "spark",
     registered_model_name: str | None = None,
 ) -> Any:
@@ -48,6 +49,7 @@ def log_model(
     """
     fit, rules = model._fit, model.to_sql(dialect)
     report = model.to_html(table) if isinstance(model, Model) else model.to_html()
+    prefix = "" if name == _NAME else f"{name}."  # so that a run can hold several models
     # MLflow 3 renamed the argument.
     naming = "name" if "name" in signature(mlflow.pyfunc.log_model).parameters else "artifact_path"
     options: dict[str, Any] = {naming: name, "registered_model_name": registered_model_name}
@@ -55,10 +57,12 @@ def log_model(
         nullcontext() if mlflow.active_run() else mlflow.start_run(),
         tempfile.TemporaryDirectory() as folder,
     ):
-        mlflow.log_params({k: str(v)[:_LONGEST_PARAMETER] for k, v in fit.settings.items()})
-        mlflow.log_metrics(_metrics(model))
-        mlflow.log_text(report, "report.html")
-        mlflow.log_text(rules + "\n", "rules.sql")
+        mlflow.log_params(
+            {prefix + k: str(v)[:_LONGEST_PARAMETER] for k, v in fit.settings.items()}
+        )
+        mlflow.log_metrics({prefix + k: v for k, v in _metrics(model).items()})
+        mlflow.log_text(report, prefix + "report.html")
+        mlflow.log_text(rules + "\n", prefix + "rules.sql")
         model.save(path := Path(folder, "model.json"))
         return mlflow.pyfunc.log_model(
             loader_module=__name__,
@@ -75,7 +79,7 @@ def _metrics(model: Model | Predictor) -> dict[str, float]:
         "n_rows": model._fit.tree.nodes[ROOT].n_rows,
         "n_leaves": model.n_leaves,
         "error": model.error,
-        "explained": 1 - model.error / (model.total_error or math.inf),
+        "explained": explained(model._fit),
         "oob_error": model.oob_error,
         "scans": model.scans,
     }
@@ -85,13 +89,17 @@ def _metrics(model: Model | Predictor) -> dict[str, float]:
 
 
 def _inputs(fit: Fit) -> Schema:
-    """pandas holds whole numbers with gaps as doubles, which MLflow will not pass as integers."""
-    root = fit.tree.nodes[ROOT]
-    present = zip(fit.targets, root.present, strict=True)
-    gappy = {target.feature.name for target, weight in present if weight < root.size * (1 - 1e-9)}
+    """MLflow's whole numbers and booleans cannot be missing."""
+    lenient = {
+        "integer": "double",
+        "boolean": getattr(mlflow.types.schema, "AnyType", lambda: "boolean")(),
+    }
+    gaps = fit.missing_shares
     return Schema(
         [
-            ColSpec("double" if f.type == "integer" and f.name in gappy else _TYPES[f.type], f.name)
+            ColSpec(
+                lenient[f.type] if f.type in lenient and gaps[f.name] else _TYPES[f.type], f.name
+            )
             for f in features_of(fit.trees) or fit.features[:1]
         ]
     )

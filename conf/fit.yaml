@@ -17,7 +17,7 @@ n_leaves: cv          # or a number
 # Many trees.
 ensemble:             # forest or boosting
 n_trees:
-max_features:         # the share of the features that a split in a forest may use
+max_features:         # the number or share of the features that a split in a forest may use
 learning_rate: 0.1
 
 # Which columns, and how much each counts.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 
@@ -50,11 +51,11 @@ class _Examples:
 def drift_of(engine: Engine, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
     if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
         raise AamrtError(f"tolerance={tolerance!r} is not allowed: it must be a number from 0.")
-    names = find_columns([target.feature.name for target in fit.targets], engine.names)
-    tallies = [
-        ColumnTally(replace(target.feature, name=name), target.centre, target.unit)
-        for target, name in zip(fit.targets, names, strict=True)
-    ]
+    features = list(
+        dict.fromkeys([*(target.feature for target in fit.targets), *fit.tree.features])
+    )
+    names = find_columns([feature.name for feature in features], engine.names)
+    tallies = [ColumnTally(replace(f, name=name)) for f, name in zip(features, names, strict=True)]
     labelling, centres = Labelling.of(engine, fit), FittedCentres(fit, engine.names)
     gather = partial(_gather, labelling, tallies, centres)
     totals = engine.scan(list(dict.fromkeys([*names, *labelling.names])), gather, BATCH_ROWS)
@@ -69,7 +70,7 @@ def drift_of(engine: Engine, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -> 
         pair = node.size / root.size, now
         checks.append(_Check("share", f"{cluster}: {name}", *pair, shifted(*pair)))
     checks.append(_error(centres, totals, tolerance))
-    for line in _column_shares(fit, totals):
+    for line in _column_shares(fit, features, totals):
         is_worse = line.check == "missing" or line.now > line.fitted
         checks.append(line._replace(drifted=is_worse and shifted(line.fitted, line.now)))
     return pd.DataFrame(checks)
@@ -107,15 +108,25 @@ def _error(centres: FittedCentres, totals: dict[Any, Any], tolerance: float) -> 
     return _Check("error", "all rows", fitted, now, bool(now - fitted > allowed))
 
 
-def _column_shares(fit: Fit, totals: dict[Any, Any]) -> Iterator[_Check]:
+def _column_shares(
+    fit: Fit, features: Sequence[Feature], totals: dict[Any, Any]
+) -> Iterator[_Check]:
     """Only where a column has missing values or unseen categories, then or now."""
-    root, weight, end = fit.tree.nodes[ROOT], totals["weights"].sum(), 0
-    for position, (target, present) in enumerate(zip(fit.targets, root.present, strict=True)):
-        name, now, end = target.feature.name, totals[position].sum(axis=0), end + target.n_channels
-        missing = max(0.0, round(1 - present / root.size, 9))
-        if missing or now[-1]:
-            yield _Check("missing", name, missing, now[-1] / weight, False)
-        if target.feature.kind != "quantitative" and now[-2]:
-            pooled = root.mean[end - 1] * present / root.size if target.pooled else 0.0
+    weight, missing, pooled = totals["weights"].sum(), fit.missing_shares, _pooled_shares(fit)
+    for position, feature in enumerate(features):
+        name, now = feature.name, totals[position].sum(axis=0)
+        if missing[name] or now[-1]:
+            yield _Check("missing", name, missing[name], now[-1] / weight, False)
+        if feature.kind != "quantitative" and now[-2] and name in pooled:
             note = f"{now[-2]:,.0f} rows, such as {listing(totals['unseen', position].values)}"
-            yield _Check("unseen", name, pooled, now[-2] / weight, False, note)
+            yield _Check("unseen", name, pooled[name], now[-2] / weight, False, note)
+
+
+def _pooled_shares(fit: Fit) -> dict[str, float]:
+    """Of fitted rows in unlisted categories. Unknown for a feature that is no target, and full."""
+    root, most = fit.tree.nodes[ROOT], fit.settings.get("max_categories")
+    shares = {f.name: 0.0 for f in fit.features if len(f.categories) != most}
+    ends = accumulate(target.n_channels for target in fit.targets)
+    for target, present, end in zip(fit.targets, root.present, ends, strict=True):
+        shares[target.feature.name] = root.mean[end - 1] * present / root.size * target.pooled
+    return shares

@@ -1,5 +1,6 @@
 """Each cluster beside the whole table, in any column's own units, from one scan of all rows."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -127,7 +128,8 @@ def profile_table(profile: Profile, fit: Fit) -> pd.DataFrame:
 
 def _default_columns(engine: Engine, fit: Fit) -> list[str]:
     fitted = find_columns([feature.name for feature in fit.columns], engine.names)
-    taken = {*fitted, *(name for name in engine.names if engine.names.count(name) > 1)}
+    repeated = (name for name, count in Counter(engine.names).items() if count > 1)
+    taken = {*fitted, *Labelling.of(engine, fit).names, *repeated}
     others = [name for name in engine.names if name not in taken and engine.type_of(name)]
     return [*fitted, *others[:MOST_OTHER_COLUMNS]]
 

@@ -14,7 +14,7 @@ from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit, Lineage
-from aamrt_spark.report.naming import suggested_names
+from aamrt_spark.report.naming import ALL_ROWS, with_inherited_names
 
 _STRANGE = 0.1  # of the usual familiarity: such rows only happen to pass an old cluster's rule
 _SLIGHT = 0.1  # of both clusters' rows together
@@ -59,8 +59,8 @@ def succeeding(engine: Engine, fit: Fit, previous: Fit) -> Fit:
         ),
     )
     fit = replace(fit, tree=fit.tree.renumbered(ids), lineage=lineage, ensemble=ensemble)
-    suggested = zip(fit.tree.cluster_ids, suggested_names(fit, previous.names), strict=True)
-    return replace(fit, names=tuple(inherited.get(cluster, name) for cluster, name in suggested))
+    kept = {cluster: name for cluster, name in inherited.items() if name != ALL_ROWS}
+    return with_inherited_names(fit, kept, previous.names)
 
 
 def _gather(

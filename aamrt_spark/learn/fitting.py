@@ -1,6 +1,6 @@
 """One fit from start to end: sample, plan, and hand the rows to the learner of its kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
@@ -35,8 +35,13 @@ def fit_table(engine: Engine, settings: Settings, progress: Progress | None = No
     return _on_rows(engine, settings, report, partial(learn, progress=report))
 
 
-def find_relevant(engine: Engine, settings: Settings) -> list[str]:
-    return _on_rows(engine, settings, _silently, relevant_features)
+def find_relevant(engine: Engine, settings: Settings) -> tuple[list[str], Sequence[str]]:
+    """The columns, and any warnings."""
+
+    def relevant(source: Source, selection: Selection) -> tuple[list[str], Sequence[str]]:
+        return relevant_features(source, selection), selection.notes
+
+    return _on_rows(engine, settings, _silently, relevant)
 
 
 def measure_targets(engine: Engine, settings: Settings) -> tuple[Target, ...]:

@@ -40,6 +40,7 @@ def assembled(
         notes=(*selection.notes, *notes, *idle),
         settings=settings.recorded(),
         task=selection.task,
+        sampled_gaps=selection.gaps,
     )
 
 

@@ -15,6 +15,7 @@ from aamrt_spark.settings import CLASS_CRITERIA, Settings
 
 _CLASS_TYPES = ("string", "boolean", "integer", "float32", "float64", "date")
 _FEW_CODES = 10
+_MANY_COPIES = 1.25
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,24 @@ def assign_roles(engine: Engine, sample: pa.Table, settings: Settings) -> Roles:
             _check_classes(column, len(classes[target]), most)
             targets[position] = replace(target, categories=tuple(sorted(classes[target])))
         notes += _doubts(column, settings)
+    if (
+        census.counts_rows
+        and census.weight > _MANY_COPIES * census.n_rows
+        and _tests_by_chance(settings)
+    ):
+        notes.append(
+            f"The weights in {settings.row_weights!r} are whole numbers, so each counts as that "
+            "many separate rows, which makes noise look real. If they are survey or exposure "
+            "weights, divide them by their mean."
+        )
     return Roles(tuple(targets), row_weights, census, scans, tuple(notes))
+
+
+def _tests_by_chance(settings: Settings) -> bool:
+    if settings.clusters:
+        return isinstance(settings.n_clusters, str)
+    is_open = settings.n_leaves == "cv" and settings.alpha is None
+    return is_open and settings.is_one_tree and not settings.explain
 
 
 def _target(feature: Feature, array: pa.ChunkedArray, settings: Settings) -> Feature:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,6 +42,7 @@ class Selection:
     complete: bool
     roles: Roles
     notes: tuple[str, ...]
+    gaps: tuple[float, ...]  # each feature's share of missing values
 
     @property
     def targets(self) -> tuple[Feature, ...]:
@@ -126,7 +128,9 @@ def select(engine: Engine, settings: Settings) -> Selection:
     if complete:  # so that neither the order of rows nor the partitioning can matter
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
-    return Selection(features, settings, sample, complete, roles, (*_omissions(left_out), *notes))
+    gaps = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
+    notes = [*_omissions(left_out), *notes]
+    return Selection(features, settings, sample, complete, roles, tuple(notes), gaps)
 
 
 def _by_position(table: pa.Table) -> pa.Table:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from pyspark.ml import Estimator
 from pyspark.ml import Model as SparkModel
 from pyspark.ml.param import Param, Params
@@ -47,18 +48,28 @@ class AAMRTModel(Stage, SparkModel):
         return Summary(model.n_clusters, model.cluster_sizes, model.error)
 
     def clusterCenters(self) -> list[np.ndarray]:
-        """Each cluster's means, in the order of `model.features`."""
+        """Each cluster's means, in the order of the input. A column that was left out has NaN."""
         fit = self.model._fit
         if any(t.is_transformed or t.feature.kind != "quantitative" for t in fit.targets):
             raise AamrtError(
                 "Centres need plain numbers, not logs, ranks or text. Use model.profile."
             )
         centres, units = np.array([(target.centre, target.unit) for target in fit.targets]).T
-        return [centres + units * node.mean for node in cluster_nodes(fit.tree, fit.targets)]
+        means = [centres + units * node.mean for node in cluster_nodes(fit.tree, fit.targets)]
+        table = pd.DataFrame(means, columns=[name.casefold() for name in fit.target_positions])
+        return list(table.reindex(columns=[name.casefold() for name in self._inputs]).to_numpy())
 
     def predict(self, vector: Any) -> int:
-        names = self.getOrDefault(self.elements) or self.model.features
-        return self.model.predict_one(dict(zip(names, vector, strict=True)))
+        if len(vector) != len(self._inputs):
+            raise AamrtError(f"The vector has {len(vector)} elements, not {len(self._inputs)}.")
+        return self.model.predict_one({name: vector[i] for i, name in enumerate(self._inputs)})
+
+    def explainParams(self) -> str:
+        return "\n".join(self.explainParam(p) for p in self.params if p != self.document)
+
+    @property
+    def _inputs(self) -> list[str]:
+        return self.getOrDefault(self.elements) or self.getInputCols()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         column, names = self.getPredictionCol(), self.getOrDefault(self.elements)
@@ -81,7 +92,11 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
         names: list[str] = []
         if not self.isDefined(self.inputCols):
             names = element_names(dataset, self.getFeaturesCol())
-            weights = {name: name for name in filter(None, [settings.get("row_weights")])}
+            weights = {}
+            if column := settings.get("row_weights"):  # which may be an element too
+                is_taken = column.casefold() in map(str.casefold, names)
+                settings["row_weights"] = f"{column} as weight" if is_taken else column
+                weights = {settings["row_weights"]: column}
             dataset = unpacked(dataset, self.getFeaturesCol(), names, weights)
             settings["features"] = names
         model = aamrt_spark.AAMRT(**settings).fit(dataset)

@@ -31,10 +31,7 @@ def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
 
 def cluster_nodes(tree: Tree, targets: Sequence[Target]) -> list[Node]:
     """The figures of each cluster."""
-    members: list[list[Node]] = [[] for _ in range(tree.n_clusters)]
-    for leaf, position in tree.positions.items():
-        members[position].append(tree.nodes[leaf])
-    return [union(nodes, targets) for nodes in members]
+    return [union([tree.nodes[n] for n in leaves], targets) for leaves in tree.members.values()]
 
 
 def ward_merges(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.targets import Target
-from aamrt_spark.model.tree import Tree
+from aamrt_spark.model.tree import ROOT, Tree
 
 Task = Literal["clusters", "regression", "classification"]
 Method = Literal["forest", "boosting"]
@@ -59,13 +59,14 @@ class Ensemble:
 class Lineage:
     """What a refit keeps of the model before it. No id below `next_id` is given out again.
 
-    `moves` has, for each of that model's clusters, its rows in each of this one's.
+    `moves` has, for each of that model's clusters, its rows in each of this one's. Pruning
+    keeps only `next_id`.
     """
 
     next_id: int
-    ids: tuple[int, ...]
-    names: tuple[str, ...]
-    moves: tuple[tuple[int, ...], ...]
+    ids: tuple[int, ...] = ()
+    names: tuple[str, ...] = ()
+    moves: tuple[tuple[int, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,25 @@ class Fit:
     task: Task = "clusters"
     ensemble: Ensemble | None = None
     lineage: Lineage | None = None
+    sampled_gaps: tuple[float, ...] = ()  # each feature's share of missing values in the sample
 
     @property
     def named(self) -> dict[int, str]:
         return dict(zip(self.tree.cluster_ids, self.names, strict=True))
+
+    @property
+    def target_positions(self) -> dict[str, int]:
+        """By name. Of a column that is a target twice, the one that counts in the error."""
+        return {target.feature.name: position for position, target in enumerate(self.targets)}
+
+    @property
+    def missing_shares(self) -> dict[str, float]:
+        """By name: of all rows for a target, and of the sample for any other feature."""
+        root, sampled = self.tree.nodes[ROOT], zip(self.features, self.sampled_gaps, strict=False)
+        return {feature.name: share for feature, share in sampled} | {
+            name: max(0.0, round(1 - root.present[position] / root.size, 9))
+            for name, position in self.target_positions.items()
+        }
 
     @property
     def columns(self) -> tuple[Feature, ...]:

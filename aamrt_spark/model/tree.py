@@ -108,6 +108,14 @@ class Tree:
         return tuple(sorted(set(self.clusters.values())))
 
     @cached_property
+    def members(self) -> dict[int, tuple[int, ...]]:
+        """The leaves of each cluster, in the order of the ids."""
+        members: dict[int, tuple[int, ...]] = dict.fromkeys(self.cluster_ids, ())
+        for leaf, cluster in self.clusters.items():
+            members[cluster] += (leaf,)
+        return members
+
+    @cached_property
     def positions(self) -> dict[int, int]:
         """For each leaf, the place of its cluster in `cluster_ids`."""
         places = {cluster: place for place, cluster in enumerate(self.cluster_ids)}

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from aamrt_spark.model.clusters import cluster_nodes
@@ -12,6 +13,7 @@ from aamrt_spark.model.rules import Between, standalone_rule
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.traits import Trait, traits_of_fit
 
+ALL_ROWS = "all rows"
 _TELLING = 0.4  # standard deviations from the other clusters
 _EXTREME = 3.0
 _IN_THE_RULE = 2.0  # how much more a column counts if it defines the cluster
@@ -21,15 +23,12 @@ _LONGEST_WORDS = 40
 def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
     """One per cluster. They differ from each other, and from those `taken`."""
     ids = fit.tree.cluster_ids
-    if len(ids) == 1 and "all rows" not in taken:
-        return ("all rows",)
+    if len(ids) == 1 and ALL_ROWS not in taken:
+        return (ALL_ROWS,)
     by_column = [list(same) for _, same in groupby(traits_of_fit(fit), lambda t: t.feature)]
     sizes = [node.size for node in cluster_nodes(fit.tree, fit.targets)]
-    leaves: dict[int, list[int]] = {cluster: [] for cluster in ids}
-    for leaf, cluster in fit.tree.clusters.items():
-        leaves[cluster].append(leaf)
     phrases = [
-        _phrases(fit, by_column, position, size, leaves[cluster])
+        _phrases(fit, by_column, position, size, fit.tree.members[cluster])
         for position, (cluster, size) in enumerate(zip(ids, sizes, strict=True))
     ]
     names = [", ".join(own[:2]) or "typical" for own in phrases]
@@ -45,8 +44,17 @@ def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
     return tuple(names)
 
 
+def with_inherited_names(fit: Fit, inherited: Mapping[int, str], taken: Container[str]) -> Fit:
+    suggested = zip(fit.tree.cluster_ids, suggested_names(fit, taken), strict=True)
+    return replace(fit, names=tuple(inherited.get(cluster, name) for cluster, name in suggested))
+
+
 def _phrases(
-    fit: Fit, by_column: Sequence[Sequence[Trait]], position: int, size: float, leaves: list[int]
+    fit: Fit,
+    by_column: Sequence[Sequence[Trait]],
+    position: int,
+    size: float,
+    leaves: Sequence[int],
 ) -> list[str]:
     """The most telling first."""
     largest = max(leaves, key=lambda leaf: fit.tree.nodes[leaf].size)

@@ -52,6 +52,11 @@ def verdict(fit: Fit) -> tuple[str, str]:
     if choice is None or choice.has_structure is None:
         untested = "Whether the rows form natural groups was not tested."
         return f"{rows} in {segments}", untested
+    if choice.has_structure and choice.n_clusters != count:
+        return (
+            f"{rows} in {segments}",
+            f"The table has real structure, for which the fit chose {choice.n_clusters}.",
+        )
     if not choice.has_structure:
         return (
             f"No natural groups: {rows} divided into {segments}",

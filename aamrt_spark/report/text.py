@@ -24,7 +24,7 @@ _LARGER_SIZES = 3  # shown beyond the tree's own
 def describe(fit: Fit) -> str:
     if fit.task == "clusters":
         paragraphs, tables = summary_of_clusters(fit), [_nodes(fit, _cluster_labels(fit))]
-        tables += [_moves(fit, fit.lineage)] if fit.lineage else []
+        tables += [_moves(fit, fit.lineage)] if fit.lineage and fit.lineage.moves else []
     elif fit.is_many_trees:
         paragraphs, tables = summary_of_predictions(fit), [_importance(fit)]
     else:
@@ -46,7 +46,7 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     summary += f" of {counted(root.n_rows, 'row')}"
     if root.error > 0:
         summary += f", explaining {explained(fit):.1%} of the variation in "
-        summary += counted(len(fit.targets), "column")
+        summary += counted(len(fit.target_positions), "column")
     paragraphs = [summary + ".", *_choice(fit)]
     if choice and fit.effort.sample_rows < root.n_rows and choice.criterion != "cv":
         paragraphs[-1] += " This was judged on a sample."
@@ -56,7 +56,8 @@ def summary_of_clusters(fit: Fit) -> list[str]:
 
 
 def explained(fit: Fit) -> float:
-    return max(0.0, 1 - error_of(fit) / (fit.tree.nodes[ROOT].error or 1))
+    total = fit.tree.nodes[ROOT].error
+    return max(0.0, 1 - error_of(fit) / total) if total else 0.0
 
 
 def _choice(fit: Fit) -> Iterator[str]:
@@ -68,7 +69,7 @@ def _choice(fit: Fit) -> Iterator[str]:
 
 
 def summary_of_predictions(fit: Fit) -> list[str]:
-    root, names = fit.tree.nodes[ROOT], [plain(target.feature.name) for target in fit.targets]
+    root, names = fit.tree.nodes[ROOT], list(map(plain, fit.target_positions))
     n_leaves = len(fit.tree.leaves)
     model = f"A tree of {n_leaves:,} {'leaves' if n_leaves > 1 else 'leaf'}"
     if ensemble := fit.ensemble:
@@ -76,9 +77,15 @@ def summary_of_predictions(fit: Fit) -> list[str]:
         model = f"{kind} of {counted(ensemble.n_trees, 'tree')}"
     targets = ", ".join(names) if len(names) <= _MOST_TARGETS else f"{len(names)} columns"
     if fit.task == "classification":
-        quality = f"It gets {1 - error_of(fit) / (root.present[0] or 1):.1%} of them right."
+        rows = (
+            "those with a class"
+            if any(fit.missing_shares[n] for n in fit.target_positions)
+            else "them"
+        )
+        quality = f"It gets {1 - error_of(fit) / (root.present[0] or 1):.1%} of {rows} right."
     else:
-        quality = f"It explains {explained(fit):.1%} of the variation."
+        scales = sorted({f" in {t.scale}s" for t in fit.targets if t.is_transformed})
+        quality = f"It explains {explained(fit):.1%} of the variation{' and'.join(scales)}."
     summary = f"{model} for {targets}, fitted to {counted(root.n_rows, 'row')}. {quality}"
     return [summary, *_choice(fit), *(_out_of_bag(fit, ensemble) if ensemble else ())]
 

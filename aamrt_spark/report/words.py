@@ -39,7 +39,7 @@ def node_test(fit: Fit, node: int) -> str:
             return f"{name} > {value_text(condition.above)}{suffix}"
         return f"{name} is not missing"
     categories, negated = condition.categories, condition.negated
-    if negated and (rest := _categories_at(fit, node)) is not None:
+    if negated and (rest := _categories_at(fit, node, _merged_condition(fit, node))) is not None:
         if not rest:
             return f"{name} is missing"
         if len(rest) <= max(_SHORT_LIST, len(categories)):
@@ -75,9 +75,9 @@ def _marks_missing(fit: Fit, node: int) -> bool:
     return met or 2 * fit.tree.nodes[node].size <= parent.size
 
 
-def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
-    """The categories of its split's column that reach a node; None if rare ones were pooled."""
-    feature, means = fit.tree.splits[node // 2].feature, fit.tree.nodes[node].mean
+def _categories_at(fit: Fit, node: int, among: Condition) -> tuple[Value, ...] | None:
+    """The categories of a condition's column that reach a node; None if rare ones were pooled."""
+    feature, means = among.feature, fit.tree.nodes[node].mean
     ends = accumulate(target.n_channels for target in fit.targets)
     last_channels = (
         end - 1
@@ -89,26 +89,24 @@ def _categories_at(fit: Fit, node: int) -> tuple[Value, ...] | None:
     is_target = any(target.feature == feature for target in fit.targets)
     if not is_target and len(feature.categories) == fit.settings.get("max_categories"):
         return None
-    among = _merged_condition(fit, node)
     assert isinstance(among, Among)
     return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
 
 
 def rule_in_words(fit: Fit, leaf: int) -> list[str]:
     """A phrase per column. Missing values are mentioned only where the fit met some."""
-    root = fit.tree.nodes[ROOT]
-    present = zip(fit.targets, root.present, strict=True)
-    whole = {t.feature.name for t, weight in present if weight >= root.size * (1 - 1e-9)}
-    return [
-        f"{plain(condition.feature.name)} is {_in_words(condition)}"
-        + " (or missing)"
-        * (
-            not isinstance(condition, IsMissing)
-            and _takes_missing(condition)
-            and condition.feature.name not in whole
-        )
-        for condition in standalone_rule(fit.tree, leaf).conditions
-    ]
+    phrases, gaps = [], fit.missing_shares
+    for condition in standalone_rule(fit.tree, leaf).conditions:
+        or_missing = _takes_missing(condition) and gaps.get(condition.feature.name)
+        if isinstance(condition, Among) and condition.negated:
+            rest = _categories_at(fit, leaf, condition)
+            if rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories)):
+                condition = (
+                    Among(condition.feature, rest, False) if rest else IsMissing(condition.feature)
+                )
+        suffix = " (or missing)" if or_missing and not isinstance(condition, IsMissing) else ""
+        phrases.append(f"{plain(condition.feature.name)} is {_in_words(condition)}{suffix}")
+    return phrases
 
 
 def _in_words(condition: Condition) -> str:
@@ -116,10 +114,6 @@ def _in_words(condition: Condition) -> str:
         return "missing"
     if isinstance(condition, Among):
         listed = " or ".join(map(value_text, condition.categories))
-        if condition.negated and condition.feature.type == "boolean":
-            return (
-                "missing" if condition.categories[1:] else value_text(not condition.categories[0])
-            )
         return f"anything but {listed}" if condition.negated else listed
     is_time = condition.feature.type in TIME_TYPES
     words = ("after", "no later than") if is_time else ("above", "at most")

@@ -74,7 +74,8 @@ class Fitted:
         """Per feature, as shares of the total error, the most important first.
 
         `removed` is what its splits removed. `importance` adds what it could have removed at the
-        splits that other features won, so the twin of a chosen column is not hidden.
+        splits that other features won, so the twin of a chosen column is not hidden. For classes
+        the error is the criterion's impurity, and for a consensus it is that of the forest.
         """
         removed, rivalled = contributions.importance_of(self._fit)
         index = pd.Index(self.features, name="feature")
@@ -89,8 +90,8 @@ class Fitted:
         shares = np.reshape([removed[node] for node in nodes], (-1, len(fit.targets)))
         tests = [node_test(fit, 2 * node) for node in nodes]
         index = pd.MultiIndex.from_arrays([nodes, tests], names=["node", "split"])
-        total = contributions.target_variation(fit).sum() or 1.0
-        return pd.DataFrame(shares / total, index, list(self.variable_shares))
+        total, named = contributions.target_variation(fit).sum() or 1.0, fit.target_positions
+        return pd.DataFrame(shares[:, list(named.values())] / total, index, list(named))
 
     @property
     def r_squared(self) -> dict[str, float]:
@@ -98,7 +99,7 @@ class Fitted:
         fit = replace(self._fit, tree=self._tree)
         whole = contributions.target_variation(fit)
         shares = contributions.removed_by_tree(fit) / np.where(whole > 0, whole, np.inf)
-        return dict(zip(self.variable_shares, shares.tolist(), strict=True))
+        return {name: float(shares[position]) for name, position in fit.target_positions.items()}
 
     @property
     def notes(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ from aamrt_spark.evaluate.profiles import (
 )
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, checked_names, cluster_nodes
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.model.routing import label_rows, leaf_of_row
-from aamrt_spark.report.naming import suggested_names
+from aamrt_spark.report.naming import suggested_names, with_inherited_names
 from aamrt_spark.result.base import Fitted, local_columns, refuse_existing
 
 
@@ -61,7 +62,7 @@ class Model(Fitted):
     @property
     def moves(self) -> pd.DataFrame | None:
         """Of a refit: the rows in each previous cluster (a line) and each new one (a column)."""
-        if not (lineage := self._fit.lineage):
+        if not (lineage := self._fit.lineage) or not lineage.moves:
             return None
         ids = pd.Index(lineage.ids, name="previous"), pd.Index(self.cluster_ids, name="cluster")
         return pd.DataFrame(lineage.moves, *ids)
@@ -136,7 +137,8 @@ class Model(Fitted):
 
     def prune(self, n_clusters: int | None = None, *, alpha: float | None = None) -> "Model":
         """The best model of another size, or at a cost per cluster, without touching the data."""
-        return Model(self._pruned(n_clusters, alpha))
+        fit = self._pruned(n_clusters, alpha)
+        return Model(fit if fit is self._fit else _continuing(fit, self._fit))
 
     def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
         """The same model with its clusters named: all of them in order, or some by id."""
@@ -147,3 +149,16 @@ class Model(Fitted):
                 )
             names = [names.get(cluster, name) for cluster, name in self._fit.named.items()]
         return Model(replace(self._fit, names=checked_names(names, self.n_clusters)))
+
+
+def _continuing(pruned: Fit, old: Fit) -> Fit:
+    """Untouched clusters keep the names that a user gave them and, after a refit, their ids."""
+    old_ids = {leaves: cluster for cluster, leaves in old.tree.members.items()}
+    if old.lineage:
+        fresh, members = count(old.lineage.next_id), pruned.tree.members.items()
+        ids = {c: old_ids[leaves] if leaves in old_ids else next(fresh) for c, leaves in members}
+        pruned = replace(pruned, tree=pruned.tree.renumbered(ids), lineage=Lineage(next(fresh)))
+    given = set(old.names) - set(() if old.lineage else suggested_names(old))
+    names = {leaves: name for leaves, name in zip(old_ids, old.names, strict=True) if name in given}
+    kept = {c: names[leaves] for c, leaves in pruned.tree.members.items() if leaves in names}
+    return with_inherited_names(pruned, kept, given)

@@ -28,7 +28,7 @@ class Predictor(Fitted):
 
     @property
     def targets(self) -> list[str]:
-        return [target.feature.name for target in self._fit.targets]
+        return list(self._fit.target_positions)
 
     @property
     def classes(self) -> list[Value]:

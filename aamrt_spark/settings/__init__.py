@@ -117,8 +117,9 @@ class Settings:
         whole=(1, MAX_TREES), only="is_ensemble",
     )  # fmt: skip
     max_features: float | None = _setting(
-        None, "The share of the features that each split of a forest may use; by default a third, "
-        "or for classes the square root of their number.", real=(0, 1), only="is_forest",
+        None, "The number or share of features that a forest's split may use; by default a third, "
+        "or for classes the square root of their number.", whole=(1, math.inf), real=(0, 1),
+        only="is_forest",
     )  # fmt: skip
     learning_rate: float = _setting(
         0.1, "The share of each boosted tree that is kept.", real=(1e-6, 1), only="is_boosted"

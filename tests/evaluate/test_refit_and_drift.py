@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, AamrtError, Model
+from aamrt_spark import AAMRT, MRT, AamrtError, Model
 from aamrt_spark.datasets import synthetic_customers
 
 PLACES = {"a": (0, 0), "b": (10, 0), "c": (0, 10), "d": (-12, -6)}
@@ -65,6 +65,16 @@ def test_the_id_of_a_lost_group_is_never_given_out_again(first):
     assert ids_of(later, [*kept, "d"]) == [*ids_of(first, kept), 3]
 
 
+def test_pruning_keeps_the_names_and_a_refits_ids_of_untouched_clusters(first):
+    assert len(set(first.prune(2).cluster_names) & set("ABC")) == 1
+    model = AAMRT(4).fit(groups(1, a=300, b=200, c=100, d=200), previous=first)
+    pruned = Model.from_json(model.prune(3).to_json())
+    before, after = ids_of(model, "abcd"), ids_of(pruned, "abcd")
+    assert sorted(new for old, new in zip(before, after, strict=True) if old != new) == [4, 4]
+    assert pruned._fit.named.items() - model._fit.named.items() == {(4, pruned.cluster_names[-1])}
+    assert pruned.moves is None
+
+
 def test_a_previous_model_that_cannot_be_used_fails_first(first):
     with pytest.raises(AamrtError, match=r"previous model cannot label.*no column 'x'"):
         AAMRT().fit(groups(0, a=9)[["y"]], previous=first)
@@ -104,3 +114,10 @@ def test_each_kind_of_drift_is_found(customers):
     assert drifted(customers, table) == {("unseen", "region")}
     assert "300 rows, such as 'moon'" in list(customers.drift(table).note)
     assert not customers.drift(table, tolerance=5).drifted.any()
+
+
+def test_columns_that_only_the_rules_read_are_checked_too():
+    table = synthetic_customers(2000)
+    model = MRT(["discount_share"], features=["channel"], n_leaves=2).fit(table).as_clusters()
+    changed = table.assign(channel=table.channel.map({"app": "app", "web": "phone"}))
+    assert drifted(model, changed) >= {("missing", "channel"), ("unseen", "channel")}

@@ -51,6 +51,16 @@ def test_it_stands_in_for_k_means(frame):
     assert stage.predict(Vectors.dense(TABLE.iloc[0])) == predicted[0]
 
 
+def test_centres_line_up_with_a_vector_that_has_a_constant_and_the_weights(frame):
+    names = ["one", *NAMES, "weight"]
+    rows = VectorAssembler(inputCols=names, outputCol="features").transform(
+        frame.selectExpr("*", "1.0d AS one")
+    )
+    fitted = AAMRT(k=2, weightCol="weight").fit(rows)
+    assert [fitted.predict(centre) for centre in fitted.clusterCenters()] == [0, 1]
+    assert np.isnan(fitted.clusterCenters()).sum(axis=0).tolist() == [2, 0, 0, 0, 0]
+
+
 def test_parameters_reach_the_fit(frame):
     stage = AAMRT(settings={"scale": "range"}).setInputCols(NAMES).setWeightCol("weight")
     fitted = stage.setPredictionCol("segment").fit(frame, {stage.k: 3})

@@ -58,6 +58,19 @@ def test_one_call_logs_everything(tmp_path):
     assert int(total) == labelled.cluster.sum()
 
 
+def test_gaps_in_whole_numbers_and_booleans_and_two_models_in_a_run():
+    table = TABLE.assign(
+        orders=TABLE.orders.astype("Int64").mask(TABLE.age < 25),
+        member=TABLE.member.astype(object).mask(TABLE.age > 60, None),
+    )
+    with mlflow.start_run():
+        for column in ("orders", "member"):
+            model = CART("basket_value", features=[column], n_leaves=3).fit(table)
+            served = mlflow.pyfunc.load_model(log_model(model, name=column).model_uri)
+            rows = table.astype({"orders": float})
+            assert served.predict(rows).prediction.tolist() == model.predict(table).tolist()
+
+
 def test_a_predictor_joins_the_active_run():
     model = RandomForest(CART("churned", n_leaves=3), n_trees=3).fit(TABLE)
     with mlflow.start_run() as run:

@@ -139,6 +139,15 @@ def test_whole_weights_act_as_repeated_rows(make):
     pd.testing.assert_frame_equal(weighted.size_table, repeated.size_table)
 
 
+def test_whole_weights_that_may_not_be_counts_get_a_warning_and_a_remedy():
+    rng = np.random.default_rng(0)
+    table = blobs(300).assign(y=rng.normal(size=300), w=rng.integers(200, 3000, 300))
+    estimator = CART("y", row_weights="w", max_leaves=8)
+    with pytest.warns(AamrtWarning, match="divide them by their mean"):
+        estimator.fit(table)
+    assert estimator.fit(table.assign(w=table.w / table.w.mean())).n_leaves == 1
+
+
 @pytest.mark.parametrize("weight", [-1, np.nan, np.inf])
 def test_a_bad_weight_is_named(weight):
     with pytest.raises(AamrtError, match="Column 'w' has the row weight"):
@@ -187,6 +196,9 @@ def test_targets_keep_their_units_unless_scaled():
         assert splits(model)[1].feature.name == feature
         means = table.groupby(feature)[["large", "small"]].transform("mean")
         np.testing.assert_allclose(model.predict(table), means)
+        assert (
+            model.targets == list(model.r_squared) == list(model.variance_explained) == list(means)
+        )
 
 
 def test_a_class_that_the_sample_misses_is_still_counted():

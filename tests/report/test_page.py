@@ -38,7 +38,7 @@ def test_noise_is_called_noise():
         (AAMRT(1), "300 rows in 1 segment"),
         (AAMRT(70, search="greedy"), "the 64 largest"),
         (AAMRT(3, max_leaves=9, features=["x0", "x1"]), "Or where"),
-        (AAMRT(2, features=["kind"]), "kind is anything but"),
+        (AAMRT(2, features=["kind"]), "kind is &#39;a&#39; or"),
         (RandomForest(AAMRT(2), n_trees=3), "votes that agree"),
         (CART("kind", n_leaves=3), "Right when predicted"),
         (MRT(["x0", "kind"], n_leaves=40), "The top of the tree"),

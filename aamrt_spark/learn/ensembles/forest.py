@@ -61,6 +61,8 @@ def grow_forest(source: Source, selection: Selection, limits: Limits, progress: 
 
 def _features_per_split(selection: Selection) -> int:
     share, n_features = selection.settings.max_features, len(selection.features)
+    if isinstance(share, int):
+        return min(share, n_features)
     if share is None:
         share = n_features**-0.5 if selection.task == "classification" else 1 / 3
     return max(1, math.floor(share * n_features + 1e-9))

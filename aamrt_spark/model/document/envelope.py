@@ -37,6 +37,7 @@ def write(fit: Fit) -> str:
         "version": VERSION,
         "task": fit.task,
         "features": [asdict(feature) for feature in fit.features],
+        "sampled_gaps": fit.sampled_gaps,
         "targets": [asdict(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
@@ -52,7 +53,7 @@ def write(fit: Fit) -> str:
     # A line per node or column keeps the file short and its differences readable.
     lines = (
         f'"{key}": [\n  ' + ",\n  ".join(map(_dumps, value)) + "\n ]"
-        if value and isinstance(value, list | tuple)
+        if value and isinstance(value, list | tuple) and not isinstance(value[0], float)
         else f'"{key}": {_dumps(value)}'
         for key, value in body.items()
     )
@@ -179,7 +180,7 @@ def _read_lineage(entry: Any, tree: Tree) -> Lineage:
     ids, moves = each(as_count, entry["ids"]), each(partial(each, as_count), entry["moves"])
     names, next_id = each(as_text, entry["names"]), as_count(entry["next_id"])
     fits = [len(line) for line in moves] == [tree.n_clusters] * len(ids) and next_id < 2**31
-    require(fits and ids, "its lineage does not fit the model")
+    require(fits, "its lineage does not fit the model")
     return Lineage(next_id, ids, checked_names(names, len(ids)), moves)
 
 
@@ -205,7 +206,9 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         of_type(dict, body["settings"]),
         as_word(body["task"], Task),
         lineage=None if body["lineage"] is None else _read_lineage(body["lineage"], tree),
+        sampled_gaps=amounts(body["sampled_gaps"]),
     )
+    require(len(fit.sampled_gaps) == len(features), "its gaps do not fit its features")
     next_id = fit.lineage.next_id if fit.lineage else tree.n_clusters
     require(tree.cluster_ids[-1] < next_id, "its cluster ids have gaps")
     _check_targets(fit)

@@ -30,10 +30,11 @@ def sizes(fit: Fit) -> Figure:
     figure, (axes,) = chart(8, 0.8 + _LINE * len(nodes))
     bars = axes.barh(range(len(nodes)), shares, color=list(map(cluster_colour, fit.named)))
     labels = [f"{percent(s)} ({node.n_rows:,})" for s, node in zip(shares, nodes, strict=True)]
+    whole = "the weight" if fit.settings.get("row_weights") else "all rows"
     axes.bar_label(bars, labels, padding=4, size=POINTS, color=INK)
     axes.set_yticks(range(len(nodes)), _cluster_labels(fit))
     axes.set(xlim=(0, 1.4 * shares.max()), ylim=(len(nodes) - 0.4, -0.6), xticks=[])
-    axes.set_xlabel("share of rows (rows)", size=POINTS)
+    axes.set_xlabel(f"share of {whole} (number of rows)", size=POINTS)
     return figure
 
 

@@ -58,7 +58,7 @@ def tree(fit: Fit) -> Figure:
             axes.text(result_x, y, results[node], color=INK, size=POINTS, va="center")
             if is_clustering:
                 badge(axes, share_x + 0.4, y, fit.tree.clusters[node])
-    axes.text(share_x, 0.55, "rows", color=MUTED, size=POINTS - 1, ha="right", va="bottom")
+    axes.text(share_x, 0.55, "share", color=MUTED, size=POINTS - 1, ha="right", va="bottom")
     _profiles(axes, fit, traits, traits_x, lines)
     if traits:
         key = "Bars: below (left) or above (right) the average of all rows."
