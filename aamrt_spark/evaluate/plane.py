@@ -19,6 +19,7 @@ COMPONENTS = "components"
 _CELLS = (44, 30)
 _TAIL = 0.002  # of the rows at each end, which join the outermost cell
 _SKEWED = 8  # times the median
+_FURTHEST = 1e300  # leaves room for arithmetic on an axis
 
 
 def plane_of(
@@ -68,7 +69,7 @@ def _feature_axis(fit: Fit, column: Column, numbers: np.ndarray, n_cells: int) -
     splits = (split for split in fit.tree.splits.values() if isinstance(split, ThresholdSplit))
     cuts = [s.threshold for s in splits if s.feature == column.feature and s.threshold is not None]
     thresholds = np.array(cuts, dtype=float)
-    positive = numbers[np.isfinite(numbers) & (numbers > 0)]
+    positive = numbers[np.isfinite(numbers) & (numbers > 0)].clip(max=_FURTHEST)
     if len(positive) and np.quantile(positive, 1 - _TAIL) > _SKEWED * np.median(positive):
         width = 10 ** np.floor(np.log10(np.quantile(positive, 0.25)))
         edges = _edges(np.arcsinh(numbers / width), np.arcsinh(thresholds / width), n_cells)
@@ -77,9 +78,9 @@ def _feature_axis(fit: Fit, column: Column, numbers: np.ndarray, n_cells: int) -
 
 
 def _edges(numbers: np.ndarray, cuts: Sequence[float] | np.ndarray, n_cells: int) -> np.ndarray:
-    finite = numbers[np.isfinite(numbers)].clip(-1e300, 1e300)
+    finite = numbers[np.isfinite(numbers)].clip(-_FURTHEST, _FURTHEST)
     ends = [*np.quantile(finite if len(finite) else [0], [_TAIL, 1 - _TAIL]), *cuts]
-    low, high = np.clip([min(ends), max(ends)], -1e300, 1e300)
+    low, high = np.clip([min(ends), max(ends)], -_FURTHEST, _FURTHEST)
     margin = max(0.03 * (high - low), 1e-9 * abs(high)) or 0.5
     return np.linspace(low - margin, high + margin, n_cells + 1)
 

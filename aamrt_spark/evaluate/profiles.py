@@ -19,7 +19,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.summaries import Profile
-from aamrt_spark.report.traits import Trait, contrasts, share_trait
+from aamrt_spark.report.traits import Trait, contrasts, share_trait, shifted
 from aamrt_spark.settings import Settings
 
 BATCH_ROWS = 50_000
@@ -159,7 +159,7 @@ def _traits(tally: ColumnTally, by_cluster: np.ndarray) -> Iterator[Trait]:
         averages, missing = sums.T / present, missing / (present + missing)
     if is_number and present[0]:
         means, spread = averages[1], np.sqrt(max(0.0, averages[2, 0] - averages[1, 0] ** 2))
-        values = tally.centre + tally.unit * means
+        values = shifted(tally.centre, tally.unit, means)
         yield Trait(feature, "mean", values[0], values[1:], contrasts(means, spread))
     elif present[0]:
         for category, shares in zip(feature.categories, averages, strict=False):

@@ -45,9 +45,9 @@ def cross_validate(source: Source, limits: Limits, selection: Selection) -> Vali
     rows, settings, n_folds = source.rows, selection.settings, selection.settings.cv_folds
     if selection.roles.n_rows < 2 * n_folds:
         raise AamrtError(
-            f"{selection.roles.n_rows:.0f} rows are too few for {n_folds} folds, which need two "
-            f"each. Lower cv_folds, or give {'n_leaves' if settings.predicts else 'n_clusters'} "
-            "as a number."
+            f"The rows are too few for {n_folds} folds, which need two each: the table has "
+            f"{selection.roles.n_rows:.0f}. Lower cv_folds, or give "
+            f"{'n_leaves' if settings.predicts else 'n_clusters'} as a number."
         )
     folds = [Fold(number, n_folds, settings.seed, held_out=False) for number in range(n_folds)]
     grown, *trees = source.grown([(limits, fold) for fold in (None, *folds)])

@@ -66,9 +66,15 @@ def outliers(tree: Grown, sample: RowsInMemory) -> list[str]:
     worst = [
         i for i in np.argsort(-by_target, kind="stable")[:3] if by_target[i] > by_target.max() / 3
     ]
+    culprits = [criterion.targets[i] for i in worst]
+    remedy = (
+        "group the rare categories or exclude the column"
+        if culprits[0].is_nominal
+        else "use scale='rank' or scale='log', or filter them out"
+    )
     return [
         f"A few outliers dominate this fit: {_FEW:.0%} of the rows or fewer hold "
         f"{by_target.sum():.0%} of the variation, most of all in "
-        f"{listing(criterion.targets[i].feature.name for i in worst)}. Unless they are what you "
-        "seek, use scale='rank' or scale='log', or filter them out."
+        f"{listing(target.feature.name for target in culprits)}. Unless they are what you "
+        f"seek, {remedy}."
     ]

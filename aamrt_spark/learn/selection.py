@@ -80,7 +80,7 @@ def select(engine: Engine, settings: Settings) -> Selection:
     aside = columns_set_aside(engine, settings)
     insisted = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
     types = {name: engine.type_of(name) for name in candidate_columns(engine, settings)}
-    unusable = "its values are not all numbers, text, booleans, dates or timestamps"
+    unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
     if wanted := [name for name in left_out if name in insisted]:
         raise AamrtError(f"Column {wanted[0]!r} cannot be used: {unusable}. Convert or exclude it.")

@@ -89,6 +89,11 @@ def share_trait(
     return Trait(feature, statistic, overall, shares[1:], contrasts(shares, spread), category)
 
 
+def shifted(centre: float, unit: float, offsets: np.ndarray) -> np.ndarray:
+    """Halved on the way, since the shift may span more than the largest double."""
+    return 2 * (centre / 2 + unit / 2 * offsets)
+
+
 def contrasts(means: np.ndarray, spread: float) -> np.ndarray:
     return np.nan_to_num((means[1:] - means[0]) / (spread or np.inf))
 
@@ -137,7 +142,7 @@ def _category_traits(target: Target, shares: np.ndarray) -> Iterator[Trait]:
 
 
 def _own_units(target: Target, channel: np.ndarray) -> np.ndarray:
-    numbers = target.centre + target.unit * channel
+    numbers = shifted(target.centre, target.unit, channel)
     if target.scale == "log":
         return np.sign(numbers) * np.expm1(np.abs(numbers))
     return np.interp(numbers, target.ranks, target.knots) if target.knots else numbers

@@ -158,6 +158,16 @@ def test_outliers_that_dominate_are_reported_and_the_remedy_works():
     assert AAMRT(4, scale="rank").fit(table).notes == []
 
 
+def test_a_nominal_with_a_value_for_almost_every_row():
+    rng = np.random.default_rng(0)
+    words = np.char.add("w", rng.integers(10**6, size=60_000).astype(str))
+    table = pd.DataFrame({"word": words, "x": rng.normal(size=len(words))})
+    assert "Left out 'word'" in AAMRT(2).fit(table).notes[0]
+    forced = AAMRT(2, nominal=["word"], search="greedy").fit(table)
+    assert "group the rare categories" in forced.notes[-1]
+    assert np.bincount(forced.predict(table)).tolist() == forced.cluster_sizes
+
+
 @pytest.mark.parametrize(
     ("table", "settings", "message"),
     [

@@ -92,3 +92,14 @@ def test_it_works_offline_in_a_browser(browser, report, model, table, tmp_path, 
         labels = connection.sql(query).df().cluster
     assert list(labels) == list(model.transform(table, labels="names").cluster)
     assert faults == []
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("low", "high"), [(-1.7e308, 1.7e308), (1e-300, 3e-300)])
+def test_extreme_magnitudes_keep_their_means(low, high):
+    table = pd.DataFrame({"x": [low] * 30 + [high] * 70, "y": np.arange(100) % 2 / 2})
+    model = AAMRT(2, weights={"x": 2}).fit(table)
+    means = model.profile(table).loc["x", "mean"]
+    assert [means[0], means[1]] == pytest.approx([low, high], rel=1e-9, abs=0)
+    assert "low x" in model.to_html(table)
+    assert not model.drift(table).drifted.any()
