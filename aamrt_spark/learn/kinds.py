@@ -1,6 +1,7 @@
 """What one sampled column is: a quantity, levels, categories, or of no use. Runs on the driver."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import Value
+from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.settings import Settings
 
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+))$|[a-z]I[dD]$")
@@ -126,3 +127,17 @@ def numbers_as_text(column: Column) -> str:
     words = sorted(texts[~is_number])
     apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
     return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"
+
+
+def lookalikes(feature: Feature) -> list[str]:
+    """A warning if two categories are probably one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for category in feature.categories if feature.kind == "nominal" else ():
+        if isinstance(category, str):
+            plain = " ".join(unicodedata.normalize("NFKC", category).casefold().split()).rstrip(".")
+            if (other := seen.setdefault(plain, category)) != category:
+                return [
+                    f"Column {feature.name!r} has both {other!a} and {category!a}, which count as "
+                    "different categories. If they mean the same, spell them alike."
+                ]
+    return []

@@ -12,6 +12,7 @@ from aamrt_spark.engines import Engine, LocalEngine
 from aamrt_spark.learn.kinds import (
     CONSTANT,
     declared_levels,
+    lookalikes,
     numbers_as_text,
     refuse_infinity,
     typed,
@@ -129,7 +130,7 @@ def select(engine: Engine, settings: Settings) -> Selection:
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
     gaps = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
-    notes = [*_omissions(left_out), *notes]
+    notes = [*_omissions(left_out), *notes, *(note for f in features for note in lookalikes(f))]
     return Selection(features, settings, sample, complete, roles, tuple(notes), gaps)
 
 

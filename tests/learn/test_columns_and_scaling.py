@@ -158,6 +158,13 @@ def test_outliers_that_dominate_are_reported_and_the_remedy_works():
     assert AAMRT(4, scale="rank").fit(table).notes == []
 
 
+@pytest.mark.parametrize("twin", ["Orléans ", "ORLÉANS", "Orle\u0301ans", "Orléans."])
+def test_categories_that_look_alike_are_reported_and_kept_apart(twin):
+    model = AAMRT(3).fit(pd.DataFrame({"town": ["Orléans", twin, "Bern"] * 5}))
+    assert model.cluster_sizes == [5, 5, 5]
+    assert "'town' has both" in model.notes[0]
+
+
 def test_a_nominal_with_a_value_for_almost_every_row():
     rng = np.random.default_rng(0)
     words = np.char.add("w", rng.integers(10**6, size=60_000).astype(str))

@@ -22,11 +22,15 @@ _SQL_TYPES = {
 
 @dataclass(frozen=True)
 class Spelling:
-    """`convention` is the option, and its value, that settles it against a rival spelling."""
+    """`convention` is the option, and its value, that settles it against a rival spelling.
+
+    `order` is that of a date's parts, where `b` is the month's name.
+    """
 
     type: ColumnType
     pattern: str
     convention: tuple[str, str] | None = None
+    order: str = ""
 
     def accepts(self, text: str) -> str:
         return f"({matches(text, self.pattern)} AND {self.parse(text)} IS NOT NULL)"
@@ -39,14 +43,27 @@ class Spelling:
             if value == ".":  # most such numbers need no translating, which is slow
                 return f"coalesce({self._cast(text)}, {self._cast(plain)})"
             text = plain
-        elif self.type in ("date", "timestamp_ntz"):
-            order = value or "ymd"
-            year, month, day, time = (
-                f"regexp_extract({text}, {literal(self.pattern)}, {group + 1})"
-                for group in (*map(order.index, "ymd"), 3)
-            )
-            text = f"concat({year}, '-', {month}, '-', {day}, {time})"
+        elif self.order:
+            text = self._iso_date(text)
         return self._cast(text)
+
+    def _iso_date(self, text: str) -> str:
+        year, month, day, hour, after_hour, half = (
+            f"regexp_extract({text}, {literal(self.pattern)}, {group + 1})"
+            for group in (*map(self.order.replace("b", "m").index, "ymd"), 3, 4, 5)
+        )
+        if "b" in self.order:
+            initials = "".join(name[:3] for name in _MONTHS)
+            month = f"CAST((instr('{initials}', lower(left({month}, 3))) + 2) / 3 AS INT)"
+        day = f"{year}, '-', {month}, '-', {day}"
+        if self.type == "date":
+            return f"concat({day})"
+        hour = f"TRY_CAST({hour} AS INT)"
+        hour = (
+            f"CASE lower({half}) WHEN 'a' THEN {hour} % 12 WHEN 'p' THEN {hour} % 12 + 12 "
+            f"ELSE coalesce({hour}, 0) END"
+        )
+        return f"concat({day}, ' ', {hour}, coalesce(nullif({after_hour}, ''), ':00'))"
 
     def _cast(self, text: str) -> str:
         return f"TRY_CAST({text} AS {_SQL_TYPES[self.type]})"
@@ -68,7 +85,17 @@ def is_present(trimmed: str, missing: Sequence[str]) -> str:
 
 
 _GROUP_MARKS = " '\u00a0\u202f\u2019"
-_TIME = "[ T][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?"
+_TIME = "[ T]([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)(?: ?([AaPp])[Mm])?"
+_MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+_DATE_PARTS = {
+    "y": "([0-9]{4})",
+    "m": "([0-9]{1,2})",
+    "d": "([0-9]{1,2})",
+    "b": f"((?i:{'|'.join(dict.fromkeys([*_MONTHS, 'sept', *(name[:3] for name in _MONTHS)]))}))",
+}
 _ZONED = "[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:]{8}(?:[.][0-9]+)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
 
 
@@ -82,11 +109,11 @@ def _numbers(point: str, thousands: str) -> list[Spelling]:
 
 
 def _dates(order: str) -> list[Spelling]:
-    day = "[-/.]".join("([0-9]{4})" if part == "y" else "([0-9]{1,2})" for part in order)
-    convention = None if order == "ymd" else ("date_order", order)
+    day = ("(?:[-/ ]|[.,] )" if "b" in order else "[-/.]").join(map(_DATE_PARTS.__getitem__, order))
+    convention = ("date_order", order) if order in ("dmy", "mdy") else None
     return [
-        Spelling("date", f"{day}()", convention),
-        Spelling("timestamp_ntz", f"{day}((?:{_TIME})?)", convention),
+        Spelling("date", day, convention, order),
+        Spelling("timestamp_ntz", f"{day}(?:{_TIME})?", convention, order),
     ]
 
 
@@ -95,9 +122,7 @@ SPELLINGS = (
     *_numbers(".", ","),
     *_numbers(",", "."),
     Spelling("boolean", "(?i:true|false)"),
-    *_dates("ymd"),
-    *_dates("dmy"),
-    *_dates("mdy"),
+    *(spelling for order in ("ymd", "dmy", "mdy", "dby", "bdy") for spelling in _dates(order)),
     Spelling("timestamp", _ZONED),
 )
 

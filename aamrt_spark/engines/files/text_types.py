@@ -60,7 +60,7 @@ def _kind_sql(text: str) -> str:
     return f"""CASE
         WHEN instr({text}, '\ufffd') > 0 THEN {_UNDECODED}
         WHEN lower({text}) IN ('total', 'total:', 'totals', 'grand total') THEN {_TOTAL}
-        WHEN NOT regexp_like({text}, '(?i)^(?:[^a-z]|inf|true|false|[a-z]+ [0-9])') THEN 0
+        WHEN NOT regexp_like({text}, '(?i)^(?:[^a-z]|inf|true|false|[a-z]+[-/. ]+[0-9])') THEN 0
         ELSE {every_test} END"""
 
 
@@ -176,10 +176,16 @@ def _refuse_if_not_text(name: str, column: Sequence[Tally], never_text: bool) ->
     one_word = len(words) == 1 and words[0].lowest == words[0].highest
     otherwise = "" if never_text else " Or name the column in --nominal or --exclude."
     if values and words and (never_text or one_word or n_words <= n_values / 2):
+        most = "numbers" if values[0].kind & _NUMBER else f"values like {values[0].lowest!r}"
+        remedy = (
+            "If that row sums the others, remove it"
+            if words[0].kind == _TOTAL
+            else f"If that means a missing value, pass --missing {words[0].lowest!r}"
+        )
         raise AamrtError(
-            f"Column {name!r} holds values like {values[0].lowest!r}, but also "
+            f"Column {name!r} holds {most}, but also "
             f"{words[0].lowest!r} ({n_words:,} of {n_values:,} values are unlike the rest). "
-            f"If that means a missing value, pass --missing {words[0].lowest!r}.{otherwise}"
+            f"{remedy}.{otherwise}"
         )
     if values and not words:
         shared = [tally for tally in values if not tally.kind & values[0].kind] or values[-1:]

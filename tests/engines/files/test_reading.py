@@ -99,6 +99,16 @@ def test_every_type(open_file, engine):
         assert_same(fit_columns(source), expected)
 
 
+def test_month_names_and_a_twelve_hour_clock(open_file, engine):
+    moments = [datetime(2024, month, month + 12, 2 * month - 2, 5) for month in range(1, 13)]
+    days = ("%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%b. %d, %Y", "%d %B %Y")
+    times = ("%m/%d/%Y %I:%M %p", "%Y-%m-%d %I:%M:%S%p", "%d %b %Y %H:%M")
+    lines = ["\t".join("abcdefgh"), *(m.strftime("\t".join(days + times)) for m in moments)]
+    lines[1], lines[2] = lines[1].upper(), lines[2].lower()
+    found = list(fit_columns(open_file("\n".join(lines), engine)).values())
+    assert found == [[m.date() for m in moments]] * len(days) + [moments] * len(times)
+
+
 def test_times_with_a_zone_are_instants(open_file, engine):
     source = open_file("at,n\n1970-01-01T01:00:10+01:00,1\n1970-01-01 00:00:20Z,2\n", engine)
     assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [10, 20]
@@ -176,7 +186,9 @@ def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
         (["1.5", '"2,5"'], "like '1,5' and '1.5'"),
         (["$5", "$6"], r"'\$5', which is not a plain number"),
         (["5%", "6%"], "not a plain number"),
-        (["5 Jan 2024", "6 Jan 2024"], "dates as 2024-01-31"),
+        (["5 Jan 24", "6 Jan 24"], "dates as 2024-01-31"),
+        (["5 Jan 2024", "6 Jan 2024", "30 Feb 2024"], "but also '30 Feb 2024'"),
+        (["1", "2", "Total"], "holds numbers, but also 'Total'.*remove it"),
     ],
 )
 def test_a_column_that_could_be_misread_is_refused_unless_unused(open_file, values, message):
