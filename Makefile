@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PINS ?= requirements/dev.txt
+WORKERS ?= 2
 DEMO = out/demo
 ZIP = dist/aamrt_spark.zip
 
@@ -36,8 +37,8 @@ demo: zip  ## Cluster the wine table through spark-submit, then label it with th
 	@printf '\nThe table, labelled by running that SQL:\n\n'
 	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/wine.csv $(DEMO)/rules.sql
 
-test: setup  ## Run the tests; ARGS are passed to pytest
-	@$(RUN) python -m pytest $(ARGS)
+test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
+	@$(RUN) python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 test-slow: setup  ## Run the tests that install the package or start a cluster
 	@$(RUN) python -m pytest -m slow $(ARGS)

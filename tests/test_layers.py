@@ -24,7 +24,7 @@ def imports():
 
 def test_a_layer_imports_only_earlier_ones():
     pairs = {
-        (layer, name[1] if name[1] in LAYERS else "__init__")
+        (layer, name[1] if name[1:] and name[1] in LAYERS else "__init__")
         for layer, name in imports()
         if name[0] == "aamrt_spark"
     }

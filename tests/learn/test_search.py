@@ -78,7 +78,7 @@ def test_of_equal_trees_the_shallower_wins():
 
 def test_all_rows_move_the_cuts_of_a_small_sample():
     table = blobs(20_000, 3, n_groups=5, spread=1.5)
-    unmoved, moved = (AAMRT(5, sample_size=200, tolerance=t).fit(table) for t in (1, 0.01))
+    unmoved, moved = (AAMRT(5, sample_size=200, tolerance=t).fit(table) for t in (1, 0.001))
     assert moved.error < unmoved.error
 
 
