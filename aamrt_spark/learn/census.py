@@ -44,7 +44,9 @@ def take_census(
 ) -> Iterator[tuple[None, Census]]:
     table, weights = weighted_rows(table, row_weights)
     columns = (Column(feature, table.column(feature.name)) for feature in nominal)
-    classes = (pc.unique(column.array.filter(~column.missing))[: most + 1] for column in columns)
+    classes = (
+        pc.unique(column.array.filter(pa.array(~column.missing)))[: most + 1] for column in columns
+    )
     yield (
         None,
         Census(

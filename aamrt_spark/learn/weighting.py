@@ -24,7 +24,11 @@ def weighted_rows(table: pa.Table, weights: Feature | None) -> tuple[pa.Table, n
             f"Column {weights.name!r} has the row weight {'NULL' if value is None else value}. "
             f"Give each row a weight from {_LIGHTEST:g} to {_HEAVIEST:g}, or 0 to leave it out."
         )
-    return (table, numbers) if numbers.all() else (table.filter(numbers > 0), numbers[numbers > 0])
+    return (
+        (table, numbers)
+        if numbers.all()
+        else (table.filter(pa.array(numbers > 0)), numbers[numbers > 0])
+    )
 
 
 def tallied(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

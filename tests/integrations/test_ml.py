@@ -91,7 +91,7 @@ from pyspark.sql import SparkSession
 from tests.sessions import USES_CONNECT, start_spark
 
 if USES_CONNECT:  # a second client of the tests' own server
-    spark = SparkSession.builder.remote("sc://127.0.0.1:15002").getOrCreate()
+    spark = SparkSession.builder.remote("sc://localhost").getOrCreate()
 else:
     spark = start_spark(sys.argv[1] + "/warehouse")
 labelled = PipelineModel.load(sys.argv[1] + "/pipeline").transform(spark.read.parquet(sys.argv[2]))
@@ -113,6 +113,6 @@ def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path)
 
     TABLE.to_parquet(tmp_path / "t")
     command = [sys.executable, "-c", LOAD, tmp_path, tmp_path / "t"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=600)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == labels(pipeline.transform(frame))
