@@ -93,7 +93,7 @@ def error_ratio(data, method, settings, peer):
     return f"{errors[0] / errors[1]:.3f}"
 
 
-def selection(runs=100):
+def selection(runs=30):
     """Four informative columns and twelve of noise, some skewed, some whole, some nominal."""
     header("Selecting for", "Runs that keep no noise", "Informative columns kept")
     for purpose in ("clusters", "a number", "classes"):

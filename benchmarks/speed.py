@@ -100,7 +100,8 @@ class Benchmark:
             ratios = []
             for kept in ([], table.columns):
                 peer, own = (
-                    self.timed(partial(discard, t.select(*kept, "prediction")))[0] for t in labelled
+                    self.timed(partial(discard, t.select(*kept, "prediction")), 1)[0]
+                    for t in labelled
                 )
                 ratios.append(f"{peer / own:.1f}")
             others.append([shape, f"{floor:.1f}", f"{ours['greedy'][0] / floor:.1f}", *ratios])
