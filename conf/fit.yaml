@@ -44,7 +44,7 @@ max_categories: 64    # rarer categories pool
 sample_size: 100000   # the most rows that come to the driver
 tolerance: 0.01       # the share of the best gain that a drafted split may fall short by
 memory_mb: 256        # statistics per task
-cache:                # when empty, true only for CSV and JSON on Spark
+cache:                # when empty, Spark caches CSV and JSON, and the binned rows of large trees
 seed: 0
 
 # Reading INPUT. `aamrt label --config` takes these too.

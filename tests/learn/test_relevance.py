@@ -42,7 +42,7 @@ def test_variance_explained_adds_up_by_column_and_by_split():
 @pytest.mark.parametrize("targets", [(), ["y"]])
 def test_selection_keeps_the_informative_columns_and_no_noise(targets):
     exact = 0
-    for seed in range(4):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         group = rng.integers(3, size=400)
         table = pd.DataFrame(rng.normal(size=(400, 8))).add_prefix("x")
@@ -51,4 +51,4 @@ def test_selection_keeps_the_informative_columns_and_no_noise(targets):
         table = table.assign(y=np.array([1, -1, 0])[group] + rng.normal(size=400))
         kept = select_variables(table if targets else table.drop(columns="y"), targets)
         exact += kept == ["x0", "x1"]
-    assert exact >= 3
+    assert exact >= 9
