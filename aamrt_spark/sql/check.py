@@ -37,7 +37,8 @@ def check_lines(
     return [
         *_table("boundary_cells", [*cells, expected], rows, dialect),
         "boundary_rows AS (",
-        *indented(["SELECT", *indented([*columns, expected]), "FROM boundary_cells"]),
+        *indented(["SELECT", *indented([*columns, expected])]),
+        f"  FROM boundary_cells{dialect.hide_constants}",
         "),",
         "labelled AS (",
         "  SELECT",

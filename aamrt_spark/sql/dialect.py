@@ -87,4 +87,6 @@ class Dialect:
     float_from_text: tuple[str, str] = ("CAST({} AS REAL)", "CAST({} AS DOUBLE)")
     """Reads 32-bit and 64-bit floats."""
     text_column: str = "{}"
+    hide_constants: str = ""
+    """A filter that keeps every row, and stops the planner from folding the rules once for each."""
     check_settings: str = ""

@@ -41,6 +41,7 @@ _TRINO = Dialect(
     timestamp="TIMESTAMP '{} UTC'",
     max_bytes=1_000_000,
     max_comparisons=400,
+    hide_constants=" WHERE random() < 2",
 )
 
 _ALL = (

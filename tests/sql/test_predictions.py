@@ -50,8 +50,7 @@ def test_trees_and_ensembles(engine, models, table):
 
 
 def test_their_check_queries_find_nothing(engine, models):
-    takes_minutes = models[5] if engine.dialect == "trino" else None
-    for model in (model for model in models[1::2] if model is not takes_minutes):
+    for model in models[1::2]:
         assert engine.run(model.to_sql(engine.dialect, form="check")) == []
 
 
