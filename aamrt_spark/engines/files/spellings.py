@@ -60,7 +60,8 @@ class Spelling:
             return f"concat({day})"
         hour = f"TRY_CAST({hour} AS INT)"
         hour = (
-            f"CASE lower({half}) WHEN 'a' THEN {hour} % 12 WHEN 'p' THEN {hour} % 12 + 12 "
+            f"CASE lower({half}) WHEN 'p' THEN CASE WHEN {hour} < 12 THEN 12 ELSE 0 END + {hour} "
+            f"WHEN 'a' THEN CASE WHEN {hour} <= 12 THEN {hour} % 12 ELSE 99 END "  # no such hour
             f"ELSE coalesce({hour}, 0) END"
         )
         return f"concat({day}, ' ', {hour}, coalesce(nullif({after_hour}, ''), ':00'))"

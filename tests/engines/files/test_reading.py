@@ -99,6 +99,11 @@ def test_every_type(open_file, engine):
         assert_same(fit_columns(source), expected)
 
 
+def test_an_impossible_hour_is_not_read_as_another(open_file):
+    with pytest.raises(AamrtError, match="13:05 AM"):
+        fit_columns(open_file("at,n\n2024-01-02 11:05 AM,1\n2024-01-02 13:05 AM,2\n"))
+
+
 def test_month_names_and_a_twelve_hour_clock(open_file, engine):
     moments = [datetime(2024, month, month + 12, 2 * month - 2, 5) for month in range(1, 13)]
     days = ("%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%b. %d, %Y", "%d %B %Y")
