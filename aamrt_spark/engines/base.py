@@ -28,6 +28,9 @@ class Engine(Protocol):
     def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
         """The sum of `gather` over all rows, taken about `batch_rows` at a time."""
 
+    def pays_to_cache(self, names: Sequence[str]) -> bool:
+        """Whether a cache of these columns costs less than reading them a second time."""
+
     def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
         """Keep these columns at hand within the context, where the platform allows it."""
 

@@ -78,6 +78,9 @@ class LocalEngine:
                 add_into(totals, future.result())
         return totals
 
+    def pays_to_cache(self, names: Sequence[str]) -> bool:
+        return False
+
     def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
         return nullcontext()
 

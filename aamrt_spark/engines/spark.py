@@ -38,6 +38,8 @@ _ROWS_PER_TASK = 250_000
 _FEWEST_TASKS = 32
 _TOTALS_PER_MERGE = 128
 _PACKED_TYPES = ("double", "float", "long", "integer")
+_WIDE = 100  # columns. Past spark.sql.codegen.maxFields, Spark reads row by row, and slowly.
+_MOST_CACHED_VALUES = 2_000_000_000  # 16 GB, so that a cache nobody asked for fills no disks
 
 
 def spark_type(kind: DataType) -> ColumnType | None:
@@ -62,6 +64,7 @@ class SparkEngine:
         self._types = {field.name: field.dataType for field in table.schema.fields}
         self._count: int | None = None
         self.names = list(table.columns)
+        self._layout = [[name] for name in self.names]  # what each column of `_table` holds
 
     def type_of(self, name: str) -> ColumnType | None:
         return spark_type(self._types[name])
@@ -72,13 +75,14 @@ class SparkEngine:
         return self._count
 
     def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
-        table = self._select([[name] for name in names])
+        packs = self._packs(names)
+        table = self._select(packs)
         if self.count() > size:
             table = table.sample(fraction=size / self.count(), seed=seed)
         elif self.count() > 0:
             # Bounded even if the source has grown since it was counted.
             table = table.limit(size + 1)
-        task = partial(spark_tasks.serialise_rows, names=list(names))
+        task = partial(spark_tasks.serialise_rows, packs=packs, names=list(names))
         rows = _collected(self._joined_up(table).mapInArrow(task, "rows binary"))
         tables = [pa.ipc.open_stream(bytes(row[0])).read_all() for row in rows]
         return pa.concat_tables(tables) if tables else pa.table({n: pa.nulls(0) for n in names})
@@ -98,19 +102,22 @@ class SparkEngine:
             )
         return spark_tasks.read_totals(_collected(pieces))
 
+    def pays_to_cache(self, names: Sequence[str]) -> bool:
+        return len(names) > _WIDE and len(names) * self.count() <= _MOST_CACHED_VALUES
+
     @contextmanager
     def cached(self, names: Sequence[str]) -> Iterator[None]:
-        whole = self._table
-        needed = whole.select(*map(column_named, names))
+        whole, layout, packs = self._table, self._layout, self._packs(names)
+        needed = self._select(packs)
         ours = False
         with suppress(PySparkException):  # serverless compute refuses to cache
             # A cache that the caller made is the caller's to release.
             if not any(t.storageLevel.useMemory or t.storageLevel.useDisk for t in (whole, needed)):
-                self._table, ours = needed.persist(), True
+                self._table, self._layout, ours = needed.persist(), packs, True
         try:
             yield
         finally:
-            self._table = whole
+            self._table, self._layout = whole, layout
             if ours:
                 needed.unpersist()
 
@@ -151,14 +158,19 @@ class SparkEngine:
 
         One `selectExpr` spares the many calls to the JVM that each Column object costs.
         """
-        plain = [f"c{position}" for position in range(len(self._table.columns))]
-        alias = dict(zip(self._table.columns, plain, strict=True))
+        plain = [f"c{position}" for position in range(len(self._layout))]
+        ready = {tuple(pack): column for pack, column in zip(self._layout, plain, strict=True)}
+        place = {
+            name: f"{column}[{offset}]" if len(pack) > 1 else column
+            for pack, column in ready.items()
+            for offset, name in enumerate(pack)
+        }
 
         def expression(pack: Sequence[str]) -> str:
-            first = alias[pack[0]]
-            if len(pack) > 1:
-                return f"array({', '.join(alias[name] for name in pack)}) AS {first}"
-            is_void = self._types[pack[0]].typeName() == "void"
-            return f"double({first}) AS {first}" if is_void else first
+            if self._types[pack[0]].typeName() == "void":
+                return f"double({place[pack[0]]})"
+            values = ", ".join(place[name] for name in pack)
+            return ready.get(tuple(pack)) or (f"array({values})" if len(pack) > 1 else values)
 
-        return self._table.toDF(*plain).selectExpr(*map(expression, packs))
+        columns = (f"{expression(pack)} AS p{position}" for position, pack in enumerate(packs))
+        return self._table.toDF(*plain).selectExpr(*columns)

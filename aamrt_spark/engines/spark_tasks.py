@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 
 from aamrt_spark.engines.base import Gather, Pack, add_into
@@ -19,12 +18,15 @@ from aamrt_spark.model.errors import AamrtError
 
 PIECES = "key string, source int, position int, piece binary"
 _PIECE_BYTES = 8192
+_TRANSPOSED_CELLS = 32_768
 _REFUSAL = "refusal"
 
 
-def serialise_rows(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pa.RecordBatch]:
+def serialise_rows(
+    batches: Iterable[pa.RecordBatch], packs: list[list[str]], names: list[str]
+) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        table = pa.Table.from_batches([batch]).rename_columns(names)
+        table = _unpacked(batch, packs).select(names)
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
@@ -103,10 +105,22 @@ def _unpacked(batch: pa.RecordBatch, packs: list[list[str]]) -> pa.Table:
             columns[names[0]] = column
             continue
         flat = column.flatten()
-        starts = pa.array(np.arange(0, len(flat), len(names)))
-        for offset, name in enumerate(names):
-            columns[name] = pc.take(flat.slice(offset), starts, boundscheck=False)
+        # The bits are moved as they are, so that whole numbers with gaps stay whole.
+        bits = np.frombuffer(flat.buffers()[1] or b"", flat.type.to_pandas_dtype())
+        values = _transposed(bits[flat.offset :][: len(flat)], len(names))
+        gaps = flat.null_count and _transposed(flat.is_null().to_numpy(False), len(names))
+        for i, name in enumerate(names):
+            columns[name] = pa.array(values[i], mask=gaps[i] if flat.null_count else None)
     return pa.table(columns)
+
+
+def _transposed(flat: np.ndarray, width: int) -> np.ndarray:
+    """A few rows at a time, which stay in the processor's cache."""
+    rows = flat.reshape(-1, width)
+    columns, step = np.empty(rows.shape[::-1], flat.dtype), max(64, _TRANSPOSED_CELLS // width)
+    for start in range(0, len(rows), step):
+        columns[:, start : start + step] = rows[start : start + step].T
+    return columns
 
 
 def _resized(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:

@@ -64,7 +64,7 @@ def _on_rows(
     names = [*candidate_columns(engine, settings), *find_columns(settings.set_aside, engine.names)]
     # The matrices are small, so more threads only contend; one also makes sums repeatable.
     with threadpool_limits(1), ExitStack() as caches:
-        if settings.cache:
+        if engine.pays_to_cache(names) if settings.cache is None else settings.cache:
             caches.enter_context(engine.cached(names))
         progress("sampling")
         selection = select(engine, settings)

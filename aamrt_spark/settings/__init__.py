@@ -136,8 +136,8 @@ class Settings:
     )
     memory_mb: float = _setting(256, "Megabytes of statistics per task.", real=(0.001, math.inf))
     cache: bool | None = _setting(
-        None, "Cache the Spark table, or nothing at all. By default only large trees that predict "
-        "and their ensembles cache, and only binned rows.", flag=True,
+        None, "Cache the Spark table, or nothing at all. By default only wide tables are cached, "
+        "and the binned rows of large trees that predict and of their ensembles.", flag=True,
     )  # fmt: skip
     seed: int = _setting(0, "Seed of every random choice.", whole=(0, 2**31 - 1))
 

@@ -68,11 +68,18 @@ def test_the_family_fits_as_closely_as_in_process(on_spark, make):
     assert model.error == pytest.approx(make().fit(table).error, rel=0.1)
 
 
-def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, monkeypatch):
-    frame, persisted = on_spark(few_values(1500)), []
+@pytest.fixture
+def persisted(spark, monkeypatch):
+    """The DataFrames that get cached during a test."""
+    kind, tables = type(spark.range(1)), []
+    persist = kind.persist
+    monkeypatch.setattr(kind, "persist", lambda table: tables.append(table) or persist(table))
+    return tables
+
+
+def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, persisted, monkeypatch):
+    frame = on_spark(few_values(1500))
     estimator = GradientBoosting(CART("x1", n_leaves=2, sample_size=600), n_trees=2)
-    persist = type(frame).persist
-    monkeypatch.setattr(type(frame), "persist", lambda t: persisted.append(t) or persist(t))
     cached = estimator.fit(frame)
     assert [table.storageLevel.useMemory for table in persisted] == [False]
 
@@ -137,13 +144,30 @@ def test_a_changing_source_is_refused_or_cached(spark):
     assert sum(AAMRT(2, cache=True, **settings).fit(frame).cluster_sizes) == 2000
 
 
-def test_bad_data_is_named_and_the_cache_is_released(on_spark):
+def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
     table = mixed(3000)
     table.loc[7, "grade"] = "top"
     frame = on_spark(table)
     with pytest.raises(AamrtError, match="'grade' has the value 'top'"):
         AAMRT(2, ordinal=GRADES, sample_size=50, cache=True).fit(frame)
-    assert not frame.select(*frame.columns).storageLevel.useMemory
+    assert [table.storageLevel.useMemory for table in persisted] == [False]
+
+
+def test_a_wide_table_is_cached_unasked_and_gives_the_same_model(on_spark, persisted, monkeypatch):
+    monkeypatch.setattr(spark_engine, "_WIDE", 3)
+    rng = np.random.default_rng(0)
+    numbers, gaps = rng.integers(50, size=(6, 900)), rng.random((6, 900)) < 0.1
+    columns = {f"n{i}": pa.array(2**60 + numbers[i], mask=gaps[i]) for i in range(2)}
+    columns |= {f"x{i}": pa.array(numbers[i] / 7, mask=gaps[i]) for i in range(2, 5)}
+    table = pa.table({**columns, "constant": [1.0] * 900, "y": numbers[0] + numbers[2] / 2})
+    frame, settings = on_spark(table), {"n_leaves": 4, "sample_size": 400}
+    reread = CART("y", cache=False, **settings).fit(frame)
+    assert not persisted
+    model = CART("y", **settings).fit(frame)
+    assert [table.storageLevel.useMemory for table in persisted] == [False]
+    assert model.to_json() == reread.to_json()
+    leaves = model.as_clusters()
+    assert leaves.cluster_sizes == np.bincount(leaves.predict(table)).tolist()
 
 
 def test_no_rows(on_spark):
