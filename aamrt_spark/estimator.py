@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from inspect import signature
 from typing import Any, Generic, TypeVar
 
 from aamrt_spark.engines import engine_for
@@ -13,7 +14,6 @@ from aamrt_spark.settings import KIND_SETTINGS, Settings
 
 Result = TypeVar("Result", Model, Predictor)
 Progress = Callable[[str], None]
-_ENSEMBLE_SETTINGS = ("n_trees", "max_features", "learning_rate")
 
 
 def fit_model(
@@ -52,7 +52,7 @@ class _Estimator(Generic[Result]):
         values = ((setting, getattr(self._settings, setting.name)) for setting in fields(Settings))
         given = {s.name: f"{s.name}={value!r}" for s, value in values if value != s.default}
         if given.pop("ensemble", None):
-            own: list[str] = [given.pop(name) for name in _ENSEMBLE_SETTINGS if name in given]
+            own = [given.pop(name) for name in signature(type(self)).parameters if name in given]
             kind = "CART" if "target" in given else "MRT" if "targets" in given else "AAMRT"
             tree = f"{kind}({', '.join(given.values())})"
             return f"{type(self).__name__}({', '.join([tree, *own])})"

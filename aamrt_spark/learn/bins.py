@@ -52,7 +52,7 @@ class ThresholdBins:
         if len(on_right) and last > first:
             # The occupied bins' outer edges, since their inner ones may reach far into the gap.
             around = np.arange(first - 1, last + 2).clip(0, len(self.edges) - 1)
-            low, *inner, high = Column(self.feature, self.template).unpack(self.edges[around])
+            low, *inner, high = self._column.unpack(self.edges[around])
             last = first + np.argmin([abs(edge / 2 - low / 4 - high / 4) for edge in inner])
         return np.append(np.arange(len(left) - 1) <= last, left[-1])
 
@@ -72,7 +72,7 @@ class ThresholdBins:
         on_right = np.flatnonzero(occupied & ~left)
         if len(on_right) == 0:
             return ThresholdSplit(self.feature, None, False)
-        column = Column(self.feature, self.template)
+        column = self._column
         last_left = np.flatnonzero(occupied & left).max(initial=-1)
         if last_left < 0:  # only missing rows go left
             last_left = on_right[0] - 1
@@ -82,12 +82,16 @@ class ThresholdBins:
         return ThresholdSplit(self.feature, threshold, missing_goes_left)
 
     @cached_property
+    def _column(self) -> Column:
+        return Column(self.feature, self.template)
+
+    @cached_property
     def _lookup(self) -> "_BinLookup":
         return _BinLookup(self.edges)
 
     def __getstate__(self) -> dict[str, Any]:
         # The lookup table is quicker to rebuild than to ship.
-        return {name: value for name, value in vars(self).items() if name != "_lookup"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 @dataclass(frozen=True, eq=False)

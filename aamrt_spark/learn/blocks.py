@@ -1,5 +1,6 @@
 """A batch of rows in the form that the statistics read. Runs on executors, and on the sample."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
 
 _BATCH_CELLS = 1 << 20  # small enough to stay in the processor's cache
+_BAND_CELLS = 1 << 17  # of a histogram, filled at one time, for the same reason
 _FEWEST_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
 _MOST_REPEATED_ROWS = 20_000
 
@@ -183,10 +185,14 @@ class Block:
         return found if rows is None else found.take(rows)
 
     @cached_property
-    def histogram_rows(self) -> np.ndarray:
-        """(rows, features): where each row lands in a histogram flattened over features."""
-        offsets = np.arange(len(self.bins), dtype=np.int32) * self.encoding.n_bins
-        return np.add(self.bins.T, offsets, order="C", dtype=np.int32)
+    def histogram_rows(self) -> list[np.ndarray]:
+        """For each band of features, (rows, features): where rows land in its flat histogram."""
+        n_features, n_bins, width = self.encoding.histogram_shape
+        n_bands = min(n_features, math.ceil(n_features * n_bins * width / _BAND_CELLS))
+        return [
+            np.add(band.T, np.arange(len(band)) * n_bins, order="C", dtype=np.int32)
+            for band in np.array_split(self.bins, n_bands)
+        ]
 
     @cached_property
     def histogram_values(self) -> np.ndarray:

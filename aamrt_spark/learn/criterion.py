@@ -44,6 +44,8 @@ class SquaredError:
 
     def present(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels): the weight of the rows that have each channel."""
+        if len(self._gappy) == 0:
+            return sums[..., :1].repeat(len(self._flags), axis=-1)
         missing = sums.take(self._flags, axis=-1)
         missing *= self._flags > 0
         return np.subtract(sums[..., :1], missing, out=missing)

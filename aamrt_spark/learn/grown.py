@@ -102,8 +102,9 @@ class Grown:
     def tree(self, criterion: SquaredError) -> Tree:
         encoding = criterion.encoding
         first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
-        nodes, total = {}, criterion.error(self.moments[ROOT]) or 1.0
-        for number in walk(self.cuts):
+        errors = {number: criterion.error(self.moments[number]) for number in walk(self.cuts)}
+        nodes, total = {}, errors[ROOT] or 1.0
+        for number, error in errors.items():
             moments, split, gains = self.moments[number], None, np.zeros(0)
             if cut := self.cuts.get(number):
                 occupied = self.occupied[number]
@@ -114,7 +115,7 @@ class Grown:
                 )
                 gains = self.rivals.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
                 gains[cut.feature] = 1.0
-                gains *= self.gain(number, criterion) / total
+                gains *= max(0.0, error - errors[2 * number] - errors[2 * number + 1]) / total
             nodes[number] = Node(
                 moments.n_rows,
                 criterion.risk(moments),

@@ -53,14 +53,16 @@ def bin_sums(block: Block, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     This is the kernel: a sparse indicator of each row's bins, times the dense values.
     """
-    n_features, n_bins = len(block.bins), block.encoding.n_bins
-    landing = block.histogram_rows.take(rows, axis=0).ravel()
-    weights = (
-        np.ones(len(landing)) if block.weights is None else block.weights[rows].repeat(n_features)
-    )
-    starts = np.arange(0, len(landing) + 1, n_features, dtype=np.int32)
-    indicator = sparse.csc_matrix((weights, landing, starts), (n_features * n_bins, len(rows)))
-    return (indicator @ values).reshape(n_features, n_bins, -1)
+    n_bins, bands = block.encoding.n_bins, block.histogram_rows
+    if block.weights is not None:
+        values = values * block.weights.take(rows)[:, None]
+    ones, sums = np.ones(len(rows) * bands[0].shape[1]), []
+    for band in bands:
+        landing, n_features = band.take(rows, axis=0).ravel(), band.shape[1]
+        starts = np.arange(0, len(landing) + 1, n_features, dtype=np.int32)
+        shape = n_features * n_bins, len(rows)
+        sums.append(sparse.csc_matrix((ones[: len(landing)], landing, starts), shape) @ values)
+    return (np.vstack(sums) if len(sums) > 1 else sums[0]).reshape(len(block.bins), n_bins, -1)
 
 
 def group_sums(block: Block, groups: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:

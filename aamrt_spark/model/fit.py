@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from aamrt_spark.model.features import Feature
@@ -99,7 +100,7 @@ class Fit:
         """By name. Of a column that is a target twice, the one that counts in the error."""
         return {target.feature.name: position for position, target in enumerate(self.targets)}
 
-    @property
+    @cached_property
     def missing_shares(self) -> dict[str, float]:
         """By name: of all rows for a target, and of the sample for any other feature."""
         root, sampled = self.tree.nodes[ROOT], zip(self.features, self.sampled_gaps, strict=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.learn.ensembles.tasks import ForestErrorRequest, Member
-from aamrt_spark.learn.grown import Grown, measure
+from aamrt_spark.learn.grown import measure
 from aamrt_spark.learn.limits import FeatureDraw, Limits
 from aamrt_spark.learn.outcome import assembled
 from aamrt_spark.learn.resampling import Bootstrap
@@ -14,7 +14,7 @@ from aamrt_spark.learn.source import Source
 from aamrt_spark.learn.steps import Progress, Steps, asking, run, together
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble, Fit
-from aamrt_spark.model.tree import ROOT
+from aamrt_spark.model.tree import ROOT, Tree
 
 
 def fit_forest(source: Source, selection: Selection, progress: Progress) -> Fit:
@@ -27,16 +27,16 @@ def fit_forest(source: Source, selection: Selection, progress: Progress) -> Fit:
 
 @dataclass(frozen=True)
 class Forest:
-    grown: list[Grown]
+    trees: list[Tree]
     members: list[Member]
     bootstraps: list[Bootstrap]
 
     def judged(self, source: Source, selection: Selection) -> Steps[Ensemble]:
-        criterion, n_trees = source.rows.criterion, len(self.grown)
+        criterion, n_trees = source.rows.criterion, len(self.trees)
         request = ForestErrorRequest(self.members, self.bootstraps, criterion)
         error, oob_error, oob_weight = (yield from asking(request)).tolist()
         return ensemble_of(
-            [tree.tree(criterion) for tree in self.grown],
+            self.trees,
             selection,
             [1 / n_trees] * n_trees,
             error=error,
@@ -55,8 +55,9 @@ def grow_forest(source: Source, selection: Selection, limits: Limits, progress: 
     kept = [i for i, tree in enumerate(grown) if criterion.present(tree.moments[ROOT].sums).any()]
     if not kept:
         raise AamrtError("No tree drew any row of so small a table. Raise n_trees.")
-    members = [member_of(grown[i], grown[i].tree(criterion), criterion) for i in kept]
-    return Forest([grown[i] for i in kept], members, [bootstraps[i] for i in kept])
+    trees = {i: grown[i].tree(criterion) for i in kept}
+    members = [member_of(grown[i], tree, criterion) for i, tree in trees.items()]
+    return Forest(list(trees.values()), members, [bootstraps[i] for i in kept])
 
 
 def _features_per_split(selection: Selection) -> int:
