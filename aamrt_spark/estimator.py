@@ -52,7 +52,7 @@ class _Estimator(Generic[Result]):
         values = ((setting, getattr(self._settings, setting.name)) for setting in fields(Settings))
         given = {s.name: f"{s.name}={value!r}" for s, value in values if value != s.default}
         if given.pop("ensemble", None):
-            own = [given.pop(name) for name in signature(type(self)).parameters if name in given]
+            own: list[str] = [given.pop(n) for n in signature(type(self)).parameters if n in given]
             kind = "CART" if "target" in given else "MRT" if "targets" in given else "AAMRT"
             tree = f"{kind}({', '.join(given.values())})"
             return f"{type(self).__name__}({', '.join([tree, *own])})"

@@ -9,14 +9,16 @@ The folders hold spider.csv, and the trees that R's mvpart fitted to it.
 import argparse
 import json
 import warnings
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tables
+from joblib import Parallel, delayed
 from printing import header, line
-from sklearn import datasets, ensemble
+from sklearn import base, datasets, ensemble
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import KFold
 
@@ -77,20 +79,31 @@ def ensembles():
         line(name, "forest", error_ratio(data, RandomForest, classes, peer))
 
 
+def on_all_cores(work, items):
+    return Parallel(n_jobs=-1)(delayed(quietly)(work, item) for item in items)
+
+
+def quietly(work, item):
+    warnings.simplefilter("ignore")
+    return work(item)
+
+
 def error_ratio(data, method, settings, peer):
     features, target = pd.DataFrame(data[0]).add_prefix("x"), data[1]
     has_classes = "criterion" in settings
     truth = np.eye(target.max() + 1)[target] if has_classes else target
-    errors = np.zeros(2)
-    for seed, (train, test) in enumerate(KFold(10, shuffle=True, random_state=0).split(features)):
+    folds = list(KFold(10, shuffle=True, random_state=0).split(features))
+
+    def errors(seed):
+        train, test = folds[seed]
         rows, new = features.iloc[train], features.iloc[test]
         ours = method(CART("y", seed=seed, **settings)).fit(rows.assign(y=target[train]))
-        for i, model in enumerate(
-            [ours, peer.set_params(random_state=seed).fit(rows, target[train])]
-        ):
-            predicted = model.predict_proba(new) if has_classes else model.predict(new)
-            errors[i] += np.square(predicted - truth[test]).sum()
-    return f"{errors[0] / errors[1]:.3f}"
+        theirs = base.clone(peer).set_params(random_state=seed).fit(rows, target[train])
+        found = (m.predict_proba(new) if has_classes else m.predict(new) for m in (ours, theirs))
+        return [np.square(predicted - truth[test]).sum() for predicted in found]
+
+    own, peers = np.sum(on_all_cores(errors, range(len(folds))), axis=0)
+    return f"{own / peers:.3f}"
 
 
 def selection(runs=30):
@@ -135,10 +148,14 @@ def consensus(resamples=15):
         samples = [table.sample(frac=1, replace=True, random_state=s) for s in range(resamples)]
         lines.append([])
         for estimator in (AAMRT(k, search="greedy"), AAMRT(k), RandomForest(AAMRT(k))):
-            labels = [estimator.fit(sample).predict(table) for sample in samples]
+            labels = on_all_cores(partial(labels_by, estimator, table), samples)
             lines[-1].append(np.mean([adjusted_rand_score(*p) for p in combinations(labels, 2)]))
         line(name, k, *(f"{figure:.2f}" for figure in lines[-1]))
     line("**Mean**", "", *(f"{figure:.2f}" for figure in np.mean(lines, axis=0)))
+
+
+def labels_by(estimator, table, sample):
+    return estimator.fit(sample).predict(table)
 
 
 def main():

@@ -80,12 +80,12 @@ class Benchmark:
         return pipeline, ours
 
     def warm_up(self):
+        """So that no fit pays for starting the workers or for compiling Spark's own code."""
         small = self.read("mixed", 240_000)
         mllib.fit(small, KMeans(k=K), has_gaps=True)
         AAMRT().fit(small)
 
     def kmeans(self):
-        self.warm_up()
         header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
         others = []
         for shape in self.shapes:
@@ -100,8 +100,7 @@ class Benchmark:
             ratios = []
             for kept in ([], table.columns):
                 peer, own = (
-                    self.timed(partial(discard, t.select(*kept, "prediction")), 1)[0]
-                    for t in labelled
+                    self.timed(partial(discard, t.select(*kept, "prediction")))[0] for t in labelled
                 )
                 ratios.append(f"{peer / own:.1f}")
             others.append([shape, f"{floor:.1f}", f"{ours['greedy'][0] / floor:.1f}", *ratios])
@@ -235,7 +234,9 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", AamrtWarning)
     benchmark = Benchmark(arguments.folder, arguments.rows, arguments.repeats, arguments.shapes)
-    for part in arguments.parts:
+    if set(arguments.parts) - {"memory", "in_process"}:
+        benchmark.warm_up()
+    for part in sorted(arguments.parts, key=parts.index):  # `memory` stops the session
         print(f"\n## {part}")
         getattr(benchmark, part)()
 
