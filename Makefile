@@ -7,9 +7,11 @@ ZIP = dist/aamrt_spark.zip
 
 BIN = $(abspath $(VENV))/bin
 JDK = $(abspath $(VENV))/jdk
-# Runs a command in the environment, with its own JDK if it has one.
+# Runs a command in the environment, with its own JDK if it has one. Bytecode is written on first
+# use, which is quicker than having pip compile every module.
 RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
-	unset SPARK_HOME; PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
+	unset SPARK_HOME PYTHONDONTWRITEBYTECODE; \
+	PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
 SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
 	--driver-java-options -XX:TieredStopAtLevel=1
 
@@ -24,7 +26,7 @@ setup: $(VENV)/installed  ## Create the environment from pinned versions, with J
 $(VENV)/installed: $(PINS) pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Needs Python 3.10 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/pip" install --quiet --requirement $(PINS)
+	"$(BIN)/pip" install --quiet --no-compile --requirement $(PINS)
 	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
@@ -40,7 +42,7 @@ demo: zip  ## Cluster the wine table through spark-submit, then label it with th
 test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
 	@$(RUN) python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
-test-slow: setup  ## Run the tests that install the package or start a cluster
+test-slow: setup  ## Run the tests that take long: many fits, a second JVM, an install or a cluster
 	@$(RUN) python -m pytest -m slow $(ARGS)
 
 lint: setup  ## Check style and types

@@ -35,6 +35,7 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
         assert capsys.readouterr().out == "".join(shown)
 
 
+@pytest.mark.slow
 def test_spark_examples_run(spark, tmp_path):
     _, databricks, pipeline = blocks("docs/running.md", "python")
     synthetic_customers(300, spark=spark).createOrReplaceTempView("documented")
@@ -50,6 +51,7 @@ def test_spark_examples_run(spark, tmp_path):
     assert names["fitted"].stages[-1].summary.k == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if re.search("^aamrt .*csv", read(p), re.M)])
 def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

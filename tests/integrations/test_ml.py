@@ -99,6 +99,7 @@ print([row.prediction for row in labelled.collect()])
 """
 
 
+@pytest.mark.slow
 def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path):
     for k in (2, 4):
         stage = AAMRT(k=k, settings={"scale": "robust"})

@@ -16,6 +16,7 @@ def printed(notebook):
     return "".join(output.get("text", "") for output in outputs)
 
 
+@pytest.mark.slow
 def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(NOTEBOOKS / "customer_segmentation.ipynb", as_version=4)
@@ -25,6 +26,7 @@ def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
     assert printed(notebook) == saved
 
 
+@pytest.mark.slow
 def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     """Databricks' own widgets and display functions are stood in for."""
     widgets = {

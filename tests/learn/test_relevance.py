@@ -39,6 +39,7 @@ def test_variance_explained_adds_up_by_column_and_by_split():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("targets", [(), ["y"]])
 def test_selection_keeps_the_informative_columns_and_no_noise(targets):
     exact = 0

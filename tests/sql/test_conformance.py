@@ -57,6 +57,7 @@ def test_numbers_scored_as_another_type_than_they_were_fitted_as(labeller):
     assert_agree(labeller, trees, s.table_of(samples, 40))
 
 
+@pytest.mark.slow
 def test_a_tree_of_512_leaves(labeller):
     samples = s.pick("whole", "precise", "price", "flag", "code")
     table = s.table_of(samples, 1500)

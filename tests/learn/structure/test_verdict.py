@@ -31,6 +31,7 @@ def test_noise_gets_a_segmentation_that_is_called_one(name, find, rng):
     assert "not natural groups" in found.reason
 
 
+@pytest.mark.slow
 def test_the_suite_meets_its_targets(find):
     cases = [(k, find(values)) for _, values, k in suite(seed=0, n_rows=900)]
     clustered = [(k, found) for k, found in cases if k > 1]
