@@ -6,7 +6,9 @@ whatever their size, so small rows are what bounds a worker's memory.
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from itertools import groupby
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,32 @@ from aamrt_spark.model.errors import AamrtError
 PIECES = "key string, source int, position int, piece binary"
 _PIECE_BYTES = 8192
 _TRANSPOSED_CELLS = 32_768
+_HELD_IN_MEMORY = 64 * 2**20  # bytes; more go to a temporary file
 _REFUSAL = "refusal"
 
+Task = Callable[..., Iterator[pa.RecordBatch]]
 
+
+def _answering_last(task: Task) -> Task:
+    """Hold a task's output back until it has read all its input.
+
+    With tens of megabytes going both ways at once, Linux can stall the socket to the JVM for good.
+    """
+
+    @wraps(task)
+    def holding(batches: Iterable[pa.RecordBatch], **options: Any) -> Iterator[pa.RecordBatch]:
+        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
+            for batch in task(batches, **options):
+                pickle.dump(batch, held, protocol=5)
+            end = held.tell()
+            held.seek(0)
+            while held.tell() < end:
+                yield pickle.load(held)
+
+    return holding
+
+
+@_answering_last
 def serialise_rows(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], names: list[str]
 ) -> Iterator[pa.RecordBatch]:
@@ -44,6 +69,7 @@ def append_computed(
         yield pa.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *added])
 
 
+@_answering_last
 def pack_batches(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], pack: Pack, rows: int
 ) -> Iterator[pa.RecordBatch]:
@@ -66,6 +92,7 @@ def add_batches(
         yield _pieces(*totals.popitem(), source=context.partitionId() if context else 0)
 
 
+@_answering_last
 def add_totals(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Add the totals of each key and merge group. The pieces arrive sorted."""
     names = ("key", "merge", "source", "piece")

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
 from aamrt_spark.engines import spark as spark_engine
+from aamrt_spark.engines import spark_tasks
 from tests.tables import GRADES, mixed, splits
 
 
@@ -88,6 +89,19 @@ def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, pers
 
     monkeypatch.setattr(type(frame), "persist", refuse)
     assert estimator.fit(frame).to_json() == cached.to_json()
+
+
+@pytest.mark.parametrize("held_in_memory", [100, 2**20])
+def test_a_task_reads_all_its_input_before_it_answers(held_in_memory, monkeypatch):
+    monkeypatch.setattr(spark_tasks, "_HELD_IN_MEMORY", held_in_memory)
+    cells = [b"%d" % n for n in range(5000)]
+    batches = iter(pa.table({"x": cells}).to_batches(700))
+    answers = spark_tasks.pack_batches(
+        batches, packs=[["x"]], pack=lambda table: table["x"].combine_chunks(), rows=300
+    )
+    first = next(answers)
+    assert next(batches, None) is None
+    assert pa.Table.from_batches([first, *answers])["cells"].to_pylist() == cells
 
 
 def test_totals_are_merged_in_rounds(on_spark, monkeypatch):
