@@ -79,11 +79,11 @@ class Benchmark:
             ours[name] = seconds, model
         return pipeline, ours
 
-    def warm_up(self):
+    def warm_up(self, n_rows=240_000, n_columns=20, shape="mixed"):
         """So that no fit pays for starting the workers or for compiling Spark's own code."""
-        small = self.read("mixed", 240_000)
-        mllib.fit(small, KMeans(k=K), has_gaps=True)
-        AAMRT().fit(small)
+        small = self.read(shape, n_rows, n_columns)
+        mllib.fit(small, KMeans(k=K), has_gaps=shape == "mixed")
+        AAMRT(K, sample_size=n_rows // 2).fit(small)
 
     def kmeans(self):
         header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
@@ -122,6 +122,7 @@ class Benchmark:
 
     def wide(self):
         header("Data", "Fit", "Seconds", "Times faster", "Passes", "SSE")
+        self.warm_up(20_000, 500, "blobs")  # Spark reads wide rows with other code
         for shape in self.shapes:
             table = self.read(shape, self.rows // 20, 500)
             self.against_mllib(shape, table, KMeans, ["greedy", "default search"], peer_repeats=1)
