@@ -1,9 +1,9 @@
 """The one grower. Runs on the driver, and sees rows only as sums.
 
-The tree is best-first: the leaf whose split gains most is split next. Each scan gathers histograms
-for every leaf that could still be split, which settles a level. With a sample, the subtree below
-each such leaf is drafted first. Histograms at the draft's leaves add up to exact ones for all its
-nodes, so one scan checks every level, and only what lies below a failed split is grown again.
+The tree is best-first: the leaf whose split promises most is split next. Each scan gathers
+histograms for every leaf that could still be split, which settles a level. With a sample, the
+subtree below each such leaf is drafted first. Histograms at the draft's leaves add up to exact ones
+for all its nodes, so one scan checks every level, and only what lies below a failed split regrows.
 """
 
 import heapq
@@ -92,7 +92,7 @@ class Grower:
         while len(chosen) + 1 < self.limits.max_leaves:
             for node in arrivals:
                 if candidate := self.settled.get(node):
-                    heapq.heappush(queue, (-float(f"{candidate.gain:.8e}"), node))
+                    heapq.heappush(queue, (-float(f"{candidate.promise:.8e}"), node))
             if not queue:
                 break
             node = heapq.heappop(queue)[1]
@@ -106,7 +106,7 @@ class Grower:
         # Once the tree is full, a leaf must displace a split made after its parent's.
         to_displace, weakest = {}, math.inf if len(chosen) + 1 == limits.max_leaves else 0.0
         for node in reversed(chosen):
-            to_displace[node], weakest = weakest, min(weakest, chosen[node].gain)
+            to_displace[node], weakest = weakest, min(weakest, chosen[node].promise)
 
         def could_gain(leaf: int) -> bool:
             to_beat = max(limits.min_gain, to_displace.get(leaf // 2, weakest))

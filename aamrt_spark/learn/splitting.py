@@ -6,6 +6,7 @@ missing rows going right.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,14 @@ class Candidate:
     cut: Cut
     gain: float
     rivals: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @cached_property
+    def promise(self) -> float:
+        """What ranks the node among others: the geometric mean of this gain and its best one.
+
+        By its own gain alone, a node whose draw of features was unlucky would stay a leaf for good.
+        """
+        return self.gain * float(self.rivals.max(initial=1.0)) ** 0.5
 
 
 def first_best(scores: np.ndarray) -> int:

@@ -1,6 +1,7 @@
 """Forests, their consensus, and boosting."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import (
     GradientBoostingRegressor,
@@ -38,6 +39,18 @@ def test_a_regression_forest_is_as_good_as_scikit_learns_and_knows_it(sample_siz
     assert model.error == pytest.approx(((model.predict(table) - table.y) ** 2).sum())
     assert set(model.importance.index[:3]) == {"a", "b", "c"}
     assert model.scans < 20  # the trees share them
+
+
+def test_an_unlucky_draw_of_features_does_not_end_a_branch():
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame(rng.random((6000, 4))).add_prefix("x")
+    table = features.assign(y=features.x0 * features.x1)
+    train, new = table[:2000], table[2000:]
+    model = RandomForest(CART("y", n_leaves=32), n_trees=20, max_features=0.25).fit(train)
+    peer = RandomForestRegressor(20, max_leaf_nodes=32, max_features=1, random_state=0)
+    peer.fit(features[:2000], train.y)
+    ours, theirs = (((m.predict(features[2000:]) - new.y) ** 2).mean() for m in (model, peer))
+    assert ours < theirs
 
 
 def test_out_of_bag_error_is_not_fooled_by_noise():
