@@ -17,8 +17,8 @@ from aamrt_spark.model.routing import descend
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
 
-_BATCH_CELLS = 1 << 20  # small enough to stay in the processor's cache
-_BAND_CELLS = 1 << 17  # of a histogram, filled at one time, for the same reason
+_BATCH_CELLS = 1 << 21  # with fewer, making and adding each batch's histograms costs too much
+_BAND_CELLS = 1 << 17  # of a histogram, filled at one time: they stay in the processor's cache
 _FEWEST_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
 _MOST_REPEATED_ROWS = 20_000
 
