@@ -1,6 +1,7 @@
 """Clustering whose result is a small decision tree, and so a SQL CASE."""
 
-from aamrt_spark.estimator import (
+from aamrt_spark.api import Model, Predictor, load_model
+from aamrt_spark.api.estimators import (
     AAMRT,
     CART,
     MRT,
@@ -11,7 +12,6 @@ from aamrt_spark.estimator import (
 )
 from aamrt_spark.evaluate import evaluate_labels
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.result import Model, Predictor, load_model
 
 __all__ = [
     "AAMRT",

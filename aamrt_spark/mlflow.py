@@ -15,13 +15,13 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
+from aamrt_spark.api import Model, Predictor, load_model
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import Scorer
 from aamrt_spark.model.tree import ROOT, features_of
 from aamrt_spark.report.text import explained
-from aamrt_spark.result import Model, Predictor, load_model
 
 __all__ = ["log_model"]
 

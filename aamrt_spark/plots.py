@@ -5,7 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from aamrt_spark.engines import engine_for
+from aamrt_spark.api import Model, Predictor
+from aamrt_spark.backends import engine_for
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
 from aamrt_spark.evaluate.subject import Labelling
@@ -13,7 +14,6 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report import figures
 from aamrt_spark.report.traits import traits_of_fit
-from aamrt_spark.result import Model, Predictor
 
 __all__ = ["heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
 

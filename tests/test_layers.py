@@ -7,7 +7,7 @@ import aamrt_spark
 
 PACKAGE = Path(aamrt_spark.__file__).parent
 LAYERS = [
-    "model", "settings", "sql", "report", "engines", "learn", "evaluate", "result", "estimator",
+    "model", "settings", "sql", "report", "backends", "io", "learn", "evaluate", "api",
     "__init__", "plots", "datasets", "ml", "mlflow", "cli", "__main__",
 ]  # fmt: skip
 
@@ -31,5 +31,5 @@ def test_a_layer_imports_only_earlier_ones():
     assert {(a, b) for a, b in pairs if LAYERS.index(b) > LAYERS.index(a)} == set()
 
 
-def test_only_engines_and_ml_import_pyspark():
-    assert {layer for layer, name in imports() if name[0] == "pyspark"} == {"engines", "ml"}
+def test_only_backends_io_and_ml_import_pyspark():
+    assert {layer for layer, name in imports() if name[0] == "pyspark"} == {"backends", "io", "ml"}

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from aamrt_spark.engines.files.location import Location
-from aamrt_spark.engines.files.session import spark_session
-from aamrt_spark.engines.files.staging import staged
+from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.location import Location
+from aamrt_spark.io.session import spark_session
 from aamrt_spark.model.errors import AamrtError
 
 
@@ -14,7 +14,7 @@ def read_text(location: Location) -> str:
     _refuse_table(location)
     if location.path is None:
         session = spark_session()
-        from aamrt_spark.engines.files import spark
+        from aamrt_spark.io import spark
 
         return spark.read_text(session, location)
     files = location.files()  # a folder, if Spark wrote it
@@ -48,7 +48,7 @@ def write_texts(texts: Mapping[Location, str]) -> None:
                 draft.write_text(text, encoding="utf-8", newline="\n")
             else:
                 session = spark_session()
-                from aamrt_spark.engines.files import spark
+                from aamrt_spark.io import spark
 
                 spark.write_text(session, location, text)
 

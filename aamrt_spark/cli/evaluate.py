@@ -7,8 +7,8 @@ from aamrt_spark import Model, evaluate_labels
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.settings import given_settings, setting_options
-from aamrt_spark.engines.files.source import Source
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, LABEL_SETTINGS
+from aamrt_spark.io.source import Source
 from aamrt_spark.model.features import Feature
 from aamrt_spark.settings import Settings
 

@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from aamrt_spark import Model, Predictor
+from aamrt_spark.api import model_from_json
 from aamrt_spark.cli.config import config_option
 from aamrt_spark.cli.documents import read_text, write_texts
-from aamrt_spark.engines.files.location import FORMATS, MISSING_WORDS, Location, ReadOptions
-from aamrt_spark.engines.files.session import spark_session
-from aamrt_spark.engines.files.source import Source
+from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
+from aamrt_spark.io.session import spark_session
+from aamrt_spark.io.source import Source
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.result import model_from_json
 from aamrt_spark.sql.options import LABELS
 
 MODEL_FILE = "model.json"
@@ -82,12 +82,12 @@ class Input:
         remote = [place for place in (self.location, *outputs) if place.needs_spark]
         if self.engine == "spark" or (remote and self.engine is None):
             session = spark_session()
-            from aamrt_spark.engines.files.spark import SparkSource
+            from aamrt_spark.io.spark import SparkSource
 
             return SparkSource(session, self.location, self.options)
         if beyond_reach := [place for place in remote if place.path is None]:
             raise AamrtError(f"Only Spark can reach {beyond_reach[0]}. Leave out --engine local.")
-        from aamrt_spark.engines.files.local import LocalSource
+        from aamrt_spark.io.local import LocalSource
 
         return LocalSource(self.location, self.options)
 

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
+from aamrt_spark.api.estimators import fit_model
 from aamrt_spark.cli.documents import check_writable, write_texts
 from aamrt_spark.cli.files import MODEL_FILE, Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.report import examples_option
 from aamrt_spark.cli.settings import given_settings, setting_options
-from aamrt_spark.engines.files.location import Location
-from aamrt_spark.estimator import fit_model
+from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 from aamrt_spark.sql import DIALECTS

@@ -13,8 +13,8 @@ from aamrt_spark.cli.files import (
     read_model,
 )
 from aamrt_spark.cli.messages import progress_printer, quiet_option
-from aamrt_spark.engines.files.location import FORMATS, Location
-from aamrt_spark.engines.files.staging import check_replaceable
+from aamrt_spark.io.atomic import check_replaceable
+from aamrt_spark.io.location import FORMATS, Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import features_of
 

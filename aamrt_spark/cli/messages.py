@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from aamrt_spark.engines.files.session import spark_failure
+from aamrt_spark.io.session import spark_failure
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
 

@@ -10,7 +10,7 @@ from aamrt_spark.cli.files import (
     read_model,
     write_text,
 )
-from aamrt_spark.engines.files.location import Location
+from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.sql import DIALECTS
 from aamrt_spark.sql.options import FORMS, NAME_CASES, Options

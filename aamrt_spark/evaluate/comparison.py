@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.centres import Centres, ratio
 from aamrt_spark.evaluate.external import adjusted_rand, cross_counts, external_indices
 from aamrt_spark.evaluate.labels import NO_LABEL

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.profiles import BATCH_ROWS, ColumnTally, gather_tallies
 from aamrt_spark.evaluate.space import FittedCentres
 from aamrt_spark.evaluate.subject import Labelling

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.engines import Engine, engine_for
+from aamrt_spark.backends import Engine, engine_for
 from aamrt_spark.evaluate.external import external_indices
 from aamrt_spark.evaluate.labels import NO_LABEL, ColumnLabels
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices

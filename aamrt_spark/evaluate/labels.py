@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.base import add_into
+from aamrt_spark.backends.base import add_into
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.tree import Tree

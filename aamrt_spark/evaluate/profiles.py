@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
 from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.learn.kinds import typed, why_identifying

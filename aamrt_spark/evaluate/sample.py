@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.labels import Labels
 from aamrt_spark.evaluate.subject import Subject
 from aamrt_spark.model.errors import AamrtError

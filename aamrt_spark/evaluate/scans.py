@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.centres import Centres
 from aamrt_spark.evaluate.external import cross_counts
 from aamrt_spark.evaluate.labels import Tally

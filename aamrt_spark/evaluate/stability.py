@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.local import LocalEngine
+from aamrt_spark.backends.local import LocalEngine
 from aamrt_spark.evaluate.external import cross_counts
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit

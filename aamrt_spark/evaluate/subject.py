@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.labels import ColumnLabels, Labeller, TreeLabels
 from aamrt_spark.evaluate.space import Space
 from aamrt_spark.learn.weighting import weighted_rows

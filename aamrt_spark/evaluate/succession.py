@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Engine
+from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.profiles import BATCH_ROWS
 from aamrt_spark.evaluate.space import FittedCentres
 from aamrt_spark.evaluate.subject import Labelling

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from aamrt_spark.engines import Engine, LocalEngine
+from aamrt_spark.backends import Engine, LocalEngine
 from aamrt_spark.learn.clustering import fit_clusters
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest

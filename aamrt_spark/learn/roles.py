@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from aamrt_spark.engines import Engine
+from aamrt_spark.backends import Engine
 from aamrt_spark.learn.census import BATCH_ROWS, Census, take_census
 from aamrt_spark.learn.kinds import numbers_as_text, refuse_infinity
 from aamrt_spark.model.columns import Column

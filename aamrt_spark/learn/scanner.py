@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from aamrt_spark.engines import Engine
+from aamrt_spark.backends import Engine
 from aamrt_spark.learn.packing import Packing
 from aamrt_spark.learn.planning import Plan, checked, missed_by_sample
 from aamrt_spark.learn.scaling import calibrated

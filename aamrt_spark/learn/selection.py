@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aamrt_spark.engines import Engine, LocalEngine
+from aamrt_spark.backends import Engine, LocalEngine
 from aamrt_spark.learn.kinds import (
     CONSTANT,
     declared_levels,

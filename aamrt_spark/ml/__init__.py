@@ -14,11 +14,11 @@ from pyspark.ml.param import Param, Params
 from pyspark.sql import DataFrame
 
 import aamrt_spark
+from aamrt_spark.api.fitted import refuse_existing
 from aamrt_spark.ml.params import Stage
 from aamrt_spark.ml.vectors import element_names, unpacked
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.result.base import refuse_existing
 
 __all__ = ["AAMRT", "AAMRTModel"]
 

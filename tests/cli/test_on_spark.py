@@ -8,8 +8,8 @@ from chispa import assert_df_equality
 
 from aamrt_spark import load_model
 from aamrt_spark.cli import run_job
-from aamrt_spark.engines.files.location import Location
-from aamrt_spark.engines.files.spark import read_text, write_text
+from aamrt_spark.io.location import Location
+from aamrt_spark.io.spark import read_text, write_text
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
     aamrt("fit shop.csv --clusters 3 --cache --out fitted")  # the job caches a CSV file
     monkeypatch.setattr("sys.argv", ["fit.py", "shop.csv", "--clusters", "3", "--out", "out"])
-    monkeypatch.delattr("aamrt_spark.engines.files.local.LocalSource")
+    monkeypatch.delattr("aamrt_spark.io.local.LocalSource")
     run_job("fit")
     for name in ("model.json", "rules.sql"):
         assert Path("out", name).read_bytes() == Path("fitted", name).read_bytes()

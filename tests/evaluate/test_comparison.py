@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 from sklearn.preprocessing import scale
 
-from aamrt_spark.engines import LocalEngine
+from aamrt_spark.backends import LocalEngine
 from aamrt_spark.evaluate import compare_fit, evaluate_fit
 from aamrt_spark.model.errors import AamrtError
 

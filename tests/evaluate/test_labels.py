@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from aamrt_spark.engines import LocalEngine
+from aamrt_spark.backends import LocalEngine
 from aamrt_spark.evaluate import evaluate_fit, evaluate_labels
 from aamrt_spark.model.errors import AamrtError
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from aamrt_spark.engines import LocalEngine, engine_for
+from aamrt_spark.backends import LocalEngine, engine_for
 from aamrt_spark.evaluate import evaluate_fit, evaluate_labels
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.routing import label_rows

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from aamrt_spark import AAMRT, CART, AamrtError, RandomForest
-from aamrt_spark.engines import LocalEngine
+from aamrt_spark.backends import LocalEngine
 from aamrt_spark.learn import planning
 from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.learn.source import Source

@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark import AAMRT, AamrtError
-from aamrt_spark.engines import LocalEngine
+from aamrt_spark.backends import LocalEngine
 from aamrt_spark.learn.planning import plan
 from aamrt_spark.learn.resampling import Fold
 from aamrt_spark.learn.selection import select

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from aamrt_spark import AAMRT, AamrtError, Model, load_model
+from aamrt_spark.api import model_from_json
 from aamrt_spark.model import document
-from aamrt_spark.result import model_from_json
 from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

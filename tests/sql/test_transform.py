@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from chispa import assert_df_equality
 
-from aamrt_spark.engines.spark_labels import with_labels
+from aamrt_spark.backends.spark.labels import with_labels
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import CategorySplit, ThresholdSplit
 from tests.sql import samples as s

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark import sql
-from aamrt_spark.engines import LocalEngine, is_spark
+from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
+from aamrt_spark.api.model import Model
+from aamrt_spark.backends import LocalEngine, is_spark
 from aamrt_spark.model.contributions import class_fidelity
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Output, Scorer
-from aamrt_spark.result.base import Fitted, local_columns, refuse_existing
-from aamrt_spark.result.clusters import Model
 
 
 class Predictor(Fitted):
@@ -87,7 +87,7 @@ class Predictor(Fitted):
         if not is_spark(table):
             arrays = predict(local_columns(table, scorer.features))
             return LocalEngine(table).with_columns(dict(zip(columns, arrays, strict=True)))
-        from aamrt_spark.engines.spark_labels import with_computed, with_labels
+        from aamrt_spark.backends.spark.labels import with_computed, with_labels
 
         if self._fit.is_many_trees:  # as Columns, they would take minutes to compile
             return with_computed(table, scorer.features, list(columns), predict)

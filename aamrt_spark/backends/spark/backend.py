@@ -17,8 +17,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
-from aamrt_spark.engines import spark_tasks
-from aamrt_spark.engines.base import Gather, Pack
+from aamrt_spark.backends.base import Gather, Pack
+from aamrt_spark.backends.executor import spark_tasks
 from aamrt_spark.model.features import ColumnType
 
 _TYPES: dict[str, ColumnType] = {

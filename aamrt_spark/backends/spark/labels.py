@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
-from aamrt_spark.engines.spark import column_named, spark_type
-from aamrt_spark.engines.spark_tasks import append_computed
+from aamrt_spark.backends.executor.spark_tasks import append_computed
+from aamrt_spark.backends.spark.backend import column_named, spark_type
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY
 from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, Feature, Value, find_columns
 from aamrt_spark.model.rules import Among, Between, Condition, ordered_rules

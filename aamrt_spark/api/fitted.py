@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.engines import LocalEngine, is_spark
+from aamrt_spark.backends import LocalEngine, is_spark
 from aamrt_spark.model import atomic, contributions, document
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from aamrt_spark.engines.files.session import spark_failure
+from aamrt_spark.io.session import spark_failure
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
@@ -142,7 +142,7 @@ def test_a_wide_file(open_file, engine):
 
 
 def test_without_duckdb_to_find_it_the_delimiter_is_asked_for(open_file, monkeypatch):
-    monkeypatch.setattr("aamrt_spark.engines.files.csv_layout.find_spec", lambda name: None)
+    monkeypatch.setattr("aamrt_spark.io.csv_layout.find_spec", lambda name: None)
     assert_same(fit_columns(open_file(CLEAN)), EXPECTED)
     with pytest.raises(AamrtError, match="--delimiter"):
         open_file(GERMAN)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from aamrt_spark.engines.base import Engine
-from aamrt_spark.engines.local import LocalEngine
+from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.local import LocalEngine
 
 __all__ = ["Engine", "LocalEngine", "engine_for", "is_spark"]
 
@@ -15,7 +15,7 @@ def is_spark(table: Any) -> bool:
 
 def engine_for(table: Any) -> Engine:
     if is_spark(table):
-        from aamrt_spark.engines.spark import SparkEngine
+        from aamrt_spark.backends.spark.backend import SparkEngine
 
         return SparkEngine(table)
     return LocalEngine(table)

@@ -12,8 +12,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
-from aamrt_spark.engines import spark as spark_engine
-from aamrt_spark.engines import spark_tasks
+from aamrt_spark.backends.executor import spark_tasks
+from aamrt_spark.backends.spark import backend as spark_engine
 from tests.tables import GRADES, mixed, splits
 
 

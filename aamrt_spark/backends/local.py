@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.engines.base import Gather, Pack, add_into
+from aamrt_spark.backends.base import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, column_type
 

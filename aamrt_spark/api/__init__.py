@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from aamrt_spark.api.fitted import read_fit
+from aamrt_spark.api.model import Model
+from aamrt_spark.api.predictor import Predictor
 from aamrt_spark.model import document
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.result.base import read_fit
-from aamrt_spark.result.clusters import Model
-from aamrt_spark.result.predictions import Predictor
 
 __all__ = ["Model", "Predictor", "load_model", "model_from_json", "model_of"]
 

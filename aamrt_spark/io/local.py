@@ -16,18 +16,18 @@ import pyarrow.csv
 import pyarrow.dataset
 import pyarrow.parquet
 
-from aamrt_spark.engines.files.csv_layout import HEAD_LINES, not_in_encoding
-from aamrt_spark.engines.files.location import (
+from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.csv_layout import HEAD_LINES, not_in_encoding
+from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
     output_delimiter,
     output_format,
 )
-from aamrt_spark.engines.files.source import Source, Transform
-from aamrt_spark.engines.files.spellings import DUCKDB_PRELUDE
-from aamrt_spark.engines.files.staging import staged
-from aamrt_spark.engines.files.text_types import survey_sql
+from aamrt_spark.io.source import Source, Transform
+from aamrt_spark.io.spellings import DUCKDB_PRELUDE
+from aamrt_spark.io.text_types import survey_sql
 from aamrt_spark.model.errors import AamrtError
 
 

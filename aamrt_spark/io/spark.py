@@ -10,18 +10,18 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from aamrt_spark.engines.files.csv_layout import HEAD_LINES
-from aamrt_spark.engines.files.location import (
+from aamrt_spark.backends.spark.backend import column_named
+from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.csv_layout import HEAD_LINES
+from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
     output_delimiter,
     output_format,
 )
-from aamrt_spark.engines.files.source import Source, Transform
-from aamrt_spark.engines.files.staging import staged
-from aamrt_spark.engines.files.text_types import survey_sql
-from aamrt_spark.engines.spark import column_named
+from aamrt_spark.io.source import Source, Transform
+from aamrt_spark.io.text_types import survey_sql
 from aamrt_spark.model.errors import AamrtError
 
 _SEPARATOR = "\x1f"  # in no real text, so it joins cells and reads lines whole

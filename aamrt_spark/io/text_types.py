@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from aamrt_spark.engines.files import spellings
-from aamrt_spark.engines.files.location import ReadOptions, warn
-from aamrt_spark.engines.files.spellings import SPELLINGS, STAND_INS, Spelling, is_present, matches
+from aamrt_spark.io import spellings
+from aamrt_spark.io.location import ReadOptions, warn
+from aamrt_spark.io.spellings import SPELLINGS, STAND_INS, Spelling, is_present, matches
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES
 

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark import sql
-from aamrt_spark.engines import LocalEngine, engine_for, is_spark
+from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
+from aamrt_spark.backends import LocalEngine, engine_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
@@ -26,7 +27,6 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report.naming import suggested_names, with_inherited_names
-from aamrt_spark.result.base import Fitted, local_columns, refuse_existing
 
 
 class Model(Fitted):
@@ -94,7 +94,7 @@ class Model(Fitted):
         refuse_existing(table, [column])
         tree, shown = self._fit.tree, self.cluster_names if labels == "names" else self.cluster_ids
         if is_spark(table):
-            from aamrt_spark.engines.spark_labels import with_labels
+            from aamrt_spark.backends.spark.labels import with_labels
 
             by_leaf = {leaf: shown[position] for leaf, position in tree.positions.items()}
             return with_labels(table, tree, {column: by_leaf})

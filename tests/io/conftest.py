@@ -1,8 +1,8 @@
 import pytest
 
-from aamrt_spark.engines.files.local import LocalSource
-from aamrt_spark.engines.files.location import Location, ReadOptions
-from aamrt_spark.engines.files.spark import SparkSource
+from aamrt_spark.io.local import LocalSource
+from aamrt_spark.io.location import Location, ReadOptions
+from aamrt_spark.io.spark import SparkSource
 
 
 @pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from aamrt_spark.engines.files.location import Location
-from aamrt_spark.engines.files.staging import staged
+from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.location import Location
 
 
 def write(path, kind, text):

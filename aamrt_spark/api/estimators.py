@@ -6,10 +6,10 @@ from dataclasses import fields, replace
 from inspect import signature
 from typing import Any, Generic, TypeVar
 
-from aamrt_spark.engines import engine_for
+from aamrt_spark.api import Model, Predictor, model_of
+from aamrt_spark.backends import engine_for
 from aamrt_spark.evaluate.succession import check_follows, succeeding
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.result import Model, Predictor, model_of
 from aamrt_spark.settings import KIND_SETTINGS, Settings
 
 Result = TypeVar("Result", Model, Predictor)

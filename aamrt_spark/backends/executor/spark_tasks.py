@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from aamrt_spark.engines.base import Gather, Pack, add_into
+from aamrt_spark.backends.base import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 
 PIECES = "key string, source int, position int, piece binary"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from aamrt_spark.engines.files.location import Location, ReadOptions, warn
+from aamrt_spark.io.location import Location, ReadOptions, warn
 from aamrt_spark.model.errors import AamrtError
 
 HEAD_LINES = 1000

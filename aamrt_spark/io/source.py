@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from aamrt_spark.engines.files.csv_layout import CsvLayout, find_layout
-from aamrt_spark.engines.files.location import TEXT_FORMATS, Location, ReadOptions, input_format
-from aamrt_spark.engines.files.spellings import is_present
-from aamrt_spark.engines.files.text_types import Tally, choose_spellings, spelling_if_clear
+from aamrt_spark.io.csv_layout import CsvLayout, find_layout
+from aamrt_spark.io.location import TEXT_FORMATS, Location, ReadOptions, input_format
+from aamrt_spark.io.spellings import is_present
+from aamrt_spark.io.text_types import Tally, choose_spellings, spelling_if_clear
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.settings import CLASS_CRITERIA, Settings

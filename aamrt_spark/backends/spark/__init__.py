@@ -1,0 +1,1 @@
+"""Scans and labels on Spark. Runs on the driver."""
