@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 from aamrt_spark import AAMRT, AamrtWarning
-from aamrt_spark.learn import planning
+from aamrt_spark.prepare import planning
 
 SEEDS = range(10)
 N_ROWS = 2000

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from aamrt_spark.api import Model, Predictor, model_of
 from aamrt_spark.backends import engine_for
-from aamrt_spark.evaluate.succession import check_follows, succeeding
+from aamrt_spark.evaluate.matching import check_follows, succeeding
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.settings import KIND_SETTINGS, Settings
 

@@ -15,13 +15,13 @@ from aamrt_spark.backends import LocalEngine, engine_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
-from aamrt_spark.evaluate.portrait import portrait_of
 from aamrt_spark.evaluate.profiles import (
     profile_columns,
     profile_of,
     profile_table,
     sample_for_profile,
 )
+from aamrt_spark.evaluate.report_data import portrait_of
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, checked_names, cluster_nodes
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.fit import Fit, Lineage

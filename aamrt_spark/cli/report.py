@@ -5,7 +5,7 @@ import click
 from aamrt_spark.cli.documents import check_writable
 from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
 from aamrt_spark.cli.messages import progress_printer, quiet_option
-from aamrt_spark.evaluate.portrait import MOST_EXAMPLES
+from aamrt_spark.evaluate.report_data import MOST_EXAMPLES
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 

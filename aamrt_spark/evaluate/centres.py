@@ -9,8 +9,8 @@ from operator import add
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from aamrt_spark.backends.executor.kernels import Moments
 from aamrt_spark.evaluate.space import Space
-from aamrt_spark.learn.statistics import Moments
 
 
 @dataclass(frozen=True, eq=False)

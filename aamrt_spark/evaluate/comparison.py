@@ -21,7 +21,7 @@ from aamrt_spark.settings import Settings
 
 def compare_fit(engine: Engine, fit: Fit, *, truth: str | None = None) -> Comparison:
     """Each family is fitted to the sample, and asked for as many clusters as the tree has there."""
-    from aamrt_spark.evaluate.families import FAMILIES, Task, run_family
+    from aamrt_spark.evaluate.peers import FAMILIES, Task, run_family
 
     settings = Settings.from_mapping(fit.settings)
     subject = subject_of_fit(engine, fit, truth)

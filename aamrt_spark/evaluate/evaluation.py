@@ -14,10 +14,10 @@ from aamrt_spark.evaluate.labels import NO_LABEL, ColumnLabels
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.results import Evaluation, rows_text
 from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_sample
-from aamrt_spark.evaluate.scans import Totals, scan_totals, table_changed
 from aamrt_spark.evaluate.space import Space, filled
 from aamrt_spark.evaluate.stability import by_k_means, by_tree, stabilities
 from aamrt_spark.evaluate.subject import Subject, column_named, subject_of_fit, truth_column
+from aamrt_spark.evaluate.totals import Totals, scan_totals, table_changed
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
@@ -138,7 +138,7 @@ def _evaluate(
 def _sampled_indices(
     points: np.ndarray, codes: np.ndarray, seed: int
 ) -> tuple[dict[str, float], np.ndarray]:
-    from aamrt_spark.learn.structure import gap_statistic
+    from aamrt_spark.choose_k import gap_statistic
 
     figures, silhouettes = pair_indices(distances_between(points), codes)
     gap = gap_statistic(filled(points), codes, seed)[0] if len(codes) else np.nan

@@ -13,11 +13,11 @@ import pyarrow as pa
 from aamrt_spark.backends.base import Engine
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
 from aamrt_spark.evaluate.subject import Labelling
-from aamrt_spark.learn.kinds import typed, why_identifying
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.prepare.kinds import typed, why_identifying
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.traits import Trait, contrasts, share_trait, shifted
 from aamrt_spark.settings import Settings

@@ -10,15 +10,15 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.learn.blocks import Block, Encoding
-from aamrt_spark.learn.criterion import SquaredError
-from aamrt_spark.learn.statistics import Moments, group_sums
+from aamrt_spark.backends.executor.block import Block, Encoding
+from aamrt_spark.backends.executor.kernels import Moments, group_sums
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.tree.criterion import SquaredError
 
 
 class Space:

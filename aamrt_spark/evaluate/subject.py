@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.evaluate.labels import ColumnLabels, Labeller, TreeLabels
 from aamrt_spark.evaluate.space import Space
-from aamrt_spark.learn.weighting import weighted_rows
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
+from aamrt_spark.choose_k.choice import choose_size
 from aamrt_spark.learn import diagnosis
+from aamrt_spark.learn.build import assembled
 from aamrt_spark.learn.ensembles.consensus import consensus
-from aamrt_spark.learn.limits import Limits
-from aamrt_spark.learn.outcome import assembled
-from aamrt_spark.learn.search.confirming import Found, search
-from aamrt_spark.learn.search.proposing import Goal
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.sizing import choose_size
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress, run
+from aamrt_spark.learn.search.best_tree import Found, search
+from aamrt_spark.learn.search.candidates import Goal
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import MAX_LEAVES
+from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.steps import Progress, run
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import Source
 
 
 def fit_clusters(source: Source, selection: Selection, progress: Progress) -> Fit:

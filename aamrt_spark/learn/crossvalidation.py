@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aamrt_spark.learn.grown import Grown, measure
-from aamrt_spark.learn.limits import Limits
-from aamrt_spark.learn.resampling import Fold
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import run, together
+from aamrt_spark.backends.executor.resampling import Fold
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.pruning import size_at, weakest_link_path
 from aamrt_spark.model.tree import ROOT, leaves_of
+from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.steps import run, together
+from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import Source
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from aamrt_spark.learn.criterion import SquaredError
-from aamrt_spark.learn.geometry import deviations
-from aamrt_spark.learn.grown import Grown
-from aamrt_spark.learn.steps import RowsInMemory
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.tree import ROOT, Tree, depth_of
+from aamrt_spark.prepare.geometry import deviations
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.criterion import SquaredError
 
 _FEW = 0.02  # of the rows
 _DOMINANT = 0.4  # of the error

@@ -8,22 +8,22 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from aamrt_spark.backends import Engine, LocalEngine
+from aamrt_spark.backends.executor.survey import Survey
 from aamrt_spark.learn.clustering import fit_clusters
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
-from aamrt_spark.learn.grown import measure
-from aamrt_spark.learn.planning import plan
-from aamrt_spark.learn.relevance import relevant_features
-from aamrt_spark.learn.scanner import SampleMissed, Scanner
-from aamrt_spark.learn.selection import Selection, candidate_columns, select
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress, RowsInMemory, run
 from aamrt_spark.learn.supervised import fit_tree
-from aamrt_spark.learn.survey import Survey
+from aamrt_spark.learn.table_rows import SampleMissed, Scanner
+from aamrt_spark.learn.variable_selection import relevant_features
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
+from aamrt_spark.prepare.planning import plan
+from aamrt_spark.prepare.selection import Selection, candidate_columns, select
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.steps import Progress, RowsInMemory, run
+from aamrt_spark.tree.binned_tree import measure
+from aamrt_spark.tree.training import Source
 
 T = TypeVar("T")
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.learn import diagnosis
+from aamrt_spark.learn.build import assembled
 from aamrt_spark.learn.crossvalidation import cross_validate
-from aamrt_spark.learn.grown import Grown
-from aamrt_spark.learn.limits import Limits
-from aamrt_spark.learn.outcome import assembled
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import MAX_LEAVES, ROOT
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.steps import Progress
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import Source
 
 _RULES_PER_CLUSTER = 4
 _OVERGROWTH = 2  # a split that mends no label may lead to one that does

@@ -9,9 +9,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StructField
 
 from aamrt_spark.backends.spark.backend import column_named
-from aamrt_spark.learn.selection import MAX_COLUMNS
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
+from aamrt_spark.prepare.selection import MAX_COLUMNS
 
 
 def element_names(table: DataFrame, column: str) -> list[str]:

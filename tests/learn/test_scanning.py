@@ -6,10 +6,10 @@ import pytest
 
 from aamrt_spark import AAMRT, CART, AamrtError, RandomForest
 from aamrt_spark.backends import LocalEngine
-from aamrt_spark.learn import planning
 from aamrt_spark.learn.fitting import fit_table
-from aamrt_spark.learn.source import Source
+from aamrt_spark.prepare import planning
 from aamrt_spark.settings import Settings
+from aamrt_spark.tree.training import Source
 from tests.tables import GRADES, as_points, blobs, mixed, same_partition, splits, squared_error
 
 
@@ -30,7 +30,7 @@ def test_tolerance_0_gives_the_level_by_level_tree(seed, monkeypatch):
 
 @pytest.mark.parametrize("weights", [None, "visits"])
 def test_cached_binned_rows_give_the_same_model(weights, monkeypatch):
-    monkeypatch.setattr("aamrt_spark.learn.blocks.Encoding.batch_rows", 777)
+    monkeypatch.setattr("aamrt_spark.backends.executor.block.Encoding.batch_rows", 777)
     table = mixed(3000).round()  # with copies of rows, which a resample tells apart by batch
     cached, reread = (
         RandomForest(

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from aamrt_spark.backends.executor.ensembles import Member, Residuals
+from aamrt_spark.learn.build import assembled
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
-from aamrt_spark.learn.ensembles.tasks import Member, Residuals
-from aamrt_spark.learn.grown import Grown
-from aamrt_spark.learn.limits import Limits
-from aamrt_spark.learn.outcome import assembled
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress, RowsInMemory
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.steps import Progress, RowsInMemory
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import Source
 
 
 def fit_boosting(source: Source, selection: Selection, progress: Progress) -> Fit:

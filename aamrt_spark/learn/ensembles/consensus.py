@@ -9,17 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.learn.blocks import Block
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.ensembles import Member, OverlapRequest
 from aamrt_spark.learn.ensembles.forest import grow_forest
-from aamrt_spark.learn.ensembles.tasks import Member, OverlapRequest
-from aamrt_spark.learn.grower import grow_below
-from aamrt_spark.learn.grown import Grown, measure
-from aamrt_spark.learn.search.proposing import Goal, propose
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress, RowsInMemory, asking, run, together
+from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.steps import Progress, RowsInMemory, asking, run, together
+from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.grower import grow_below
+from aamrt_spark.tree.training import Source
 
 MOST_CLUSTERS = 100
 _LEAVES_PER_CLUSTER = 3  # with one, the trees' own greedy errors would carry over

@@ -3,18 +3,18 @@
 import math
 from dataclasses import dataclass, replace
 
+from aamrt_spark.backends.executor.ensembles import ForestErrorRequest, Member
+from aamrt_spark.backends.executor.resampling import Bootstrap
+from aamrt_spark.learn.build import assembled
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
-from aamrt_spark.learn.ensembles.tasks import ForestErrorRequest, Member
-from aamrt_spark.learn.grown import measure
-from aamrt_spark.learn.limits import FeatureDraw, Limits
-from aamrt_spark.learn.outcome import assembled
-from aamrt_spark.learn.resampling import Bootstrap
-from aamrt_spark.learn.selection import Selection
-from aamrt_spark.learn.source import Source
-from aamrt_spark.learn.steps import Progress, Steps, asking, run, together
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble, Fit
 from aamrt_spark.model.tree import ROOT, Tree
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.steps import Progress, Steps, asking, run, together
+from aamrt_spark.tree.binned_tree import measure
+from aamrt_spark.tree.limits import FeatureDraw, Limits
+from aamrt_spark.tree.training import Source
 
 
 def fit_forest(source: Source, selection: Selection, progress: Progress) -> Fit:

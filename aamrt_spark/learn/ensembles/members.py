@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from aamrt_spark.learn.criterion import SquaredError
-from aamrt_spark.learn.ensembles.tasks import Member
-from aamrt_spark.learn.grown import Grown
-from aamrt_spark.learn.selection import Selection
+from aamrt_spark.backends.executor.ensembles import Member
 from aamrt_spark.model.contributions import importance
 from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.model.scoring import leaf_means
 from aamrt_spark.model.tree import Tree
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.criterion import SquaredError
 
 
 def member_of(grown: Grown, tree: Tree, criterion: SquaredError, rate: float = 1.0) -> Member:

@@ -1,0 +1,74 @@
+"""Choosing the number of clusters, by whichever rule the settings name."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from aamrt_spark.choose_k import choose_by_rule, find_structure
+from aamrt_spark.learn.crossvalidation import cross_validate
+from aamrt_spark.model.fit import SizeChoice
+from aamrt_spark.prepare.geometry import deviations, points_of
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.tree.grower import grow_below
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import Source
+
+_WIDEST_FOR_REFERENCE_TREES = 50
+
+
+def choose_size(
+    source: Source, limits: Limits, selection: Selection
+) -> tuple[SizeChoice, list[str]]:
+    """The choice, up to `limits.max_leaves`, and any warnings about it."""
+    settings = selection.settings
+    rule, sample = (
+        str(settings.n_clusters),
+        RowsInMemory(source.block.unweighted(), source.rows.criterion),
+    )
+    if rule == "cv":
+        return _by_cross_validation(source, limits, selection)
+    if rule == "auto":
+        found = find_structure(
+            points_of(sample.block, sample.criterion), max(2, limits.max_leaves), settings.seed
+        )
+        size, scores = min(found.n_clusters, limits.max_leaves), _finite(found.scores)
+        choice = SizeChoice(size, found.criterion, scores, found.reason, bool(found.has_structure))
+        return choice, [] if found.has_structure else [f"No clusters were found. {found.reason}"]
+
+    large = grow_below({}, sample, limits)
+    subtrees = large.subtrees(sample.criterion)
+    trees = {size: large.keeping(subtrees.splits(size)) for size in range(1, len(large.leaves) + 1)}
+    partitions = {size: sample.block.labels(t.cuts, t.clusters) for size, t in trees.items()}
+    matrix = deviations(sample.block, sample.criterion)
+    partition = _reference_trees if matrix.shape[1] <= _WIDEST_FOR_REFERENCE_TREES else None
+    size, scores = choose_by_rule(rule, matrix, partitions, settings.seed, partition)
+    reason = f"The {rule} rule chose {size} among greedy trees of 1 to {len(trees)} leaves."
+    return SizeChoice(int(size), rule, _finite(scores), reason), []
+
+
+def _by_cross_validation(
+    source: Source, limits: Limits, selection: Selection
+) -> tuple[SizeChoice, list[str]]:
+    validation = cross_validate(source, limits, selection)
+    choice, largest = validation.choice(selection.settings), limits.max_leaves
+    if not validation.never_turned_up:
+        return choice, []
+    return choice, [
+        f"The cross-validated error never turned up: it was still falling at {largest} leaves, as "
+        "it usually does when a tree predicts its own features. The size reflects max_clusters "
+        "more than the data; n_clusters='auto' looks for real groups."
+    ]
+
+
+def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:
+    """Greedy trees on a table of noise. scikit-learn numbers nodes in the order it makes them."""
+    tree = DecisionTreeRegressor(max_leaf_nodes=max(2, *sizes), random_state=0).fit(matrix, matrix)
+    visited = tree.decision_path(matrix).toarray() * np.arange(tree.tree_.node_count)
+    return {size: visited[:, : 2 * size - 1].max(axis=1) for size in sizes}
+
+
+def _finite(scores: Mapping[int, float]) -> dict[int, float]:
+    return {int(size): float(score) for size, score in scores.items() if math.isfinite(score)}

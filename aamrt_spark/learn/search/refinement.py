@@ -1,0 +1,159 @@
+"""Improving a tree's cuts with its shape fixed.
+
+With the centres and both subtrees of a node held still, each row costs a known amount more on one
+side than on the other. The best cut for that is found exactly; then the centres are recomputed.
+Neither step can raise the error.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block, Cut, Cuts, Encoding
+from aamrt_spark.backends.executor.kernels import Route, bin_sums
+from aamrt_spark.model.tree import ROOT, depth_of, is_below, leaves_of
+from aamrt_spark.stats.steps import RowsInMemory, run
+from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.splitter import TIE, Splitter
+
+T = TypeVar("T")
+_MOST_ROUNDS = 12
+_SETTLED = 1e-4  # a round that removes less than this share of the error is the last
+
+
+@dataclass(frozen=True)
+class _Reassignment:
+    """Scores a histogram of (weight, extra cost of going left). The subtrees may change places."""
+
+    is_nominal: np.ndarray
+
+    def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return min(0.0, total[1]) - np.minimum(left[..., 1], total[1] - left[..., 1])
+
+    def profiles(self, sums: np.ndarray) -> np.ndarray:
+        return sums[:, 1:] / sums[:, :1]
+
+
+@dataclass(frozen=True)
+class Move:
+    cut: Cut
+    swaps: bool  # whether the two subtrees change places
+    saving: float
+
+
+def best_move(
+    histogram: np.ndarray, is_nominal: np.ndarray, cut: Cut, min_leaf: float
+) -> Move | None:
+    best = Splitter(histogram, _Reassignment(is_nominal), min_leaf).best()
+    if best is None:
+        return None
+    extra = histogram[best.cut.feature, :, 1]
+    kept, swapped = extra[best.cut.left].sum(), extra[~best.cut.left].sum()
+    saving = histogram[cut.feature, cut.left, 1].sum() - min(kept, swapped)
+    if saving <= TIE * np.abs(extra).sum():
+        return None
+    if swapped < kept and is_nominal[best.cut.feature]:
+        return Move(Cut(best.cut.feature, ~best.cut.left), False, saving)
+    return Move(best.cut, swapped < kept, saving)
+
+
+def refined(grown: Grown, rows: RowsInMemory, min_leaf: float) -> Grown:
+    """`min_leaf` is a share of the rows."""
+    error = grown.error(rows.criterion)
+    for _ in range(_MOST_ROUNDS):
+        cuts, clusters = _one_round(grown, rows, min_leaf * rows.weight)
+        if cuts == grown.cuts:
+            break
+        grown = run(measure(cuts, clusters), rows)
+        before, error = error, grown.error(rows.criterion)
+        if before - error <= _SETTLED * error:
+            break
+    return grown
+
+
+def _one_round(grown: Grown, rows: RowsInMemory, min_leaf: float) -> tuple[Cuts, dict[int, int]]:
+    block, criterion = rows.block, rows.criterion
+    costs = block.values @ criterion.centre_costs(grown.centres(criterion))
+    cuts, clusters = dict(grown.cuts), grown.clusters
+    stack = [(ROOT, np.arange(len(block)))]
+    while stack:
+        node, members = stack.pop()
+        if node not in cuts:
+            continue
+        if_left, if_right, extra = _detours(block, cuts, clusters, costs, node, members)
+        histogram = bin_sums(block, members, np.column_stack([np.ones(len(members)), extra]))
+        if move := best_move(histogram, criterion.is_nominal, cuts[node], min_leaf):
+            reached = np.where(block.goes_left(move.cut, members) != move.swaps, if_left, if_right)
+            weights = None if block.weights is None else block.weights[members]
+            sizes = np.bincount(reached, weights, len(leaves_of(cuts, node)))
+            if sizes.min() > 0 and sizes.min() >= min_leaf * (1 - TIE):
+                cuts[node] = move.cut
+                if move.swaps:
+                    cuts, clusters = _swapped(cuts, node), _swapped(clusters, node)
+        left = block.goes_left(cuts[node], members)
+        stack += [(2 * node, members.compress(left)), (2 * node + 1, members.compress(~left))]
+    return cuts, clusters
+
+
+def _detours(
+    block: Block,
+    cuts: Cuts,
+    clusters: Mapping[int, int],
+    costs: np.ndarray,
+    node: int,
+    rows: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which of the node's leaves each row would reach on either side, and the left's extra cost."""
+    leaves = leaves_of(cuts, node)
+    positions = {leaf: position for position, leaf in enumerate(leaves)}
+    left, right = (block.labels(cuts, positions, rows, top) for top in (2 * node, 2 * node + 1))
+    owner, starts = np.array([clusters[leaf] for leaf in leaves]), rows * costs.shape[1]
+    return left, right, costs.take(starts + owner[left]) - costs.take(starts + owner[right])
+
+
+def _swapped(by_node: Mapping[int, T], top: int) -> dict[int, T]:
+    def moved(node: int) -> int:
+        steps = depth_of(node) - depth_of(top)
+        return node ^ (1 << steps - 1) if steps > 0 and is_below(node, top) else node
+
+    return {moved(node): value for node, value in by_node.items()}
+
+
+@dataclass(frozen=True)
+class MoveRequest:
+    """On executors: for each cut, the histogram that shows its best place on its feature."""
+
+    route: Route
+    clusters: Mapping[int, int]
+    centre_costs: np.ndarray
+
+    def n_bytes(self, encoding: Encoding) -> int:
+        return 16 * encoding.n_bins * len(self.route.cuts)
+
+    def gather(
+        self, block: Block, rows: dict[int, np.ndarray]
+    ) -> Iterator[tuple[None, np.ndarray]]:
+        cuts, n_bins = self.route.cuts, block.encoding.n_bins
+        costs, weights = block.values @ self.centre_costs, block.row_weights
+        histograms = np.empty((len(cuts), n_bins, 2))
+        for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
+            extra = _detours(block, cuts, self.clusters, costs, node, rows[node])[2]
+            binned = block.bins[cut.feature].take(rows[node])
+            histogram[:, 0] = np.bincount(binned, weights[rows[node]], n_bins)
+            histogram[:, 1] = np.bincount(binned, extra * weights[rows[node]], n_bins)
+        yield None, histograms
+
+    def moved(
+        self, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float
+    ) -> tuple[Cuts, float]:
+        """On the driver: every cut at its best place, and the error that this should save."""
+        cuts, saving = dict(self.route.cuts), 0.0
+        for histogram, (node, cut) in zip(histograms, self.route.cuts.items(), strict=True):
+            move = best_move(
+                histogram[None], is_nominal[[cut.feature]], replace(cut, feature=0), min_leaf
+            )
+            if move and not move.swaps:
+                cuts[node], saving = replace(move.cut, feature=cut.feature), saving + move.saving
+        return cuts, saving

@@ -1,0 +1,1 @@
+"""From a sample to an encoding: the kinds and roles of columns, and their scaling."""

@@ -1,0 +1,133 @@
+"""The columns that a fit reads but does not split on: targets and row weights."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from aamrt_spark.backends import Engine
+from aamrt_spark.backends.executor.census import BATCH_ROWS, Census, take_census
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import NUMBER_TYPES, Feature
+from aamrt_spark.prepare.kinds import numbers_as_text, refuse_infinity
+from aamrt_spark.settings import CLASS_CRITERIA, Settings
+
+_CLASS_TYPES = ("string", "boolean", "integer", "float32", "float64", "date")
+_FEW_CODES = 10
+_MANY_COPIES = 1.25
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`targets` is empty in clustering. A nominal one lists every class that any row has."""
+
+    targets: tuple[Feature, ...]
+    row_weights: Feature | None
+    census: Census
+    scans: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_rows(self) -> float:
+        """The rows that `min_leaf_size` counts."""
+        return self.census.weight if self.census.counts_rows else self.census.n_rows
+
+
+def columns_set_aside(engine: Engine, settings: Settings) -> dict[str, Feature]:
+    """With their types. Reads no rows."""
+    features = {}
+    for name in settings.set_aside:
+        kind = engine.type_of(name)
+        if name in features or name in (settings.features or ()):
+            raise AamrtError(
+                f"Column {name!r} has two roles. Make it a feature, a target or the row weights."
+            )
+        if kind is None or (name == settings.row_weights and kind not in NUMBER_TYPES):
+            raise AamrtError(f"Column {name!r} does not hold plain numbers. Convert it first.")
+        features[name] = Feature(name, kind)
+    return features
+
+
+def assign_roles(engine: Engine, sample: pa.Table, settings: Settings) -> Roles:
+    """`engine` holds all rows, and is scanned only for weights and classes."""
+    aside = columns_set_aside(engine, settings)
+    targets = [_target(aside[name], sample.column(name), settings) for name in settings.predicted]
+    nominal = [target for target in targets if target.kind == "nominal"]
+    row_weights = aside[settings.row_weights] if settings.row_weights else None
+    most = settings.max_categories
+    census, scans = Census(engine.count(), engine.count(), True, (), most), 0
+    if read := [feature.name for feature in (*nominal, row_weights) if feature]:
+        gather = partial(take_census, nominal=nominal, row_weights=row_weights, most=most)
+        census, scans = engine.scan(read, gather, BATCH_ROWS)[None], 1
+    classes = dict(zip(nominal, census.classes, strict=True))
+    notes = []
+    for position, target in enumerate(targets):
+        column = Column(target, sample.column(target.name))
+        refuse_infinity(column)
+        if not (classes[target] if target in classes else (~column.missing).any()):
+            raise AamrtError(f"The target {target.name!r} has no values. Choose another column.")
+        if target in classes:
+            _check_classes(column, len(classes[target]), most)
+            targets[position] = replace(target, categories=tuple(sorted(classes[target])))
+        notes += _doubts(column, settings)
+    if (
+        census.counts_rows
+        and census.weight > _MANY_COPIES * census.n_rows
+        and _tests_by_chance(settings)
+    ):
+        notes.append(
+            f"The weights in {settings.row_weights!r} are whole numbers, so each counts as that "
+            "many separate rows, which makes noise look real. If they are survey or exposure "
+            "weights, divide them by their mean."
+        )
+    return Roles(tuple(targets), row_weights, census, scans, tuple(notes))
+
+
+def _tests_by_chance(settings: Settings) -> bool:
+    if settings.clusters:
+        return isinstance(settings.n_clusters, str)
+    is_open = settings.n_leaves == "cv" and settings.alpha is None
+    return is_open and settings.is_one_tree and not settings.explain
+
+
+def _target(feature: Feature, array: pa.ChunkedArray, settings: Settings) -> Feature:
+    name = feature.name
+    has_classes = (
+        feature.type in ("string", "boolean")
+        or name in (*settings.nominal, *(settings.ordinal or ()), settings.explain)
+        or settings.criterion in CLASS_CRITERIA
+        or (pa.types.is_dictionary(array.type) and settings.criterion is None)
+    )
+    if has_classes and (settings.criterion == "squared_error" or settings.is_boosted):
+        user = "Boosting" if settings.is_boosted else "criterion='squared_error'"
+        raise AamrtError(
+            f"{user} needs numbers, and the target {name!r} holds classes. Convert it to numbers, "
+            "or fit a classification tree or forest."
+        )
+    if feature.type not in (_CLASS_TYPES if has_classes else NUMBER_TYPES):
+        remedy = "text" if has_classes else "a number, such as the days since some date"
+        raise AamrtError(f"The target {name!r} is {feature.type}. Convert it to {remedy}.")
+    return replace(feature, kind="nominal") if has_classes else feature
+
+
+def _check_classes(column: Column, count: int, most: int) -> None:
+    if count > most:
+        raise AamrtError(
+            f"The target {column.feature.name!r} has more than {most} classes"
+            f"{numbers_as_text(column)}. Group its values, or raise max_categories."
+        )
+
+
+def _doubts(column: Column, settings: Settings) -> list[str]:
+    name = column.feature.name
+    if name not in settings.nominal and (stray := numbers_as_text(column)):
+        return [f"The target {name!r} is treated as classes{stray}."]
+    may_be_codes = column.feature.type == "integer" and column.feature.kind == "quantitative"
+    is_open = name == settings.target and not settings.criterion and not settings.is_boosted
+    if may_be_codes and is_open and len(column.array.unique()) <= _FEW_CODES:
+        return [
+            f"The target {name!r} has only a few whole values, and is predicted as a number. "
+            "If they are classes, set criterion='gini'."
+        ]
+    return []

@@ -1,0 +1,115 @@
+"""Putting columns on a common scale. Runs on the driver.
+
+The sample places each target's centre and unit, which only guard precision. The factors that
+weigh the targets come from all rows, apart from the quantiles behind "robust" and "rank".
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.survey import Survey
+from aamrt_spark.backends.executor.weights import median, quartile_range, tallied
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.settings import Settings
+from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.tree.impurity import Impurity
+
+NOMINAL_VARIANCE = 0.5  # at 1, irrelevant nominals outvote real groups
+_RANK_KNOTS = 256
+_WIDEST_EXPONENT = 1000  # a unit and its inverse both stay finite
+
+
+def sampled_target(
+    column: Column, scale: Scale, weight: float, complete: bool, row_weights: np.ndarray | None
+) -> Target:
+    target = Target(column.feature, scale, weight)
+    if target.is_nominal:
+        unlisted = (column.codes(column.feature.categories) < 0) & ~column.missing
+        return replace(target, pooled=not complete or bool(unlisted.any()))
+    numbers = target.transformed(column)[~column.missing]
+    if len(numbers) == 0:
+        return target
+    weights = None if row_weights is None else row_weights[~column.missing]
+    if scale == "rank":
+        target = _ranked(target, *tallied(numbers, weights))
+        numbers = target.transformed(column)[~column.missing]
+    centre = median(numbers, weights)
+    half_reach = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
+    exponent = math.frexp(half_reach or centre or 1)[1]
+    return replace(
+        target, centre=centre, unit=2.0 ** max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
+    )
+
+
+def _ranked(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
+    """Tied values share their middle rank."""
+    reach = np.cumsum(counts)
+    knots = np.arange(len(values))
+    if len(values) > _RANK_KNOTS:
+        at = np.searchsorted(reach, np.linspace(0, reach[-1], _RANK_KNOTS))
+        beside_common = np.flatnonzero(counts > reach[-1] / _RANK_KNOTS)[:, None] + [-1, 1]
+        knots = np.union1d(at, beside_common.clip(0, len(values) - 1))
+    ranks = (reach - counts / 2)[knots] / reach[-1]
+    return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
+
+
+def calibrated(survey: Survey, sample: Block, settings: Settings) -> SquaredError:
+    """The criterion whose factors suit the surveyed rows."""
+    encoding = sample.encoding
+    moments = survey.moments_under(encoding)
+    unscaled = SquaredError(encoding, encoding.targets)
+    first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
+    errors = np.bincount(encoding.owners, unscaled.channel_errors(moments))
+    present = unscaled.present(moments.sums)[first_channels]
+    weights = np.array([target.weight for target in encoding.targets]) * (errors > 0)
+    if errors.any() and not weights.any():
+        raise AamrtError("Every column that varies has weight 0. Give one a positive weight.")
+    if settings.clusters:  # other targets keep their own units
+        weights /= weights.sum() or 1
+    factors = np.zeros(len(weights))
+    for i in np.flatnonzero(weights):
+        target, variance = encoding.targets[i], errors[i] / present[i]
+        factors[i] = weights[i] * _factor(target, variance, first_channels[i] + 1, survey, sample)
+        if not 1e-250 < factors[i] * errors[i] < 1e250:
+            raise AamrtError(
+                f"Column {target.feature.name!r} varies by too much or too little to be squared "
+                f"with scale={target.scale!r}. Use scale='standard', or change its units."
+            )
+    shares = factors * errors / (factors @ errors or 1)
+    figures = zip(
+        encoding.targets, weights.tolist(), factors.tolist(), shares.tolist(), strict=True
+    )
+    targets = [replace(t, weight=w, factor=f, share=s) for t, w, f, s in figures]
+    if settings.has_one_target and targets[0].is_nominal:
+        return Impurity(encoding, targets, settings.criterion or "gini")
+    return SquaredError(encoding, targets)
+
+
+def _factor(target: Target, variance: float, value: int, survey: Survey, sample: Block) -> float:
+    """`value` is the position of the target's first channel among a row's values."""
+    if target.is_nominal:
+        # Two rows that differ are 2 apart as indicators: "range" brings that to 1, like a number's.
+        return {"none": 1.0, "range": 0.5}.get(target.scale, NOMINAL_VARIANCE / variance)
+    if target.scale == "none":
+        return target.unit * target.unit
+    if target.scale == "range":
+        return 1 / (survey.highest[value] - survey.lowest[value]) ** 2
+    if target.scale == "robust":
+        rows = _has_value(sample, target)
+        numbers = sample.values[rows, value]
+        spread = quartile_range(numbers, sample.row_weights[rows]) if len(numbers) else 0
+        return 1 / (spread**2 or variance)  # a mostly constant column has no quartile range
+    return 1 / variance
+
+
+def _has_value(sample: Block, target: Target) -> np.ndarray:
+    encoding = sample.encoding
+    position = encoding.targets.index(target)
+    if position not in encoding.gappy:
+        return np.arange(len(sample))
+    return sample.values[:, encoding.channels.stop + encoding.gappy.index(position)] == 0

@@ -1,0 +1,178 @@
+"""Which columns a fit uses, and as what. Runs on the driver, on the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aamrt_spark.backends import Engine, LocalEngine
+from aamrt_spark.backends.executor.weights import weighted_rows
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.model.fit import Task
+from aamrt_spark.prepare.kinds import (
+    CONSTANT,
+    declared_levels,
+    lookalikes,
+    numbers_as_text,
+    refuse_infinity,
+    typed,
+    why_identifying,
+    why_uninformative,
+)
+from aamrt_spark.prepare.roles import Roles, assign_roles, columns_set_aside
+from aamrt_spark.settings import Settings
+from aamrt_spark.settings.checks import NAME_LISTS, NAMES
+
+MAX_COLUMNS = 5000
+SAMPLE_CELLS = 10_000_000
+FEWEST_SAMPLE_ROWS = 5000  # however wide the table
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`settings` spells columns as the table does. A `complete` sample holds every row, sorted."""
+
+    features: tuple[Feature, ...]
+    settings: Settings
+    sample: pa.Table
+    complete: bool
+    roles: Roles
+    notes: tuple[str, ...]
+    gaps: tuple[float, ...]  # each feature's share of missing values
+
+    @property
+    def targets(self) -> tuple[Feature, ...]:
+        return self.roles.targets or self.features
+
+    @property
+    def task(self) -> Task:
+        if self.settings.has_one_target and self.targets[0].kind == "nominal":
+            return "classification"
+        return "regression" if self.settings.predicts else "clusters"
+
+    @property
+    def scans(self) -> int:
+        return 0 if self.complete else self.roles.scans
+
+
+def candidate_columns(engine: Engine, settings: Settings) -> list[str]:
+    """The columns to consider, in the table's order. Reads no rows."""
+    excluded = set(find_columns([*settings.exclude, *settings.set_aside], engine.names))
+    asked = engine.names if settings.features is None else settings.features
+    names = find_columns([name for name in asked if name not in excluded], engine.names)
+    names = [name for name in dict.fromkeys(names) if name not in excluded]
+    if not names:
+        raise AamrtError("There are no columns to split on. Check features and exclude.")
+    if len(names) > MAX_COLUMNS:
+        raise AamrtError(
+            f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Name the ones to use in features."
+        )
+    return names
+
+
+def select(engine: Engine, settings: Settings) -> Selection:
+    settings = _respelt(settings, engine.names)
+    aside = columns_set_aside(engine, settings)
+    insisted = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
+    types = {name: engine.type_of(name) for name in candidate_columns(engine, settings)}
+    unusable = "the values are not all numbers, text, booleans, dates or timestamps"
+    left_out = {name: unusable for name, kind in types.items() if kind is None}
+    if wanted := [name for name in left_out if name in insisted]:
+        raise AamrtError(f"Column {wanted[0]!r} cannot be used: {unusable}. Convert or exclude it.")
+    usable = [Feature(name, kind) for name, kind in types.items() if kind]
+    if not usable:
+        raise _nothing_usable(left_out)
+
+    size = min(settings.sample_size, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // len(usable)))
+    sample = engine.sample([*(feature.name for feature in usable), *aside], size, settings.seed)
+    if sample.num_rows == 0:
+        raise AamrtError("The table has no rows. Check its path and filters.")
+    complete = max(engine.count(), sample.num_rows) <= size
+    sample, weights = weighted_rows(sample, aside.get(settings.row_weights or ""))
+    if sample.num_rows == 0:
+        raise AamrtError(
+            f"Column {settings.row_weights!r} gives every sampled row the weight 0. Filter out "
+            "such rows first."
+        )
+    roles = assign_roles(LocalEngine(sample) if complete else engine, sample, settings)
+
+    columns, notes = [], list(roles.notes)
+    for feature in usable:
+        array = sample.column(feature.name)
+        column = typed(Column(feature, array), settings, declared_levels(array), weights)
+        refuse_infinity(column)
+        columns.append(column)
+        stray = "" if feature.name in settings.nominal else numbers_as_text(column)
+        if complete and (reason := why_uninformative(column)):
+            left_out[feature.name] = reason
+        elif feature.name not in insisted and (reason := why_identifying(column, engine.count())):
+            left_out[feature.name] = reason + stray
+        elif stray:
+            notes.append(f"Column {feature.name!r} is treated as categories{stray}.")
+    kept = [column for column in columns if column.feature.name not in left_out]
+    if not kept:  # numbers that look like ids, or even constants, beat having nothing
+        constants = [c for c in columns if left_out[c.feature.name] == CONSTANT]
+        ids = [c for c in columns if c.feature.kind == "quantitative" and not why_uninformative(c)]
+        if not (kept := ids or constants):
+            raise _nothing_usable(left_out)
+        for column in kept:
+            del left_out[column.feature.name]
+
+    others = [Column(feature, sample.column(name)) for name, feature in aside.items()]
+    sample = pa.table({column.feature.name: column.array for column in kept + others})
+    if complete:  # so that neither the order of rows nor the partitioning can matter
+        sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
+    features = tuple(column.feature for column in kept)
+    gaps = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
+    notes = [*_omissions(left_out), *notes, *(note for f in features for note in lookalikes(f))]
+    return Selection(features, settings, sample, complete, roles, tuple(notes), gaps)
+
+
+def _by_position(table: pa.Table) -> pa.Table:
+    """Arrow reads a sort key with a leading dot as a path."""
+    return table.rename_columns([str(i) for i in range(table.num_columns)])
+
+
+def _ascending(n_columns: int) -> list[tuple[str, str]]:
+    return [(str(i), "ascending") for i in range(n_columns)]
+
+
+def _respelt(settings: Settings, available: Sequence[str]) -> Settings:
+    changes: dict[str, Any] = {}
+    for name in (*NAME_LISTS, *NAMES, "ordinal", "weights", "scale"):
+        value = getattr(settings, name)
+        if isinstance(value, dict):
+            changes[name] = dict(zip(find_columns(value, available), value.values(), strict=True))
+        elif isinstance(value, tuple):
+            changes[name] = find_columns(value, available)
+        elif value and name in NAMES:
+            changes[name] = find_columns([value], available)[0]
+    settings = replace(settings, **changes)
+    if both := [name for name in settings.nominal if name in (settings.ordinal or ())]:
+        raise AamrtError(f"Column {both[0]!r} is both nominal and ordinal. Choose one.")
+    for name in ("weights", "scale") if settings.predicts else ():
+        given = getattr(settings, name)
+        if isinstance(given, dict) and (idle := [c for c in given if c not in settings.predicted]):
+            raise AamrtError(f"{name} has {idle[0]!r}, but applies to targets alone. Take it out.")
+    return settings
+
+
+def _omissions(left_out: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [
+        f"Left out {listing(names)}: {reason}."
+        + (" To use such a column, list it in features." if " like " in reason else "")
+        for reason, names in by_reason.items()
+    ]
+
+
+def _nothing_usable(left_out: dict[str, str]) -> AamrtError:
+    return AamrtError(" ".join(["No column can be split on.", *_omissions(left_out)]))

@@ -1,0 +1,1 @@
+"""Growing one tree from histograms. Runs on the driver."""

@@ -1,0 +1,136 @@
+"""A tree in terms of bins, with or without its figures, and its conversion to a model's tree."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Cuts, Resample
+from aamrt_spark.backends.executor.kernels import Measurement, MeasureRequest, Moments, Route
+from aamrt_spark.model.pruning import Subtrees, size_at, weakest_link_path
+from aamrt_spark.model.tree import ROOT, Node, Tree, depth_of, leaves_of, walk
+from aamrt_spark.stats.steps import Steps
+from aamrt_spark.tree.criterion import SquaredError
+
+_GAIN_DECIMALS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one.
+
+    `rivals` has, where it is known, each feature's best gain at a node as a share of its cut's.
+    """
+
+    cuts: Cuts
+    moments: Mapping[int, Moments] = field(repr=False)
+    occupied: Mapping[int, np.ndarray] = field(repr=False)
+    groups: Mapping[int, int] | None = None
+    shortfall: float = 0.0
+    rivals: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def measured(cls, cuts: Cuts, found: Measurement, groups: Mapping[int, int] | None) -> "Grown":
+        moments = dict(found.moments)
+        for node in sorted(cuts, reverse=True):
+            moments[node] = moments[2 * node] + moments[2 * node + 1]
+        return cls(cuts, moments, found.occupied, groups)
+
+    @property
+    def leaves(self) -> list[int]:
+        return leaves_of(self.cuts)
+
+    @property
+    def clusters(self) -> dict[int, int]:
+        """The cluster of each leaf, numbered from 0 with no gaps."""
+        numbers: dict[int, int] = {}
+        groups = {leaf: self.groups[leaf] if self.groups else leaf for leaf in self.leaves}
+        return {leaf: numbers.setdefault(group, len(numbers)) for leaf, group in groups.items()}
+
+    @property
+    def n_clusters(self) -> int:
+        return max(self.clusters.values()) + 1
+
+    @property
+    def depths(self) -> tuple[int, int]:
+        """The depth of the deepest leaf, then of all leaves together: less is easier to read."""
+        depths = [depth_of(leaf) for leaf in self.leaves]
+        return max(depths), sum(depths)
+
+    def cluster_moments(self) -> list[Moments]:
+        members: dict[int, list[Moments]] = {}
+        for leaf, cluster in self.clusters.items():
+            members.setdefault(cluster, []).append(self.moments[leaf])
+        return [reduce(add, moments) for moments in members.values()]
+
+    def centres(self, criterion: SquaredError) -> np.ndarray:
+        return criterion.means(np.array([moments.sums for moments in self.cluster_moments()]))
+
+    def error(self, criterion: SquaredError) -> float:
+        return sum(map(criterion.error, self.cluster_moments()))
+
+    def subtrees(self, criterion: SquaredError) -> Subtrees:
+        errors = {node: criterion.risk(self.moments[node]) for node in walk(self.cuts)}
+        return Subtrees(errors, self.cuts)
+
+    def gain(self, node: int, criterion: SquaredError) -> float:
+        whole, left, right = (
+            criterion.error(self.moments[n]) for n in (node, 2 * node, 2 * node + 1)
+        )
+        return max(0.0, whole - left - right)
+
+    def pruned_at(self, alpha: float, criterion: SquaredError) -> "Grown":
+        subtrees = self.subtrees(criterion)
+        return self.keeping(subtrees.splits(size_at(weakest_link_path(subtrees.errors), alpha)))
+
+    def keeping(self, splits: Container[int]) -> "Grown":
+        """The subtree with these splits. A new leaf joins the cluster of its largest old one."""
+        kept = {node: self.cuts[node] for node in self.cuts if node in splits}
+        cuts = {node: kept[node] for node in walk(kept) if node in kept}
+        groups = self.groups and {
+            leaf: self.groups[max(leaves_of(self.cuts, leaf), key=lambda n: self.moments[n].weight)]
+            for leaf in leaves_of(cuts)
+        }
+        return replace(self, cuts=cuts, groups=groups)
+
+    def pinned(self) -> "Grown":
+        """Its thresholds stay on the cuts' own edges, for rows that it was not grown on."""
+        return replace(self, occupied={n: np.ones_like(o) for n, o in self.occupied.items()})
+
+    def tree(self, criterion: SquaredError) -> Tree:
+        encoding = criterion.encoding
+        first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
+        errors = {number: criterion.error(self.moments[number]) for number in walk(self.cuts)}
+        nodes, total = {}, errors[ROOT] or 1.0
+        for number, error in errors.items():
+            moments, split, gains = self.moments[number], None, np.zeros(0)
+            if cut := self.cuts.get(number):
+                occupied = self.occupied[number]
+                left, right = self.moments[2 * number], self.moments[2 * number + 1]
+                missing_goes_left = cut.left[-1] if occupied[-1] else left.weight >= right.weight
+                split = encoding.bins[cut.feature].split(
+                    cut.left, occupied, bool(missing_goes_left)
+                )
+                gains = self.rivals.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
+                gains[cut.feature] = 1.0
+                gains *= max(0.0, error - errors[2 * number] - errors[2 * number + 1]) / total
+            nodes[number] = Node(
+                moments.n_rows,
+                criterion.risk(moments),
+                tuple(criterion.present(moments.sums)[first_channels].clip(0).tolist()),
+                tuple(criterion.means(moments.sums).tolist()),
+                split,
+                weight=None if moments.weight == moments.n_rows else moments.weight,
+                gains=tuple(gains.round(_GAIN_DECIMALS).tolist()),
+            )
+        return Tree(nodes).regrouped(self.clusters)
+
+
+def measure(
+    cuts: Cuts, groups: Mapping[int, int] | None = None, resample: Resample | None = None
+) -> Steps[Grown]:
+    """A given tree's figures."""
+    (found,) = yield [MeasureRequest(Route(cuts, resample), leaves_of(cuts))]
+    return Grown.measured(cuts, found[None], groups)

@@ -1,0 +1,123 @@
+"""The squared error of nodes and the gain of splits, from sums. Runs on the driver.
+
+A missing value adds nothing to its own target's error, so each channel is averaged over the rows
+that have it.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Encoding
+from aamrt_spark.backends.executor.kernels import Moments
+from aamrt_spark.model.targets import Target, channel_factors
+
+_ROUNDING = 1e-13  # relative noise in a sum
+
+
+class Gains(Protocol):
+    """What scores the cuts of a histogram."""
+
+    @property
+    def is_nominal(self) -> np.ndarray:
+        """For each feature of the histogram."""
+
+    def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """The error removed by each candidate, from its left side's histogram sums (..., width)."""
+
+    def profiles(self, sums: np.ndarray) -> np.ndarray:
+        """Histogram lines as points, close together if they belong on one side."""
+
+
+class SquaredError:
+    def __init__(self, encoding: Encoding, targets: Sequence[Target]) -> None:
+        """`targets` are the encoding's, with their factors worked out."""
+        self.encoding = encoding
+        self.is_nominal = np.array([bins.feature.kind == "nominal" for bins in encoding.bins])
+        self.targets = tuple(targets)
+        self.factors = channel_factors(targets)
+        flag_of_target = np.zeros(len(targets), dtype=int)
+        flag_of_target[list(encoding.gappy)] = np.arange(encoding.channels.stop, encoding.n_values)
+        self._flags = flag_of_target[encoding.owners]  # 0 for a channel that is never missing
+        self._gappy = np.flatnonzero(self._flags)
+
+    def present(self, sums: np.ndarray) -> np.ndarray:
+        """(..., channels): the weight of the rows that have each channel."""
+        if len(self._gappy) == 0:
+            return sums[..., :1].repeat(len(self._flags), axis=-1)
+        missing = sums.take(self._flags, axis=-1)
+        missing *= self._flags > 0
+        return np.subtract(sums[..., :1], missing, out=missing)
+
+    def over_present(self, per_channel: np.ndarray) -> np.ndarray:
+        """The matrix M for which `values @ M` is `present(values) @ per_channel`."""
+        matrix = np.zeros((self.encoding.n_values, per_channel.shape[1]))
+        matrix[0] = per_channel.sum(axis=0)
+        np.subtract.at(matrix, self._flags[self._gappy], per_channel[self._gappy])
+        return matrix
+
+    def centre_costs(self, centres: np.ndarray) -> np.ndarray:
+        """The matrix that takes a row's values to its error about each centre, less a constant."""
+        weighted = (centres * self.factors).T
+        costs = self.over_present(weighted * centres.T)
+        costs[self.encoding.channels] = -2 * weighted
+        return costs
+
+    def means(self, sums: np.ndarray) -> np.ndarray:
+        """(..., channels); 0 where no row has the channel."""
+        return _ratio(sums[..., self.encoding.channels], self.present(sums))
+
+    def channel_errors(self, moments: Moments) -> np.ndarray:
+        """Before the factors."""
+        squares = moments.squares[self.encoding.channels]
+        errors = squares - moments.sums[self.encoding.channels] * self.means(moments.sums)
+        return np.where(errors > _ROUNDING * squares, errors, 0.0)
+
+    def error(self, moments: Moments) -> float:
+        return float(self.channel_errors(moments) @ self.factors)
+
+    def risk(self, moments: Moments) -> float:
+        """The error that pruning weighs and a model reports. It is never above `error`."""
+        return self.error(moments)
+
+    def row_risks(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Each row's risk, given what is `predicted` for its channels."""
+        squares = np.square(values[:, self.encoding.channels] - predicted)
+        return squares * self.present(values) @ self.factors
+
+    def held_out_risk(self, fitted: Moments, held_out: Moments) -> float:
+        """The error of other rows about a node's fitted means."""
+        shift = self.means(held_out.sums) - self.means(fitted.sums)
+        return self.error(held_out) + float(self.present(held_out.sums) * shift**2 @ self.factors)
+
+    def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
+        weight, all_weight = left[..., 0], total[0]
+        balance = _ratio(all_weight, weight * (all_weight - weight))
+        if self.encoding.projection is not None:
+            excess = left[..., 1:] - weight[..., None] * (total[1:] / all_weight)
+            return np.einsum("...i,...i->...", excess, excess) * balance
+        sums, means, gappy = left[..., self.encoding.channels], self.means(total), self._gappy
+        excess = weight[..., None] * means
+        excess -= sums
+        excess *= excess
+        gains = excess @ np.where(self._flags > 0, 0.0, self.factors) * balance
+        if len(gappy):
+            present = weight[..., None] - left[..., self._flags[gappy]]
+            all_present = self.present(total)[gappy]
+            spread = present * (all_present - present)
+            spread[spread < _ROUNDING * all_present**2] = 0.0
+            excess = sums[..., gappy] - present * means[gappy]
+            gains += (excess**2 * _ratio(all_present, spread)) @ self.factors[gappy]
+        return gains
+
+    def profiles(self, sums: np.ndarray) -> np.ndarray:
+        if self.encoding.projection is not None:
+            return sums[:, 1:] / sums[:, :1]
+        overall = self.means(sums.sum(axis=0))
+        return np.where(self.present(sums) > 0, self.means(sums), overall) * np.sqrt(self.factors)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    out = np.zeros(np.broadcast(top, bottom).shape)
+    return np.divide(top, bottom, out=out, where=bottom > 0)

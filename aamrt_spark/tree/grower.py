@@ -1,0 +1,231 @@
+"""The one grower. Runs on the driver, and sees rows only as sums.
+
+The tree is best-first: the leaf whose split promises most is split next. Each scan gathers
+histograms for every leaf that could still be split, which settles a level. With a sample, the
+subtree below each such leaf is drafted first. Histograms at the draft's leaves add up to exact ones
+for all its nodes, so one scan checks every level, and only what lies below a failed split regrows.
+"""
+
+import heapq
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block, Cut, Cuts, Resample
+from aamrt_spark.backends.executor.kernels import (
+    HistogramRequest,
+    Measurement,
+    MeasureRequest,
+    Moments,
+    Request,
+    Route,
+)
+from aamrt_spark.binning.bins import ThresholdBins
+from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
+from aamrt_spark.stats.steps import Rows, RowsInMemory, Steps, run
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.splitter import NOISE, TIE, Candidate, Splitter
+
+DRIVER_CELLS = 32_000_000  # of the histograms that one tree asks for in a round
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """A drafted split stands if its gain is within `tolerance`, a share, of the best one's.
+
+    If `lenient`, the share is of the node's error: other trees make up for what one split misses.
+    """
+
+    sample: Block
+    tolerance: float
+    with_examples: bool = False
+    lenient: bool = False
+
+
+@dataclass
+class Grower:
+    """`settled` maps each examined node to its split, or to None if it has none worth making.
+
+    Settled gains are shares of the root's error, so that they carry over to a draft on the sample.
+    """
+
+    rows: Rows
+    limits: Limits
+    drafting: Drafting | None = None
+    resample: Resample | None = None
+    settled: dict[int, Candidate | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._moments: dict[int, Moments] = {}
+        self._occupied: dict[int, np.ndarray] = {}
+        self._histograms: dict[int, np.ndarray] = {}  # kept for sibling subtraction
+        self._shortfalls: dict[int, float] = {}
+        self._root_error = self._root_weight = self._leaf_price = math.nan
+
+    def grow(self) -> Steps[Grown]:
+        while True:
+            chosen = self._best_first()
+            cuts = {node: candidate.cut for node, candidate in chosen.items()}
+            leaves = leaves_of(cuts)
+            open_leaves = self._open(leaves, chosen)[: self._most_histograms]
+            unmeasured = [leaf for leaf in leaves if leaf not in self._moments]
+            if not open_leaves and not unmeasured:
+                break
+            yield from self._scan(cuts, open_leaves, unmeasured)
+        found = Measurement({leaf: self._moments[leaf] for leaf in leaves}, self._occupied)
+        shortfall = max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0)
+        rivals = {node: split.rivals for node, split in chosen.items() if len(split.rivals)}
+        return replace(Grown.measured(cuts, found, None), shortfall=shortfall, rivals=rivals)
+
+    @property
+    def _most_histograms(self) -> int:
+        """Fixed, so that the tree does not depend on the executors' memory budget."""
+        return max(2, DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
+
+    def _best_first(self) -> dict[int, Candidate]:
+        """The splits that the tree has, going by what is known, in the order they are made."""
+        chosen: dict[int, Candidate] = {}
+        queue: list[tuple[float, int]] = []
+        arrivals = [ROOT]
+        while len(chosen) + 1 < self.limits.max_leaves:
+            for node in arrivals:
+                if candidate := self.settled.get(node):
+                    heapq.heappush(queue, (-float(f"{candidate.promise:.8e}"), node))
+            if not queue:
+                break
+            node = heapq.heappop(queue)[1]
+            chosen[node] = self.settled[node]  # type: ignore[assignment]
+            arrivals = [2 * node, 2 * node + 1]
+        return chosen
+
+    def _open(self, leaves: list[int], chosen: dict[int, Candidate]) -> list[int]:
+        """The leaves that are unexamined and could yet make the final tree."""
+        limits = self.limits
+        # Once the tree is full, a leaf must displace a split made after its parent's.
+        to_displace, weakest = {}, math.inf if len(chosen) + 1 == limits.max_leaves else 0.0
+        for node in reversed(chosen):
+            to_displace[node], weakest = weakest, min(weakest, chosen[node].promise)
+
+        def could_gain(leaf: int) -> bool:
+            to_beat = max(limits.min_gain, to_displace.get(leaf // 2, weakest))
+            parent = self._moments.get(leaf // 2)
+            if parent is None:
+                return to_beat < math.inf
+            # No split gains more than its node's error.
+            error = self.rows.criterion.error(parent) / self._root_error - chosen[leaf // 2].gain
+            return error > max(to_beat, self._leaf_price / self._root_error) * (1 - TIE)
+
+        unexamined = (leaf for leaf in leaves if leaf not in self.settled)
+        return [n for n in unexamined if depth_of(n) < limits.max_depth and could_gain(n)]
+
+    def _scan(self, cuts: Cuts, open_leaves: list[int], unmeasured: list[int]) -> Steps[None]:
+        draft, sizes = self._draft(open_leaves)
+        tops = sorted({*open_leaves, *unmeasured})
+        if ROOT not in self._moments:  # the root's figures are the sum of all leaves
+            tops = leaves_of(cuts)
+        above = {top >> up for top in tops for up in range(1, top.bit_length())}
+        route = Route({**{node: cuts[node] for node in above}, **draft}, self.resample)
+        tips = [tip for top in tops for tip in leaves_of(draft, top)]
+        wanted = [tip for top in open_leaves for tip in leaves_of(draft, top)]
+        derived = self._derivable(open_leaves, draft, sizes)
+        gathered = [tip for tip in wanted if tip not in derived]
+        with_examples = bool(self.drafting and self.drafting.with_examples)
+        requests: list[Request] = [MeasureRequest(route, tips, with_examples)]
+        measurement, *results = yield requests + [HistogramRequest(route, tip) for tip in gathered]
+
+        empty = np.zeros(self.rows.criterion.encoding.histogram_shape)
+        histograms = {
+            tip: result.pop(tip, empty) for tip, result in zip(gathered, results, strict=True)
+        }
+        for tip, parent in derived.items():
+            others = (other for other in leaves_of(route.cuts, parent) if other != tip)
+            histograms[tip] = self._histograms[parent] - sum(histograms[other] for other in others)
+        self._histograms = {}
+        moments = dict(measurement[None].moments)
+        for node in sorted(draft, reverse=True):
+            moments[node] = moments[2 * node] + moments[2 * node + 1]
+            histograms[node] = histograms[2 * node] + histograms[2 * node + 1]
+        self._occupied.update(measurement[None].occupied)
+        self._moments.update({top: moments[top] for top in tops})
+        if math.isnan(self._root_error):
+            self._moments[ROOT] = root = sum((moments[top] for top in tops[1:]), moments[tops[0]])
+            self._root_error, self._root_weight = self.rows.criterion.error(root), root.weight
+            self._leaf_price = self.limits.alpha * self.rows.criterion.risk(root)
+        stack = list(open_leaves)
+        while stack:
+            node = stack.pop()
+            self._moments[node] = moments[node]
+            if self._settle(node, histograms[node], draft.get(node)):
+                stack += [2 * node, 2 * node + 1]
+            elif self.settled[node]:
+                self._histograms[node] = histograms[node]
+
+    def _derivable(
+        self, open_leaves: list[int], draft: Cuts, sizes: dict[int, int]
+    ) -> dict[int, int]:
+        """Under each parent with a known histogram, the largest tip: it is what the rest leave."""
+        derived = {}
+        for parent, histogram in self._histograms.items():
+            candidate = self.settled[parent]
+            if candidate and 2 * parent in open_leaves and 2 * parent + 1 in open_leaves:
+                weights = histogram[candidate.cut.feature, :, 0]
+                larger = 2 * parent + (2 * weights[candidate.cut.left].sum() < weights.sum())
+                tips = leaves_of(draft, int(larger))
+                derived[max(tips, key=lambda tip: sizes.get(tip, 0))] = parent
+        return derived
+
+    def _settle(self, node: int, histogram: np.ndarray, drafted: Cut | None) -> bool:
+        """Decide a node's split. True if it is the drafted one, so the children are measured."""
+        limits, criterion, moments = self.limits, self.rows.criterion, self._moments[node]
+        self.settled[node] = None
+        is_small = moments.weight < limits.min_split * self._root_weight * (1 - TIE)
+        is_deep = depth_of(node) >= limits.max_depth
+        if is_small or is_deep or criterion.risk(moments) <= self._leaf_price:
+            return False
+        splitter = Splitter(histogram, criterion, limits.min_leaf * self._root_weight)
+        best = splitter.best(limits.draw.at(node, len(histogram)) if limits.draw else None)
+        error = criterion.error(moments)
+        least_gain = max(limits.min_gain * self._root_error * (1 - TIE), NOISE * error)
+        if best is None or best.gain < least_gain:
+            return False
+        cut, gain, stands = best.cut, best.gain, False
+        if drafted is not None and self.drafting:
+            allowed = self.drafting.tolerance * (error if self.drafting.lenient else best.gain)
+            if splitter.same_rows(drafted, best.cut):
+                cut, stands = drafted, True
+            elif allowed and (own := splitter.gain_of(drafted)) >= max(least_gain, gain - allowed):
+                self._shortfalls[node] = max(0.0, 1 - own / best.gain)
+                cut, gain, stands = drafted, own, True
+        bins = criterion.encoding.bins[cut.feature]
+        if not stands and isinstance(bins, ThresholdBins):
+            cut = Cut(cut.feature, bins.centred(cut.left, splitter.occupied(cut.feature)))
+        cut = cut if stands else splitter.completed(cut)
+        self.settled[node] = Candidate(cut, gain / self._root_error, best.rivals * best.gain / gain)
+        return stands
+
+    def _draft(self, open_leaves: list[int]) -> tuple[Cuts, dict[int, int]]:
+        """Cuts below the open leaves, grown on the sample, and the sample's rows at each node."""
+        if self.drafting is None or not open_leaves:
+            return {}, {}
+        # Spare leaves cover the case where all rows rank two near-equal splits the other way.
+        spare = 2 + self.limits.max_leaves // 4 if self.limits.max_leaves > 2 else 0
+        n_known = sum(candidate is not None for candidate in self.settled.values())
+        limits = replace(
+            self.limits,
+            max_leaves=min(self.limits.max_leaves + spare, n_known + self._most_histograms),
+            min_gain=self.limits.min_gain / 2,
+            alpha=self.limits.alpha / 2,
+        )
+        sample = RowsInMemory(self.drafting.sample.resampled(self.resample), self.rows.criterion)
+        grown = run(Grower(sample, limits, settled=dict(self.settled)).grow(), sample)
+        below = (node for top in open_leaves for node in walk(grown.cuts, top))
+        sizes = {node: moments.n_rows for node, moments in grown.moments.items()}
+        return {node: grown.cuts[node] for node in below if node in grown.cuts}, sizes
+
+
+def grow_below(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> Grown:
+    """Keep `cuts`, and split their leaves best-first."""
+    settled: dict[int, Candidate | None] = {node: Candidate(cut, 1.0) for node, cut in cuts.items()}
+    return run(Grower(rows, limits, settled=settled).grow(), rows)

@@ -1,0 +1,62 @@
+"""What stops a tree from growing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.settings import Settings
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.tree.splitter import NOISE, TIE
+
+
+@dataclass(frozen=True)
+class FeatureDraw:
+    """The `count` features that each node of one tree in a forest may split on."""
+
+    count: int
+    seed: int
+    tree: int
+
+    def at(self, node: int, n_features: int) -> np.ndarray:
+        """Neighbouring trees share out one shuffle, so that every feature gets its turn."""
+        shuffle, turn = divmod(self.tree, n_features // self.count)
+        rng = np.random.default_rng([self.seed, shuffle, node])
+        return rng.permutation(n_features) // self.count == turn
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`min_leaf` and `min_split` are shares of all rows; `min_gain` and `alpha`, of their error."""
+
+    max_leaves: int
+    max_depth: int
+    min_leaf: float = 0.0
+    min_gain: float = 0.0
+    alpha: float = 0.0
+    min_split: float = 0.0
+    draw: FeatureDraw | None = None
+
+    @classmethod
+    def of(cls, settings: Settings, n_rows: float, max_leaves: int) -> "Limits":
+        """The least sizes, one row and two, hold anyway; as shares they would bar light rows."""
+        leaf, split = settings.min_leaf_size, settings.min_split_size
+        min_leaf = leaf if leaf < 1 else (leaf > 1) * leaf / n_rows
+        min_split = (split > 2) * split / n_rows
+        return cls(max_leaves, settings.max_depth, min_leaf, settings.min_gain, 0.0, min_split)
+
+    def applied_to(self, grown: Grown, criterion: SquaredError) -> Grown:
+        """The tree without the splits that divide too few rows or gain too little."""
+        moments, root = grown.moments, grown.moments[ROOT]
+        least_side = max(self.min_leaf * (1 - TIE), NOISE) * root.weight
+        least_gain = self.min_gain * criterion.error(root) * (1 - TIE)
+
+        def allowed(node: int) -> bool:
+            return (
+                min(moments[2 * node].weight, moments[2 * node + 1].weight) >= least_side
+                and moments[node].weight >= self.min_split * root.weight * (1 - TIE)
+                and (not least_gain or grown.gain(node, criterion) >= least_gain)
+            )
+
+        return grown.keeping({node for node in grown.cuts if allowed(node)})

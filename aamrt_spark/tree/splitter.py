@@ -1,0 +1,149 @@
+"""Choosing a node's best cut from its histogram. Runs on the driver.
+
+Ties: of gains equal to nine digits, the first column wins, then the lowest threshold, then
+missing rows going right.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Cut
+from aamrt_spark.tree.criterion import Gains
+
+TIE = 1e-9
+NOISE = 1e-12  # below this share of a sum, a difference is rounding
+_MOST_CATEGORIES_FOR_ALL_SUBSETS = 10
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`rivals` has each feature's best gain, as a share of `gain`."""
+
+    cut: Cut
+    gain: float
+    rivals: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @cached_property
+    def promise(self) -> float:
+        """What ranks the node among others: the geometric mean of this gain and its best one.
+
+        By its own gain alone, a node whose draw of features was unlucky would stay a leaf for good.
+        """
+        return self.gain * float(self.rivals.max(initial=1.0)) ** 0.5
+
+
+def first_best(scores: np.ndarray) -> int:
+    """The first position, in flat order, whose score ties with the highest."""
+    best = scores.max()
+    return int(np.argmax(scores >= best - TIE * abs(best)))
+
+
+def ordered_cut(feature: int, last_left: int, missing_goes_left: bool, n_bins: int) -> Cut:
+    left = np.arange(n_bins) <= last_left
+    left[-1] = missing_goes_left
+    return Cut(feature, left)
+
+
+class Splitter:
+    """Scores the cuts of one node. `histogram` is (features, bins, width)."""
+
+    def __init__(self, histogram: np.ndarray, criterion: Gains, min_leaf: float) -> None:
+        self._histogram = histogram
+        self._criterion = criterion
+        self._total = histogram[0].sum(axis=0)
+        # Subtracting weighted histograms can leave a trace in an empty bin.
+        self._trace = NOISE * self._total[0]
+        self._min_leaf = max(min_leaf * (1 - TIE), self._trace)
+
+    def best(self, drawn: np.ndarray | None = None) -> Candidate | None:
+        """Among the `drawn` features, unless none of them can split the node."""
+        if self._total[0] <= 0:
+            return None
+        is_nominal = self._criterion.is_nominal
+        ordered = np.flatnonzero(~is_nominal)
+        scores = self._ordered_gains(
+            self._histogram[ordered] if is_nominal.any() else self._histogram
+        )
+        subsets = dict(self._best_subsets(np.flatnonzero(is_nominal))) if is_nominal.any() else {}
+        per_feature = np.zeros(len(is_nominal))
+        per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)
+        per_feature[list(subsets)] = [candidate.gain for candidate in subsets.values()]
+        if per_feature.max() <= 0:
+            return None
+        if drawn is None or per_feature[drawn].max() <= NOISE * per_feature.max():
+            drawn = np.ones(len(per_feature), dtype=bool)
+        feature = first_best(per_feature * drawn)
+        if feature in subsets:
+            cut = subsets[feature].cut
+        else:
+            place = first_best(scores[np.searchsorted(ordered, feature)])
+            cut = ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
+        return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
+
+    def completed(self, cut: Cut) -> Cut:
+        """The cut, with what no row here has (NULL, or some categories) routed as models do."""
+        weights, occupied = self._histogram[cut.feature, :, 0], self.occupied(cut.feature)
+        left = cut.left.copy()
+        if not occupied[-1]:
+            left[-1] = weights[left].sum() >= weights[~left].sum()
+        if self._criterion.is_nominal[cut.feature]:
+            left[~occupied] = left[-1]
+        return Cut(cut.feature, left)
+
+    def gain_of(self, cut: Cut) -> float:
+        """0 if a side would be too small."""
+        return float(self._gains(self._histogram[cut.feature][cut.left].sum(axis=0)[None])[0])
+
+    def occupied(self, feature: int) -> np.ndarray:
+        return self._histogram[feature, :, 0] > self._trace
+
+    def same_rows(self, a: Cut, b: Cut) -> bool:
+        occupied = self.occupied(a.feature)
+        return a.feature == b.feature and np.array_equal(a.left[occupied], b.left[occupied])
+
+    def _gains(self, left: np.ndarray) -> np.ndarray:
+        smaller = np.minimum(left[..., 0], self._total[0] - left[..., 0])
+        return np.where(smaller >= self._min_leaf, self._criterion.gains(left, self._total), 0.0)
+
+    def _ordered_gains(self, histogram: np.ndarray) -> np.ndarray:
+        """(features, last bin on the left, whether missing rows go left)."""
+        left = np.cumsum(histogram[:, :-1], axis=1)
+        scores = np.zeros((*left.shape[:2], 2))
+        scores[..., 0] = self._gains(left)
+        gappy = np.flatnonzero(histogram[:, -1, 0] > self._trace)
+        if len(gappy):
+            # Missing rows alone on the left mirror missing rows alone on the right.
+            has_values = left[gappy, :, 0] > self._trace
+            scores[gappy, :, 1] = self._gains(left[gappy] + histogram[gappy, -1:]) * has_values
+        return scores
+
+    def _best_subsets(self, features: np.ndarray) -> Iterator[tuple[int, Candidate]]:
+        """Features with equally many categories present are scored together."""
+        occupied = self._histogram[features, :, 0] > self._trace
+        counts = occupied.sum(axis=1)
+        for count in np.unique(counts[counts > 1]):
+            alike = features[counts == count]
+            bins = np.nonzero(occupied[counts == count])[1].reshape(-1, count)
+            sums = self._histogram[alike[:, None], bins]
+            if count <= _MOST_CATEGORIES_FOR_ALL_SUBSETS:
+                every = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1 > 0
+                subsets = np.broadcast_to(every, (len(alike), *every.shape))
+            else:
+                ranks = np.array([self._ranks(lines) for lines in sums])
+                subsets = ranks[:, None] < np.arange(1, count)[:, None]
+            all_gains = self._gains(subsets.astype(float) @ sums)
+            for i, (feature, gains) in enumerate(zip(alike.tolist(), all_gains, strict=True)):
+                left, chosen = np.zeros(occupied.shape[1], dtype=bool), first_best(gains)
+                left[bins[i]] = subsets[i, chosen]
+                yield feature, Candidate(Cut(feature, left), float(gains[chosen]))
+
+    def _ranks(self, sums: np.ndarray) -> np.ndarray:
+        """Categories along their first principal component: exact for one number or two classes."""
+        points, weights = self._criterion.profiles(sums), sums[:, 0]
+        points = points - np.average(points, axis=0, weights=weights)
+        direction = np.linalg.svd(points * np.sqrt(weights)[:, None], full_matrices=False)[2][0]
+        direction *= np.sign(direction[first_best(np.abs(direction))])
+        return np.argsort(np.argsort(points @ direction, kind="stable"))

@@ -1,0 +1,53 @@
+"""The rows of a fit, as learners see them: all of them, and a sample to draft on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block, Resample
+from aamrt_spark.stats.steps import Rows, RowsInMemory, run, together
+from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.grower import DRIVER_CELLS, Drafting, Grower, grow_below
+from aamrt_spark.tree.limits import Limits
+
+
+@dataclass(frozen=True)
+class Source:
+    """With `lenient`, a drafted split may fall short by `tolerance` of its node's whole error."""
+
+    rows: Rows
+    block: Block
+    tolerance: float
+    lenient: bool = False
+
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.rows, RowsInMemory)
+
+    @property
+    def sample(self) -> RowsInMemory:
+        """Under the best scaling known so far."""
+        return RowsInMemory(self.block, self.rows.criterion)
+
+    def grower(
+        self, limits: Limits, resample: Resample | None = None, with_examples: bool = False
+    ) -> Grower:
+        drafting = Drafting(self.block, self.tolerance, with_examples, self.lenient)
+        return Grower(self.rows, limits, None if self.is_in_memory else drafting, resample)
+
+    def grown(self, trees: Sequence[tuple[Limits, Resample | None]]) -> list[Grown]:
+        """As many trees share each scan as the driver has room for the histograms of."""
+        if self.is_in_memory:
+            return [
+                grow_below({}, RowsInMemory(self.block.resampled(how), self.rows.criterion), limits)
+                for limits, how in trees
+            ]
+        cells = trees[0][0].max_leaves * math.prod(self.block.encoding.histogram_shape)
+        n_groups = math.ceil(len(trees) * min(cells, DRIVER_CELLS) / (3 * DRIVER_CELLS))
+        return [
+            tree
+            for group in np.array_split(range(len(trees)), n_groups)
+            for tree in run(together([self.grower(*trees[i]).grow() for i in group]), self.rows)
+        ]
