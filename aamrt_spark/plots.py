@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from aamrt_spark.api import Model, Predictor
-from aamrt_spark.backends import engine_for
+from aamrt_spark.backends import backend_for
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
 from aamrt_spark.evaluate.subject import Labelling
@@ -45,17 +45,17 @@ def heatmap(
         if columns is not None:
             raise AamrtError("columns are those of a table. Pass one.")
         return figures.heatmap(fit, traits_of_fit(fit))
-    engine = engine_for(table)
-    names = profile_columns(engine, columns)
-    profile = profile_of(engine, fit, sample_for_profile(engine, fit, names), names)
+    backend = backend_for(table)
+    names = profile_columns(backend, columns)
+    profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
     return figures.heatmap(fit, profile.traits)
 
 
 def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None = None) -> Figure:
     """A sample on two features, with the cuts, or on its principal "components"."""
-    fit, engine = _clustering(model), engine_for(table)
-    names = profile_columns(engine, [feature.name for feature in fit.columns])
-    sample, clusters, _ = Labelling.of(engine, fit).read(sample_for_profile(engine, fit, names))
+    fit, backend = _clustering(model), backend_for(table)
+    names = profile_columns(backend, [feature.name for feature in fit.columns])
+    sample, clusters, _ = Labelling.of(backend, fit).read(sample_for_profile(backend, fit, names))
     return figures.plane(fit, plane_of(fit, sample, clusters, axes))
 
 

@@ -7,8 +7,8 @@ from inspect import signature
 from typing import Any, Generic, TypeVar
 
 from aamrt_spark.api import Model, Predictor, model_of
-from aamrt_spark.backends import engine_for
-from aamrt_spark.evaluate.matching import check_follows, succeeding
+from aamrt_spark.backends import backend_for
+from aamrt_spark.evaluate.matching import check_previous, match_clusters
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.settings import KIND_SETTINGS, Settings
 
@@ -21,14 +21,14 @@ def fit_model(
 ) -> Any:
     from aamrt_spark.learn.fitting import fit_table  # scoring needs none of this
 
-    engine = engine_for(table)
+    backend = backend_for(table)
     if previous is not None:
         if not isinstance(previous, Model) or settings.predicts:
             raise AamrtError("previous is for a clustering, and must be a Model: see load_model.")
-        check_follows(engine, previous._fit)
-    fit = fit_table(engine, settings, progress)
+        check_previous(backend, previous._fit)
+    fit = fit_table(backend, settings, progress)
     if previous is not None:
-        fit = succeeding(engine, fit, previous._fit)
+        fit = match_clusters(backend, fit, previous._fit)
     for note in fit.notes:
         warnings.warn(note, AamrtWarning, stacklevel=3)
     return model_of(fit)
@@ -118,7 +118,7 @@ def select_variables(table: Any, targets: Sequence[str] = (), **settings: Any) -
     from aamrt_spark.learn.fitting import find_relevant
 
     kind = {"targets": targets} if Settings(targets=targets).predicts else {}
-    names, notes = find_relevant(engine_for(table), _of_kind(kind, settings))
+    names, notes = find_relevant(backend_for(table), _of_kind(kind, settings))
     for note in notes:
         warnings.warn(note, AamrtWarning, stacklevel=2)
     return names

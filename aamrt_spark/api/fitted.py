@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends import LocalEngine, is_spark
+from aamrt_spark.backends import LocalBackend, is_spark
 from aamrt_spark.model import atomic, contributions, document
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
@@ -194,13 +194,13 @@ def read_fit(text: str | bytes) -> Fit:
 def local_columns(table: Any, features: Sequence[Feature]) -> pa.Table:
     if is_spark(table):
         raise AamrtError("predict returns a NumPy array. For a Spark DataFrame, use transform.")
-    engine = LocalEngine(table)
-    return engine.select(find_columns([feature.name for feature in features], engine.names))
+    backend = LocalBackend(table)
+    return backend.select(find_columns([feature.name for feature in features], backend.names))
 
 
 def refuse_existing(table: Any, columns: Iterable[str]) -> None:
     new = {column.casefold() for column in columns}
-    names = table.columns if is_spark(table) else LocalEngine(table).names
+    names = table.columns if is_spark(table) else LocalBackend(table).names
     if taken := [name for name in names if name.casefold() in new]:
         raise AamrtError(
             f"The table already has a column {taken[0]!r}. Drop it, or give the new column "

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from aamrt_spark import sql
 from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
-from aamrt_spark.backends import LocalEngine, engine_for, is_spark
+from aamrt_spark.backends import LocalBackend, backend_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
@@ -21,8 +21,8 @@ from aamrt_spark.evaluate.profiles import (
     profile_table,
     sample_for_profile,
 )
-from aamrt_spark.evaluate.report_data import portrait_of
-from aamrt_spark.model.clusters import CLUSTER_COLUMN, checked_names, cluster_nodes
+from aamrt_spark.evaluate.report_data import gather_report_data
+from aamrt_spark.model.clusters import CLUSTER_COLUMN, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.model.routing import label_rows, leaf_of_row
@@ -99,7 +99,7 @@ class Model(Fitted):
             by_leaf = {leaf: shown[position] for leaf, position in tree.positions.items()}
             return with_labels(table, tree, {column: by_leaf})
         positions = label_rows(tree, local_columns(table, tree.features), tree.positions)
-        return LocalEngine(table).with_columns({column: pa.array(shown).take(positions)})
+        return LocalBackend(table).with_columns({column: pa.array(shown).take(positions)})
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
@@ -107,10 +107,10 @@ class Model(Fitted):
 
     def profile(self, table: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Means and shares for all rows and each cluster, in any columns of a table."""
-        engine = engine_for(table)
-        names = profile_columns(engine, columns)
-        sample = sample_for_profile(engine, self._fit, names)
-        return profile_table(profile_of(engine, self._fit, sample, names), self._fit)
+        backend = backend_for(table)
+        names = profile_columns(backend, columns)
+        sample = sample_for_profile(backend, self._fit, names)
+        return profile_table(profile_of(backend, self._fit, sample, names), self._fit)
 
     def to_html(self, table: Any = None, *, examples: int = 0) -> str:
         """The report, as one offline page. A `table` adds its profile, and any example rows."""
@@ -118,27 +118,29 @@ class Model(Fitted):
 
         if table is None and examples:
             raise AamrtError("Example rows come from a table. Pass one.")
-        portrait = None if table is None else portrait_of(engine_for(table), self._fit, examples)
-        return cluster_report(self._fit, portrait)
+        data = (
+            None if table is None else gather_report_data(backend_for(table), self._fit, examples)
+        )
+        return cluster_report(self._fit, data)
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
         """A table's shares, error, gaps and unseen categories beside the fit's: a check a line."""
-        return drift_of(engine_for(table), self._fit, tolerance)
+        return drift_of(backend_for(table), self._fit, tolerance)
 
     def evaluate(
         self, table: Any, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
     ) -> Evaluation:
         """Validity indices and stability on a table, and agreement with its column `truth`."""
-        return evaluate_fit(engine_for(table), self._fit, truth=truth, resamples=resamples)
+        return evaluate_fit(backend_for(table), self._fit, truth=truth, resamples=resamples)
 
     def compare(self, table: Any, *, truth: str | None = None) -> Comparison:
         """The tree beside other families of clustering, on one scaled sample of a table."""
-        return compare_fit(engine_for(table), self._fit, truth=truth)
+        return compare_fit(backend_for(table), self._fit, truth=truth)
 
     def prune(self, n_clusters: int | None = None, *, alpha: float | None = None) -> "Model":
         """The best model of another size, or at a cost per cluster, without touching the data."""
         fit = self._pruned(n_clusters, alpha)
-        return Model(fit if fit is self._fit else _continuing(fit, self._fit))
+        return Model(fit if fit is self._fit else _keep_ids_and_names(fit, self._fit))
 
     def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
         """The same model with its clusters named: all of them in order, or some by id."""
@@ -148,10 +150,10 @@ class Model(Fitted):
                     f"There is no cluster {unknown[0]!r}. The ids are {listing(self.cluster_ids)}."
                 )
             names = [names.get(cluster, name) for cluster, name in self._fit.named.items()]
-        return Model(replace(self._fit, names=checked_names(names, self.n_clusters)))
+        return Model(replace(self._fit, names=validate_names(names, self.n_clusters)))
 
 
-def _continuing(pruned: Fit, old: Fit) -> Fit:
+def _keep_ids_and_names(pruned: Fit, old: Fit) -> Fit:
     """Untouched clusters keep the names that a user gave them and, after a refit, their ids."""
     old_ids = {leaves: cluster for cluster, leaves in old.tree.members.items()}
     if old.lineage:

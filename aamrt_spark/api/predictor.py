@@ -11,7 +11,7 @@ import pandas as pd
 from aamrt_spark import sql
 from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
 from aamrt_spark.api.model import Model
-from aamrt_spark.backends import LocalEngine, is_spark
+from aamrt_spark.backends import LocalBackend, is_spark
 from aamrt_spark.model.contributions import class_fidelity
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
@@ -86,7 +86,7 @@ class Predictor(Fitted):
         predict = partial(scorer.predicted, list(columns.values()))
         if not is_spark(table):
             arrays = predict(local_columns(table, scorer.features))
-            return LocalEngine(table).with_columns(dict(zip(columns, arrays, strict=True)))
+            return LocalBackend(table).with_columns(dict(zip(columns, arrays, strict=True)))
         from aamrt_spark.backends.spark.labels import with_computed, with_labels
 
         if self._fit.is_many_trees:  # as Columns, they would take minutes to compile

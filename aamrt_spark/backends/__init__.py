@@ -1,11 +1,11 @@
-"""Where the rows live. An engine runs a pure function over Arrow batches and adds the results."""
+"""Where the rows live. An backend runs a pure function over Arrow batches and adds the results."""
 
 from typing import Any
 
-from aamrt_spark.backends.base import Engine
-from aamrt_spark.backends.local import LocalEngine
+from aamrt_spark.backends.base import Backend
+from aamrt_spark.backends.local import LocalBackend
 
-__all__ = ["Engine", "LocalEngine", "engine_for", "is_spark"]
+__all__ = ["Backend", "LocalBackend", "backend_for", "is_spark"]
 
 
 def is_spark(table: Any) -> bool:
@@ -13,9 +13,9 @@ def is_spark(table: Any) -> bool:
     return any(kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__)
 
 
-def engine_for(table: Any) -> Engine:
+def backend_for(table: Any) -> Backend:
     if is_spark(table):
-        from aamrt_spark.backends.spark.backend import SparkEngine
+        from aamrt_spark.backends.spark.backend import SparkBackend
 
-        return SparkEngine(table)
-    return LocalEngine(table)
+        return SparkBackend(table)
+    return LocalBackend(table)

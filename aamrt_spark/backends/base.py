@@ -13,7 +13,7 @@ Gather = Callable[[pa.Table], Iterable[tuple[Hashable, Any]]]
 Pack = Callable[[pa.Table], pa.Array]  # turns a batch into binary cells
 
 
-class Engine(Protocol):
+class Backend(Protocol):
     @property
     def names(self) -> list[str]:
         """The table's columns."""
@@ -36,8 +36,8 @@ class Engine(Protocol):
 
     def packed(
         self, names: Sequence[str], pack: Pack, batch_rows: int
-    ) -> AbstractContextManager["Engine | None"]:
-        """An engine over every batch's cells, cached and in order; None if caching is refused."""
+    ) -> AbstractContextManager["Backend | None"]:
+        """An backend over every batch's cells, cached and in order; None if caching is refused."""
 
 
 def add_into(totals: dict[Any, Any], results: Iterable[tuple[Hashable, Any]]) -> None:

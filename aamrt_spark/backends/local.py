@@ -1,4 +1,4 @@
-"""The in-process engine, for pandas DataFrames and Arrow tables. Needs no Java."""
+"""The in-process backend, for pandas DataFrames and Arrow tables. Needs no Java."""
 
 import os
 from collections import deque
@@ -15,10 +15,10 @@ from aamrt_spark.backends.base import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, column_type
 
-_MOST_THREADS = 8  # each holds a batch and its statistics
+_MAX_THREADS = 8  # each holds a batch and its statistics
 
 
-class LocalEngine:
+class LocalBackend:
     def __init__(self, table: Any) -> None:
         if not isinstance(table, pd.DataFrame | pa.Table | pa.RecordBatch):
             raise AamrtError(
@@ -65,7 +65,7 @@ class LocalEngine:
 
     def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
         table = self.select(names)
-        threads = min(_MOST_THREADS, os.cpu_count() or 1)
+        threads = min(_MAX_THREADS, os.cpu_count() or 1)
         totals: dict[Any, Any] = {}
         running: deque[Future[list[Any]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
@@ -86,9 +86,9 @@ class LocalEngine:
 
     def packed(
         self, names: Sequence[str], pack: Pack, batch_rows: int
-    ) -> AbstractContextManager["LocalEngine"]:
+    ) -> AbstractContextManager["LocalBackend"]:
         cells = self.scan(names, lambda batch: [(None, [pack(batch)])], batch_rows)[None]
-        return nullcontext(LocalEngine(pa.table({"cells": pa.chunked_array(cells)})))
+        return nullcontext(LocalBackend(pa.table({"cells": pa.chunked_array(cells)})))
 
     def _array(self, name: str) -> pa.Array | pa.ChunkedArray:
         """Columns are converted one by one, so that an unused one cannot fail a fit."""

@@ -16,7 +16,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
 
-_FEWEST_ROWS_FOR_A_TABLE = 2000
+_MIN_ROWS_FOR_A_TABLE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class ThresholdBins:
 
     def write(self, column: Column, out: np.ndarray, missing_bin: int) -> None:
         keys = column.keys
-        if len(keys) < _FEWEST_ROWS_FOR_A_TABLE or len(self.edges) == 0 or keys.dtype.kind == "S":
+        if len(keys) < _MIN_ROWS_FOR_A_TABLE or len(self.edges) == 0 or keys.dtype.kind == "S":
             out[:] = np.searchsorted(self.edges, keys)
         else:
             self._lookup.write(keys, out)

@@ -14,22 +14,22 @@ from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import RowsInMemory
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 _WIDEST_FOR_REFERENCE_TREES = 50
 
 
 def choose_size(
-    source: Source, limits: Limits, selection: Selection
+    data: TrainingData, limits: Limits, selection: Selection
 ) -> tuple[SizeChoice, list[str]]:
     """The choice, up to `limits.max_leaves`, and any warnings about it."""
     settings = selection.settings
     rule, sample = (
         str(settings.n_clusters),
-        RowsInMemory(source.block.unweighted(), source.rows.criterion),
+        RowsInMemory(data.block.unweighted(), data.rows.criterion),
     )
     if rule == "cv":
-        return _by_cross_validation(source, limits, selection)
+        return _by_cross_validation(data, limits, selection)
     if rule == "auto":
         found = find_structure(
             points_of(sample.block, sample.criterion), max(2, limits.max_leaves), settings.seed
@@ -40,7 +40,7 @@ def choose_size(
 
     large = grow_below({}, sample, limits)
     subtrees = large.subtrees(sample.criterion)
-    trees = {size: large.keeping(subtrees.splits(size)) for size in range(1, len(large.leaves) + 1)}
+    trees = {size: large.subtree(subtrees.splits(size)) for size in range(1, len(large.leaves) + 1)}
     partitions = {size: sample.block.labels(t.cuts, t.clusters) for size, t in trees.items()}
     matrix = deviations(sample.block, sample.criterion)
     partition = _reference_trees if matrix.shape[1] <= _WIDEST_FOR_REFERENCE_TREES else None
@@ -50,11 +50,11 @@ def choose_size(
 
 
 def _by_cross_validation(
-    source: Source, limits: Limits, selection: Selection
+    data: TrainingData, limits: Limits, selection: Selection
 ) -> tuple[SizeChoice, list[str]]:
-    validation = cross_validate(source, limits, selection)
+    validation = cross_validate(data, limits, selection)
     choice, largest = validation.choice(selection.settings), limits.max_leaves
-    if not validation.never_turned_up:
+    if not validation.still_falling:
         return choice, []
     return choice, [
         f"The cross-validated error never turned up: it was still falling at {largest} leaves, as "

@@ -5,14 +5,14 @@ import click
 from aamrt_spark.cli.documents import check_writable
 from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
 from aamrt_spark.cli.messages import progress_printer, quiet_option
-from aamrt_spark.evaluate.report_data import MOST_EXAMPLES
+from aamrt_spark.evaluate.report_data import MAX_EXAMPLES
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 
 examples_option = click.option(
     "--examples",
     metavar="N",
-    type=click.IntRange(0, MOST_EXAMPLES),
+    type=click.IntRange(0, MAX_EXAMPLES),
     default=0,
     help="Put N raw rows of each segment in the report.",
 )

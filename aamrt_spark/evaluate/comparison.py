@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.centres import Centres, ratio
 from aamrt_spark.evaluate.external import adjusted_rand, cross_counts, external_indices
 from aamrt_spark.evaluate.labels import NO_LABEL
@@ -19,13 +19,13 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.settings import Settings
 
 
-def compare_fit(engine: Engine, fit: Fit, *, truth: str | None = None) -> Comparison:
+def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comparison:
     """Each family is fitted to the sample, and asked for as many clusters as the tree has there."""
-    from aamrt_spark.evaluate.peers import FAMILIES, Task, run_family
+    from aamrt_spark.evaluate.peers import PEERS, Problem, run_peer
 
     settings = Settings.from_mapping(fit.settings)
-    subject = subject_of_fit(engine, fit, truth)
-    sample = draw_sample(engine, subject, settings)
+    subject = subject_of_fit(backend, fit, truth)
+    sample = draw_sample(backend, subject, settings)
     rows, tree_codes = sample.rows[:PAIRED_ROWS], _renumbered(sample.labels.codes[:PAIRED_ROWS])
     if not tree_codes.any():
         raise AamrtError(
@@ -34,7 +34,7 @@ def compare_fit(engine: Engine, fit: Fit, *, truth: str | None = None) -> Compar
         )
     space, block = subject.space, subject.space.encode(rows)
     points = space.points(block)
-    task = Task(points, distances_between(points), tree_codes, settings.seed)
+    problem = Problem(points, distances_between(points), tree_codes, settings.seed)
     classes = subject.truth.read(rows).codes if subject.truth else None
 
     def line(found: np.ndarray | str) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def compare_fit(engine: Engine, fit: Fit, *, truth: str | None = None) -> Compar
             "clusters": len(centres.sizes),
             "unassigned": n_noise,
             **centres.indices(centres.distance_sums(points, codes)),
-            **pair_indices(task.distances[np.ix_(kept, kept)], codes[kept])[0],
+            **pair_indices(problem.distances[np.ix_(kept, kept)], codes[kept])[0],
             "agreement": adjusted_rand(cross_counts(codes, tree_codes)),
             **({} if classes is None else external_indices(cross_counts(codes, classes))),
             "note": "its figures leave out the unassigned rows, which flatters them"
@@ -58,12 +58,12 @@ def compare_fit(engine: Engine, fit: Fit, *, truth: str | None = None) -> Compar
             else "",
         }
 
-    lines = {"tree": line(tree_codes)} | {name: line(run_family(name, task)) for name in FAMILIES}
+    lines = {"tree": line(tree_codes)} | {name: line(run_peer(name, problem)) for name in PEERS}
     methods = pd.DataFrame(list(lines.values()), pd.Index(lines, name="method"))
     of_tree, of_k_means = methods.at["tree", "sse"], methods.at["k-means", "sse"]
     return Comparison(
         n_rows=len(rows),
-        sampled=len(rows) < engine.count(),
+        sampled=len(rows) < backend.count(),
         cost=0.0 if of_tree <= of_k_means else ratio(of_tree, of_k_means) - 1,
         methods=methods.astype({"clusters": "Int64", "unassigned": "Int64"}),
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.profiles import BATCH_ROWS, ColumnTally, gather_tallies
 from aamrt_spark.evaluate.space import FittedCentres
 from aamrt_spark.evaluate.subject import Labelling
@@ -48,17 +48,17 @@ class _Examples:
         return _Examples(tuple(sorted({*self.values, *other.values})[:_EXAMPLES]))
 
 
-def drift_of(engine: Engine, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
+def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
     if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
         raise AamrtError(f"tolerance={tolerance!r} is not allowed: it must be a number from 0.")
     features = list(
         dict.fromkeys([*(target.feature for target in fit.targets), *fit.tree.features])
     )
-    names = find_columns([feature.name for feature in features], engine.names)
+    names = find_columns([feature.name for feature in features], backend.names)
     tallies = [ColumnTally(replace(f, name=name)) for f, name in zip(features, names, strict=True)]
-    labelling, centres = Labelling.of(engine, fit), FittedCentres(fit, engine.names)
+    labelling, centres = Labelling.of(backend, fit), FittedCentres(fit, backend.names)
     gather = partial(_gather, labelling, tallies, centres)
-    totals = engine.scan(list(dict.fromkeys([*names, *labelling.names])), gather, BATCH_ROWS)
+    totals = backend.scan(list(dict.fromkeys([*names, *labelling.names])), gather, BATCH_ROWS)
     if not totals or not totals["rows"].any():
         raise AamrtError("The table has no rows. Check its path and filters.")
     root = fit.tree.nodes[ROOT]

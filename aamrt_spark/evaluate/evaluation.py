@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.backends import Engine, engine_for
+from aamrt_spark.backends import Backend, backend_for
 from aamrt_spark.evaluate.external import external_indices
 from aamrt_spark.evaluate.labels import NO_LABEL, ColumnLabels
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
@@ -32,12 +32,12 @@ LABEL_SETTINGS = (
 
 
 def evaluate_fit(
-    engine: Engine, fit: Fit, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
+    backend: Backend, fit: Fit, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
 ) -> Evaluation:
     """A model's clusters in any table that has its columns, scaled as when it was fitted."""
     _check_resamples(resamples)
-    subject = subject_of_fit(engine, fit, truth)
-    evaluation = _evaluate(engine, subject, Settings.from_mapping(fit.settings), resamples, fit)
+    subject = subject_of_fit(backend, fit, truth)
+    evaluation = _evaluate(backend, subject, Settings.from_mapping(fit.settings), resamples, fit)
     evaluation.clusters.insert(0, "name", evaluation.clusters.index.map(fit.named))
     return evaluation
 
@@ -60,14 +60,14 @@ def evaluate_labels(
     from aamrt_spark.learn.fitting import measure_targets
 
     _check_resamples(resamples)
-    engine = engine_for(table)
-    labeller = ColumnLabels(column_named(engine, "labels", labels), noise=NO_LABEL)
-    classes = truth_column(engine, truth)
+    backend = backend_for(table)
+    labeller = ColumnLabels(column_named(backend, "labels", labels), noise=NO_LABEL)
+    classes = truth_column(backend, truth)
     aside = [column.name for column in (labeller, classes) if column]
-    given = _label_settings(settings, aside, engine.names)
-    space = Space(measure_targets(engine, given), engine.names)
+    given = _label_settings(settings, aside, backend.names)
+    space = Space(measure_targets(backend, given), backend.names)
     subject = Subject(space, labeller, [labeller.name], classes)
-    return _evaluate(engine, subject, given, resamples, None)
+    return _evaluate(backend, subject, given, resamples, None)
 
 
 def _check_resamples(resamples: object) -> None:
@@ -90,10 +90,10 @@ def _label_settings(given: Mapping[str, Any], aside: list[str], columns: Sequenc
 
 
 def _evaluate(
-    engine: Engine, subject: Subject, settings: Settings, resamples: int, fit: Fit | None
+    backend: Backend, subject: Subject, settings: Settings, resamples: int, fit: Fit | None
 ) -> Evaluation:
-    sample = draw_sample(engine, subject, settings)
-    totals = scan_totals(engine, subject)
+    sample = draw_sample(backend, subject, settings)
+    totals = scan_totals(backend, subject)
     codes = sample.labels.among(totals.clusters)
     if (codes < 0).any():
         raise table_changed()

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.profiles import BATCH_ROWS
 from aamrt_spark.evaluate.space import FittedCentres
 from aamrt_spark.evaluate.subject import Labelling
@@ -16,38 +16,40 @@ from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.report.naming import ALL_ROWS, with_inherited_names
 
-_STRANGE = 0.1  # of the usual familiarity: such rows only happen to pass an old cluster's rule
-_SLIGHT = 0.1  # of both clusters' rows together
+MIN_RELATIVE_OVERLAP = (
+    0.1  # of the usual familiarity: such rows only happen to pass an old cluster's rule
+)
+MIN_JACCARD = 0.1  # of both clusters' rows together
 
 
-def check_follows(engine: Engine, previous: Fit) -> None:
+def check_previous(backend: Backend, previous: Fit) -> None:
     """Before the fit, rather than after it. Reads no rows."""
     features = previous.tree.features
     try:
         for feature, name in zip(
-            features, find_columns([f.name for f in features], engine.names), strict=True
+            features, find_columns([f.name for f in features], backend.names), strict=True
         ):
-            feature.check_type(engine.type_of(name), engine.type_of(name))
+            feature.check_type(backend.type_of(name), backend.type_of(name))
     except AamrtError as error:
         raise AamrtError(f"The previous model cannot label this table. {error}") from None
 
 
-def succeeding(engine: Engine, fit: Fit, previous: Fit) -> Fit:
+def match_clusters(backend: Backend, fit: Fit, previous: Fit) -> Fit:
     """`fit`, with the ids and names of `previous` on the clusters that overlap them best."""
-    new = Labelling.of(engine, fit)
-    old = Labelling.of(engine, replace(previous, settings={}))
-    centres = FittedCentres(previous, engine.names)
+    new = Labelling.of(backend, fit)
+    old = Labelling.of(backend, replace(previous, settings={}))
+    centres = FittedCentres(previous, backend.names)
     names = list(dict.fromkeys([*new.names, *old.names, *centres.space.names]))
     gather = partial(_gather, old, new, centres)
-    rows, weight, familiar = engine.scan(names, gather, BATCH_ROWS)[None]
+    rows, weight, familiar = backend.scan(names, gather, BATCH_ROWS)[None]
 
-    heirs = _matches(weight, familiar)
+    matches = _matches(weight, familiar)
     next_id = previous.lineage.next_id if previous.lineage else previous.tree.n_clusters
     ids, inherited = {}, {}
     for position, cluster in enumerate(fit.tree.cluster_ids):
-        if position in heirs:
-            ids[cluster] = previous.tree.cluster_ids[heirs[position]]
-            inherited[ids[cluster]] = previous.names[heirs[position]]
+        if position in matches:
+            ids[cluster] = previous.tree.cluster_ids[matches[position]]
+            inherited[ids[cluster]] = previous.names[matches[position]]
         else:
             ids[cluster], next_id = next_id, next_id + 1
     moves = rows[:, np.argsort(list(ids.values()))].astype(int).tolist()
@@ -86,8 +88,8 @@ def _matches(weight: np.ndarray, familiar: np.ndarray) -> dict[int, int]:
     from scipy.optimize import linear_sum_assignment
 
     either = familiar.sum(axis=1, keepdims=True) + familiar.sum(axis=0) - familiar
-    is_heir = (familiar > _STRANGE * weight * familiar.sum() / weight.sum()) & (
-        familiar > _SLIGHT * either
+    is_match = (familiar > MIN_RELATIVE_OVERLAP * weight * familiar.sum() / weight.sum()) & (
+        familiar > MIN_JACCARD * either
     )
-    pairs = zip(*linear_sum_assignment(familiar * is_heir, maximize=True), strict=True)
-    return {int(new): int(old) for old, new in pairs if is_heir[old, new]}
+    pairs = zip(*linear_sum_assignment(familiar * is_match, maximize=True), strict=True)
+    return {int(new): int(old) for old, new in pairs if is_match[old, new]}

@@ -20,7 +20,7 @@ _WIDEST_FULL_COVARIANCE = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Problem:
     """`points` may have gaps. `tree_codes` number the tree's clusters from 0, skipping none."""
 
     points: np.ndarray
@@ -39,103 +39,107 @@ class Task:
         return matrix / (matrix.std() or 1.0)
 
 
-def run_family(name: str, task: Task) -> np.ndarray | str:
+def run_peer(name: str, problem: Problem) -> np.ndarray | str:
     """A label for each row, -1 for noise; or why there are none."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about settings that the user cannot change
-            return np.asarray(FAMILIES[name](task), dtype=np.int64)
+            return np.asarray(PEERS[name](problem), dtype=np.int64)
     except ModuleNotFoundError as error:
         return f"needs the package {error.name}: install the `compare` extra"
     except (ValueError, RuntimeError, np.linalg.LinAlgError) as error:
         return f"failed on these rows: {str(error).splitlines()[0]}"
 
 
-def _k_means(task: Task) -> np.ndarray:
+def _k_means(problem: Problem) -> np.ndarray:
     """The yardstick, so it also starts from the tree's clusters and is never the looser."""
-    fresh = cluster.KMeans(task.size, n_init=_STARTS, random_state=task.seed).fit(task.matrix)
-    runs = [_lloyd(task, start) for start in (fresh.labels_, task.tree_codes)]
+    fresh = cluster.KMeans(problem.size, n_init=_STARTS, random_state=problem.seed).fit(
+        problem.matrix
+    )
+    runs = [_lloyd(problem, start) for start in (fresh.labels_, problem.tree_codes)]
     return min(runs, key=lambda run: run[0])[1]
 
 
-def _lloyd(task: Task, codes: np.ndarray) -> tuple[float, np.ndarray]:
+def _lloyd(problem: Problem, codes: np.ndarray) -> tuple[float, np.ndarray]:
     """The error and labels that k-means reaches from `codes`.
 
     Each round moves every gap to its cluster's mean, where it adds no error, as in the tree.
     """
-    gaps = np.isnan(task.points)
+    gaps = np.isnan(problem.points)
     for _ in range(_REFILLS if gaps.any() else 1):
-        members = (np.arange(task.size)[:, None] == codes).astype(float)
-        means = members @ task.matrix / np.maximum(members @ ~gaps, 1)
-        matrix = np.where(gaps, means[codes], task.matrix)
-        model = cluster.KMeans(task.size, init=means, n_init=1).fit(matrix)
+        members = (np.arange(problem.size)[:, None] == codes).astype(float)
+        means = members @ problem.matrix / np.maximum(members @ ~gaps, 1)
+        matrix = np.where(gaps, means[codes], problem.matrix)
+        model = cluster.KMeans(problem.size, init=means, n_init=1).fit(matrix)
         codes = model.labels_
     return model.inertia_, codes
 
 
-def _k_medoids(task: Task) -> np.ndarray:
+def _k_medoids(problem: Problem) -> np.ndarray:
     import kmedoids
 
     runs = [
-        kmedoids.fasterpam(task.distances, task.size, random_state=seed, n_cpu=1)
-        for seed in np.random.default_rng(task.seed).integers(2**31, size=3).tolist()
+        kmedoids.fasterpam(problem.distances, problem.size, random_state=seed, n_cpu=1)
+        for seed in np.random.default_rng(problem.seed).integers(2**31, size=3).tolist()
     ]
     return min(runs, key=lambda run: run.loss).labels
 
 
-def _agglomerative(task: Task) -> np.ndarray:
-    return cluster.AgglomerativeClustering(task.size, linkage="ward").fit_predict(task.matrix)
+def _agglomerative(problem: Problem) -> np.ndarray:
+    return cluster.AgglomerativeClustering(problem.size, linkage="ward").fit_predict(problem.matrix)
 
 
-def _divisive(task: Task) -> np.ndarray:
-    model = cluster.BisectingKMeans(task.size, n_init=_STARTS, random_state=task.seed)
-    return model.fit_predict(task.matrix)
+def _divisive(problem: Problem) -> np.ndarray:
+    model = cluster.BisectingKMeans(problem.size, n_init=_STARTS, random_state=problem.seed)
+    return model.fit_predict(problem.matrix)
 
 
-def _gaussian_mixture(task: Task) -> np.ndarray:
-    shape = "full" if task.matrix.shape[1] <= _WIDEST_FULL_COVARIANCE else "diag"
+def _gaussian_mixture(problem: Problem) -> np.ndarray:
+    shape = "full" if problem.matrix.shape[1] <= _WIDEST_FULL_COVARIANCE else "diag"
     # Without a floor on the variances, a component collapses onto one category or repeated value.
     model = mixture.GaussianMixture(
-        task.size, covariance_type=shape, reg_covar=1e-3, n_init=3, random_state=task.seed
+        problem.size, covariance_type=shape, reg_covar=1e-3, n_init=3, random_state=problem.seed
     )
-    return model.fit_predict(task.matrix)
+    return model.fit_predict(problem.matrix)
 
 
-def _mean_shift(task: Task) -> np.ndarray:
+def _mean_shift(problem: Problem) -> np.ndarray:
     """The window holds about half of an average cluster."""
-    bandwidth = cluster.estimate_bandwidth(task.matrix, quantile=0.5 / task.size)
-    seeds = task.matrix[: max(_MEAN_SHIFT_SEEDS, 5 * task.size)]
-    return cluster.MeanShift(bandwidth=max(bandwidth, 1e-6), seeds=seeds).fit_predict(task.matrix)
+    bandwidth = cluster.estimate_bandwidth(problem.matrix, quantile=0.5 / problem.size)
+    seeds = problem.matrix[: max(_MEAN_SHIFT_SEEDS, 5 * problem.size)]
+    return cluster.MeanShift(bandwidth=max(bandwidth, 1e-6), seeds=seeds).fit_predict(
+        problem.matrix
+    )
 
 
-def _dbscan(task: Task) -> np.ndarray:
+def _dbscan(problem: Problem) -> np.ndarray:
     """Of a few radii, the widest that comes nearest to the tree's number of clusters."""
-    reach = np.sort(task.distances, axis=1)[:, :_CORE_ROWS][:, -1]
+    reach = np.sort(problem.distances, axis=1)[:, :_CORE_ROWS][:, -1]
     radii = np.maximum(np.quantile(reach, _CORE_SHARES), np.finfo(float).tiny)
     runs = [
         cluster.DBSCAN(radius, min_samples=_CORE_ROWS, metric="precomputed").fit_predict(
-            task.distances
+            problem.distances
         )
         for radius in dict.fromkeys(radii.tolist())
     ]
-    return min(runs, key=lambda codes: abs(codes.max() + 1 - task.size))
+    return min(runs, key=lambda codes: abs(codes.max() + 1 - problem.size))
 
 
-def _spectral(task: Task) -> np.ndarray:
-    if len(task.matrix) <= max(_NEIGHBOURS, task.size):
+def _spectral(problem: Problem) -> np.ndarray:
+    if len(problem.matrix) <= max(_NEIGHBOURS, problem.size):
         raise ValueError("too few for a graph of nearest neighbours")
     # Separate clusters repeat an eigenvalue, and the default solver can miss some of its vectors.
     model = cluster.SpectralClustering(
-        task.size,
+        problem.size,
         affinity="nearest_neighbors",
         n_neighbors=_NEIGHBOURS,
         eigen_solver="lobpcg",
-        random_state=task.seed,
+        random_state=problem.seed,
     )
-    return model.fit_predict(task.matrix)
+    return model.fit_predict(problem.matrix)
 
 
-FAMILIES: dict[str, Callable[[Task], np.ndarray]] = {
+PEERS: dict[str, Callable[[Problem], np.ndarray]] = {
     "k-means": _k_means,
     "k-medoids": _k_medoids,
     "agglomerative": _agglomerative,

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
 from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.prepare.kinds import typed, why_identifying
+from aamrt_spark.prepare.kinds import assign_kind, why_identifying
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.traits import Trait, contrasts, share_trait, shifted
 from aamrt_spark.settings import Settings
 
 BATCH_ROWS = 50_000
-MOST_OTHER_COLUMNS = 200
-_MOST_CATEGORIES = 20
-_FEWEST_ROWS_OF_A_CATEGORY = 3  # a rarer value could give a person away
+MAX_OTHER_COLUMNS = 200
+_MAX_CATEGORIES = 20
+_MIN_ROWS_OF_A_CATEGORY = 3  # a rarer value could give a person away
 _SAMPLE_CELLS = 4_000_000
 
 
@@ -59,50 +59,52 @@ class ColumnTally:
         return np.bincount(cells, weights, n_clusters * width).reshape(n_clusters, width)
 
 
-def sample_for_profile(engine: Engine, fit: Fit, columns: Sequence[str] | None = None) -> pa.Table:
+def sample_for_profile(
+    backend: Backend, fit: Fit, columns: Sequence[str] | None = None
+) -> pa.Table:
     """The columns to profile, then any others that labelling needs. Rows are in random order."""
-    asked = _default_columns(engine, fit) if columns is None else columns
-    names = list(dict.fromkeys([*asked, *Labelling.of(engine, fit).names]))
+    asked = _default_columns(backend, fit) if columns is None else columns
+    names = list(dict.fromkeys([*asked, *Labelling.of(backend, fit).names]))
     settings = Settings.from_mapping(fit.settings)
     size = min(SAMPLE_ROWS, settings.sample_size, max(1000, _SAMPLE_CELLS // len(names)))
-    sample = engine.sample(names, size, settings.seed)
+    sample = backend.sample(names, size, settings.seed)
     if sample.num_rows == 0:
         raise AamrtError("The table has no rows. Check its path and filters.")
     return sample.take(np.random.default_rng(settings.seed).permutation(sample.num_rows))
 
 
-def profile_columns(engine: Engine, columns: Any) -> list[str] | None:
+def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
     """The table's spelling of those that a user names."""
     if columns is None:
         return None
-    names = find_columns(Settings(features=columns).features or (), engine.names)
-    if unusable := [name for name in names if engine.type_of(name) is None]:
+    names = find_columns(Settings(features=columns).features or (), backend.names)
+    if unusable := [name for name in names if backend.type_of(name) is None]:
         raise AamrtError(f"Column {unusable[0]!r} is not numbers, text or times. Leave it out.")
     return names
 
 
 def profile_of(
-    engine: Engine, fit: Fit, sample: pa.Table, columns: Sequence[str] | None = None
+    backend: Backend, fit: Fit, sample: pa.Table, columns: Sequence[str] | None = None
 ) -> Profile:
     """With no `columns`, of every one that is not an id or free text."""
     known = {feature.name.casefold(): feature for feature in fit.columns}
     nominal = {name.casefold() for name in fit.settings.get("nominal", ())}
     tallies = []
-    for name in _default_columns(engine, fit) if columns is None else columns:
-        fitted, kind = known.get(name.casefold()), engine.type_of(name)
+    for name in _default_columns(backend, fit) if columns is None else columns:
+        fitted, kind = known.get(name.casefold()), backend.type_of(name)
         assert kind is not None
         is_nominal = name.casefold() in nominal or kind in ("string", "boolean")
         feature = Feature(name, kind, "nominal" if is_nominal else "quantitative")
         column = Column(replace(fitted, name=name) if fitted else feature, sample.column(name))
         tally = _tally(column)
-        if fitted or columns or not why_identifying(column, engine.count()):
+        if fitted or columns or not why_identifying(column, backend.count()):
             tallies.append(tally)
-    labelling = Labelling.of(engine, fit)
+    labelling = Labelling.of(backend, fit)
     profiled = [tally.feature.name for tally in tallies]
     names = list(dict.fromkeys([*profiled, *labelling.names]))
-    totals = engine.scan(names, partial(gather_tallies, labelling, tallies), BATCH_ROWS)
+    totals = backend.scan(names, partial(gather_tallies, labelling, tallies), BATCH_ROWS)
     traits = [trait for i, tally in enumerate(tallies) for trait in _traits(tally, totals[i])]
-    return Profile(totals["rows"], traits, [name for name in engine.names if name not in profiled])
+    return Profile(totals["rows"], traits, [name for name in backend.names if name not in profiled])
 
 
 def gather_tallies(
@@ -126,12 +128,12 @@ def profile_table(profile: Profile, fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(list(lines.values()), index, ["all", *fit.tree.cluster_ids])
 
 
-def _default_columns(engine: Engine, fit: Fit) -> list[str]:
-    fitted = find_columns([feature.name for feature in fit.columns], engine.names)
-    repeated = (name for name, count in Counter(engine.names).items() if count > 1)
-    taken = {*fitted, *Labelling.of(engine, fit).names, *repeated}
-    others = [name for name in engine.names if name not in taken and engine.type_of(name)]
-    return [*fitted, *others[:MOST_OTHER_COLUMNS]]
+def _default_columns(backend: Backend, fit: Fit) -> list[str]:
+    fitted = find_columns([feature.name for feature in fit.columns], backend.names)
+    repeated = (name for name, count in Counter(backend.names).items() if count > 1)
+    taken = {*fitted, *Labelling.of(backend, fit).names, *repeated}
+    others = [name for name in backend.names if name not in taken and backend.type_of(name)]
+    return [*fitted, *others[:MAX_OTHER_COLUMNS]]
 
 
 def _tally(column: Column) -> ColumnTally:
@@ -139,10 +141,10 @@ def _tally(column: Column) -> ColumnTally:
     if feature.kind == "ordinal":
         return ColumnTally(feature)
     if feature.kind == "nominal":
-        settings = Settings(nominal=[feature.name], max_categories=_MOST_CATEGORIES)
-        categories = typed(column, settings, (), None).feature.categories
+        settings = Settings(nominal=[feature.name], max_categories=_MAX_CATEGORIES)
+        categories = assign_kind(column, settings, (), None).feature.categories
         counts = np.bincount(column.codes(categories) + 1, minlength=len(categories) + 1)[1:]
-        common = np.flatnonzero(counts >= _FEWEST_ROWS_OF_A_CATEGORY)
+        common = np.flatnonzero(counts >= _MIN_ROWS_OF_A_CATEGORY)
         return ColumnTally(replace(feature, categories=tuple(categories[i] for i in common)))
     numbers = np.sort(column.numbers[~column.missing & np.isfinite(column.numbers)])
     if len(numbers) == 0:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_of, sample_for_profile
@@ -16,19 +16,17 @@ from aamrt_spark.evaluate.space import Space
 from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.report.summaries import Portrait
+from aamrt_spark.report.summaries import ReportData
 
-MOST_EXAMPLES = 100
+MAX_EXAMPLES = 100
 
 
-def portrait_of(engine: Engine, fit: Fit, n_examples: int = 0) -> Portrait:
-    if not isinstance(n_examples, Integral) or not 0 <= n_examples <= MOST_EXAMPLES:
-        raise AamrtError(
-            f"examples={n_examples!r} is not a whole number from 0 to {MOST_EXAMPLES}."
-        )
-    sample = sample_for_profile(engine, fit)
-    profile = profile_of(engine, fit, sample)
-    sample, clusters, _ = Labelling.of(engine, fit).read(sample)
+def gather_report_data(backend: Backend, fit: Fit, n_examples: int = 0) -> ReportData:
+    if not isinstance(n_examples, Integral) or not 0 <= n_examples <= MAX_EXAMPLES:
+        raise AamrtError(f"examples={n_examples!r} is not a whole number from 0 to {MAX_EXAMPLES}.")
+    sample = sample_for_profile(backend, fit)
+    profile = profile_of(backend, fit, sample)
+    sample, clusters, _ = Labelling.of(backend, fit).read(sample)
     plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
         space = Space(fit.targets, sample.schema.names)
@@ -36,7 +34,7 @@ def portrait_of(engine: Engine, fit: Fit, n_examples: int = 0) -> Portrait:
         silhouette = pair_indices(distances, paired)[0]["silhouette"]
         plane = plane_of(fit, sample, clusters)
     examples = _examples(fit, sample, clusters, n_examples) if n_examples else None
-    return Portrait(profile, plane, silhouette, len(paired), examples)
+    return ReportData(profile, plane, silhouette, len(paired), examples)
 
 
 def _examples(fit: Fit, sample: pa.Table, clusters: np.ndarray, count: int) -> pd.DataFrame:

@@ -8,8 +8,8 @@ import pandas as pd
 from aamrt_spark.model.errors import suggestion
 
 _BETTER = {"sse": "lower", "davies_bouldin": "lower"}
-_MOST_LINES = 40
-_MOST_CLASSES = 12
+_MAX_LINES = 40
+_MAX_CLASSES = 12
 _HEADINGS = {
     "calinski_harabasz": "CH",
     "davies_bouldin": "DB",
@@ -47,7 +47,7 @@ class Evaluation:
         tables = [shown, self.clusters, *([] if self.cross_table is None else [self.cross_table])]
         n_clusters = len(self.clusters)
         title = f"{n_clusters:,} cluster{'s' * (n_clusters != 1)} in {self.n_rows:,} rows"
-        parts = [title, *(_text(table, _MOST_CLASSES) for table in tables), "\n".join(self.notes)]
+        parts = [title, *(_text(table, _MAX_CLASSES) for table in tables), "\n".join(self.notes)]
         return "\n\n".join(filter(None, parts))
 
 
@@ -88,7 +88,7 @@ def _text(table: pd.DataFrame, most_columns: int | None = None) -> str:
     heading = " / ".join(str(name) for name in (table.index.name, table.columns.name) if name)
     cells = {column: list(map(_cell, values)) for column, values in table.items()}
     shown = pd.DataFrame(cells, table.index).rename_axis(index=None, columns=heading)
-    return shown.to_string(max_rows=_MOST_LINES, max_cols=most_columns)
+    return shown.to_string(max_rows=_MAX_LINES, max_cols=most_columns)
 
 
 def _cell(value: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.labels import Labels
 from aamrt_spark.evaluate.subject import Subject
 from aamrt_spark.model.errors import AamrtError
@@ -24,16 +24,16 @@ class Sample:
     labels: Labels
 
 
-def draw_sample(engine: Engine, subject: Subject, settings: Settings) -> Sample:
+def draw_sample(backend: Backend, subject: Subject, settings: Settings) -> Sample:
     """Also refuses, before any pass over all rows, a column with plainly too many values."""
     affordable = max(PAIRED_ROWS, _SAMPLE_CELLS // subject.space.encoding.n_values)
     size = min(settings.sample_size, SAMPLE_ROWS, affordable)
-    rows = engine.sample(subject.names, size, settings.seed)
+    rows = backend.sample(subject.names, size, settings.seed)
     if rows.num_rows == 0:
         raise AamrtError("The table has no rows to evaluate.")
     labels = subject.labeller.read(rows)
     classes = [subject.truth.read(rows).codes] if subject.truth else []
-    # Ordered by content first, so that the engine and the order of the rows do not matter.
+    # Ordered by content first, so that the backend and the order of the rows do not matter.
     order = np.lexsort([*classes, labels.codes, subject.space.encode(rows).hashes])
     order = np.random.default_rng(settings.seed).permutation(order[labels.codes[order] >= 0])
     return Sample(rows.take(order), Labels(labels.values, labels.codes[order]))

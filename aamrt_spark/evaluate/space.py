@@ -29,7 +29,7 @@ class Space:
             replace(target, feature=replace(target.feature, name=name), pooled=target.is_nominal)
             for target, name in zip(targets, self.names, strict=True)
         )
-        self.encoding = Encoding(bins=(), targets=targets, gappy=tuple(range(len(targets))))
+        self.encoding = Encoding(bins=(), targets=targets, nullable=tuple(range(len(targets))))
         self.criterion = SquaredError(self.encoding, targets)
 
     def encode(self, batch: pa.Table) -> Block:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.local import LocalEngine
+from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.evaluate.external import cross_counts
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
@@ -66,7 +66,7 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
         resample = rows.take(drawn)
         sizes: dict[str, Any] = {"n_leaves" if settings.predicts else "n_clusters": size}
         sized = replace(settings, max_leaves=size + spare_leaves, **sizes)
-        tree = fit_table(LocalEngine(resample), sized).tree
+        tree = fit_table(LocalBackend(resample), sized).tree
         return label_rows(tree, resample, tree.clusters)
 
     return recluster

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.evaluate.labels import ColumnLabels, Labeller, TreeLabels
 from aamrt_spark.evaluate.space import Space
@@ -41,9 +41,9 @@ class Labelling:
     names: list[str]
 
     @classmethod
-    def of(cls, engine: Engine, fit: Fit) -> "Labelling":
-        weights = find_columns(filter(None, [fit.settings.get("row_weights")]), engine.names)
-        tested = find_columns([feature.name for feature in fit.tree.features], engine.names)
+    def of(cls, backend: Backend, fit: Fit) -> "Labelling":
+        weights = find_columns(filter(None, [fit.settings.get("row_weights")]), backend.names)
+        tested = find_columns([feature.name for feature in fit.tree.features], backend.names)
         row_weights = Feature(weights[0], "float64") if weights else None
         return cls(fit.tree, row_weights, [*tested, *weights])
 
@@ -54,20 +54,20 @@ class Labelling:
         return batch, clusters, np.ones(len(clusters)) if weights is None else weights
 
 
-def subject_of_fit(engine: Engine, fit: Fit, truth: str | None) -> Subject:
-    features = find_columns([feature.name for feature in fit.features], engine.names)
-    space = Space(fit.targets, engine.names)
-    return Subject(space, TreeLabels(fit.tree), features, truth_column(engine, truth))
+def subject_of_fit(backend: Backend, fit: Fit, truth: str | None) -> Subject:
+    features = find_columns([feature.name for feature in fit.features], backend.names)
+    space = Space(fit.targets, backend.names)
+    return Subject(space, TreeLabels(fit.tree), features, truth_column(backend, truth))
 
 
-def truth_column(engine: Engine, truth: str | None) -> ColumnLabels | None:
-    return None if truth is None else ColumnLabels(column_named(engine, "truth", truth))
+def truth_column(backend: Backend, truth: str | None) -> ColumnLabels | None:
+    return None if truth is None else ColumnLabels(column_named(backend, "truth", truth))
 
 
-def column_named(engine: Engine, argument: str, name: object) -> str:
+def column_named(backend: Backend, argument: str, name: object) -> str:
     if not isinstance(name, str | int):
         raise AamrtError(
             f"{argument} must be the name of a column, not {type(name).__name__}. "
             "Add the values to the table as a column, and pass its name."
         )
-    return find_columns([str(name)], engine.names)[0]
+    return find_columns([str(name)], backend.names)[0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Engine
+from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.centres import Centres
 from aamrt_spark.evaluate.external import cross_counts
 from aamrt_spark.evaluate.labels import Tally
@@ -29,9 +29,9 @@ class Totals:
     cross: np.ndarray
 
 
-def scan_totals(engine: Engine, subject: Subject) -> Totals:
+def scan_totals(backend: Backend, subject: Subject) -> Totals:
     batch_rows = subject.space.encoding.batch_rows
-    first = engine.scan(subject.names, partial(_gather_moments, subject), batch_rows)
+    first = backend.scan(subject.names, partial(_gather_moments, subject), batch_rows)
     moments = first["moments"].totals
     subject.labeller.check_count(len(moments))
     if not moments:
@@ -40,7 +40,7 @@ def scan_totals(engine: Engine, subject: Subject) -> Totals:
     centres = Centres.of(subject.space, [moments[cluster] for cluster in clusters])
 
     gather = partial(_gather_distances, subject, clusters, centres)
-    second = engine.scan(subject.names, gather, batch_rows)
+    second = backend.scan(subject.names, gather, batch_rows)
     if not np.array_equal(second.get("sizes", ()), centres.sizes):
         raise table_changed()
     by_class = {}

@@ -12,16 +12,16 @@ from aamrt_spark.model.tree import ROOT, leaves_of
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import run, together
-from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 
 @dataclass(frozen=True)
 class Validation:
     """Held-out error at each size on the path of `tree`, as a share of the root's error."""
 
-    tree: Grown
+    tree: BinnedTree
     is_full: bool  # whether only the limit on leaves stopped the tree
     errors: dict[int, float]
     standard_errors: dict[int, float]
@@ -37,12 +37,12 @@ class Validation:
         return SizeChoice(size, "cv", self.errors, reason, None, self.standard_errors)
 
     @property
-    def never_turned_up(self) -> bool:
+    def still_falling(self) -> bool:
         return self.is_full and self.size("min") == max(self.errors) > 1
 
 
-def cross_validate(source: Source, limits: Limits, selection: Selection) -> Validation:
-    rows, settings, n_folds = source.rows, selection.settings, selection.settings.cv_folds
+def cross_validate(data: TrainingData, limits: Limits, selection: Selection) -> Validation:
+    rows, settings, n_folds = data.rows, selection.settings, selection.settings.cv_folds
     if selection.roles.n_rows < 2 * n_folds:
         raise AamrtError(
             f"The rows are too few for {n_folds} folds, which need two each: the table has "
@@ -50,7 +50,7 @@ def cross_validate(source: Source, limits: Limits, selection: Selection) -> Vali
             f"{'n_leaves' if settings.predicts else 'n_clusters'} as a number."
         )
     folds = [Fold(number, n_folds, settings.seed, held_out=False) for number in range(n_folds)]
-    grown, *trees = source.grown([(limits, fold) for fold in (None, *folds)])
+    grown, *trees = data.grow_trees([(limits, fold) for fold in (None, *folds)])
     checks = [
         measure(t.cuts, None, replace(f, held_out=True)) for t, f in zip(trees, folds, strict=True)
     ]
@@ -61,9 +61,7 @@ def cross_validate(source: Source, limits: Limits, selection: Selection) -> Vali
     # Each size is best over a range of alphas, and is judged at its geometric middle.
     least = np.array(list(path.values()))
     alphas = np.concatenate([[np.inf], np.sqrt(least[1:] * least[:-1])])
-    errors = np.array(
-        [_errors(source, *pair, alphas) for pair in zip(trees, held_out, strict=True)]
-    )
+    errors = np.array([_errors(data, *pair, alphas) for pair in zip(trees, held_out, strict=True)])
     errors /= rows.criterion.risk(whole.moments[ROOT]) or 1.0
     shares = np.array([[fold.moments[ROOT].weight / rows.weight] for fold in held_out])
     totals = errors.sum(axis=0)
@@ -72,8 +70,10 @@ def cross_validate(source: Source, limits: Limits, selection: Selection) -> Vali
     return Validation(whole, len(grown.leaves) == limits.max_leaves, *figures)
 
 
-def _errors(source: Source, fitted: Grown, held_out: Grown, alphas: np.ndarray) -> list[float]:
-    criterion = source.rows.criterion
+def _errors(
+    data: TrainingData, fitted: BinnedTree, held_out: BinnedTree, alphas: np.ndarray
+) -> list[float]:
+    criterion = data.rows.criterion
     subtrees = fitted.subtrees(criterion)
     path = weakest_link_path(subtrees.errors)
     by_node = {

@@ -7,11 +7,11 @@ from aamrt_spark.model.tree import ROOT, Tree, depth_of
 from aamrt_spark.prepare.geometry import deviations
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import RowsInMemory
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 
-_FEW = 0.02  # of the rows
-_DOMINANT = 0.4  # of the error
+_OUTLIER_ROW_SHARE = 0.02  # of the rows
+_OUTLIER_ERROR_SHARE = 0.4  # of the error
 
 
 def too_small(tree: Tree, asked: int, settings: Settings) -> str:
@@ -45,7 +45,7 @@ def constant_columns(criterion: SquaredError, root_error: float, settings: Setti
     return [f"Ignored {listing(idle)}: it has at most one value."] if idle and root_error else []
 
 
-def outliers(tree: Grown, sample: RowsInMemory) -> list[str]:
+def outliers(tree: BinnedTree, sample: RowsInMemory) -> list[str]:
     """A warning if the smallest leaves, or the sample's furthest rows, hold much of the error."""
     criterion, root = sample.criterion, tree.moments[ROOT]
     total, centre = criterion.error(root), criterion.means(root.sums)
@@ -54,14 +54,14 @@ def outliers(tree: Grown, sample: RowsInMemory) -> list[str]:
     n_rows, in_leaves = 0, np.zeros(len(centre))
     for leaf in sorted((tree.moments[leaf] for leaf in tree.leaves), key=lambda m: m.n_rows):
         n_rows += leaf.n_rows
-        if n_rows <= _FEW * root.n_rows:
+        if n_rows <= _OUTLIER_ROW_SHARE * root.n_rows:
             shift = criterion.present(leaf.sums) * (criterion.means(leaf.sums) - centre) ** 2
             in_leaves += (criterion.channel_errors(leaf) + shift) * criterion.factors / total
     squares = deviations(sample.block, criterion, centre) ** 2
-    furthest = np.argsort(-squares.sum(axis=1))[: int(_FEW * len(squares))]
+    furthest = np.argsort(-squares.sum(axis=1))[: int(_OUTLIER_ROW_SHARE * len(squares))]
     in_sample = squares[furthest].sum(axis=0) / (squares.sum() or 1)
     by_target = np.bincount(criterion.encoding.owners, max(in_leaves, in_sample, key=np.sum))
-    if by_target.sum() < _DOMINANT:
+    if by_target.sum() < _OUTLIER_ERROR_SHARE:
         return []
     worst = [
         i for i in np.argsort(-by_target, kind="stable")[:3] if by_target[i] > by_target.max() / 3
@@ -73,7 +73,7 @@ def outliers(tree: Grown, sample: RowsInMemory) -> list[str]:
         else "use scale='rank' or scale='log', or filter them out"
     )
     return [
-        f"A few outliers dominate this fit: {_FEW:.0%} of the rows or fewer hold "
+        f"A few outliers dominate this fit: {_OUTLIER_ROW_SHARE:.0%} of the rows or fewer hold "
         f"{by_target.sum():.0%} of the variation, most of all in "
         f"{listing(target.feature.name for target in culprits)}. Unless they are what you "
         f"seek, {remedy}."

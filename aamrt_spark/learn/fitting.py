@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from aamrt_spark.backends import Engine, LocalEngine
+from aamrt_spark.backends import Backend, LocalBackend
 from aamrt_spark.backends.executor.survey import Survey
 from aamrt_spark.learn.clustering import fit_clusters
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
@@ -23,35 +23,35 @@ from aamrt_spark.prepare.selection import Selection, candidate_columns, select
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, RowsInMemory, run
 from aamrt_spark.tree.binned_tree import measure
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 T = TypeVar("T")
 
 
-def fit_table(engine: Engine, settings: Settings, progress: Progress | None = None) -> Fit:
+def fit_table(backend: Backend, settings: Settings, progress: Progress | None = None) -> Fit:
     report = progress or _silently
     predictors = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}
     learn = fit_clusters if settings.clusters else predictors[settings.ensemble]
-    return _on_rows(engine, settings, report, partial(learn, progress=report))
+    return _on_rows(backend, settings, report, partial(learn, progress=report))
 
 
-def find_relevant(engine: Engine, settings: Settings) -> tuple[list[str], Sequence[str]]:
+def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequence[str]]:
     """The columns, and any warnings."""
 
-    def relevant(source: Source, selection: Selection) -> tuple[list[str], Sequence[str]]:
-        return relevant_features(source, selection), selection.notes
+    def relevant(data: TrainingData, selection: Selection) -> tuple[list[str], Sequence[str]]:
+        return relevant_features(data, selection), selection.notes
 
-    return _on_rows(engine, settings, _silently, relevant)
+    return _on_rows(backend, settings, _silently, relevant)
 
 
-def measure_targets(engine: Engine, settings: Settings) -> tuple[Target, ...]:
+def measure_targets(backend: Backend, settings: Settings) -> tuple[Target, ...]:
     """The columns that a fit would use, scaled as it would scale them."""
 
-    def scaled(source: Source, _: Selection) -> tuple[Target, ...]:
-        run(measure({}), source.rows)
-        return source.rows.criterion.targets
+    def scaled(data: TrainingData, _: Selection) -> tuple[Target, ...]:
+        run(measure({}), data.rows)
+        return data.rows.criterion.targets
 
-    return _on_rows(engine, settings, _silently, scaled)
+    return _on_rows(backend, settings, _silently, scaled)
 
 
 def _silently(step: str) -> None:
@@ -59,27 +59,33 @@ def _silently(step: str) -> None:
 
 
 def _on_rows(
-    engine: Engine, settings: Settings, progress: Progress, work: Callable[[Source, Selection], T]
+    backend: Backend,
+    settings: Settings,
+    progress: Progress,
+    work: Callable[[TrainingData, Selection], T],
 ) -> T:
-    names = [*candidate_columns(engine, settings), *find_columns(settings.set_aside, engine.names)]
+    names = [
+        *candidate_columns(backend, settings),
+        *find_columns(settings.set_aside, backend.names),
+    ]
     # The matrices are small, so more threads only contend; one also makes sums repeatable.
     with threadpool_limits(1), ExitStack() as caches:
-        if engine.pays_to_cache(names) if settings.cache is None else settings.cache:
-            caches.enter_context(engine.cached(names))
+        if backend.pays_to_cache(names) if settings.cache is None else settings.cache:
+            caches.enter_context(backend.cached(names))
         progress("sampling")
-        selection = select(engine, settings)
+        selection = select(backend, settings)
         if selection.complete:
-            engine = LocalEngine(selection.sample)
+            backend = LocalBackend(selection.sample)
 
-        def source(survey: Survey | None) -> Source:
+        def data(survey: Survey | None) -> TrainingData:
             made = plan(selection, survey)
             if made.complete:
-                return Source(RowsInMemory(made.sample, made.criterion), made.sample, 0.0)
-            scanner = Scanner(engine, made, settings, progress, caches, survey)
-            return Source(scanner, made.sample, settings.tolerance, settings.is_ensemble)
+                return TrainingData(RowsInMemory(made.sample, made.criterion), made.sample, 0.0)
+            scanner = Scanner(backend, made, settings, progress, caches, survey)
+            return TrainingData(scanner, made.sample, settings.tolerance, settings.is_ensemble)
 
         try:
-            return work(source(None), selection)
+            return work(data(None), selection)
         except SampleMissed as missed:
             progress("starting again, with values that the sample missed")
-            return work(source(missed.survey), selection)
+            return work(data(missed.survey), selection)

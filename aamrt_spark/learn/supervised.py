@@ -5,81 +5,81 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.learn import diagnosis
-from aamrt_spark.learn.build import assembled
+from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import MAX_LEAVES, ROOT
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 _RULES_PER_CLUSTER = 4
 _OVERGROWTH = 2  # a split that mends no label may lead to one that does
 # A further rule must mend more than this share of the labels, and more than one row's.
-_WORTH_A_RULE = 0.0025
+_MIN_RULE_GAIN = 0.0025
 
 
-def fit_tree(source: Source, selection: Selection, progress: Progress) -> Fit:
+def fit_tree(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     settings = selection.settings
     limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
     is_open = settings.n_leaves == "cv" and settings.alpha is None
     if is_open and not settings.explain:
         progress("cross-validating")
-        return _cross_validated(source, selection, limits)
+        return _fit_cross_validated(data, selection, limits)
     progress("growing the tree")
     if is_open:
-        return _explanation(source, selection, limits)
-    (tree,) = source.grown([(replace(limits, alpha=settings.alpha or 0.0), None)])
-    criterion, asked = source.rows.criterion, settings.n_leaves
+        return _fit_explanation(data, selection, limits)
+    (tree,) = data.grow_trees([(replace(limits, alpha=settings.alpha or 0.0), None)])
+    criterion, asked = data.rows.criterion, settings.n_leaves
     if settings.alpha is not None:
         tree = tree.pruned_at(settings.alpha, criterion)
     if isinstance(asked, int):
-        tree = tree.keeping(tree.subtrees(criterion).splits(min(asked, len(tree.leaves))))
-    fit = assembled(source, selection, tree)
+        tree = tree.subtree(tree.subtrees(criterion).splits(min(asked, len(tree.leaves))))
+    fit = build_fit(data, selection, tree)
     if isinstance(asked, int) and len(tree.leaves) < asked:
         return replace(fit, notes=(*fit.notes, diagnosis.too_small(fit.tree, asked, settings)))
     return fit
 
 
-def _cross_validated(source: Source, selection: Selection, limits: Limits) -> Fit:
+def _fit_cross_validated(data: TrainingData, selection: Selection, limits: Limits) -> Fit:
     settings = selection.settings
-    validation = cross_validate(source, limits, selection)
+    validation = cross_validate(data, limits, selection)
     choice, whole = validation.choice(settings), validation.tree
-    tree = whole.keeping(whole.subtrees(source.rows.criterion).splits(choice.n_clusters))
+    tree = whole.subtree(whole.subtrees(data.rows.criterion).splits(choice.n_clusters))
     notes = []
-    if validation.never_turned_up and settings.max_depth > limits.max_leaves.bit_length():
+    if validation.still_falling and settings.max_depth > limits.max_leaves.bit_length():
         notes.append(
             f"The cross-validated error was still falling at {limits.max_leaves} leaves. "
             "Raise max_leaves for a closer fit, or set n_leaves for a tree to read."
         )
-    if choice.n_clusters == 1 and source.rows.criterion.risk(whole.moments[ROOT]) > 0:
+    if choice.n_clusters == 1 and data.rows.criterion.risk(whole.moments[ROOT]) > 0:
         rare = " For the probability of a rare class, set n_leaves."
         notes.append(
             "No split predicts held-out rows clearly better than none, so the tree is its root."
             + rare * (selection.task == "classification")
         )
-    return assembled(source, selection, tree, whole, choice, notes)
+    return build_fit(data, selection, tree, whole, choice, notes)
 
 
-def _explanation(source: Source, selection: Selection, limits: Limits) -> Fit:
+def _fit_explanation(data: TrainingData, selection: Selection, limits: Limits) -> Fit:
     """Nothing is held out: the labels are what is described, not a guess at something else."""
     n_clusters = len(selection.targets[0].categories)
     most = selection.settings.max_leaves or _RULES_PER_CLUSTER * n_clusters
     overgrown = replace(limits, max_leaves=min(MAX_LEAVES, _OVERGROWTH * most))
-    (large,) = source.grown([(overgrown, None)])
-    criterion = source.rows.criterion
+    (large,) = data.grow_trees([(overgrown, None)])
+    criterion = data.rows.criterion
     subtrees = large.subtrees(criterion)
     errors = subtrees.errors[:most]
-    largest = large.keeping(subtrees.splits(1 + int(errors.argmin())))
+    largest = large.subtree(subtrees.splits(1 + int(errors.argmin())))
 
-    def n_described(tree: Grown) -> int:
+    def n_described(tree: BinnedTree) -> int:
         return len({criterion.means(tree.moments[leaf].sums).argmax() for leaf in tree.leaves})
 
     subtrees, needed = largest.subtrees(criterion), n_described(largest)
-    price = max(_WORTH_A_RULE, 1.5 / selection.roles.n_rows) * large.moments[ROOT].weight
+    price = max(_MIN_RULE_GAIN, 1.5 / selection.roles.n_rows) * large.moments[ROOT].weight
     sizes = np.arange(1, len(subtrees.errors) + 1)
     worthwhile = (subtrees.errors + price * sizes).argmin()
-    trees = (largest.keeping(subtrees.splits(size)) for size in sizes[worthwhile:].tolist())
-    return assembled(source, selection, next(t for t in trees if n_described(t) >= needed), largest)
+    trees = (largest.subtree(subtrees.splits(size)) for size in sizes[worthwhile:].tolist())
+    return build_fit(data, selection, next(t for t in trees if n_described(t) >= needed), largest)

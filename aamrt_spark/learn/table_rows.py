@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from aamrt_spark.backends import Engine
+from aamrt_spark.backends import Backend
 from aamrt_spark.backends.executor.cells import Packing
 from aamrt_spark.backends.executor.kernels import Request
 from aamrt_spark.backends.executor.scan import FINGERPRINT, SURVEY, ScanTask
 from aamrt_spark.backends.executor.survey import Survey
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.prepare.planning import Plan, checked, missed_by_sample
-from aamrt_spark.prepare.scaling import calibrated
+from aamrt_spark.prepare.scaling import calibrate
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, Results, by_request
 
@@ -35,7 +35,7 @@ class Scanner:
 
     def __init__(
         self,
-        engine: Engine,
+        backend: Backend,
         plan: Plan,
         settings: Settings,
         progress: Progress,
@@ -45,7 +45,7 @@ class Scanner:
         self.criterion = plan.criterion
         self.weight = plan.weight
         self.scans = int(survey is not None)
-        self._engine, self._sample, self._settings = engine, plan.sample, settings
+        self._backend, self._sample, self._settings = backend, plan.sample, settings
         self._progress = progress
         self._surveyed = survey is not None
         self._fingerprint: int | None = None
@@ -75,35 +75,35 @@ class Scanner:
     def _scan(self, requests: list[Request]) -> Results:
         encoding = self._sample.encoding
         self.scans += 1
-        self._progress(f"scan {self.scans} of {self._engine.count():,} rows")
+        self._progress(f"scan {self.scans} of {self._backend.count():,} rows")
         if self._fingerprint is not None and (cells := self._cells):
             task = ScanTask(self._packing.unpack, requests, 0)
             totals = cells.scan(cells.names, task, self._packing.batch_cells)
-            self._check_unchanged(self._engine.count(), int(totals.pop(FINGERPRINT, (0, 0))[1]))
+            self._check_unchanged(self._backend.count(), int(totals.pop(FINGERPRINT, (0, 0))[1]))
         else:
             most_distinct = 0 if self._surveyed else self._settings.max_bins
             task = ScanTask(encoding.encode, requests, most_distinct)
-            totals = self._engine.scan(encoding.names, task, self._packing.batch_rows)
+            totals = self._backend.scan(encoding.names, task, self._packing.batch_rows)
             self._check_unchanged(*map(int, totals.pop(FINGERPRINT, (0, 0))))
         if not self._surveyed:
             survey = checked(totals.pop(SURVEY), encoding)
             if missed_by_sample(survey, encoding):
                 raise SampleMissed(survey)
-            self.criterion = calibrated(survey, self._sample, self._settings)
+            self.criterion = calibrate(survey, self._sample, self._settings)
             self._surveyed = True
         return by_request(totals, len(requests))
 
     @cached_property
-    def _cells(self) -> Engine | None:
+    def _cells(self) -> Backend | None:
         settings, packing = self._settings, self._packing
         takes_many_scans = settings.is_ensemble or settings.leaves_to_grow > _FEW_LEAVES
         if settings.cache is False or not (settings.predicts and takes_many_scans):
             return None
-        cells = self._engine.packed(packing.encoding.names, packing.pack, packing.batch_rows)
+        cells = self._backend.packed(packing.encoding.names, packing.pack, packing.batch_rows)
         return self._caches.enter_context(cells)
 
     def _check_unchanged(self, n_rows: int, fingerprint: int) -> None:
-        expected = self._engine.count()
+        expected = self._backend.count()
         if n_rows != expected or self._fingerprint not in (None, fingerprint):
             how = (
                 "its values differ"

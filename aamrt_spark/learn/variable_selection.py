@@ -18,31 +18,31 @@ from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.splitter import Splitter
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 FALSE_KEEP_RATE = 0.02  # the chance of keeping any column of noise
 _SHUFFLES = 99
 _LIMITS = Limits(max_leaves=12, max_depth=6, min_leaf=0.04)
 _SMALLEST_SIDE = 0.05  # of a node: smaller ones would make the scores heavy-tailed
-_MOST_CELLS = 400_000
-_FEWEST_ROWS = 5000
+_MAX_CELLS = 400_000
+_MIN_ROWS = 5000
 
 
-def relevant_features(source: Source, selection: Selection) -> list[str]:
-    criterion, rng = source.rows.criterion, np.random.default_rng(selection.settings.seed)
-    block = source.block.unweighted()
-    block = block.take(
-        rng.permutation(len(block))[: max(_FEWEST_ROWS, _MOST_CELLS // len(block.bins))]
-    )
+def relevant_features(data: TrainingData, selection: Selection) -> list[str]:
+    criterion, rng = data.rows.criterion, np.random.default_rng(selection.settings.seed)
+    block = data.block.unweighted()
+    block = block.take(rng.permutation(len(block))[: max(_MIN_ROWS, _MAX_CELLS // len(block.bins))])
     if selection.settings.predicts:
-        kept = np.flatnonzero(_beat_shuffles(block, criterion, rng)).tolist()
+        kept = np.flatnonzero(_permutation_test(block, criterion, rng)).tolist()
     else:
         found = relevant_columns(points_of(block, criterion), FALSE_KEEP_RATE, rng)
         kept = sorted(np.take(targets_in_points(criterion), found).tolist())
     return [selection.features[position].name for position in kept]
 
 
-def _beat_shuffles(block: Block, criterion: SquaredError, rng: np.random.Generator) -> np.ndarray:
+def _permutation_test(
+    block: Block, criterion: SquaredError, rng: np.random.Generator
+) -> np.ndarray:
     tree = grow_below({}, RowsInMemory(block, criterion), _LIMITS)
     scores = np.zeros((1 + _SHUFFLES, len(block.bins)))
     nodes = [(rows, block.histogram_values[rows]) for rows in block.route(tree.cuts).values()]
@@ -50,7 +50,7 @@ def _beat_shuffles(block: Block, criterion: SquaredError, rng: np.random.Generat
         for rows, values in nodes:
             histogram = bin_sums(block, rows, values)
             if best := Splitter(histogram, criterion, _SMALLEST_SIDE * len(rows)).best():
-                line += best.rivals * best.gain
+                line += best.gain_by_feature * best.gain
         # One shuffle serves all nodes, since a column's luck at a node carries over to those below.
         block = replace(block, bins=block.bins.take(rng.permutation(len(block)), axis=1))
     # Columns with more values gain more by luck, so each is measured against its own shuffles.

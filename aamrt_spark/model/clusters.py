@@ -60,7 +60,7 @@ def ward_merges(
     return merges
 
 
-def checked_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:
+def validate_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:
     listed = (names,) if isinstance(names, str) else tuple(names)
     if not all(isinstance(name, str) and name for name in listed):
         raise AamrtError(f"Cluster names must be text and not empty, unlike some of {listed!r}.")

@@ -89,7 +89,7 @@ class Fit:
     task: Task = "clusters"
     ensemble: Ensemble | None = None
     lineage: Lineage | None = None
-    sampled_gaps: tuple[float, ...] = ()  # each feature's share of missing values in the sample
+    sampled_missing: tuple[float, ...] = ()  # each feature's share of missing values in the sample
 
     @property
     def named(self) -> dict[int, str]:
@@ -103,7 +103,10 @@ class Fit:
     @cached_property
     def missing_shares(self) -> dict[str, float]:
         """By name: of all rows for a target, and of the sample for any other feature."""
-        root, sampled = self.tree.nodes[ROOT], zip(self.features, self.sampled_gaps, strict=False)
+        root, sampled = (
+            self.tree.nodes[ROOT],
+            zip(self.features, self.sampled_missing, strict=False),
+        )
         return {feature.name: share for feature, share in sampled} | {
             name: max(0.0, round(1 - root.present[position] / root.size, 9))
             for name, position in self.target_positions.items()

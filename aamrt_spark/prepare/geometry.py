@@ -17,7 +17,7 @@ def deviations(
     if means is None:
         means = criterion.means(block.row_weights @ block.values)
     offsets = block.values[:, block.encoding.channels] - means
-    if block.encoding.gappy:
+    if block.encoding.nullable:
         offsets *= criterion.present(block.values)
     offsets *= np.sqrt(criterion.factors)
     return offsets

@@ -17,8 +17,8 @@ from aamrt_spark.settings import Settings
 
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+))$|[a-z]I[dD]$")
 _KEY_NAME = re.compile(r"(?i)([^a]id|key|code|number|[^a-z]no)$")  # an id only if no value repeats
-_FEWEST_ROWS_FOR_A_ROW_NUMBER = 20
-_FEWEST_ROWS_FOR_FREE_TEXT = 10
+_MIN_ROWS_FOR_A_ROW_NUMBER = 20
+_MIN_ROWS_FOR_FREE_TEXT = 10
 CONSTANT = "it has a single value"
 _EMPTY = "it has no values"
 
@@ -30,7 +30,7 @@ def declared_levels(array: pa.ChunkedArray) -> list[Value]:
     return []
 
 
-def typed(
+def assign_kind(
     column: Column, settings: Settings, declared: Sequence[Value], weights: np.ndarray | None
 ) -> Column:
     """The column with its feature's kind and categories settled."""
@@ -39,7 +39,7 @@ def typed(
     if levels and feature.name not in settings.nominal:
         feature = replace(feature, kind="ordinal", categories=_levels(column, levels))
     elif feature.type in ("string", "boolean") or feature.name in settings.nominal:
-        categories = _commonest(column, weights, settings.max_categories)
+        categories = _most_common(column, weights, settings.max_categories)
         feature = replace(feature, kind="nominal", categories=categories)
     column.feature = feature
     return column
@@ -76,7 +76,7 @@ def _levels(column: Column, levels: Sequence[Value]) -> tuple[Value, ...]:
     return tuple(_values(Column(column.feature, array)))
 
 
-def _commonest(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
+def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
     """In their natural order. Of equally common ones, the first in that order are kept."""
     present = ~column.missing
     coded = column.array.filter(pa.array(present)).dictionary_encode()
@@ -99,7 +99,7 @@ def why_identifying(column: Column, n_rows: int) -> str | None:
     feature, n_present = column.feature, int((~column.missing).sum())
     if feature.kind == "nominal" and feature.type == "string":
         n_distinct = pc.count_distinct(column.array).as_py()
-        mostly_unique = n_present >= _FEWEST_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
+        mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
         mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
         return "it looks like an id or free text" if mostly_unique or mostly_pooled else None
     if feature.kind != "quantitative" or feature.type not in ("integer", "decimal", "float64"):
@@ -107,7 +107,7 @@ def why_identifying(column: Column, n_rows: int) -> str | None:
     numbers = column.numbers[~column.missing]
     if n_present == 0 or (numbers != np.floor(numbers)).any():
         return None
-    is_unique = n_present >= _FEWEST_ROWS_FOR_A_ROW_NUMBER and len(np.unique(numbers)) == n_present
+    is_unique = n_present >= _MIN_ROWS_FOR_A_ROW_NUMBER and len(np.unique(numbers)) == n_present
     if _ID_NAME.search(feature.name) or (is_unique and _KEY_NAME.search(feature.name)):
         return "it is named like an id"
     is_dense = numbers.max() < numbers.min() + 1.1 * n_rows

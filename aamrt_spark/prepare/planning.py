@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from aamrt_spark.backends.executor.block import Block, Encoding
 from aamrt_spark.backends.executor.survey import Survey, survey_of
-from aamrt_spark.backends.executor.weights import tallied, weighted_rows
+from aamrt_spark.backends.executor.weights import value_counts, weighted_rows
 from aamrt_spark.binning.bins import Bins, CategoryBins, ThresholdBins
 from aamrt_spark.binning.edges import place_edges
 from aamrt_spark.model.columns import Column
@@ -17,15 +17,15 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.geometry import principal_projection
 from aamrt_spark.prepare.kinds import infinity_error
-from aamrt_spark.prepare.scaling import calibrated, sampled_target
-from aamrt_spark.prepare.selection import FEWEST_SAMPLE_ROWS, SAMPLE_CELLS, Selection
+from aamrt_spark.prepare.scaling import calibrate, sampled_target
+from aamrt_spark.prepare.selection import MIN_SAMPLE_ROWS, SAMPLE_CELLS, Selection
 from aamrt_spark.tree.criterion import SquaredError
 
 # A table is wide when one node's full histogram would have more cells than this.
 WIDE_CELLS = 2_000_000
 _PROJECTED_CELLS = 500_000
 _DIRECTIONS = 16
-_FEWEST_BINS = 16
+_MIN_BINS = 16
 MAX_CHANNELS = 10_000
 
 
@@ -46,12 +46,12 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
     features = (*selection.features, *selection.targets)
     columns = {feature: Column(feature, table.column(feature.name)) for feature in features}
     targets = tuple(_targets([columns[f] for f in selection.targets], selection, weights))
-    gappy = tuple(
+    nullable = tuple(
         position
         for position, target in enumerate(targets)
         if columns[target.feature].missing.any() or (survey and survey.n_missing[position])
     )
-    n_values = Encoding((), targets, gappy).n_values
+    n_values = Encoding((), targets, nullable).n_values
     if n_values > MAX_CHANNELS:
         raise AamrtError(
             f"The columns and their categories come to {n_values:,} variables, and the limit is "
@@ -63,20 +63,20 @@ def plan(selection: Selection, survey: Survey | None = None) -> Plan:
     may_project = n_values > 1 + _DIRECTIONS and selection.task != "classification"
     is_wide = n_features * settings.max_bins * n_values > WIDE_CELLS
     cells = _PROJECTED_CELLS // (1 + _DIRECTIONS) if may_project else WIDE_CELLS // n_values
-    affordable = max(_FEWEST_BINS, cells // n_features)
+    affordable = max(_MIN_BINS, cells // n_features)
     max_bins = min(settings.max_bins, affordable) if is_wide else settings.max_bins
     # A value too rare for the sample is worth another scan only if nothing may fall short.
     watch = settings.tolerance == 0 and not is_wide
     bins = tuple(
         _bins(columns[f], weights, max_bins, complete, survey, watch) for f in selection.features
     )
-    encoding = Encoding(bins, targets, gappy, None, roles.row_weights, roles.census.counts_rows)
-    most_rows = max(FEWEST_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
+    encoding = Encoding(bins, targets, nullable, None, roles.row_weights, roles.census.counts_rows)
+    most_rows = max(MIN_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
     if table.num_rows > most_rows:  # indicators of many categories take room
         rows = np.random.default_rng(settings.seed).choice(table.num_rows, most_rows, False)
         table, complete = table.take(pa.array(np.sort(rows))), False
     sample = encoding.encode(table)
-    criterion = calibrated(checked(survey or survey_of(sample, 0), encoding), sample, settings)
+    criterion = calibrate(checked(survey or survey_of(sample, 0), encoding), sample, settings)
     if may_project and math.prod(encoding.histogram_shape) > WIDE_CELLS:
         projection = principal_projection(sample, criterion, _DIRECTIONS, settings.seed)
         encoding = replace(encoding, projection=projection)
@@ -112,7 +112,9 @@ def _bins(
     if column.feature.kind != "quantitative":
         return CategoryBins(column.feature)
     present = ~column.missing
-    values, counts = tallied(column.keys[present], None if weights is None else weights[present])
+    values, counts = value_counts(
+        column.keys[present], None if weights is None else weights[present]
+    )
     surveyed = survey.distinct.get(column.feature.name) if survey else None
     if surveyed is not None:
         values, counts, complete = surveyed, np.ones(len(surveyed), dtype=int), True
@@ -135,7 +137,7 @@ def checked(survey: Survey, encoding: Encoding) -> Survey:
 
 def missed_by_sample(survey: Survey, encoding: Encoding) -> bool:
     """Whether a column has gaps that the encoding ignores, or rare values that merit a bin."""
-    if not set(np.flatnonzero(survey.n_missing)) <= set(encoding.gappy):
+    if not set(np.flatnonzero(survey.n_missing)) <= set(encoding.nullable):
         return True
     edges = {b.feature.name: b.edges for b in encoding.bins if isinstance(b, ThresholdBins)}
     return any(

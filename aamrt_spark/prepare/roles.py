@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from aamrt_spark.backends import Engine
+from aamrt_spark.backends import Backend
 from aamrt_spark.backends.executor.census import BATCH_ROWS, Census, take_census
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
@@ -34,11 +34,11 @@ class Roles:
         return self.census.weight if self.census.counts_rows else self.census.n_rows
 
 
-def columns_set_aside(engine: Engine, settings: Settings) -> dict[str, Feature]:
+def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature]:
     """With their types. Reads no rows."""
     features = {}
     for name in settings.set_aside:
-        kind = engine.type_of(name)
+        kind = backend.type_of(name)
         if name in features or name in (settings.features or ()):
             raise AamrtError(
                 f"Column {name!r} has two roles. Make it a feature, a target or the row weights."
@@ -49,17 +49,17 @@ def columns_set_aside(engine: Engine, settings: Settings) -> dict[str, Feature]:
     return features
 
 
-def assign_roles(engine: Engine, sample: pa.Table, settings: Settings) -> Roles:
-    """`engine` holds all rows, and is scanned only for weights and classes."""
-    aside = columns_set_aside(engine, settings)
+def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Roles:
+    """`backend` holds all rows, and is scanned only for weights and classes."""
+    aside = columns_set_aside(backend, settings)
     targets = [_target(aside[name], sample.column(name), settings) for name in settings.predicted]
     nominal = [target for target in targets if target.kind == "nominal"]
     row_weights = aside[settings.row_weights] if settings.row_weights else None
     most = settings.max_categories
-    census, scans = Census(engine.count(), engine.count(), True, (), most), 0
+    census, scans = Census(backend.count(), backend.count(), True, (), most), 0
     if read := [feature.name for feature in (*nominal, row_weights) if feature]:
         gather = partial(take_census, nominal=nominal, row_weights=row_weights, most=most)
-        census, scans = engine.scan(read, gather, BATCH_ROWS)[None], 1
+        census, scans = backend.scan(read, gather, BATCH_ROWS)[None], 1
     classes = dict(zip(nominal, census.classes, strict=True))
     notes = []
     for position, target in enumerate(targets):
@@ -70,7 +70,7 @@ def assign_roles(engine: Engine, sample: pa.Table, settings: Settings) -> Roles:
         if target in classes:
             _check_classes(column, len(classes[target]), most)
             targets[position] = replace(target, categories=tuple(sorted(classes[target])))
-        notes += _doubts(column, settings)
+        notes += _target_warnings(column, settings)
     if (
         census.counts_rows
         and census.weight > _MANY_COPIES * census.n_rows
@@ -119,7 +119,7 @@ def _check_classes(column: Column, count: int, most: int) -> None:
         )
 
 
-def _doubts(column: Column, settings: Settings) -> list[str]:
+def _target_warnings(column: Column, settings: Settings) -> list[str]:
     name = column.feature.name
     if name not in settings.nominal and (stray := numbers_as_text(column)):
         return [f"The target {name!r} is treated as classes{stray}."]

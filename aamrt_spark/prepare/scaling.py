@@ -11,7 +11,7 @@ import numpy as np
 
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.backends.executor.survey import Survey
-from aamrt_spark.backends.executor.weights import median, quartile_range, tallied
+from aamrt_spark.backends.executor.weights import median, quartile_range, value_counts
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Scale, Target
@@ -36,7 +36,7 @@ def sampled_target(
         return target
     weights = None if row_weights is None else row_weights[~column.missing]
     if scale == "rank":
-        target = _ranked(target, *tallied(numbers, weights))
+        target = _with_rank_knots(target, *value_counts(numbers, weights))
         numbers = target.transformed(column)[~column.missing]
     centre = median(numbers, weights)
     half_reach = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
@@ -46,7 +46,7 @@ def sampled_target(
     )
 
 
-def _ranked(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
+def _with_rank_knots(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
     """Tied values share their middle rank."""
     reach = np.cumsum(counts)
     knots = np.arange(len(values))
@@ -58,7 +58,7 @@ def _ranked(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
     return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
 
 
-def calibrated(survey: Survey, sample: Block, settings: Settings) -> SquaredError:
+def calibrate(survey: Survey, sample: Block, settings: Settings) -> SquaredError:
     """The criterion whose factors suit the surveyed rows."""
     encoding = sample.encoding
     moments = survey.moments_under(encoding)
@@ -110,6 +110,6 @@ def _factor(target: Target, variance: float, value: int, survey: Survey, sample:
 def _has_value(sample: Block, target: Target) -> np.ndarray:
     encoding = sample.encoding
     position = encoding.targets.index(target)
-    if position not in encoding.gappy:
+    if position not in encoding.nullable:
         return np.arange(len(sample))
-    return sample.values[:, encoding.channels.stop + encoding.gappy.index(position)] == 0
+    return sample.values[:, encoding.channels.stop + encoding.nullable.index(position)] == 0

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aamrt_spark.backends import Engine, LocalEngine
+from aamrt_spark.backends import Backend, LocalBackend
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
@@ -16,11 +16,11 @@ from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Task
 from aamrt_spark.prepare.kinds import (
     CONSTANT,
+    assign_kind,
     declared_levels,
     lookalikes,
     numbers_as_text,
     refuse_infinity,
-    typed,
     why_identifying,
     why_uninformative,
 )
@@ -30,7 +30,7 @@ from aamrt_spark.settings.checks import NAME_LISTS, NAMES
 
 MAX_COLUMNS = 5000
 SAMPLE_CELLS = 10_000_000
-FEWEST_SAMPLE_ROWS = 5000  # however wide the table
+MIN_SAMPLE_ROWS = 5000  # however wide the table
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Selection:
         return 0 if self.complete else self.roles.scans
 
 
-def candidate_columns(engine: Engine, settings: Settings) -> list[str]:
+def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
     """The columns to consider, in the table's order. Reads no rows."""
-    excluded = set(find_columns([*settings.exclude, *settings.set_aside], engine.names))
-    asked = engine.names if settings.features is None else settings.features
-    names = find_columns([name for name in asked if name not in excluded], engine.names)
+    excluded = set(find_columns([*settings.exclude, *settings.set_aside], backend.names))
+    asked = backend.names if settings.features is None else settings.features
+    names = find_columns([name for name in asked if name not in excluded], backend.names)
     names = [name for name in dict.fromkeys(names) if name not in excluded]
     if not names:
         raise AamrtError("There are no columns to split on. Check features and exclude.")
@@ -76,11 +76,11 @@ def candidate_columns(engine: Engine, settings: Settings) -> list[str]:
     return names
 
 
-def select(engine: Engine, settings: Settings) -> Selection:
-    settings = _respelt(settings, engine.names)
-    aside = columns_set_aside(engine, settings)
+def select(backend: Backend, settings: Settings) -> Selection:
+    settings = _resolve_column_names(settings, backend.names)
+    aside = columns_set_aside(backend, settings)
     insisted = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
-    types = {name: engine.type_of(name) for name in candidate_columns(engine, settings)}
+    types = {name: backend.type_of(name) for name in candidate_columns(backend, settings)}
     unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
     if wanted := [name for name in left_out if name in insisted]:
@@ -89,29 +89,29 @@ def select(engine: Engine, settings: Settings) -> Selection:
     if not usable:
         raise _nothing_usable(left_out)
 
-    size = min(settings.sample_size, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // len(usable)))
-    sample = engine.sample([*(feature.name for feature in usable), *aside], size, settings.seed)
+    size = min(settings.sample_size, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // len(usable)))
+    sample = backend.sample([*(feature.name for feature in usable), *aside], size, settings.seed)
     if sample.num_rows == 0:
         raise AamrtError("The table has no rows. Check its path and filters.")
-    complete = max(engine.count(), sample.num_rows) <= size
+    complete = max(backend.count(), sample.num_rows) <= size
     sample, weights = weighted_rows(sample, aside.get(settings.row_weights or ""))
     if sample.num_rows == 0:
         raise AamrtError(
             f"Column {settings.row_weights!r} gives every sampled row the weight 0. Filter out "
             "such rows first."
         )
-    roles = assign_roles(LocalEngine(sample) if complete else engine, sample, settings)
+    roles = assign_roles(LocalBackend(sample) if complete else backend, sample, settings)
 
     columns, notes = [], list(roles.notes)
     for feature in usable:
         array = sample.column(feature.name)
-        column = typed(Column(feature, array), settings, declared_levels(array), weights)
+        column = assign_kind(Column(feature, array), settings, declared_levels(array), weights)
         refuse_infinity(column)
         columns.append(column)
         stray = "" if feature.name in settings.nominal else numbers_as_text(column)
         if complete and (reason := why_uninformative(column)):
             left_out[feature.name] = reason
-        elif feature.name not in insisted and (reason := why_identifying(column, engine.count())):
+        elif feature.name not in insisted and (reason := why_identifying(column, backend.count())):
             left_out[feature.name] = reason + stray
         elif stray:
             notes.append(f"Column {feature.name!r} is treated as categories{stray}.")
@@ -130,7 +130,11 @@ def select(engine: Engine, settings: Settings) -> Selection:
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
     gaps = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
-    notes = [*_omissions(left_out), *notes, *(note for f in features for note in lookalikes(f))]
+    notes = [
+        *_left_out_warnings(left_out),
+        *notes,
+        *(note for f in features for note in lookalikes(f)),
+    ]
     return Selection(features, settings, sample, complete, roles, tuple(notes), gaps)
 
 
@@ -143,7 +147,7 @@ def _ascending(n_columns: int) -> list[tuple[str, str]]:
     return [(str(i), "ascending") for i in range(n_columns)]
 
 
-def _respelt(settings: Settings, available: Sequence[str]) -> Settings:
+def _resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
     changes: dict[str, Any] = {}
     for name in (*NAME_LISTS, *NAMES, "ordinal", "weights", "scale"):
         value = getattr(settings, name)
@@ -163,7 +167,7 @@ def _respelt(settings: Settings, available: Sequence[str]) -> Settings:
     return settings
 
 
-def _omissions(left_out: dict[str, str]) -> list[str]:
+def _left_out_warnings(left_out: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
@@ -175,4 +179,4 @@ def _omissions(left_out: dict[str, str]) -> list[str]:
 
 
 def _nothing_usable(left_out: dict[str, str]) -> AamrtError:
-    return AamrtError(" ".join(["No column can be split on.", *_omissions(left_out)]))
+    return AamrtError(" ".join(["No column can be split on.", *_left_out_warnings(left_out)]))

@@ -21,11 +21,11 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.report import segments, text
-from aamrt_spark.report.summaries import Portrait
+from aamrt_spark.report.summaries import ReportData
 from aamrt_spark.report.traits import Trait, percent, traits_of_fit
 
-_MOST_DRAWN_LEAVES = 32
-_MOST_SQL_LEAVES = 600  # a page holds the SQL of every dialect
+_MAX_DRAWN_LEAVES = 32
+_MAX_SQL_LEAVES = 600  # a page holds the SQL of every dialect
 _PIXELS_AN_INCH = 96
 
 
@@ -37,8 +37,8 @@ class _Image:
     width: int
 
 
-def cluster_report(fit: Fit, portrait: Portrait | None) -> str:
-    traits = portrait.profile.traits if portrait else traits_of_fit(fit)
+def cluster_report(fit: Fit, data: ReportData | None) -> str:
+    traits = data.profile.traits if data else traits_of_fit(fit)
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
     render = partial(sql.render, fit.tree, cluster_names=fit.names)
     return _render(
@@ -49,9 +49,9 @@ def cluster_report(fit: Fit, portrait: Portrait | None) -> str:
         explained=text.explained(fit),
         segments=segments.segments_of(fit, traits),
         traits=traits,
-        portrait=portrait,
-        separation=portrait and segments.separation(portrait.silhouette),
-        images=_images(_cluster_figures(fit, traits, portrait)),
+        data=data,
+        separation=data and segments.separation(data.silhouette),
+        images=_images(_cluster_figures(fit, traits, data)),
         queries=_queries(fit, render, CLUSTER_COLUMN, forms),
     )
 
@@ -85,10 +85,10 @@ def _model_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
 
     if not fit.is_many_trees:
         how = "Follow the tests from the top. Every row ends on one shaded line."
-        if len(fit.tree.leaves) <= _MOST_DRAWN_LEAVES:
+        if len(fit.tree.leaves) <= _MAX_DRAWN_LEAVES:
             yield "The tree", how, figures.tree(fit)
         elif fit.task != "clusters":
-            top = fit.with_tree(Sizes(fit).tree(_MOST_DRAWN_LEAVES // 2))
+            top = fit.with_tree(Sizes(fit).tree(_MAX_DRAWN_LEAVES // 2))
             yield "The top of the tree", how, figures.tree(top)
         how = "More splits always leave less error; a good size is where they stop paying."
         yield "Why this size", how, figures.size_curve(fit)
@@ -97,21 +97,21 @@ def _model_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
 
 
 def _cluster_figures(
-    fit: Fit, traits: list[Trait], portrait: Portrait | None
+    fit: Fit, traits: list[Trait], data: ReportData | None
 ) -> Iterator[tuple[str, str, Any]]:
     from aamrt_spark.report import figures
 
-    if 1 < fit.tree.n_clusters <= _MOST_DRAWN_LEAVES:
+    if 1 < fit.tree.n_clusters <= _MAX_DRAWN_LEAVES:
         yield "How the segments differ", "The most telling columns.", figures.heatmap(fit, traits)
         yield "Their sizes", "", figures.sizes(fit)
-        if portrait and portrait.plane:
+        if data and data.plane:
             how = (
                 "A mark shows the commonest segment at that spot in a sample, and is larger where "
             )
             how += "there are more rows."
-            if portrait.plane.x.is_feature:
+            if data.plane.x.is_feature:
                 how += " Lines are cuts; a dashed one depends on a third column."
-            yield "Where they lie", how, figures.plane(fit, portrait.plane)
+            yield "Where they lie", how, figures.plane(fit, data.plane)
     yield from _model_figures(fit)
 
 
@@ -137,7 +137,7 @@ def _queries(
 ) -> dict[str, dict[str, str]]:
     """By form and dialect. One that cannot be written has the reason, as a comment."""
     n_outputs = 1 if fit.task == "clusters" else len(fit.targets)
-    if n_outputs * sum(len(tree.leaves) for tree in fit.trees) > _MOST_SQL_LEAVES:
+    if n_outputs * sum(len(tree.leaves) for tree in fit.trees) > _MAX_SQL_LEAVES:
         return {}
     while any(feature.name.casefold().startswith(column) for feature in fit.features):
         column += "_"

@@ -10,8 +10,8 @@ from aamrt_spark.report.palette import cluster_colour, ink_on
 from aamrt_spark.report.traits import Trait, percent
 from aamrt_spark.report.words import counted, plain, rule_in_words
 
-MOST_SEGMENTS = 64
-_MOST_FACTS = 5
+MAX_SEGMENTS = 64
+_MAX_FACTS = 5
 _NOTABLE = 0.25  # standard deviations from the other segments
 _SEPARATIONS = (
     (0.5, "well apart"),
@@ -76,7 +76,7 @@ def separation(silhouette: float) -> str:
 def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
     """In the order of their ids; of very many, the largest."""
     tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
-    shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MOST_SEGMENTS])
+    shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
     segments = []
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
@@ -114,7 +114,7 @@ def _facts(fit: Fit, traits: Sequence[Trait], position: int, least: float) -> li
     facts: dict[str, Fact] = {}
     for trait in sorted(traits, key=telling, reverse=True):
         name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
-        if abs(contrast) >= least and name not in facts and len(facts) < _MOST_FACTS:
+        if abs(contrast) >= least and name not in facts and len(facts) < _MAX_FACTS:
             figures = trait.text(trait.values[position]), trait.text(trait.overall)
             facts[name] = Fact(trait.label, *figures, contrast > 0, name in fitted)
     return list(facts.values())

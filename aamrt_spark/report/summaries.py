@@ -37,7 +37,7 @@ class Plane:
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
+class ReportData:
     """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table."""
 
     profile: Profile

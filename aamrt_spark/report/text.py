@@ -16,8 +16,8 @@ from aamrt_spark.report.words import counted, node_test, plain, rounded, value_t
 MISSING_RULE = 'Missing and unseen values take the side marked "missing", or else the larger one.'
 _WIDTH = 100
 _LONGEST_ALIGNED_TEST = 64
-_MOST_TARGETS = 4
-_MOST_FEATURES = 15
+_MAX_TARGETS = 4
+_MAX_FEATURES = 15
 _LARGER_SIZES = 3  # shown beyond the tree's own
 
 
@@ -75,7 +75,7 @@ def summary_of_predictions(fit: Fit) -> list[str]:
     if ensemble := fit.ensemble:
         kind = "A forest" if ensemble.method == "forest" else "A boosted sum"
         model = f"{kind} of {counted(ensemble.n_trees, 'tree')}"
-    targets = ", ".join(names) if len(names) <= _MOST_TARGETS else f"{len(names)} columns"
+    targets = ", ".join(names) if len(names) <= _MAX_TARGETS else f"{len(names)} columns"
     if fit.task == "classification":
         rows = (
             "those with a class"
@@ -120,8 +120,8 @@ def leaf_predictions(fit: Fit) -> dict[int, str]:
     def line(scores: np.ndarray) -> str:
         if len(outputs) == 1:
             return shown(outputs[0][1], scores)
-        named = [f"{plain(name)} {shown(o, scores)}" for name, o in outputs[:_MOST_TARGETS]]
-        return ", ".join(named + ["..."] * (len(outputs) > _MOST_TARGETS))
+        named = [f"{plain(name)} {shown(o, scores)}" for name, o in outputs[:_MAX_TARGETS]]
+        return ", ".join(named + ["..."] * (len(outputs) > _MAX_TARGETS))
 
     return {leaf: line(scores) for leaf, scores in scorer.leaf_scores[0].items()}
 
@@ -175,7 +175,7 @@ def _importance(fit: Fit) -> str:
     removed, rivalled = importance_of(fit)
     rows = [
         [plain(fit.features[i].name), f"{rivalled[i]:.1%}", f"{removed[i]:.1%}"]
-        for i in np.argsort(-rivalled, kind="stable")[:_MOST_FEATURES]
+        for i in np.argsort(-rivalled, kind="stable")[:_MAX_FEATURES]
     ]
     return _table(["feature", "importance", "removed"], rows)
 

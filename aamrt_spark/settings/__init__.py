@@ -14,7 +14,7 @@ from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Method
 from aamrt_spark.model.targets import Scale
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
-from aamrt_spark.settings.checks import SCALES, checked
+from aamrt_spark.settings.checks import SCALES, validate
 
 SIZE_RULES = ("auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouette")
 CLASS_CRITERIA = ("gini", "entropy", "misclassification")
@@ -145,7 +145,7 @@ class Settings:
         for setting in fields(self):
             value = getattr(self, setting.name)
             if value is not None or setting.default is not None:
-                object.__setattr__(self, setting.name, checked(setting, value))
+                object.__setattr__(self, setting.name, validate(setting, value))
         self._check_together()
 
     def _check_together(self) -> None:

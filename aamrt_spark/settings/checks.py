@@ -15,7 +15,7 @@ NAME_LISTS = ("features", "exclude", "nominal", "targets")
 NAMES = ("target", "explain", "row_weights")
 
 
-def checked(setting: Field[Any], value: Any) -> Any:
+def validate(setting: Field[Any], value: Any) -> Any:
     check = _STRUCTURED.get(setting.name)
     return check(setting.name, value) if check else _scalar(setting, value)
 
@@ -76,15 +76,15 @@ def _per_column(name: str, value: Any) -> dict[str, Any]:
 
 
 def _levels(name: str, value: Any) -> dict[str, tuple[Value, ...]]:
-    checked = {}
+    valid = {}
     for column, given in _per_column(name, value).items():
         levels = _as_tuple(given) or ()
         if len(levels) < 2 or not all(isinstance(level, Value) for level in levels):
             raise _refuse(f"{name}[{column!r}]", given, "a list of two or more levels")
         if len(set(levels)) < len(levels):
             raise _refuse(f"{name}[{column!r}]", given, "a list with no level twice")
-        checked[column] = levels
-    return checked
+        valid[column] = levels
+    return valid
 
 
 def _weights(name: str, value: Any) -> dict[str, float]:

@@ -16,7 +16,7 @@ from aamrt_spark.sql.expressions import filter_lines, indented, wrapped
 from aamrt_spark.sql.names import Names
 from aamrt_spark.sql.options import Options
 
-_MOST_CHECKED_ROWS = 1000  # after which no further tree of an ensemble adds its own
+_MAX_CHECKED_ROWS = 1000  # after which no further tree of an ensemble adds its own
 
 
 class Export(ABC):
@@ -138,7 +138,7 @@ class Export(ABC):
             )
         rows: list[Row] = []
         for tree in self.trees:
-            rows += boundary_rows(tree, self._features) if len(rows) < _MOST_CHECKED_ROWS else []
+            rows += boundary_rows(tree, self._features) if len(rows) < _MAX_CHECKED_ROWS else []
         cases = [(row, self.expected(row)) for row in rows]
         return check_lines(self._features, cases, columns.popitem()[1], sources, self._names)
 

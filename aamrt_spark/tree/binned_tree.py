@@ -18,10 +18,10 @@ _GAIN_DECIMALS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Grown:
+class BinnedTree:
     """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one.
 
-    `rivals` has, where it is known, each feature's best gain at a node as a share of its cut's.
+    `gain_by_feature` has, where it is known, each feature's best gain at a node as a share of its cut's.
     """
 
     cuts: Cuts
@@ -29,10 +29,12 @@ class Grown:
     occupied: Mapping[int, np.ndarray] = field(repr=False)
     groups: Mapping[int, int] | None = None
     shortfall: float = 0.0
-    rivals: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
+    gain_by_feature: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def measured(cls, cuts: Cuts, found: Measurement, groups: Mapping[int, int] | None) -> "Grown":
+    def measured(
+        cls, cuts: Cuts, found: Measurement, groups: Mapping[int, int] | None
+    ) -> "BinnedTree":
         moments = dict(found.moments)
         for node in sorted(cuts, reverse=True):
             moments[node] = moments[2 * node] + moments[2 * node + 1]
@@ -81,11 +83,11 @@ class Grown:
         )
         return max(0.0, whole - left - right)
 
-    def pruned_at(self, alpha: float, criterion: SquaredError) -> "Grown":
+    def pruned_at(self, alpha: float, criterion: SquaredError) -> "BinnedTree":
         subtrees = self.subtrees(criterion)
-        return self.keeping(subtrees.splits(size_at(weakest_link_path(subtrees.errors), alpha)))
+        return self.subtree(subtrees.splits(size_at(weakest_link_path(subtrees.errors), alpha)))
 
-    def keeping(self, splits: Container[int]) -> "Grown":
+    def subtree(self, splits: Container[int]) -> "BinnedTree":
         """The subtree with these splits. A new leaf joins the cluster of its largest old one."""
         kept = {node: self.cuts[node] for node in self.cuts if node in splits}
         cuts = {node: kept[node] for node in walk(kept) if node in kept}
@@ -95,7 +97,7 @@ class Grown:
         }
         return replace(self, cuts=cuts, groups=groups)
 
-    def pinned(self) -> "Grown":
+    def with_fixed_thresholds(self) -> "BinnedTree":
         """Its thresholds stay on the cuts' own edges, for rows that it was not grown on."""
         return replace(self, occupied={n: np.ones_like(o) for n, o in self.occupied.items()})
 
@@ -113,7 +115,7 @@ class Grown:
                 split = encoding.bins[cut.feature].split(
                     cut.left, occupied, bool(missing_goes_left)
                 )
-                gains = self.rivals.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
+                gains = self.gain_by_feature.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
                 gains[cut.feature] = 1.0
                 gains *= max(0.0, error - errors[2 * number] - errors[2 * number + 1]) / total
             nodes[number] = Node(
@@ -130,7 +132,7 @@ class Grown:
 
 def measure(
     cuts: Cuts, groups: Mapping[int, int] | None = None, resample: Resample | None = None
-) -> Steps[Grown]:
+) -> Steps[BinnedTree]:
     """A given tree's figures."""
     (found,) = yield [MeasureRequest(Route(cuts, resample), leaves_of(cuts))]
-    return Grown.measured(cuts, found[None], groups)
+    return BinnedTree.measured(cuts, found[None], groups)

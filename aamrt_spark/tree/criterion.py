@@ -38,13 +38,15 @@ class SquaredError:
         self.targets = tuple(targets)
         self.factors = channel_factors(targets)
         flag_of_target = np.zeros(len(targets), dtype=int)
-        flag_of_target[list(encoding.gappy)] = np.arange(encoding.channels.stop, encoding.n_values)
+        flag_of_target[list(encoding.nullable)] = np.arange(
+            encoding.channels.stop, encoding.n_values
+        )
         self._flags = flag_of_target[encoding.owners]  # 0 for a channel that is never missing
-        self._gappy = np.flatnonzero(self._flags)
+        self._nullable = np.flatnonzero(self._flags)
 
     def present(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels): the weight of the rows that have each channel."""
-        if len(self._gappy) == 0:
+        if len(self._nullable) == 0:
             return sums[..., :1].repeat(len(self._flags), axis=-1)
         missing = sums.take(self._flags, axis=-1)
         missing *= self._flags > 0
@@ -54,7 +56,7 @@ class SquaredError:
         """The matrix M for which `values @ M` is `present(values) @ per_channel`."""
         matrix = np.zeros((self.encoding.n_values, per_channel.shape[1]))
         matrix[0] = per_channel.sum(axis=0)
-        np.subtract.at(matrix, self._flags[self._gappy], per_channel[self._gappy])
+        np.subtract.at(matrix, self._flags[self._nullable], per_channel[self._nullable])
         return matrix
 
     def centre_costs(self, centres: np.ndarray) -> np.ndarray:
@@ -97,18 +99,18 @@ class SquaredError:
         if self.encoding.projection is not None:
             excess = left[..., 1:] - weight[..., None] * (total[1:] / all_weight)
             return np.einsum("...i,...i->...", excess, excess) * balance
-        sums, means, gappy = left[..., self.encoding.channels], self.means(total), self._gappy
+        sums, means, nullable = left[..., self.encoding.channels], self.means(total), self._nullable
         excess = weight[..., None] * means
         excess -= sums
         excess *= excess
         gains = excess @ np.where(self._flags > 0, 0.0, self.factors) * balance
-        if len(gappy):
-            present = weight[..., None] - left[..., self._flags[gappy]]
-            all_present = self.present(total)[gappy]
+        if len(nullable):
+            present = weight[..., None] - left[..., self._flags[nullable]]
+            all_present = self.present(total)[nullable]
             spread = present * (all_present - present)
             spread[spread < _ROUNDING * all_present**2] = 0.0
-            excess = sums[..., gappy] - present * means[gappy]
-            gains += (excess**2 * _ratio(all_present, spread)) @ self.factors[gappy]
+            excess = sums[..., nullable] - present * means[nullable]
+            gains += (excess**2 * _ratio(all_present, spread)) @ self.factors[nullable]
         return gains
 
     def profiles(self, sums: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from aamrt_spark.backends.executor.kernels import (
 from aamrt_spark.binning.bins import ThresholdBins
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
 from aamrt_spark.stats.steps import Rows, RowsInMemory, Steps, run
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.splitter import NOISE, TIE, Candidate, Splitter
 
@@ -64,7 +64,7 @@ class Grower:
         self._shortfalls: dict[int, float] = {}
         self._root_error = self._root_weight = self._leaf_price = math.nan
 
-    def grow(self) -> Steps[Grown]:
+    def grow(self) -> Steps[BinnedTree]:
         while True:
             chosen = self._best_first()
             cuts = {node: candidate.cut for node, candidate in chosen.items()}
@@ -76,8 +76,16 @@ class Grower:
             yield from self._scan(cuts, open_leaves, unmeasured)
         found = Measurement({leaf: self._moments[leaf] for leaf in leaves}, self._occupied)
         shortfall = max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0)
-        rivals = {node: split.rivals for node, split in chosen.items() if len(split.rivals)}
-        return replace(Grown.measured(cuts, found, None), shortfall=shortfall, rivals=rivals)
+        gain_by_feature = {
+            node: split.gain_by_feature
+            for node, split in chosen.items()
+            if len(split.gain_by_feature)
+        }
+        return replace(
+            BinnedTree.measured(cuts, found, None),
+            shortfall=shortfall,
+            gain_by_feature=gain_by_feature,
+        )
 
     @property
     def _most_histograms(self) -> int:
@@ -92,7 +100,7 @@ class Grower:
         while len(chosen) + 1 < self.limits.max_leaves:
             for node in arrivals:
                 if candidate := self.settled.get(node):
-                    heapq.heappush(queue, (-float(f"{candidate.promise:.8e}"), node))
+                    heapq.heappush(queue, (-float(f"{candidate.priority:.8e}"), node))
             if not queue:
                 break
             node = heapq.heappop(queue)[1]
@@ -106,7 +114,7 @@ class Grower:
         # Once the tree is full, a leaf must displace a split made after its parent's.
         to_displace, weakest = {}, math.inf if len(chosen) + 1 == limits.max_leaves else 0.0
         for node in reversed(chosen):
-            to_displace[node], weakest = weakest, min(weakest, chosen[node].promise)
+            to_displace[node], weakest = weakest, min(weakest, chosen[node].priority)
 
         def could_gain(leaf: int) -> bool:
             to_beat = max(limits.min_gain, to_displace.get(leaf // 2, weakest))
@@ -201,8 +209,10 @@ class Grower:
         bins = criterion.encoding.bins[cut.feature]
         if not stands and isinstance(bins, ThresholdBins):
             cut = Cut(cut.feature, bins.centred(cut.left, splitter.occupied(cut.feature)))
-        cut = cut if stands else splitter.completed(cut)
-        self.settled[node] = Candidate(cut, gain / self._root_error, best.rivals * best.gain / gain)
+        cut = cut if stands else splitter.route_unseen(cut)
+        self.settled[node] = Candidate(
+            cut, gain / self._root_error, best.gain_by_feature * best.gain / gain
+        )
         return stands
 
     def _draft(self, open_leaves: list[int]) -> tuple[Cuts, dict[int, int]]:
@@ -225,7 +235,7 @@ class Grower:
         return {node: grown.cuts[node] for node in below if node in grown.cuts}, sizes
 
 
-def grow_below(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> Grown:
+def grow_below(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> BinnedTree:
     """Keep `cuts`, and split their leaves best-first."""
     settled: dict[int, Candidate | None] = {node: Candidate(cut, 1.0) for node, cut in cuts.items()}
     return run(Grower(rows, limits, settled=settled).grow(), rows)

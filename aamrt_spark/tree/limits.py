@@ -6,7 +6,7 @@ import numpy as np
 
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.settings import Settings
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.splitter import NOISE, TIE
 
@@ -46,7 +46,7 @@ class Limits:
         min_split = (split > 2) * split / n_rows
         return cls(max_leaves, settings.max_depth, min_leaf, settings.min_gain, 0.0, min_split)
 
-    def applied_to(self, grown: Grown, criterion: SquaredError) -> Grown:
+    def enforce(self, grown: BinnedTree, criterion: SquaredError) -> BinnedTree:
         """The tree without the splits that divide too few rows or gain too little."""
         moments, root = grown.moments, grown.moments[ROOT]
         least_side = max(self.min_leaf * (1 - TIE), NOISE) * root.weight
@@ -59,4 +59,4 @@ class Limits:
                 and (not least_gain or grown.gain(node, criterion) >= least_gain)
             )
 
-        return grown.keeping({node for node in grown.cuts if allowed(node)})
+        return grown.subtree({node for node in grown.cuts if allowed(node)})

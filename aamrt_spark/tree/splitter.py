@@ -15,24 +15,24 @@ from aamrt_spark.tree.criterion import Gains
 
 TIE = 1e-9
 NOISE = 1e-12  # below this share of a sum, a difference is rounding
-_MOST_CATEGORIES_FOR_ALL_SUBSETS = 10
+_MAX_CATEGORIES_FOR_ALL_SUBSETS = 10
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`rivals` has each feature's best gain, as a share of `gain`."""
+    """`gain_by_feature` has each feature's best gain, as a share of `gain`."""
 
     cut: Cut
     gain: float
-    rivals: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    gain_by_feature: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @cached_property
-    def promise(self) -> float:
+    def priority(self) -> float:
         """What ranks the node among others: the geometric mean of this gain and its best one.
 
         By its own gain alone, a node whose draw of features was unlucky would stay a leaf for good.
         """
-        return self.gain * float(self.rivals.max(initial=1.0)) ** 0.5
+        return self.gain * float(self.gain_by_feature.max(initial=1.0)) ** 0.5
 
 
 def first_best(scores: np.ndarray) -> int:
@@ -83,7 +83,7 @@ class Splitter:
             cut = ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
         return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
 
-    def completed(self, cut: Cut) -> Cut:
+    def route_unseen(self, cut: Cut) -> Cut:
         """The cut, with what no row here has (NULL, or some categories) routed as models do."""
         weights, occupied = self._histogram[cut.feature, :, 0], self.occupied(cut.feature)
         left = cut.left.copy()
@@ -113,11 +113,13 @@ class Splitter:
         left = np.cumsum(histogram[:, :-1], axis=1)
         scores = np.zeros((*left.shape[:2], 2))
         scores[..., 0] = self._gains(left)
-        gappy = np.flatnonzero(histogram[:, -1, 0] > self._trace)
-        if len(gappy):
+        nullable = np.flatnonzero(histogram[:, -1, 0] > self._trace)
+        if len(nullable):
             # Missing rows alone on the left mirror missing rows alone on the right.
-            has_values = left[gappy, :, 0] > self._trace
-            scores[gappy, :, 1] = self._gains(left[gappy] + histogram[gappy, -1:]) * has_values
+            has_values = left[nullable, :, 0] > self._trace
+            scores[nullable, :, 1] = (
+                self._gains(left[nullable] + histogram[nullable, -1:]) * has_values
+            )
         return scores
 
     def _best_subsets(self, features: np.ndarray) -> Iterator[tuple[int, Candidate]]:
@@ -128,7 +130,7 @@ class Splitter:
             alike = features[counts == count]
             bins = np.nonzero(occupied[counts == count])[1].reshape(-1, count)
             sums = self._histogram[alike[:, None], bins]
-            if count <= _MOST_CATEGORIES_FOR_ALL_SUBSETS:
+            if count <= _MAX_CATEGORIES_FOR_ALL_SUBSETS:
                 every = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1 > 0
                 subsets = np.broadcast_to(every, (len(alike), *every.shape))
             else:

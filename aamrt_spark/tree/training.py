@@ -8,13 +8,13 @@ import numpy as np
 
 from aamrt_spark.backends.executor.block import Block, Resample
 from aamrt_spark.stats.steps import Rows, RowsInMemory, run, together
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.grower import DRIVER_CELLS, Drafting, Grower, grow_below
 from aamrt_spark.tree.limits import Limits
 
 
 @dataclass(frozen=True)
-class Source:
+class TrainingData:
     """With `lenient`, a drafted split may fall short by `tolerance` of its node's whole error."""
 
     rows: Rows
@@ -37,7 +37,7 @@ class Source:
         drafting = Drafting(self.block, self.tolerance, with_examples, self.lenient)
         return Grower(self.rows, limits, None if self.is_in_memory else drafting, resample)
 
-    def grown(self, trees: Sequence[tuple[Limits, Resample | None]]) -> list[Grown]:
+    def grow_trees(self, trees: Sequence[tuple[Limits, Resample | None]]) -> list[BinnedTree]:
         """As many trees share each scan as the driver has room for the histograms of."""
         if self.is_in_memory:
             return [

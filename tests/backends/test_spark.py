@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
 from aamrt_spark.backends.executor import spark_tasks
-from aamrt_spark.backends.spark import backend as spark_engine
+from aamrt_spark.backends.spark import backend as spark_backend
 from tests.tables import GRADES, mixed, splits
 
 
@@ -105,7 +105,7 @@ def test_a_task_reads_all_its_input_before_it_answers(held_in_memory, monkeypatc
 
 
 def test_totals_are_merged_in_rounds(on_spark, monkeypatch):
-    monkeypatch.setattr(spark_engine, "_TOTALS_PER_MERGE", 6)
+    monkeypatch.setattr(spark_backend, "_TOTALS_PER_MERGE", 6)
     table = few_values(1000)
     model = AAMRT(2, search="greedy", sample_size=500).fit(on_spark(table).repartition(7))
     assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
@@ -168,7 +168,7 @@ def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
 
 
 def test_a_wide_table_is_cached_unasked_and_gives_the_same_model(on_spark, persisted, monkeypatch):
-    monkeypatch.setattr(spark_engine, "_WIDE", 3)
+    monkeypatch.setattr(spark_backend, "_WIDE", 3)
     rng = np.random.default_rng(0)
     numbers, gaps = rng.integers(50, size=(6, 900)), rng.random((6, 900)) < 0.1
     columns = {f"n{i}": pa.array(2**60 + numbers[i], mask=gaps[i]) for i in range(2)}

@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark import AAMRT, AamrtError
-from aamrt_spark.backends import LocalEngine
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.backends.executor.resampling import Fold
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
@@ -64,7 +64,7 @@ def test_cross_validated_error_matches_scikit_learn():
     table = corners(400).clip(-1, 11)
     table = table.mask(table.abs().sub(5).abs() < 4, 10 * (table > 5))  # no row lies in a gap
     model = AAMRT("cv", max_clusters=4, cv_folds=5, scale="none", search="greedy").fit(table)
-    selection = select(LocalEngine(table), Settings(scale="none"))
+    selection = select(LocalBackend(table), Settings(scale="none"))
     block, rows = plan(selection).sample, selection.sample.to_pandas().to_numpy()
     error = 0.0
     for number in range(5):

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 from sklearn.preprocessing import scale
 
-from aamrt_spark.backends import LocalEngine
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate import compare_fit, evaluate_fit
 from aamrt_spark.model.errors import AamrtError
 
@@ -19,7 +19,7 @@ def compared(fit_of):
     def compare(table, n_clusters, truth=None, **settings):
         exclude = [truth] if truth else []
         fit = fit_of(table, n_clusters=n_clusters, exclude=exclude, search="greedy", **settings)
-        return compare_fit(LocalEngine(table), fit, truth=truth)
+        return compare_fit(LocalBackend(table), fit, truth=truth)
 
     return compare
 
@@ -54,7 +54,7 @@ def test_density_methods_win_on_moons_and_noise_is_counted(compared):
 def test_with_gaps_the_tree_scores_as_in_an_evaluation_and_k_means_is_tighter(mixed, fit_of):
     fit, engine = (
         fit_of(mixed, n_clusters=3, exclude=["group"], search="greedy"),
-        LocalEngine(mixed),
+        LocalBackend(mixed),
     )
     methods = compare_fit(engine, fit).methods
     expected = evaluate_fit(engine, fit, resamples=0).indices["value"].drop("gap")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from aamrt_spark.backends import LocalEngine
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate import evaluate_fit, evaluate_labels
 from aamrt_spark.model.errors import AamrtError
 
@@ -94,7 +94,7 @@ def test_refusals(blobs, labels, options, message):
 
 
 def test_too_many_values_are_refused_before_any_scan(blobs, fit_of):
-    class Unscannable(LocalEngine):
+    class Unscannable(LocalBackend):
         def scan(self, *_):
             raise AssertionError("scanned")
 
@@ -105,7 +105,7 @@ def test_too_many_values_are_refused_before_any_scan(blobs, fit_of):
 
 
 def test_too_many_values_are_refused_when_no_batch_shows_it(blobs, fit_of):
-    class SmallBatches(LocalEngine):
+    class SmallBatches(LocalBackend):
         def scan(self, names, gather, batch_rows):
             return super().scan(names, gather, 400)
 

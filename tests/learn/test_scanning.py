@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from aamrt_spark import AAMRT, CART, AamrtError, RandomForest
-from aamrt_spark.backends import LocalEngine
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.prepare import planning
 from aamrt_spark.settings import Settings
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 from tests.tables import GRADES, as_points, blobs, mixed, same_partition, splits, squared_error
 
 
@@ -21,7 +21,7 @@ def scanned(table, n_clusters=8, **settings):
 def test_tolerance_0_gives_the_level_by_level_tree(seed, monkeypatch):
     table = mixed(4000, seed)
     drafted = scanned(table, 12, tolerance=0)
-    monkeypatch.setattr(Source, "is_in_memory", True)  # so that nothing is drafted
+    monkeypatch.setattr(TrainingData, "is_in_memory", True)  # so that nothing is drafted
     level_by_level = scanned(table, 12)
     assert splits(drafted) == splits(level_by_level)
     assert drafted.shortfall == 0
@@ -60,7 +60,7 @@ def test_a_small_memory_budget_costs_scans_and_nothing_else():
 def test_a_far_off_group_that_the_sample_misses_is_found(search):
     table = blobs(20_000, n_groups=3)
     table.iloc[[5, 9000, 15_000]] += 400
-    assert LocalEngine(table).sample(["x0"], 400, 0)["x0"].to_numpy().max() < 100
+    assert LocalBackend(table).sample(["x0"], 400, 0)["x0"].to_numpy().max() < 100
     model = scanned(table, 4, search=search, scale="none")
     assert sorted(model.cluster_sizes)[0] == 3
     assert model.error <= scanned(table, 4, scale="none").error * (1 + 1e-9)
@@ -100,11 +100,11 @@ def test_a_constant_column_is_reported_after_the_scan():
 def test_a_table_that_changes_between_scans_is_refused(change):
     table = blobs(3000)
 
-    class Changing(LocalEngine):
+    class Changing(LocalBackend):
         rows = table
 
         def scan(self, *arguments):
-            totals, self.rows = LocalEngine(self.rows).scan(*arguments), change(self.rows)
+            totals, self.rows = LocalBackend(self.rows).scan(*arguments), change(self.rows)
             return totals
 
     settings = Settings(n_clusters=6, sample_size=100, memory_mb=0.1)

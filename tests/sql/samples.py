@@ -154,7 +154,7 @@ def model_of(tree, names=None):
 
 
 def random_tree(samples, table, n_leaves, seed, n_clusters=None):
-    """Grown on `table`, so that no leaf is empty, as in a fitted tree."""
+    """BinnedTree on `table`, so that no leaf is empty, as in a fitted tree."""
     rng = random.Random(seed)
     splits, rows = {}, {1: np.arange(table.num_rows)}
     while len(leaves := leaves_of(splits)) < n_leaves:

@@ -19,8 +19,8 @@ from aamrt_spark.model.tree import ROOT
 
 _BATCH_CELLS = 1 << 21  # with fewer, making and adding each batch's histograms costs too much
 _BAND_CELLS = 1 << 17  # of a histogram, filled at one time: they stay in the processor's cache
-_FEWEST_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
-_MOST_REPEATED_ROWS = 20_000
+_MIN_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
+_MAX_REPEATED_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ Cuts = Mapping[int, Cut]  # a tree: the cut at each internal node
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """How rows become numbers. A row's *values* are a 1, its channels, and a flag for each
-    `gappy` target that says it is missing; their sums are all that a squared error needs.
+    `nullable` target that says it is missing; their sums are all that a squared error needs.
 
     With a `projection`, histograms hold `values @ projection`, whose first column is still the 1.
     `counts_rows` says that the `row_weights` are whole numbers, and so stand for repeated rows.
@@ -45,7 +45,7 @@ class Encoding:
 
     bins: tuple[Bins, ...]
     targets: tuple[Target, ...]
-    gappy: tuple[int, ...]
+    nullable: tuple[int, ...]
     projection: np.ndarray | None = None
     row_weights: Feature | None = None
     counts_rows: bool = True
@@ -65,7 +65,7 @@ class Encoding:
 
     @property
     def n_values(self) -> int:
-        return 1 + len(self.owners) + len(self.gappy)
+        return 1 + len(self.owners) + len(self.nullable)
 
     @property
     def histogram_shape(self) -> tuple[int, int, int]:
@@ -86,7 +86,7 @@ class Encoding:
 
     @property
     def batch_rows(self) -> int:
-        return max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // (self.n_values + len(self.bins)))
+        return max(_MIN_BATCH_ROWS, _BATCH_CELLS // (self.n_values + len(self.bins)))
 
     def encode(self, table: pa.Table) -> "Block":
         table, weights = weighted_rows(table, self.row_weights)
@@ -102,7 +102,7 @@ class Encoding:
                 stop = start + target.n_channels
                 target.write_channels(columns[target.feature.name], values[start:stop])
                 start = stop
-        for flags, position in zip(values[start:], self.gappy, strict=True):
+        for flags, position in zip(values[start:], self.nullable, strict=True):
             flags[:] = columns[self.targets[position].feature.name].missing
         return Block(self, binned, np.ascontiguousarray(values.T), weights, columns)
 
@@ -156,7 +156,7 @@ class Block:
         if self.weights is None:
             return self
         size = self.weight
-        if not self.encoding.counts_rows or size > _MOST_REPEATED_ROWS:
+        if not self.encoding.counts_rows or size > _MAX_REPEATED_ROWS:
             size = size**2 / (self.weights @ self.weights)  # the rows that they are worth
         places = (np.arange(round(size)) + 0.5) * (self.weight / round(size))
         return replace(self.take(np.searchsorted(np.cumsum(self.weights), places)), weights=None)

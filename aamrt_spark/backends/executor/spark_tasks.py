@@ -1,4 +1,4 @@
-"""The functions that the Spark engine runs on executors.
+"""The functions that the Spark backend runs on executors.
 
 Totals travel as pickles cut into small pieces. Spark 3.5 hands Python 10,000 rows at a time
 whatever their size, so small rows are what bounds a worker's memory.
@@ -24,10 +24,10 @@ _TRANSPOSED_CELLS = 32_768
 _HELD_IN_MEMORY = 64 * 2**20  # bytes; more go to a temporary file
 _REFUSAL = "refusal"
 
-Task = Callable[..., Iterator[pa.RecordBatch]]
+BatchFunction = Callable[..., Iterator[pa.RecordBatch]]
 
 
-def _answering_last(task: Task) -> Task:
+def _buffer_output(task: BatchFunction) -> BatchFunction:
     """Hold a task's output back until it has read all its input.
 
     With tens of megabytes going both ways at once, Linux can stall the socket to the JVM for good.
@@ -46,7 +46,7 @@ def _answering_last(task: Task) -> Task:
     return holding
 
 
-@_answering_last
+@_buffer_output
 def serialise_rows(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], names: list[str]
 ) -> Iterator[pa.RecordBatch]:
@@ -69,7 +69,7 @@ def append_computed(
         yield pa.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *added])
 
 
-@_answering_last
+@_buffer_output
 def pack_batches(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], pack: Pack, rows: int
 ) -> Iterator[pa.RecordBatch]:
@@ -92,7 +92,7 @@ def add_batches(
         yield _pieces(*totals.popitem(), source=context.partitionId() if context else 0)
 
 
-@_answering_last
+@_buffer_output
 def add_totals(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Add the totals of each key and merge group. The pieces arrive sorted."""
     names = ("key", "merge", "source", "piece")

@@ -27,7 +27,7 @@ class Survey:
 
     def moments_under(self, encoding: Encoding) -> Moments:
         """The moments for an encoding that may flag more gaps than the surveyed one did."""
-        flags, stop = self.n_missing[list(encoding.gappy)], encoding.channels.stop
+        flags, stop = self.n_missing[list(encoding.nullable)], encoding.channels.stop
         sums, squares = (
             np.append(v[:stop], flags) for v in (self.moments.sums, self.moments.squares)
         )

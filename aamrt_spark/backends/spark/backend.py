@@ -1,4 +1,4 @@
-"""The Spark engine. It uses the DataFrame API alone, so it also runs under Spark Connect.
+"""The Spark backend. It uses the DataFrame API alone, so it also runs under Spark Connect.
 
 A scan has two stages. Each task adds up its own batches, then the tasks' totals are shuffled by
 key and added in the cluster, so the driver receives each total once. Results travel only as task
@@ -35,11 +35,11 @@ _TYPES: dict[str, ColumnType] = {
 }
 # A task's statistics weigh about as much as 50,000 rows, so small partitions are joined up.
 _ROWS_PER_TASK = 250_000
-_FEWEST_TASKS = 32
+_MIN_TASKS = 32
 _TOTALS_PER_MERGE = 128
 _PACKED_TYPES = ("double", "float", "long", "integer")
 _WIDE = 100  # columns. Past spark.sql.codegen.maxFields, Spark reads row by row, and slowly.
-_MOST_CACHED_VALUES = 2_000_000_000  # 16 GB, so that a cache nobody asked for fills no disks
+_MAX_CACHED_VALUES = 2_000_000_000  # 16 GB, so that a cache nobody asked for fills no disks
 
 
 def spark_type(kind: DataType) -> ColumnType | None:
@@ -58,7 +58,7 @@ def _collected(table: DataFrame) -> Sequence[Sequence[Any]]:
     return list(zip(*(column.to_pylist() for column in table.toArrow().columns), strict=True))
 
 
-class SparkEngine:
+class SparkBackend:
     def __init__(self, table: DataFrame) -> None:
         self._table = table
         self._types = {field.name: field.dataType for field in table.schema.fields}
@@ -103,7 +103,7 @@ class SparkEngine:
         return spark_tasks.read_totals(_collected(pieces))
 
     def pays_to_cache(self, names: Sequence[str]) -> bool:
-        return len(names) > _WIDE and len(names) * self.count() <= _MOST_CACHED_VALUES
+        return len(names) > _WIDE and len(names) * self.count() <= _MAX_CACHED_VALUES
 
     @contextmanager
     def cached(self, names: Sequence[str]) -> Iterator[None]:
@@ -124,23 +124,23 @@ class SparkEngine:
     @contextmanager
     def packed(
         self, names: Sequence[str], pack: Pack, batch_rows: int
-    ) -> Iterator["SparkEngine | None"]:
+    ) -> Iterator["SparkBackend | None"]:
         packs = self._packs(names)
         task = partial(spark_tasks.pack_batches, packs=packs, pack=pack, rows=batch_rows)
         cells = self._joined_up(self._select(packs)).mapInArrow(task, "cells binary")
-        engine = None
+        backend = None
         with suppress(PySparkException):
-            engine = SparkEngine(cells.persist())
-            engine._count = self.count()  # so that it has the same tasks
+            backend = SparkBackend(cells.persist())
+            backend._count = self.count()  # so that it has the same tasks
         try:
-            yield engine
+            yield backend
         finally:
-            if engine:
+            if backend:
                 cells.unpersist()
 
     @property
     def _n_tasks(self) -> int:
-        return max(_FEWEST_TASKS, self.count() // _ROWS_PER_TASK)
+        return max(_MIN_TASKS, self.count() // _ROWS_PER_TASK)
 
     def _joined_up(self, table: DataFrame) -> DataFrame:
         return table.coalesce(self._n_tasks)

@@ -3,41 +3,39 @@
 from dataclasses import replace
 
 from aamrt_spark.backends.executor.ensembles import Member, Residuals
-from aamrt_spark.learn.build import assembled
+from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress, RowsInMemory
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 
-def fit_boosting(source: Source, selection: Selection, progress: Progress) -> Fit:
+def fit_boosting(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     settings, rate = selection.settings, selection.settings.learning_rate
     limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
     progress(f"growing {settings.trees_to_grow} trees, one after another")
-    grown: list[Grown] = []
+    grown: list[BinnedTree] = []
     trees = []
     pending: list[Member] = []  # not yet taken from the rows of `remaining`
-    remaining = source
+    remaining = data
     while len(grown) < settings.trees_to_grow and (not grown or grown[-1].cuts):
-        residuals = Residuals(tuple(pending), source.rows.criterion) if pending else None
-        if source.is_in_memory:  # so that each tree is routed once
+        residuals = Residuals(tuple(pending), data.rows.criterion) if pending else None
+        if data.is_in_memory:  # so that each tree is routed once
             block = remaining.block.resampled(residuals)
-            remaining = replace(
-                source, rows=RowsInMemory(block, source.rows.criterion), block=block
-            )
+            remaining = replace(data, rows=RowsInMemory(block, data.rows.criterion), block=block)
             residuals, pending = None, []
-        grown += remaining.grown([(limits, residuals)])
-        trees.append(grown[-1].tree(source.rows.criterion))
-        pending.append(member_of(grown[-1], trees[-1], source.rows.criterion, rate))
+        grown += remaining.grow_trees([(limits, residuals)])
+        trees.append(grown[-1].tree(data.rows.criterion))
+        pending.append(member_of(grown[-1], trees[-1], data.rows.criterion, rate))
 
     # A step of `rate` towards the leaves' means removes this share of what the whole step would.
     kept = rate * (2 - rate)
     before = [tree.nodes[ROOT].error for tree in trees]
-    error = (1 - kept) * before[-1] + kept * grown[-1].error(source.rows.criterion)
+    error = (1 - kept) * before[-1] + kept * grown[-1].error(data.rows.criterion)
     shares = [kept * each / (before[0] or 1) for each in before]
     ensemble = ensemble_of(trees, selection, shares, error=error, rate=rate)
-    return replace(assembled(source, selection, grown[0].keeping(())), ensemble=ensemble)
+    return replace(build_fit(data, selection, grown[0].subtree(())), ensemble=ensemble)

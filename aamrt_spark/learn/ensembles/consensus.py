@@ -17,35 +17,35 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress, RowsInMemory, asking, run, together
-from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.grower import grow_below
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
-MOST_CLUSTERS = 100
+MAX_CLUSTERS = 100
 _LEAVES_PER_CLUSTER = 3  # with one, the trees' own greedy errors would carry over
 
 
 def consensus(
-    source: Source, selection: Selection, goal: Goal, progress: Progress
-) -> tuple[Grown, Ensemble]:
-    if goal.n_clusters > MOST_CLUSTERS:
-        raise AamrtError(f"A consensus has at most {MOST_CLUSTERS} clusters. Lower n_clusters.")
+    data: TrainingData, selection: Selection, goal: Goal, progress: Progress
+) -> tuple[BinnedTree, Ensemble]:
+    if goal.n_clusters > MAX_CLUSTERS:
+        raise AamrtError(f"A consensus has at most {MAX_CLUSTERS} clusters. Lower n_clusters.")
     limits = replace(goal.limits, max_leaves=_LEAVES_PER_CLUSTER * goal.n_clusters)
-    forest = grow_forest(source, selection, limits, progress)
+    forest = grow_forest(data, selection, limits, progress)
     progress("finding their consensus")
-    smoothed = _smoothed(source.sample, forest.members)
+    smoothed = _smooth(data.sample, forest.members)
     tree = grow_below({}, smoothed, goal.leaf_each)
     if tree.cuts:
         tree = propose(smoothed, goal, tree.cuts)[0]
 
-    checks = [measure(tree.cuts, tree.groups), forest.judged(source, selection)]
-    measured, ensemble = run(together(checks), source.rows)
-    tree = goal.limits.applied_to(measured, source.rows.criterion)
-    shared = run(asking(OverlapRequest(forest.members, tree.cuts, tree.clusters)), source.rows)
+    checks = [measure(tree.cuts, tree.groups), forest.evaluate(data, selection)]
+    measured, ensemble = run(together(checks), data.rows)
+    tree = goal.limits.enforce(measured, data.rows.criterion)
+    shared = run(asking(OverlapRequest(forest.members, tree.cuts, tree.clusters)), data.rows)
     return tree, replace(ensemble, confidence=tuple(_confidence(shared).tolist()))
 
 
-def _smoothed(rows: RowsInMemory, members: Sequence[Member]) -> RowsInMemory:
+def _smooth(rows: RowsInMemory, members: Sequence[Member]) -> RowsInMemory:
     block, values = rows.block, rows.block.values.copy()
     predicted = sum(member.predicted(block) for member in members) / len(members)
     values[:, block.encoding.channels] = predicted * rows.criterion.present(values)

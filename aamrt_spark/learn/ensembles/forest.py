@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from aamrt_spark.backends.executor.ensembles import ForestErrorRequest, Member
 from aamrt_spark.backends.executor.resampling import Bootstrap
-from aamrt_spark.learn.build import assembled
+from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble, Fit
@@ -14,15 +14,15 @@ from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress, Steps, asking, run, together
 from aamrt_spark.tree.binned_tree import measure
 from aamrt_spark.tree.limits import FeatureDraw, Limits
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 
-def fit_forest(source: Source, selection: Selection, progress: Progress) -> Fit:
+def fit_forest(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     settings = selection.settings
     limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
-    forest = grow_forest(source, selection, limits, progress)
-    root, ensemble = run(together([measure({}), forest.judged(source, selection)]), source.rows)
-    return replace(assembled(source, selection, root), ensemble=ensemble)
+    forest = grow_forest(data, selection, limits, progress)
+    root, ensemble = run(together([measure({}), forest.evaluate(data, selection)]), data.rows)
+    return replace(build_fit(data, selection, root), ensemble=ensemble)
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Forest:
     members: list[Member]
     bootstraps: list[Bootstrap]
 
-    def judged(self, source: Source, selection: Selection) -> Steps[Ensemble]:
-        criterion, n_trees = source.rows.criterion, len(self.trees)
+    def evaluate(self, data: TrainingData, selection: Selection) -> Steps[Ensemble]:
+        criterion, n_trees = data.rows.criterion, len(self.trees)
         request = ForestErrorRequest(self.members, self.bootstraps, criterion)
         error, oob_error, oob_weight = (yield from asking(request)).tolist()
         return ensemble_of(
@@ -44,14 +44,16 @@ class Forest:
         )
 
 
-def grow_forest(source: Source, selection: Selection, limits: Limits, progress: Progress) -> Forest:
+def grow_forest(
+    data: TrainingData, selection: Selection, limits: Limits, progress: Progress
+) -> Forest:
     settings, count = selection.settings, _features_per_split(selection)
     progress(f"growing {settings.trees_to_grow} trees")
     bootstraps = [Bootstrap(number, settings.seed) for number in range(settings.trees_to_grow)]
-    grown = source.grown(
+    grown = data.grow_trees(
         [(replace(limits, draw=FeatureDraw(count, b.seed, b.number)), b) for b in bootstraps]
     )
-    criterion, grown = source.rows.criterion, [tree.pinned() for tree in grown]
+    criterion, grown = data.rows.criterion, [tree.with_fixed_thresholds() for tree in grown]
     kept = [i for i, tree in enumerate(grown) if criterion.present(tree.moments[ROOT].sums).any()]
     if not kept:
         raise AamrtError("No tree drew any row of so small a table. Raise n_trees.")

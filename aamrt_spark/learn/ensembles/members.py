@@ -12,11 +12,11 @@ from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.model.scoring import leaf_means
 from aamrt_spark.model.tree import Tree
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 
 
-def member_of(grown: Grown, tree: Tree, criterion: SquaredError, rate: float = 1.0) -> Member:
+def member_of(grown: BinnedTree, tree: Tree, criterion: SquaredError, rate: float = 1.0) -> Member:
     return Member(grown.cuts, np.array(list(leaf_means(tree, criterion.targets, rate).values())))
 
 

@@ -12,52 +12,58 @@ from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.learn.search.refinement import MoveRequest
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.stats.steps import RowsInMemory, Steps, asking, run, together
-from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
-from aamrt_spark.tree.training import Source
+from aamrt_spark.tree.training import TrainingData
 
 NEAR_EQUAL = 0.001  # of trees whose errors are this share apart, the shallower wins
-MOST_CLUSTERS_TO_REFINE = 256  # refining holds each row's cost about every centre
-_FEWEST_SAMPLED = 5  # with fewer of its rows in the sample, a leaf was as good as missed
+MAX_CLUSTERS_TO_REFINE = 256  # refining holds each row's cost about every centre
+_MIN_SAMPLED = 5  # with fewer of its rows in the sample, a leaf was as good as missed
 _SCALING_DRIFT = 1.25
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """`larger` extends `tree`, if that was asked for and is possible."""
 
-    tree: Grown
-    larger: Grown | None = None
+    tree: BinnedTree
+    larger: BinnedTree | None = None
 
 
-def search(source: Source, goal: Goal, refine: bool, spare_leaves: int) -> Found:
-    """The greedy tree, or with `refine` the best one found, extended to `spare_leaves`."""
-    rows, limits = source.rows, goal.limits
-    refine = refine and goal.n_clusters <= MOST_CLUSTERS_TO_REFINE
-    grower = source.grower(goal.leaf_each, with_examples=refine)
-    if not refine:
-        found = [Found(greedy := run(grower.grow(), rows))]
-    elif source.is_in_memory:
+def search(
+    data: TrainingData, goal: Goal, with_refinement: bool, spare_leaves: int
+) -> SearchResult:
+    """The greedy tree, or `with_refinement` the best one found, extended to `spare_leaves`."""
+    rows, limits = data.rows, goal.limits
+    with_refinement = with_refinement and goal.n_clusters <= MAX_CLUSTERS_TO_REFINE
+    grower = data.grower(goal.leaf_each, with_examples=with_refinement)
+    if not with_refinement:
+        found = [SearchResult(greedy := run(grower.grow(), rows))]
+    elif data.is_in_memory:
         greedy = run(grower.grow(), rows)
-        trees = [greedy, *propose(source.sample, goal, greedy.cuts)] if greedy.cuts else [greedy]
-        found = [Found(limits.applied_to(tree, rows.criterion)) for tree in trees]
+        trees = [greedy, *propose(data.sample, goal, greedy.cuts)] if greedy.cuts else [greedy]
+        found = [SearchResult(limits.enforce(tree, rows.criterion)) for tree in trees]
     else:
-        sample = source.sample
-        proposals = _proposals(sample, goal, grow_below({}, sample, goal.leaf_each))
-        checks = _checks(source, proposals, goal, spare_leaves)
+        sample = data.sample
+        proposals = _propose_with_margin(sample, goal, grow_below({}, sample, goal.leaf_each))
+        checks = _measure_all(data, proposals, goal, spare_leaves)
         greedy, *checked = run(together([grower.grow(), *checks]), rows)
         if mended := _mended_sample(sample, greedy, rows.criterion):
-            checks = _checks(source, _proposals(mended, goal, greedy), goal, spare_leaves)
+            checks = _measure_all(
+                data, _propose_with_margin(mended, goal, greedy), goal, spare_leaves
+            )
             checked += run(together(checks), rows)
-        found = [*(each for several in checked for each in several), Found(greedy)]
-    winner = _winner(found, greedy, rows.criterion)
+        found = [*(each for several in checked for each in several), SearchResult(greedy)]
+    winner = _select_best(found, greedy, rows.criterion)
     if winner.larger is None and len(winner.tree.leaves) < spare_leaves:
-        winner = run(_measured(source, winner.tree, goal, spare_leaves), rows)
+        winner = run(_measure_extended(data, winner.tree, goal, spare_leaves), rows)
     return replace(winner, tree=replace(winner.tree, shortfall=greedy.shortfall))
 
 
-def _winner(found: Sequence[Found], greedy: Grown, criterion: SquaredError) -> Found:
+def _select_best(
+    found: Sequence[SearchResult], greedy: BinnedTree, criterion: SquaredError
+) -> SearchResult:
     """Never worse than the greedy tree, nor short of its clusters."""
     errors = [
         each.tree.error(criterion) if each.tree.n_clusters >= greedy.n_clusters else math.inf
@@ -72,7 +78,7 @@ def _winner(found: Sequence[Found], greedy: Grown, criterion: SquaredError) -> F
     return found[min(close)[-1]]
 
 
-def _proposals(sample: RowsInMemory, goal: Goal, greedy: Grown) -> list[Grown]:
+def _propose_with_margin(sample: RowsInMemory, goal: Goal, greedy: BinnedTree) -> list[BinnedTree]:
     # A leaf that is just large enough in the sample is too small on all rows half the time.
     expected = goal.limits.min_leaf * len(sample.block)
     margin = 3 * math.sqrt(expected) / len(sample.block) if expected > 1 else 0.0
@@ -80,45 +86,51 @@ def _proposals(sample: RowsInMemory, goal: Goal, greedy: Grown) -> list[Grown]:
     return propose(sample, replace(goal, limits=limits), greedy.cuts) if greedy.cuts else []
 
 
-def _checks(
-    source: Source, proposals: Sequence[Grown], goal: Goal, spare_leaves: int
-) -> list[Steps[list[Found]]]:
+def _measure_all(
+    data: TrainingData, proposals: Sequence[BinnedTree], goal: Goal, spare_leaves: int
+) -> list[Steps[list[SearchResult]]]:
     return [
-        _checked(source, tree, goal, spare_leaves, rank == 0) for rank, tree in enumerate(proposals)
+        _measure_and_move(data, tree, goal, spare_leaves, rank == 0)
+        for rank, tree in enumerate(proposals)
     ]
 
 
-def _checked(
-    source: Source, proposal: Grown, goal: Goal, spare_leaves: int, may_move: bool
-) -> Steps[list[Found]]:
+def _measure_and_move(
+    data: TrainingData, proposal: BinnedTree, goal: Goal, spare_leaves: int, may_move: bool
+) -> Steps[list[SearchResult]]:
     """The proposal on all rows; and again with its cuts moved, if that is worth another scan."""
     if not may_move:
-        return [(yield from _measured(source, proposal, goal, spare_leaves))]
-    criterion = source.rows.criterion
+        return [(yield from _measure_extended(data, proposal, goal, spare_leaves))]
+    criterion = data.rows.criterion
     costs = criterion.centre_costs(proposal.centres(criterion))
     request = MoveRequest(Route(proposal.cuts), proposal.clusters, costs)
     found, histograms = yield from together(
-        [_measured(source, proposal, goal, spare_leaves), asking(request)]
+        [_measure_extended(data, proposal, goal, spare_leaves), asking(request)]
     )
-    min_leaf = goal.limits.min_leaf * source.rows.weight
+    min_leaf = goal.limits.min_leaf * data.rows.weight
     cuts, saving = request.moved(histograms, criterion.is_nominal, min_leaf)
-    if saving <= source.tolerance / 2 * found.tree.error(criterion):
+    if saving <= data.tolerance / 2 * found.tree.error(criterion):
         return [found]
-    return [found, (yield from _measured(source, replace(proposal, cuts=cuts), goal, spare_leaves))]
+    return [
+        found,
+        (yield from _measure_extended(data, replace(proposal, cuts=cuts), goal, spare_leaves)),
+    ]
 
 
-def _measured(source: Source, tree: Grown, goal: Goal, spare_leaves: int) -> Steps[Found]:
+def _measure_extended(
+    data: TrainingData, tree: BinnedTree, goal: Goal, spare_leaves: int
+) -> Steps[SearchResult]:
     """Any extension is drafted on the sample, so that one scan measures both trees."""
     cuts, groups = tree.cuts, tree.groups
     if len(tree.leaves) < spare_leaves:
         groups = None
-        cuts = grow_below(cuts, source.sample, replace(goal.limits, max_leaves=spare_leaves)).cuts
-    large = goal.limits.applied_to((yield from measure(cuts, groups)), source.rows.criterion)
-    return Found(large.keeping(tree.cuts), large if spare_leaves else None)
+        cuts = grow_below(cuts, data.sample, replace(goal.limits, max_leaves=spare_leaves)).cuts
+    large = goal.limits.enforce((yield from measure(cuts, groups)), data.rows.criterion)
+    return SearchResult(large.subtree(tree.cuts), large if spare_leaves else None)
 
 
 def _mended_sample(
-    sample: RowsInMemory, greedy: Grown, criterion: SquaredError
+    sample: RowsInMemory, greedy: BinnedTree, criterion: SquaredError
 ) -> RowsInMemory | None:
     """The sample with rows from the greedy leaves that it missed, under the true scaling.
 
@@ -126,7 +138,7 @@ def _mended_sample(
     """
     block = sample.block
     at_node, scale = block.route(greedy.cuts), block.weight / greedy.moments[ROOT].weight
-    missed = [leaf for leaf in greedy.leaves if len(at_node[leaf]) < _FEWEST_SAMPLED]
+    missed = [leaf for leaf in greedy.leaves if len(at_node[leaf]) < _MIN_SAMPLED]
     before, after = sample.criterion.factors, criterion.factors
     if not missed and np.all(
         np.maximum(before, after) <= _SCALING_DRIFT * np.minimum(before, after)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aamrt_spark.backends.executor.block import Cuts
-from aamrt_spark.learn.search.extra_leaves import expanded
+from aamrt_spark.learn.search.extra_leaves import add_leaves
 from aamrt_spark.learn.search.guided import Guide
 from aamrt_spark.learn.search.kmeans import k_means_optima, nearest_optimum
-from aamrt_spark.learn.search.refinement import refined
+from aamrt_spark.learn.search.refinement import refine
 from aamrt_spark.prepare.geometry import deviations
 from aamrt_spark.stats.steps import RowsInMemory, run
-from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 
@@ -22,11 +22,11 @@ _FINAL_CELLS = 2_000_000
 _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
-_MOST_CLUSTERS_TO_GUIDE = 100  # guidance costs the square of their number
+_MAX_CLUSTERS_TO_GUIDE = 100  # guidance costs the square of their number
 _STARTS = 10
 _FINALISTS = 4
 _PROPOSALS = 2
-_WORTH_MEASURING = 0.005  # a proposal's error is within this share of the best one's
+_MAX_EXCESS_ERROR = 0.005  # a proposal's error is within this share of the best one's
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Goal:
         return replace(self.limits, max_leaves=self.n_clusters)
 
 
-def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[Grown]:
+def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     """A few good trees, the best first, with their figures on the sample."""
     start = run(measure(greedy), sample)
     need = _need(start, sample)
@@ -53,59 +53,61 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[Grown]:
     ]
     by_size = {size: _thinned(sample, need, size, goal.seed) for size in sizes}
     few, many = (by_size[size] for size in sizes)
-    is_guided = goal.guided and goal.n_clusters <= _MOST_CLUSTERS_TO_GUIDE
+    is_guided = goal.guided and goal.n_clusters <= _MAX_CLUSTERS_TO_GUIDE
     guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
 
     starts = (run(measure(cuts), few) for cuts in (greedy, *_guided_trees(few, guides, goal)))
     trees = _best(
-        [_improved(tree.cuts, few, goal) for tree in _best(starts, few, _STARTS)], few, _FINALISTS
+        [_improve(tree.cuts, few, goal) for tree in _best(starts, few, _STARTS)], few, _FINALISTS
     )
-    trees = _best([*trees, *(_regrown(tree, few, goal) for tree in trees)], few, _FINALISTS)
+    trees = _best([*trees, *(_regrow(tree, few, goal) for tree in trees)], few, _FINALISTS)
     if many is not few:
-        trees = _best([_improved(tree.cuts, many, goal) for tree in trees], many, _FINALISTS)
+        trees = _best([_improve(tree.cuts, many, goal) for tree in trees], many, _FINALISTS)
     if guides:  # the best tree's own centres often guide a better one
         own = trees[0].centres(many.criterion)
         again = (Guide(many, aim, goal.limits).tree() for aim in (own, nearest_optimum(own, many)))
-        trees = _best([*trees, *(_improved(cuts, many, goal) for cuts in again)], many, _FINALISTS)
+        trees = _best([*trees, *(_improve(cuts, many, goal) for cuts in again)], many, _FINALISTS)
     if goal.limits.max_leaves > goal.n_clusters:
         aims = [(tree, tree.centres(many.criterion)) for tree in trees[:2]]
         aims += [(tree, centres) for tree in trees[:2] for centres in guides[:1]]
-        trees += [expanded(tree, many, goal.limits, centres) for tree, centres in aims]
+        trees += [add_leaves(tree, many, goal.limits, centres) for tree, centres in aims]
     trees = _best(trees, many, _PROPOSALS)
     least = trees[0].error(many.criterion)
-    trees = [t for t in trees if t.error(many.criterion) <= least * (1 + _WORTH_MEASURING)]
+    trees = [t for t in trees if t.error(many.criterion) <= least * (1 + _MAX_EXCESS_ERROR)]
     if sample is many:
         return trees
     on_sample = (run(measure(tree.cuts, tree.groups), sample) for tree in trees)
-    return _best((refined(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
+    return _best((refine(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
 
 
-def _best(trees: Iterable[Grown], rows: RowsInMemory, most: int | None = None) -> list[Grown]:
+def _best(
+    trees: Iterable[BinnedTree], rows: RowsInMemory, most: int | None = None
+) -> list[BinnedTree]:
     """By error. Of trees that divide the rows alike, only the shallowest is kept."""
-    by_error: dict[float, Grown] = {}
+    by_error: dict[float, BinnedTree] = {}
     for tree in sorted(trees, key=lambda tree: tree.depths):
         by_error.setdefault(float(f"{tree.error(rows.criterion):.9e}"), tree)
     return [by_error[error] for error in sorted(by_error)[:most]]
 
 
-def _improved(cuts: Cuts, rows: RowsInMemory, goal: Goal) -> Grown:
-    tree = goal.limits.applied_to(run(measure(cuts), rows), rows.criterion)
+def _improve(cuts: Cuts, rows: RowsInMemory, goal: Goal) -> BinnedTree:
+    tree = goal.limits.enforce(run(measure(cuts), rows), rows.criterion)
     if len(tree.leaves) < goal.n_clusters:
         tree = grow_below(tree.cuts, rows, goal.leaf_each)
-    return refined(tree, rows, goal.limits.min_leaf)
+    return refine(tree, rows, goal.limits.min_leaf)
 
 
-def _regrown(tree: Grown, rows: RowsInMemory, goal: Goal) -> Grown:
+def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
     """Refining keeps a tree's shape. This regrows its last level, so that a leaf can move."""
     upper = {n: cut for n, cut in tree.cuts.items() if 2 * n in tree.cuts or 2 * n + 1 in tree.cuts}
     spare = replace(goal.limits, max_leaves=goal.n_clusters + 2 + goal.n_clusters // 2)
     large = grow_below(upper, rows, spare)
     size = min(goal.n_clusters, len(large.leaves))
-    kept = large.keeping(large.subtrees(rows.criterion).splits(size))
-    return refined(kept, rows, goal.limits.min_leaf)
+    kept = large.subtree(large.subtrees(rows.criterion).splits(size))
+    return refine(kept, rows, goal.limits.min_leaf)
 
 
-def _need(tree: Grown, rows: RowsInMemory) -> np.ndarray:
+def _need(tree: BinnedTree, rows: RowsInMemory) -> np.ndarray:
     """How much each row matters: far-off rows and the rows of small leaves matter most."""
     block = rows.block
     labels = block.labels(tree.cuts, tree.clusters)

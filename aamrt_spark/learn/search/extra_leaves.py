@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.backends.executor.kernels import Moments
-from aamrt_spark.learn.search.refinement import refined
+from aamrt_spark.learn.search.refinement import refine
 from aamrt_spark.stats.steps import RowsInMemory
-from aamrt_spark.tree.binned_tree import Grown
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
@@ -42,27 +42,31 @@ class _NearestCentre(SquaredError):
         return costs - costs.mean(axis=1, keepdims=True)
 
 
-def expanded(grown: Grown, rows: RowsInMemory, limits: Limits, centres: np.ndarray) -> Grown:
+def add_leaves(
+    grown: BinnedTree, rows: RowsInMemory, limits: Limits, centres: np.ndarray
+) -> BinnedTree:
     """Grow to `limits.max_leaves` in stages, refining after each. The first aims at `centres`."""
     start = len(grown.leaves)
     targets = np.linspace(start, limits.max_leaves, _STAGES + 1)[1:].round().astype(int).tolist()
     for n_leaves in (*targets, limits.max_leaves):
         stage = replace(limits, max_leaves=n_leaves, min_gain=0.0, alpha=0.0)
-        larger = _towards(centres, grown, rows, stage)
+        larger = _grow_towards(centres, grown, rows, stage)
         if larger.n_clusters == len(centres):
-            grown = refined(larger, rows, limits.min_leaf)
+            grown = refine(larger, rows, limits.min_leaf)
         centres = grown.centres(rows.criterion)
     return grown
 
 
-def _towards(centres: np.ndarray, grown: Grown, rows: RowsInMemory, limits: Limits) -> Grown:
+def _grow_towards(
+    centres: np.ndarray, grown: BinnedTree, rows: RowsInMemory, limits: Limits
+) -> BinnedTree:
     criterion = _NearestCentre(rows.criterion, centres)
     view = replace(rows.block, encoding=criterion.encoding)
     spare = replace(limits, max_leaves=int(limits.max_leaves * _OVERGROWTH))
     large = grow_below(grown.cuts, RowsInMemory(view, criterion), spare)
     subtrees = large.subtrees(criterion)
     errors = subtrees.errors[: limits.max_leaves]
-    kept = large.keeping(subtrees.splits(1 + int(np.argmax(errors <= errors[-1] * (1 + 1e-9)))))
+    kept = large.subtree(subtrees.splits(1 + int(np.argmax(errors <= errors[-1] * (1 + 1e-9)))))
     return replace(
         kept, groups={leaf: criterion.nearest(kept.moments[leaf]) for leaf in kept.leaves}
     )

@@ -16,8 +16,10 @@ from aamrt_spark.stats.steps import RowsInMemory
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.splitter import first_best, ordered_cut
 
-_MOST_FEATURES = 32  # tried at a node: those along which its centres lie furthest apart
-_APART = 0.1  # how far apart two centres' shares of the categories must lie for a cut between them
+_MAX_FEATURES = 32  # tried at a node: those along which its centres lie furthest apart
+_MIN_CENTRE_DISTANCE = (
+    0.1  # how far apart two centres' shares of the categories must lie for a cut between them
+)
 
 
 class _Option(NamedTuple):
@@ -65,7 +67,7 @@ class Guide:
         """The cheapest cut for each number of centres on the left."""
         places = self._places[:, centres]
         apart = places.var(axis=1) / self._spreads
-        features = np.sort(np.argsort(-apart, kind="stable")[:_MOST_FEATURES])
+        features = np.sort(np.argsort(-apart, kind="stable")[:_MAX_FEATURES])
         orders = np.argsort(places[features], axis=1, kind="stable")
         costs, n_bins = self._costs[centres].take(rows, axis=1), self._block.encoding.n_bins
         n_cuts, ones, starts = len(centres) - 1, np.ones(len(rows)), np.arange(len(rows) + 1)
@@ -99,7 +101,7 @@ class Guide:
         nominal = self._is_nominal[features]
         totals[nominal] = np.minimum(extra[nominal], 0).sum(axis=1, keepdims=True)
         on_left[nominal] = (weights * prefers_left)[nominal].sum(axis=1, keepdims=True)
-        allowed[nominal] = np.diff(ordered[nominal]) > _APART
+        allowed[nominal] = np.diff(ordered[nominal]) > _MIN_CENTRE_DISTANCE
         allowed &= np.minimum(on_left, lines[-1].sum() - on_left) >= self._min_leaf
         totals = np.where(allowed, totals + all_right[:, None], np.inf).reshape(-1, n_cuts)
 

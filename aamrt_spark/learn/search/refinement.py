@@ -15,12 +15,12 @@ from aamrt_spark.backends.executor.block import Block, Cut, Cuts, Encoding
 from aamrt_spark.backends.executor.kernels import Route, bin_sums
 from aamrt_spark.model.tree import ROOT, depth_of, is_below, leaves_of
 from aamrt_spark.stats.steps import RowsInMemory, run
-from aamrt_spark.tree.binned_tree import Grown, measure
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.splitter import TIE, Splitter
 
 T = TypeVar("T")
-_MOST_ROUNDS = 12
-_SETTLED = 1e-4  # a round that removes less than this share of the error is the last
+_MAX_ROUNDS = 12
+_CONVERGENCE = 1e-4  # a round that removes less than this share of the error is the last
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,23 @@ def best_move(
     return Move(best.cut, swapped < kept, saving)
 
 
-def refined(grown: Grown, rows: RowsInMemory, min_leaf: float) -> Grown:
+def refine(grown: BinnedTree, rows: RowsInMemory, min_leaf: float) -> BinnedTree:
     """`min_leaf` is a share of the rows."""
     error = grown.error(rows.criterion)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         cuts, clusters = _one_round(grown, rows, min_leaf * rows.weight)
         if cuts == grown.cuts:
             break
         grown = run(measure(cuts, clusters), rows)
         before, error = error, grown.error(rows.criterion)
-        if before - error <= _SETTLED * error:
+        if before - error <= _CONVERGENCE * error:
             break
     return grown
 
 
-def _one_round(grown: Grown, rows: RowsInMemory, min_leaf: float) -> tuple[Cuts, dict[int, int]]:
+def _one_round(
+    grown: BinnedTree, rows: RowsInMemory, min_leaf: float
+) -> tuple[Cuts, dict[int, int]]:
     block, criterion = rows.block, rows.criterion
     costs = block.values @ criterion.centre_costs(grown.centres(criterion))
     cuts, clusters = dict(grown.cuts), grown.clusters
@@ -91,7 +93,7 @@ def _one_round(grown: Grown, rows: RowsInMemory, min_leaf: float) -> tuple[Cuts,
             if sizes.min() > 0 and sizes.min() >= min_leaf * (1 - TIE):
                 cuts[node] = move.cut
                 if move.swaps:
-                    cuts, clusters = _swapped(cuts, node), _swapped(clusters, node)
+                    cuts, clusters = _swap_subtrees(cuts, node), _swap_subtrees(clusters, node)
         left = block.goes_left(cuts[node], members)
         stack += [(2 * node, members.compress(left)), (2 * node + 1, members.compress(~left))]
     return cuts, clusters
@@ -113,7 +115,7 @@ def _detours(
     return left, right, costs.take(starts + owner[left]) - costs.take(starts + owner[right])
 
 
-def _swapped(by_node: Mapping[int, T], top: int) -> dict[int, T]:
+def _swap_subtrees(by_node: Mapping[int, T], top: int) -> dict[int, T]:
     def moved(node: int) -> int:
         steps = depth_of(node) - depth_of(top)
         return node ^ (1 << steps - 1) if steps > 0 and is_below(node, top) else node

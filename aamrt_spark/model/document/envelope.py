@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from aamrt_spark.model.clusters import checked_names
+from aamrt_spark.model.clusters import validate_names
 from aamrt_spark.model.document.trees import read_tree, write_tree
 from aamrt_spark.model.document.values import (
     amounts,
@@ -37,7 +37,7 @@ def write(fit: Fit) -> str:
         "version": VERSION,
         "task": fit.task,
         "features": [asdict(feature) for feature in fit.features],
-        "sampled_gaps": fit.sampled_gaps,
+        "sampled_gaps": fit.sampled_missing,
         "targets": [asdict(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
@@ -181,7 +181,7 @@ def _read_lineage(entry: Any, tree: Tree) -> Lineage:
     names, next_id = each(as_text, entry["names"]), as_count(entry["next_id"])
     fits = [len(line) for line in moves] == [tree.n_clusters] * len(ids) and next_id < 2**31
     require(fits, "its lineage does not fit the model")
-    return Lineage(next_id, ids, checked_names(names, len(ids)), moves)
+    return Lineage(next_id, ids, validate_names(names, len(ids)), moves)
 
 
 def _read_fit(body: dict[str, Any]) -> Fit:
@@ -199,16 +199,16 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         targets,
         tree,
         larger,
-        checked_names(names, tree.n_clusters if body["task"] == "clusters" else 0),
+        validate_names(names, tree.n_clusters if body["task"] == "clusters" else 0),
         None if choice is None else _read_size_choice(choice),
         Effort(**effort),
         each(as_text, body["notes"]),
         of_type(dict, body["settings"]),
         as_word(body["task"], Task),
         lineage=None if body["lineage"] is None else _read_lineage(body["lineage"], tree),
-        sampled_gaps=amounts(body["sampled_gaps"]),
+        sampled_missing=amounts(body["sampled_gaps"]),
     )
-    require(len(fit.sampled_gaps) == len(features), "its gaps do not fit its features")
+    require(len(fit.sampled_missing) == len(features), "its gaps do not fit its features")
     next_id = fit.lineage.next_id if fit.lineage else tree.n_clusters
     require(tree.cluster_ids[-1] < next_id, "its cluster ids have gaps")
     _check_targets(fit)

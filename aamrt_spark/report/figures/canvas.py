@@ -18,7 +18,7 @@ from aamrt_spark.report.palette import FAINT, INK, cluster_colour, ink_on
 from aamrt_spark.report.words import plain
 
 POINTS = 10
-MOST_LEAVES = 64
+MAX_PLOTTED_LEAVES = 64
 
 
 class Picture(Figure):
@@ -70,8 +70,10 @@ def badge(axes: Axes, x: float, y: float, cluster: int) -> None:
 def check_drawable(fit: Fit, count: int) -> None:
     if fit.is_many_trees:
         raise AamrtError("This plot needs a single tree, and the model is an ensemble.")
-    if count > MOST_LEAVES:
-        raise AamrtError(f"This plot has room for {MOST_LEAVES} leaves, not {count}. Prune first.")
+    if count > MAX_PLOTTED_LEAVES:
+        raise AamrtError(
+            f"This plot has room for {MAX_PLOTTED_LEAVES} leaves, not {count}. Prune first."
+        )
 
 
 def as_svg(figure: Figure) -> bytes:

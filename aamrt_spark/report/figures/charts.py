@@ -17,8 +17,8 @@ from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.traits import Trait, percent, strongest
 
 _LINE = 0.4  # inches
-_MOST_FEATURES = 20
-_MOST_TRAITS = 8
+_MAX_FEATURES = 20
+_MAX_TRAITS = 8
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#4A9BD4", "#FFFFFF", "#EE8A3C"])
 _CRITERIA = {"cv": "cross-validated error", "calinski_harabasz": "Calinski-Harabasz index"}
 
@@ -61,7 +61,7 @@ def size_curve(fit: Fit) -> Figure:
 
 def importance(fit: Fit) -> Figure:
     removed, rivalled = importance_of(fit)
-    order = np.argsort(-rivalled, kind="stable")[:_MOST_FEATURES]
+    order = np.argsort(-rivalled, kind="stable")[:_MAX_FEATURES]
     figure, (axes,) = chart(8, 1.2 + 0.33 * len(order))
     places = np.arange(len(order))
     axes.barh(places, removed[order], 0.7, color=BELOW, label="by its own splits", zorder=2)
@@ -76,7 +76,7 @@ def importance(fit: Fit) -> Figure:
 
 def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     check_drawable(fit, fit.tree.n_clusters)
-    traits, n_lines = strongest(traits, fit, _MOST_TRAITS), 1 + fit.tree.n_clusters
+    traits, n_lines = strongest(traits, fit, _MAX_TRAITS), 1 + fit.tree.n_clusters
     figure, (axes,) = chart(max(7, 3.2 + 1.02 * len(traits)), 1.3 + _LINE * n_lines)
     shades = np.zeros((n_lines, max(1, len(traits))))
     for column, trait in enumerate(traits):

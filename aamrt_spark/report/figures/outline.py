@@ -18,7 +18,7 @@ from aamrt_spark.report.traits import Trait, percent, strongest, traits_of_fit
 from aamrt_spark.report.words import node_test
 
 _LINE, _INDENT, _MARGIN = 0.42, 0.22, 0.15
-_TRAIT_WIDTH, _MOST_TRAITS = 1.0, 4
+_TRAIT_WIDTH, _MAX_TRAITS = 1.0, 4
 _FULL_BAR = 2.0  # standard deviations
 
 
@@ -32,7 +32,7 @@ def tree(fit: Fit) -> Figure:
         else leaf_predictions(fit)
     )
     results = {leaf: fitted(text, 32) for leaf, text in results.items()}
-    traits = strongest(traits_of_fit(fit), fit, _MOST_TRAITS) if fit.tree.splits else []
+    traits = strongest(traits_of_fit(fit), fit, _MAX_TRAITS) if fit.tree.splits else []
     starts = {node: _MARGIN + _INDENT * depth_of(node) for node in nodes}
     share_x = max(starts[node] + inches(tests[node]) for node in nodes) + 0.75
     result_x = share_x + (0.7 if is_clustering else 0.3)
