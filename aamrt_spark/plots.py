@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from aamrt_spark.api import Model, Predictor
 from aamrt_spark.backends import backend_for
+from aamrt_spark.evaluate.partition import label_sample
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
-from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report import figures
@@ -55,7 +55,7 @@ def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None
     """A sample on two features, with the cuts, or on its principal "components"."""
     fit, backend = _clustering(model), backend_for(table)
     names = profile_columns(backend, [feature.name for feature in fit.columns])
-    sample, clusters, _ = Labelling.of(backend, fit).read(sample_for_profile(backend, fit, names))
+    sample, clusters = label_sample(backend, fit, sample_for_profile(backend, fit, names))
     return figures.plane(fit, plane_of(fit, sample, clusters, axes))
 
 

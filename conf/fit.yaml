@@ -32,7 +32,7 @@ scale:                # standard, robust, range, log, rank or none; or per colum
 # The tree.
 search: refined       # or greedy, the classic algorithm
 max_leaves:           # above n_clusters, lets a cluster be several rules
-max_depth: 30
+max_depth:            # 30 when empty; if set, a tree that predicts grows this deep
 min_leaf_size: 1      # rows, or a share of all rows when below 1
 min_split_size: 2
 min_gain: 0.0         # the least share of the total error that a split removes

@@ -1,4 +1,4 @@
-"""Fitted models, as users hold them."""
+"""What users hold: the estimators, and the fitted `Model` and `Predictor`."""
 
 import os
 from pathlib import Path

@@ -1,42 +1,23 @@
-"""The estimators: settings in, a fitted model out. docs/settings.md lists every keyword."""
+"""The estimators: settings in, a fitted model out. Defaults, checks and help are in `settings/`."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
-from inspect import signature
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from aamrt_spark.api import Model, Predictor, model_of
-from aamrt_spark.backends import backend_for
-from aamrt_spark.evaluate.matching import check_previous, match_clusters
-from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.settings import KIND_SETTINGS, Settings
+from aamrt_spark.api import Model, Predictor
+from aamrt_spark.api.fitting import fit_model
+from aamrt_spark.api.parameters import Parameters, parameters, refuse_keywords, settings_of_kind
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.fit import Method
+from aamrt_spark.model.targets import Scale
+from aamrt_spark.settings import KIND_SETTINGS, Criterion, CvRule, Search, Settings, SizeRule
+from aamrt_spark.stats.steps import Progress
 
 Result = TypeVar("Result", Model, Predictor)
-Progress = Callable[[str], None]
 
 
-def fit_model(
-    table: Any, settings: Settings, progress: Progress | None = None, previous: Model | None = None
-) -> Any:
-    from aamrt_spark.learn.fitting import fit_table  # scoring needs none of this
-
-    backend = backend_for(table)
-    if previous is not None:
-        if not isinstance(previous, Model) or settings.predicts:
-            raise AamrtError("previous is for a clustering, and must be a Model: see load_model.")
-        check_previous(backend, previous._fit)
-    fit = fit_table(backend, settings, progress)
-    if previous is not None:
-        fit = match_clusters(backend, fit, previous._fit)
-    for note in fit.notes:
-        warnings.warn(note, AamrtWarning, stacklevel=3)
-    return model_of(fit)
-
-
-class _Estimator(Generic[Result]):
-    _settings: Settings
-
+class _Estimator(Parameters, Generic[Result]):
     def fit(
         self, table: Any, *, previous: Model | None = None, progress: Progress | None = None
     ) -> Result:
@@ -49,94 +30,172 @@ class _Estimator(Generic[Result]):
         return fit_model(table, self._settings, progress, previous)
 
     def __repr__(self) -> str:
-        values = ((setting, getattr(self._settings, setting.name)) for setting in fields(Settings))
-        given = {s.name: f"{s.name}={value!r}" for s, value in values if value != s.default}
-        if given.pop("ensemble", None):
-            own: list[str] = [given.pop(n) for n in signature(type(self)).parameters if n in given]
-            kind = "CART" if "target" in given else "MRT" if "targets" in given else "AAMRT"
-            tree = f"{kind}({', '.join(given.values())})"
-            return f"{type(self).__name__}({', '.join([tree, *own])})"
-        return f"{type(self).__name__}({', '.join(given.values())})"
+        settings, defaults = vars(self._settings), vars(Settings())
+        own = (name for name in settings if name in self._names)
+        given = [f"{name}={settings[name]!r}" for name in own if settings[name] != defaults[name]]
+        if "estimator" in self._names:
+            given.insert(0, repr(self.get_params()["estimator"]))
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    @property
+    def _settings(self) -> Settings:
+        return self._validated
+
+    def _validate(self, own: Mapping[str, Any], others: Mapping[str, Any]) -> Settings:
+        kind = {name: value for name, value in own.items() if name in KIND_SETTINGS}
+        given = {name: value for name, value in own.items() if name not in kind}
+        return settings_of_kind(kind, {**given, **others})
 
 
 class AAMRT(_Estimator[Model]):
     """Clusters a table with a regression tree whose targets are its own features."""
 
-    def __init__(self, n_clusters: int | str = Settings.n_clusters, **settings: Any) -> None:
-        self._settings = _of_kind({}, {"n_clusters": n_clusters, **settings})
+    @parameters
+    def __init__(
+        self,
+        n_clusters: int | SizeRule = Settings.n_clusters,
+        *,
+        features: Sequence[str] | None = Settings.features,
+        exclude: Sequence[str] = Settings.exclude,
+        nominal: Sequence[str] = Settings.nominal,
+        ordinal: Mapping[str, Sequence[Value]] | None = Settings.ordinal,
+        weights: Mapping[str, float] | None = Settings.weights,
+        row_weights: str | None = Settings.row_weights,
+        scale: Scale | Mapping[str, Scale] | None = Settings.scale,
+        search: Search = Settings.search,
+        max_leaves: int | None = Settings.max_leaves,
+        max_clusters: int = Settings.max_clusters,
+        max_depth: int | None = Settings.max_depth,
+        min_leaf_size: float = Settings.min_leaf_size,
+        min_split_size: int = Settings.min_split_size,
+        min_gain: float = Settings.min_gain,
+        alpha: float | None = Settings.alpha,
+        cv_folds: int = Settings.cv_folds,
+        cv_rule: CvRule = Settings.cv_rule,
+        max_bins: int = Settings.max_bins,
+        max_categories: int = Settings.max_categories,
+        sample_size: int = Settings.sample_size,
+        tolerance: float = Settings.tolerance,
+        memory_mb: float = Settings.memory_mb,
+        cache: bool | None = Settings.cache,
+        seed: int = Settings.seed,
+    ) -> None: ...
 
 
 class MRT(_Estimator[Predictor]):
     """A multivariate regression tree: predicts numeric or nominal `targets` from other columns."""
 
-    def __init__(self, targets: Sequence[str], **settings: Any) -> None:
-        self._settings = _of_kind({"targets": targets}, settings)
+    @parameters
+    def __init__(
+        self,
+        targets: Sequence[str],
+        *,
+        n_leaves: int | Literal["cv"] = Settings.n_leaves,
+        features: Sequence[str] | None = Settings.features,
+        exclude: Sequence[str] = Settings.exclude,
+        nominal: Sequence[str] = Settings.nominal,
+        ordinal: Mapping[str, Sequence[Value]] | None = Settings.ordinal,
+        weights: Mapping[str, float] | None = Settings.weights,
+        row_weights: str | None = Settings.row_weights,
+        scale: Scale | Mapping[str, Scale] | None = Settings.scale,
+        max_leaves: int | None = Settings.max_leaves,
+        max_depth: int | None = Settings.max_depth,
+        min_leaf_size: float = Settings.min_leaf_size,
+        min_split_size: int = Settings.min_split_size,
+        min_gain: float = Settings.min_gain,
+        alpha: float | None = Settings.alpha,
+        cv_folds: int = Settings.cv_folds,
+        cv_rule: CvRule = Settings.cv_rule,
+        max_bins: int = Settings.max_bins,
+        max_categories: int = Settings.max_categories,
+        sample_size: int = Settings.sample_size,
+        tolerance: float = Settings.tolerance,
+        memory_mb: float = Settings.memory_mb,
+        cache: bool | None = Settings.cache,
+        seed: int = Settings.seed,
+    ) -> None: ...
 
 
 class CART(_Estimator[Predictor]):
     """A regression tree for a numeric `target`, or a classification tree for a nominal one."""
 
-    def __init__(self, target: str, **settings: Any) -> None:
-        self._settings = _of_kind({"target": target}, settings)
+    @parameters
+    def __init__(
+        self,
+        target: str,
+        *,
+        criterion: Criterion | None = Settings.criterion,
+        n_leaves: int | Literal["cv"] = Settings.n_leaves,
+        features: Sequence[str] | None = Settings.features,
+        exclude: Sequence[str] = Settings.exclude,
+        nominal: Sequence[str] = Settings.nominal,
+        ordinal: Mapping[str, Sequence[Value]] | None = Settings.ordinal,
+        weights: Mapping[str, float] | None = Settings.weights,
+        row_weights: str | None = Settings.row_weights,
+        scale: Scale | Mapping[str, Scale] | None = Settings.scale,
+        max_leaves: int | None = Settings.max_leaves,
+        max_depth: int | None = Settings.max_depth,
+        min_leaf_size: float = Settings.min_leaf_size,
+        min_split_size: int = Settings.min_split_size,
+        min_gain: float = Settings.min_gain,
+        alpha: float | None = Settings.alpha,
+        cv_folds: int = Settings.cv_folds,
+        cv_rule: CvRule = Settings.cv_rule,
+        max_bins: int = Settings.max_bins,
+        max_categories: int = Settings.max_categories,
+        sample_size: int = Settings.sample_size,
+        tolerance: float = Settings.tolerance,
+        memory_mb: float = Settings.memory_mb,
+        cache: bool | None = Settings.cache,
+        seed: int = Settings.seed,
+    ) -> None: ...
 
 
-class RandomForest(_Estimator[Result]):
+class _Ensemble(_Estimator[Result]):
+    _METHOD: ClassVar[Method]
+
+    @property
+    def _settings(self) -> Settings:
+        """Anew each time, since the estimator inside may have changed."""
+        return self._validate(self.get_params(deep=False), {})
+
+    def _validate(self, own: Mapping[str, Any], others: Mapping[str, Any]) -> Settings:
+        refuse_keywords(self, own, others)
+        settings = dict(own)
+        estimator = settings.pop("estimator")
+        if not isinstance(estimator, AAMRT | MRT | CART):
+            raise AamrtError(
+                f"An ensemble is made from an estimator, such as CART(target='price'), not from "
+                f"{type(estimator).__name__}."
+            )
+        return replace(estimator._settings, ensemble=self._METHOD, **settings)
+
+
+class RandomForest(_Ensemble[Result]):
     """Many trees like `estimator`'s, averaged. Of an `AAMRT`, their consensus as one tree."""
 
+    _METHOD = "forest"
+
+    @parameters
     def __init__(
         self,
         estimator: _Estimator[Result],
         *,
         n_trees: int | None = Settings.n_trees,
         max_features: float | None = Settings.max_features,
-    ) -> None:
-        self._settings = _ensemble(estimator, "forest", n_trees=n_trees, max_features=max_features)
+    ) -> None: ...
 
 
-class GradientBoosting(_Estimator[Predictor]):
+class GradientBoosting(_Ensemble[Predictor]):
     """Small trees like `estimator`'s, each fitted to what those before it left unexplained."""
 
+    _METHOD = "boosting"
+
+    @parameters
     def __init__(
         self,
         estimator: MRT | CART,
         *,
         n_trees: int | None = Settings.n_trees,
         learning_rate: float = Settings.learning_rate,
-    ) -> None:
-        self._settings = _ensemble(
-            estimator, "boosting", n_trees=n_trees, learning_rate=learning_rate
-        )
-
-
-def explain_labels(table: Any, labels: str, **settings: Any) -> Predictor:
-    """A small tree that describes the clusters in the column `labels`; see its `fidelity`."""
-    return fit_model(table, _of_kind({"explain": labels}, settings))
-
-
-def select_variables(table: Any, targets: Sequence[str] = (), **settings: Any) -> list[str]:
-    """The features that tell more about `targets`, or with none about clusters, than noise does."""
-    from aamrt_spark.learn.fitting import find_relevant
-
-    kind = {"targets": targets} if Settings(targets=targets).predicts else {}
-    names, notes = find_relevant(backend_for(table), _of_kind(kind, settings))
-    for note in notes:
-        warnings.warn(note, AamrtWarning, stacklevel=2)
-    return names
-
-
-def _of_kind(kind: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
-    for name in KIND_SETTINGS:
-        if name in given:
-            raise AamrtError(f"{name} is not a keyword here. Use {KIND_SETTINGS[name]}.")
-    if kind and not Settings(**kind).predicts:
-        raise AamrtError("There is nothing to predict. Name a column.")
-    return Settings.from_mapping({**kind, **given})
-
-
-def _ensemble(estimator: object, method: str, **settings: Any) -> Settings:
-    if not isinstance(estimator, AAMRT | MRT | CART):
-        raise AamrtError(
-            f"An ensemble is made from an estimator, such as CART(target='price'), not from "
-            f"{type(estimator).__name__}."
-        )
-    return replace(estimator._settings, ensemble=method, **settings)
+    ) -> None: ...

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -12,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark.backends import LocalBackend, is_spark
-from aamrt_spark.model import atomic, contributions, document
+from aamrt_spark.io.atomic import write_files
+from aamrt_spark.model import contributions, document
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
@@ -77,9 +79,9 @@ class Fitted:
         splits that other features won, so the twin of a chosen column is not hidden. For classes
         the error is the criterion's impurity, and for a consensus it is that of the forest.
         """
-        removed, rivalled = contributions.importance_of(self._fit)
+        removed, potential = contributions.importance_of(self._fit)
         index = pd.Index(self.features, name="feature")
-        table = pd.DataFrame({"importance": rivalled, "removed": removed}, index)
+        table = pd.DataFrame({"importance": potential, "removed": removed}, index)
         return table.sort_values(["importance", "removed"], ascending=False, kind="stable")
 
     @property
@@ -152,7 +154,7 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all."""
-        atomic.write_text(path, self.to_json())
+        write_files({Path(path): self.to_json()})
 
     @property
     def _tree(self) -> Tree:
@@ -183,7 +185,7 @@ class Fitted:
 def read_fit(text: str | bytes) -> Fit:
     fit = document.read(text)
     try:
-        Settings.from_mapping(fit.settings)
+        Settings.from_recorded(fit.settings)
     except AamrtError as error:
         raise AamrtError(
             f"The model file is damaged: its settings are not valid. {error}"

@@ -1,11 +1,11 @@
-"""Where the rows live. An backend runs a pure function over Arrow batches and adds the results."""
+"""Where the rows live. A backend answers the requests of `stats/` for one table."""
 
 from typing import Any
 
-from aamrt_spark.backends.base import Backend
 from aamrt_spark.backends.local import LocalBackend
+from aamrt_spark.stats.backend import Backend
 
-__all__ = ["Backend", "LocalBackend", "backend_for", "is_spark"]
+__all__ = ["LocalBackend", "backend_for", "is_spark"]
 
 
 def is_spark(table: Any) -> bool:

@@ -1,45 +1,67 @@
-"""What both engines promise."""
+"""What the local and Spark backends share: they answer requests from Arrow batches, with NumPy."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
 
-import pyarrow as pa
+from aamrt_spark.backends.executor.cells import Cells
+from aamrt_spark.backends.executor.encoder import encode
+from aamrt_spark.backends.executor.scan import Gather, Pack, Scan
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.stats.backend import Answers
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.requests import Request, columns_read
 
-from aamrt_spark.model.features import ColumnType
-
-# Turns a batch into keyed results. Results with one key are added with `+`, in a fixed order.
-Gather = Callable[[pa.Table], Iterable[tuple[Hashable, Any]]]
-Pack = Callable[[pa.Table], pa.Array]  # turns a batch into binary cells
-
-
-class Backend(Protocol):
-    @property
-    def names(self) -> list[str]:
-        """The table's columns."""
-
-    def type_of(self, name: str) -> ColumnType | None: ...
-
-    def count(self) -> int: ...
-
-    def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
-        """All rows if there are at most `size`; otherwise about that many, drawn uniformly."""
-
-    def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
-        """The sum of `gather` over all rows, taken about `batch_rows` at a time."""
-
-    def pays_to_cache(self, names: Sequence[str]) -> bool:
-        """Whether a cache of these columns costs less than reading them a second time."""
-
-    def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
-        """Keep these columns at hand within the context, where the platform allows it."""
-
-    def packed(
-        self, names: Sequence[str], pack: Pack, batch_rows: int
-    ) -> AbstractContextManager["Backend | None"]:
-        """An backend over every batch's cells, cached and in order; None if caching is refused."""
+_BATCH_CELLS = 1 << 21  # with fewer, making and adding each batch's histograms costs too much
+_MIN_BATCH_ROWS = 7000  # of a wide table, or the work per column would dominate
+_UNENCODED_BATCH_ROWS = 50_000  # with other columns, which the cells above do not count
+# Each batch costs a histogram for every leaf, so a large tree takes up to four times the rows.
+_LEAVES_PER_STRETCH = 32
+_MAX_STRETCH = 4
 
 
-def add_into(totals: dict[Any, Any], results: Iterable[tuple[Hashable, Any]]) -> None:
-    for key, value in results:
-        totals[key] = totals[key] + value if key in totals else value
+def batch_rows(encoding: Encoding, n_leaves: int) -> int:
+    stretch = min(max(1, n_leaves // _LEAVES_PER_STRETCH), _MAX_STRETCH)
+    return stretch * max(_MIN_BATCH_ROWS, _BATCH_CELLS // (encoding.n_values + len(encoding.bins)))
+
+
+class BatchBackend(ABC):
+    names: list[str]
+    _encoded: "tuple[Cells, BatchBackend] | None" = None
+
+    def scan(self, encoding: Encoding, requests: Sequence[Request], n_leaves: int = 1) -> Answers:
+        encoded = [feature.name for feature in encoding.features]
+        others = [name for request in requests for name in columns_read(request)]
+        if self._encoded and self._encoded[0].encoding is encoding and not others:
+            cells, cache = self._encoded
+            scan = Scan(encoding, requests, cells.unpack)
+            return scan.answers(cache._add_up(cache.names, scan, cells.batch_cells))
+        names = list(dict.fromkeys(find_columns([*encoded, *others], self.names)))
+        rows = batch_rows(encoding, n_leaves)
+        if not set(names) <= set(encoded):
+            rows = min(rows, _UNENCODED_BATCH_ROWS)
+        scan = Scan(encoding, requests, partial(encode, encoding))
+        return scan.answers(self._add_up(names, scan, rows))
+
+    @contextmanager
+    def cache_encoded(self, encoding: Encoding, n_leaves: int) -> Iterator[None]:
+        cells = Cells(encoding, batch_rows(encoding, n_leaves))
+        names = list(dict.fromkeys(feature.name for feature in encoding.features))
+        with self._cache_cells(names, cells.pack, cells.batch_rows) as cache:
+            self._encoded = (cells, cache) if cache else None
+            try:
+                yield
+            finally:
+                self._encoded = None
+
+    @abstractmethod
+    def _add_up(self, names: Sequence[str], gather: Gather, rows: int) -> dict[Any, Any]:
+        """The sum of `gather` over all rows, taken about `rows` at a time."""
+
+    @abstractmethod
+    def _cache_cells(
+        self, names: Sequence[str], pack: Pack, rows: int
+    ) -> AbstractContextManager["BatchBackend | None"]:
+        """A backend over every batch's cells, cached and in order; None if caching is refused."""

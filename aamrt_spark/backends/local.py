@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Gather, Pack, add_into
+from aamrt_spark.backends.base import BatchBackend
+from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, column_type
+from aamrt_spark.stats.requests import SampleRequest
 
 _MAX_THREADS = 8  # each holds a batch and its statistics
 
 
-class LocalBackend:
+class LocalBackend(BatchBackend):
     def __init__(self, table: Any) -> None:
         if not isinstance(table, pd.DataFrame | pa.Table | pa.RecordBatch):
             raise AamrtError(
@@ -57,37 +59,38 @@ class LocalBackend:
         schema = pa.schema([*table.schema, *added], table.schema.metadata)
         return type(table).from_arrays([*table.columns, *columns.values()], schema=schema)
 
-    def sample(self, names: Sequence[str], size: int, seed: int) -> pa.Table:
-        table = self.select(names)
-        if table.num_rows <= size:
+    def sample(self, request: SampleRequest) -> pa.Table:
+        table = self.select(request.names)
+        if table.num_rows <= request.size:
             return table
-        return table.take(np.sort(np.random.default_rng(seed).choice(len(table), size, False)))
+        rows = np.random.default_rng(request.seed).choice(len(table), request.size, False)
+        return table.take(np.sort(rows))
 
-    def scan(self, names: Sequence[str], gather: Gather, batch_rows: int) -> dict[Any, Any]:
+    def pays_to_cache(self, names: Sequence[str]) -> bool:
+        return False
+
+    def cache_columns(self, names: Sequence[str]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _add_up(self, names: Sequence[str], gather: Gather, rows: int) -> dict[Any, Any]:
         table = self.select(names)
         threads = min(_MAX_THREADS, os.cpu_count() or 1)
         totals: dict[Any, Any] = {}
         running: deque[Future[list[Any]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, table.num_rows, batch_rows):
-                batch = table.slice(start, batch_rows)
-                running.append(pool.submit(lambda rows: list(gather(rows)), batch))
+            for start in range(0, table.num_rows, rows):
+                batch = table.slice(start, rows)
+                running.append(pool.submit(lambda batch: list(gather(batch)), batch))
                 if len(running) > threads:
                     add_into(totals, running.popleft().result())
             for future in running:
                 add_into(totals, future.result())
         return totals
 
-    def pays_to_cache(self, names: Sequence[str]) -> bool:
-        return False
-
-    def cached(self, names: Sequence[str]) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def packed(
-        self, names: Sequence[str], pack: Pack, batch_rows: int
+    def _cache_cells(
+        self, names: Sequence[str], pack: Pack, rows: int
     ) -> AbstractContextManager["LocalBackend"]:
-        cells = self.scan(names, lambda batch: [(None, [pack(batch)])], batch_rows)[None]
+        cells = self._add_up(names, lambda batch: [(None, [pack(batch)])], rows)[None]
         return nullcontext(LocalBackend(pa.table({"cells": pa.chunked_array(cells)})))
 
     def _array(self, name: str) -> pa.Array | pa.ChunkedArray:

@@ -1,4 +1,4 @@
-"""Choosing the number of clusters, by whichever rule the settings name."""
+"""Choosing the number of clusters on the sample, by the verdict or by a named rule."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,30 +6,26 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from aamrt_spark.choose_k import choose_by_rule, find_structure
-from aamrt_spark.learn.crossvalidation import cross_validate
+from aamrt_spark.choose_k.named_rules import choose_by_rule
+from aamrt_spark.choose_k.sample import points_of
+from aamrt_spark.choose_k.verdict import find_structure
 from aamrt_spark.model.fit import SizeChoice
-from aamrt_spark.prepare.geometry import deviations, points_of
-from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.sampling.resamples import repeat_by_weight
+from aamrt_spark.settings import Settings
+from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.training import TrainingData
+from aamrt_spark.tree.rows import RowsInMemory
 
 _WIDEST_FOR_REFERENCE_TREES = 50
 
 
 def choose_size(
-    data: TrainingData, limits: Limits, selection: Selection
+    sample: RowsInMemory, limits: Limits, settings: Settings
 ) -> tuple[SizeChoice, list[str]]:
     """The choice, up to `limits.max_leaves`, and any warnings about it."""
-    settings = selection.settings
-    rule, sample = (
-        str(settings.n_clusters),
-        RowsInMemory(data.block.unweighted(), data.rows.criterion),
-    )
-    if rule == "cv":
-        return _by_cross_validation(data, limits, selection)
+    rule = str(settings.n_clusters)
+    sample = RowsInMemory(repeat_by_weight(sample.block), sample.criterion)
     if rule == "auto":
         found = find_structure(
             points_of(sample.block, sample.criterion), max(2, limits.max_leaves), settings.seed
@@ -47,20 +43,6 @@ def choose_size(
     size, scores = choose_by_rule(rule, matrix, partitions, settings.seed, partition)
     reason = f"The {rule} rule chose {size} among greedy trees of 1 to {len(trees)} leaves."
     return SizeChoice(int(size), rule, _finite(scores), reason), []
-
-
-def _by_cross_validation(
-    data: TrainingData, limits: Limits, selection: Selection
-) -> tuple[SizeChoice, list[str]]:
-    validation = cross_validate(data, limits, selection)
-    choice, largest = validation.choice(selection.settings), limits.max_leaves
-    if not validation.still_falling:
-        return choice, []
-    return choice, [
-        f"The cross-validated error never turned up: it was still falling at {largest} leaves, as "
-        "it usually does when a tree predicts its own features. The size reflects max_clusters "
-        "more than the data; n_clusters='auto' looks for real groups."
-    ]
 
 
 def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:

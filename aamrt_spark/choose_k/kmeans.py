@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.cluster import KMeans
 
+from aamrt_spark.backends.executor.kernels import group_indicator
 from aamrt_spark.choose_k.points import draw_seed
 
 
@@ -35,9 +36,7 @@ def k_means_labels(
 def cluster_means(matrix: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of each cluster that occurs, and each row's position among those means."""
     _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    starts = np.cumsum(sizes) - sizes
-    sums = np.add.reduceat(matrix[np.argsort(own, kind="stable")], starts, axis=0)
-    return sums / sizes[:, None], own
+    return group_indicator(own, len(sizes)) @ matrix / sizes[:, None], own
 
 
 def within_error(matrix: np.ndarray, labels: np.ndarray) -> float:

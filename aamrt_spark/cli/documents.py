@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
 
-from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.atomic import write_files
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.session import spark_session
 from aamrt_spark.model.errors import AamrtError
@@ -40,17 +39,15 @@ def check_writable(location: Location) -> None:
 
 def write_texts(texts: Mapping[Location, str]) -> None:
     """No local file is replaced until all have been written."""
-    with ExitStack() as drafts:
-        for location, text in texts.items():
-            check_writable(location)
-            if location.path is not None:
-                draft = drafts.enter_context(staged(location.path))
-                draft.write_text(text, encoding="utf-8", newline="\n")
-            else:
-                session = spark_session()
-                from aamrt_spark.io import spark
+    for location in texts:
+        check_writable(location)
+    for location, text in texts.items():
+        if location.path is None:
+            session = spark_session()
+            from aamrt_spark.io import spark
 
-                spark.write_text(session, location, text)
+            spark.write_text(session, location, text)
+    write_files({place.path: text for place, text in texts.items() if place.path is not None})
 
 
 def _refuse_table(location: Location) -> None:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from aamrt_spark.api.estimators import fit_model
+from aamrt_spark.api.fitting import fit_model
 from aamrt_spark.cli.documents import check_writable, write_texts
 from aamrt_spark.cli.files import MODEL_FILE, Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option

@@ -1,6 +1,6 @@
 """How good a clustering is, ours or anyone's. `docs/validation.md` defines each figure.
 
-Executors import this package, so scikit-learn is imported only inside the functions that use it.
+Loading a model imports this package, so scikit-learn is imported only where it is used.
 """
 
 from aamrt_spark.evaluate.comparison import compare_fit

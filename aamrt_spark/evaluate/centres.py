@@ -9,8 +9,8 @@ from operator import add
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from aamrt_spark.backends.executor.kernels import Moments
 from aamrt_spark.evaluate.space import Space
+from aamrt_spark.stats.results import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,6 @@ class Centres:
     sizes: np.ndarray
     errors: np.ndarray
     means: np.ndarray
-    overall_mean: np.ndarray
     total_error: float
 
     @classmethod
@@ -31,17 +30,8 @@ class Centres:
             sizes=np.array([part.n_rows for part in moments]),
             errors=np.array([criterion.error(part) for part in moments]),
             means=criterion.profiles(np.array([part.sums for part in moments])),
-            overall_mean=criterion.profiles(total.sums[None])[0],
             total_error=criterion.error(total),
         )
-
-    def distance_sums(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """(2, clusters): the summed distances to the cluster's own mean, and to the overall one."""
-        points, codes = points[codes >= 0], codes[codes >= 0]
-        squared = (
-            np.nansum((points - to) ** 2, axis=1) for to in (self.means[codes], self.overall_mean)
-        )
-        return np.array([np.bincount(codes, np.sqrt(each), len(self.sizes)) for each in squared])
 
     def indices(self, distance_sums: np.ndarray) -> dict[str, float]:
         n_rows, n_clusters = int(self.sizes.sum()), len(self.sizes)

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.backends import Backend, backend_for
+from aamrt_spark.backends import backend_for
+from aamrt_spark.backends.executor.labels import NO_LABEL
 from aamrt_spark.evaluate.external import external_indices
-from aamrt_spark.evaluate.labels import NO_LABEL, ColumnLabels
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
+from aamrt_spark.evaluate.partition import Partition, column_named, truth_column
 from aamrt_spark.evaluate.results import Evaluation, rows_text
-from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_sample
-from aamrt_spark.evaluate.space import Space, filled
+from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_labelled_sample
+from aamrt_spark.evaluate.space import Space, impute_means
 from aamrt_spark.evaluate.stability import by_k_means, by_tree, stabilities
-from aamrt_spark.evaluate.subject import Subject, column_named, subject_of_fit, truth_column
-from aamrt_spark.evaluate.totals import Totals, scan_totals, table_changed
+from aamrt_spark.evaluate.totals import Totals, scan_totals
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.expressions import Label
+from aamrt_spark.stats.scheduler import table_changed
 
 DEFAULT_RESAMPLES = 20
 # The settings that say how rows are compared and sampled. The others shape a tree.
@@ -36,8 +39,8 @@ def evaluate_fit(
 ) -> Evaluation:
     """A model's clusters in any table that has its columns, scaled as when it was fitted."""
     _check_resamples(resamples)
-    subject = subject_of_fit(backend, fit, truth)
-    evaluation = _evaluate(backend, subject, Settings.from_mapping(fit.settings), resamples, fit)
+    partition = Partition.of(backend, fit, truth)
+    evaluation = _evaluate(backend, partition, Settings.from_recorded(fit.settings), resamples, fit)
     evaluation.clusters.insert(0, "name", evaluation.clusters.index.map(fit.named))
     return evaluation
 
@@ -61,13 +64,13 @@ def evaluate_labels(
 
     _check_resamples(resamples)
     backend = backend_for(table)
-    labeller = ColumnLabels(column_named(backend, "labels", labels), noise=NO_LABEL)
+    key = Label(column_named(backend, "labels", labels), noise=NO_LABEL)
     classes = truth_column(backend, truth)
-    aside = [column.name for column in (labeller, classes) if column]
+    aside = [column.name for column in (key, classes) if column]
     given = _label_settings(settings, aside, backend.names)
     space = Space(measure_targets(backend, given), backend.names)
-    subject = Subject(space, labeller, [labeller.name], classes)
-    return _evaluate(backend, subject, given, resamples, None)
+    partition = Partition(space, key, [key.name], classes)
+    return _evaluate(backend, partition, given, resamples, None)
 
 
 def _check_resamples(resamples: object) -> None:
@@ -90,14 +93,14 @@ def _label_settings(given: Mapping[str, Any], aside: list[str], columns: Sequenc
 
 
 def _evaluate(
-    backend: Backend, subject: Subject, settings: Settings, resamples: int, fit: Fit | None
+    backend: Backend, partition: Partition, settings: Settings, resamples: int, fit: Fit | None
 ) -> Evaluation:
-    sample = draw_sample(backend, subject, settings)
-    totals = scan_totals(backend, subject)
+    sample = draw_labelled_sample(backend, partition, settings)
+    totals = scan_totals(backend, partition)
     codes = sample.labels.among(totals.clusters)
     if (codes < 0).any():
-        raise table_changed()
-    points = subject.space.points(subject.space.encode(sample.rows))
+        raise table_changed("its labels differ")
+    points = partition.space.points(sample.rows)
     paired = codes[:PAIRED_ROWS]
     from_pairs, silhouettes = _sampled_indices(points[:PAIRED_ROWS], paired, settings.seed)
 
@@ -105,7 +108,7 @@ def _evaluate(
     n_assigned = int(sizes.sum())
     groups = [(totals.centres.indices(totals.distance_sums), n_assigned, False)]
     groups.append((from_pairs, len(paired), len(paired) < n_assigned))
-    if subject.truth:
+    if partition.truth:
         groups.append((external_indices(totals.cross), int(totals.cross.sum()), False))
     lines = {name: (value, *basis) for figures, *basis in groups for name, value in figures.items()}
     indices = pd.DataFrame.from_dict(lines, "index", columns=["value", "rows", "sampled"])
@@ -113,17 +116,19 @@ def _evaluate(
     clusters = _cluster_table(totals)
     by_cluster = pd.Series(silhouettes).groupby(paired).mean()
     clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
-    notes = list(_notes(subject, totals, paired))
+    notes = list(_notes(partition, totals, paired))
     if resamples and len(codes):
-        recluster = by_tree(fit, sample.rows) if fit else by_k_means(filled(points), settings.seed)
+        recluster = (
+            by_tree(fit, sample.rows) if fit else by_k_means(impute_means(points), settings.seed)
+        )
         clusters["stability"] = stabilities(codes, len(sizes), recluster, resamples, settings.seed)
         notes.append(
             f"Stability is from {'the tree' if fit else 'k-means'} fitted to {resamples} resamples "
             f"of {rows_text(len(codes), len(codes) < n_assigned)}."
         )
     cross_table = None
-    if subject.truth:
-        classes = pd.Index(totals.classes, name=subject.truth.name)
+    if partition.truth:
+        classes = pd.Index(totals.classes, name=partition.truth.name)
         cross_table = pd.DataFrame(totals.cross, clusters.index, classes)
     return Evaluation(
         n_rows=totals.n_rows,
@@ -141,7 +146,7 @@ def _sampled_indices(
     from aamrt_spark.choose_k import gap_statistic
 
     figures, silhouettes = pair_indices(distances_between(points), codes)
-    gap = gap_statistic(filled(points), codes, seed)[0] if len(codes) else np.nan
+    gap = gap_statistic(impute_means(points), codes, seed)[0] if len(codes) else np.nan
     return {**figures, "gap": gap}, silhouettes
 
 
@@ -156,17 +161,17 @@ def _cluster_table(totals: Totals) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(totals.clusters, name="cluster"))
 
 
-def _notes(subject: Subject, totals: Totals, paired: np.ndarray) -> Iterator[str]:
+def _notes(partition: Partition, totals: Totals, paired: np.ndarray) -> Iterator[str]:
     n_assigned = int(totals.centres.sizes.sum())
-    if isinstance(subject.labeller, ColumnLabels):
-        yield f"Rows are compared on {listing(subject.space.names)}."
+    if isinstance(partition.key, Label):
+        yield f"Rows are compared on {listing(partition.space.names)}."
     if n_unassigned := totals.n_rows - n_assigned:
         yield f"Rows labelled NULL or -1 are in no cluster and no index: {n_unassigned:,} of them."
     if unseen := [totals.clusters[c] for c in np.setdiff1d(range(len(totals.clusters)), paired)]:
         yield f"The sampled indices leave out clusters too small to be drawn: {listing(unseen)}."
-    if subject.truth:
-        name = subject.truth.name
+    if partition.truth:
+        name = partition.truth.name
         if unknown := n_assigned - int(totals.cross.sum()):
             yield f"Rows with no {name!r} are not compared with it: {unknown:,} of them."
-        if name in subject.space.names:
+        if name in partition.space.names:
             yield f"The model was fitted on {name!r}, so some agreement with it is built in."

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aamrt_spark.evaluate.centres import ratio
-from aamrt_spark.evaluate.space import filled
+from aamrt_spark.evaluate.space import impute_means
 
 _ROUNDING = 1e-13
 
@@ -15,7 +15,7 @@ def distances_between(points: np.ndarray) -> np.ndarray:
     the variance: otherwise a row with gaps would be near every other. Two rows with no column in
     common are the root mean square distance apart.
     """
-    centred, present = filled(points), (~np.isnan(points)).astype(float)
+    centred, present = impute_means(points), (~np.isnan(points)).astype(float)
     squares = centred**2
     lengths = squares @ present.T
     lengths = lengths + lengths.T

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from sklearn import cluster, mixture
 
-from aamrt_spark.evaluate.space import filled
+from aamrt_spark.evaluate.space import impute_means
 
 _STARTS = 10
 _REFILLS = 10
@@ -35,7 +35,7 @@ class Problem:
     @cached_property
     def matrix(self) -> np.ndarray:
         """With no gaps, and near unit size, which the libraries' tolerances expect."""
-        matrix = filled(self.points)
+        matrix = impute_means(self.points)
         return matrix / (matrix.std() or 1.0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.evaluate.space import Space, filled
+from aamrt_spark.evaluate.space import Space, impute_means
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.contributions import importance_of
 from aamrt_spark.model.errors import AamrtError, suggestion
@@ -49,8 +49,8 @@ def plane_of(
 
 
 def _features(fit: Fit, axes: Sequence[str] | str | None) -> list[Feature]:
-    removed, rivalled = importance_of(fit)
-    ranked = (fit.features[i] for i in np.lexsort([-rivalled, -removed]))
+    removed, potential = importance_of(fit)
+    ranked = (fit.features[i] for i in np.lexsort([-potential, -removed]))
     numbers = {
         f.name.casefold(): f for f in ranked if f.kind == "quantitative" and f.type in NUMBER_TYPES
     }
@@ -89,6 +89,6 @@ def _components(fit: Fit, sample: pa.Table) -> list[np.ndarray]:
     from sklearn.utils.extmath import randomized_svd
 
     space = Space(fit.targets, sample.schema.names)
-    points = np.pad(filled(space.points(space.encode(sample))), ((0, 2), (0, 2)))  # never too few
+    points = np.pad(impute_means(space.points(sample)), ((0, 2), (0, 2)))  # never too few
     scores, lengths, _ = randomized_svd(points, 2, random_state=0)
     return list((scores * lengths)[:-2].T)

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
+from aamrt_spark.evaluate.partition import label_sample
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_of, sample_for_profile
 from aamrt_spark.evaluate.sample import PAIRED_ROWS
 from aamrt_spark.evaluate.space import Space
-from aamrt_spark.evaluate.subject import Labelling
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.summaries import ReportData
+from aamrt_spark.stats.backend import Backend
 
 MAX_EXAMPLES = 100
 
@@ -26,11 +26,11 @@ def gather_report_data(backend: Backend, fit: Fit, n_examples: int = 0) -> Repor
         raise AamrtError(f"examples={n_examples!r} is not a whole number from 0 to {MAX_EXAMPLES}.")
     sample = sample_for_profile(backend, fit)
     profile = profile_of(backend, fit, sample)
-    sample, clusters, _ = Labelling.of(backend, fit).read(sample)
+    sample, clusters = label_sample(backend, fit, sample)
     plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
         space = Space(fit.targets, sample.schema.names)
-        distances = distances_between(space.points(space.encode(sample.slice(0, PAIRED_ROWS))))
+        distances = distances_between(space.points(sample.slice(0, PAIRED_ROWS)))
         silhouette = pair_indices(distances, paired)[0]["silhouette"]
         plane = plane_of(fit, sample, clusters)
     examples = _examples(fit, sample, clusters, n_examples) if n_examples else None

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.base import Backend
-from aamrt_spark.evaluate.labels import Labels
-from aamrt_spark.evaluate.subject import Subject
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.backends.executor.labels import Labels, read_labels
+from aamrt_spark.evaluate.partition import Partition
+from aamrt_spark.sampling.draw import SAMPLE_CELLS, draw_sample
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.backend import Backend
 
 SAMPLE_ROWS = 10_000
 PAIRED_ROWS = 2000  # for work that grows with the square of the rows
-_SAMPLE_CELLS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +23,14 @@ class Sample:
     labels: Labels
 
 
-def draw_sample(backend: Backend, subject: Subject, settings: Settings) -> Sample:
+def draw_labelled_sample(backend: Backend, partition: Partition, settings: Settings) -> Sample:
     """Also refuses, before any pass over all rows, a column with plainly too many values."""
-    affordable = max(PAIRED_ROWS, _SAMPLE_CELLS // subject.space.encoding.n_values)
+    affordable = max(PAIRED_ROWS, SAMPLE_CELLS // partition.space.encoding.n_values)
     size = min(settings.sample_size, SAMPLE_ROWS, affordable)
-    rows = backend.sample(subject.names, size, settings.seed)
-    if rows.num_rows == 0:
-        raise AamrtError("The table has no rows to evaluate.")
-    labels = subject.labeller.read(rows)
-    classes = [subject.truth.read(rows).codes] if subject.truth else []
+    rows = draw_sample(backend, partition.names, size, settings.seed)
+    labels = read_labels(partition.key, rows)
+    classes = [read_labels(partition.truth, rows).codes] if partition.truth else []
     # Ordered by content first, so that the backend and the order of the rows do not matter.
-    order = np.lexsort([*classes, labels.codes, subject.space.encode(rows).hashes])
+    order = np.lexsort([*classes, labels.codes, partition.space.encode(rows).digests])
     order = np.random.default_rng(settings.seed).permutation(order[labels.codes[order] >= 0])
     return Sample(rows.take(order), Labels(labels.values, labels.codes[order]))

@@ -74,7 +74,7 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
 
 def _refit_settings(fit: Fit) -> Settings:
     """The fit's settings, for a table that has only its columns and another number of rows."""
-    settings = Settings.from_mapping(fit.settings)
+    settings = Settings.from_recorded(fit.settings)
     used = {feature.name.casefold() for feature in fit.columns}
 
     def of_used(setting: Any) -> Any:

@@ -1,25 +1,25 @@
-"""The two passes over all rows: one finds the clusters' centres, the other measures from them."""
+"""The two scans of an evaluation: one finds the clusters' centres, the other measures from them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from aamrt_spark.backends.base import Backend
 from aamrt_spark.evaluate.centres import Centres
-from aamrt_spark.evaluate.external import cross_counts
-from aamrt_spark.evaluate.labels import Tally
-from aamrt_spark.evaluate.space import moments_by_code
-from aamrt_spark.evaluate.subject import Subject
+from aamrt_spark.evaluate.partition import Partition
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.expressions import Cluster, Distance, check_label_count
+from aamrt_spark.stats.requests import MomentsRequest
+from aamrt_spark.stats.scheduler import Scheduler, table_changed
 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """`clusters` and `classes` are the sorted labels that occur; `cross` counts each pair."""
+    """`clusters` and `classes` are the sorted labels that occur; `cross` counts each pair.
+
+    `distance_sums` is (2, clusters): to the cluster's own mean, and to the overall one.
+    """
 
     n_rows: int
     clusters: list[Any]
@@ -29,49 +29,37 @@ class Totals:
     cross: np.ndarray
 
 
-def scan_totals(backend: Backend, subject: Subject) -> Totals:
-    batch_rows = subject.space.encoding.batch_rows
-    first = backend.scan(subject.names, partial(_gather_moments, subject), batch_rows)
-    moments = first["moments"].totals
-    subject.labeller.check_count(len(moments))
-    if not moments:
+def scan_totals(backend: Backend, partition: Partition) -> Totals:
+    space, key, truth = partition.space, partition.key, partition.truth
+    scheduler, criterion = Scheduler(backend, space.encoding), space.criterion
+    (moments,) = scheduler.answer([MomentsRequest([key])])
+    space.refuse_overflow(moments.squares)
+    if isinstance(key, Cluster):
+        labels = key.tree.cluster_ids
+    else:
+        labels = moments.labels[0]
+        check_label_count(key, len(labels))
+        key = replace(key, values=labels)
+    found = np.flatnonzero(moments.n_rows).tolist()
+    if not found:
         raise AamrtError("No row is in a cluster: every label is NULL or -1. Name another column.")
-    clusters = sorted(moments)
-    centres = Centres.of(subject.space, [moments[cluster] for cluster in clusters])
 
-    gather = partial(_gather_distances, subject, clusters, centres)
-    second = backend.scan(subject.names, gather, batch_rows)
-    if not np.array_equal(second.get("sizes", ()), centres.sizes):
-        raise table_changed()
-    by_class = {}
-    if subject.truth:
-        by_class = second["classes"].totals
-        subject.truth.check_count(len(by_class))
-    classes = sorted(by_class)
-    cross = np.array([by_class[c] for c in classes], dtype=np.int64).reshape(-1, len(clusters)).T
-    return Totals(first["rows"], clusters, centres, second["distances"], classes, cross)
-
-
-def table_changed() -> AamrtError:
-    return AamrtError("The table changed between two passes over it. Save or cache it first.")
-
-
-def _gather_moments(subject: Subject, batch: pa.Table) -> Iterator[tuple[str, Any]]:
-    labels = subject.labeller.read(batch)
-    moments = moments_by_code(subject.space.encode(batch), labels.codes)
-    by_label = {labels.values[code]: part for code, part in moments.items()}
-    yield "rows", batch.num_rows
-    yield "moments", Tally(by_label, subject.labeller.most)
-
-
-def _gather_distances(
-    subject: Subject, clusters: list[Any], centres: Centres, batch: pa.Table
-) -> Iterator[tuple[str, Any]]:
-    codes = subject.labeller.read(batch).among(clusters)
-    points = subject.space.points(subject.space.encode(batch))
-    yield "sizes", np.bincount(codes[codes >= 0], minlength=len(clusters))
-    yield "distances", centres.distance_sums(points, codes)
-    if subject.truth:
-        truth = subject.truth.read(batch)
-        counts = cross_counts(truth.codes, codes, (len(truth.values), len(clusters)))
-        yield "classes", Tally(dict(zip(truth.values, counts, strict=True)), subject.truth.most)
+    own = Distance(criterion.means(moments.sums), criterion.factors, key)
+    overall = Distance(criterion.means(moments.sums.sum(axis=0))[None], criterion.factors)
+    requests = [MomentsRequest([key], [own, overall])]
+    requests += [MomentsRequest([key, truth], ())] if truth else []
+    distances, *by_class = scheduler.answer(requests)
+    if not np.array_equal(distances.n_rows, moments.n_rows):
+        raise table_changed("its labels differ")
+    classes, cross = [], np.zeros((len(found), 0), dtype=np.int64)
+    if truth:
+        classes, cross = list(by_class[0].labels[1]), by_class[0].n_rows[found]
+        check_label_count(truth, len(classes))
+    return Totals(
+        scheduler.n_rows or 0,
+        [labels[position] for position in found],
+        Centres.of(space, [moments.group(position) for position in found]),
+        distances.sums[found, 1:].T,
+        classes,
+        cross,
+    )

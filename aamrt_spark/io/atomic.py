@@ -1,8 +1,8 @@
 """Outputs on this machine's disk that appear whole or not at all."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from aamrt_spark.model.errors import AamrtError
@@ -16,6 +16,15 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
             f"{path} is a folder that Spark did not write, so it is not replaced. "
             "Give --out a new name, or remove the folder."
         )
+
+
+def write_files(texts: Mapping[Path, str]) -> None:
+    """No file is replaced until all have been written, and a folder never is."""
+    with ExitStack() as drafts:
+        for path, text in texts.items():
+            if path.is_dir():
+                raise IsADirectoryError(f"Cannot write {path}: it is a folder. Name a file.")
+            drafts.enter_context(staged(path)).write_text(text, encoding="utf-8", newline="\n")
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def build_fit(
         notes=(*selection.notes, *notes, *idle),
         settings=settings.recorded(),
         task=selection.task,
-        sampled_missing=selection.gaps,
+        sampled_missing=selection.missing_shares,
     )
 
 

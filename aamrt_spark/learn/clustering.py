@@ -5,10 +5,11 @@ from dataclasses import replace
 from aamrt_spark.choose_k.choice import choose_size
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.learn.build import build_fit
+from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.ensembles.consensus import consensus
 from aamrt_spark.learn.search.best_tree import SearchResult, search
 from aamrt_spark.learn.search.candidates import Goal
-from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.fit import Fit, SizeChoice
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import MAX_LEAVES
 from aamrt_spark.prepare.selection import Selection
@@ -30,7 +31,10 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
     else:
         if isinstance(settings.n_clusters, str):
             progress("choosing the number of clusters")
-            choice, notes = choose_size(data, limits, selection)
+            if settings.n_clusters == "cv":
+                choice, notes = _by_cross_validation(data, limits, selection)
+            else:
+                choice, notes = choose_size(data.sample, limits, settings)
         asked = choice.n_clusters if choice else int(settings.n_clusters)
         limits = replace(limits, max_leaves=settings.max_leaves or asked)
         goal = Goal(asked, limits, settings.search == "refined", settings.seed)
@@ -50,6 +54,20 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
     notes = [diagnosis.too_small(fit.tree, asked, settings)] if fit.tree.n_clusters < asked else []
     notes += diagnosis.outliers(found.tree, data.sample)
     return replace(fit, notes=(*fit.notes, *notes), ensemble=ensemble)
+
+
+def _by_cross_validation(
+    data: TrainingData, limits: Limits, selection: Selection
+) -> tuple[SizeChoice, list[str]]:
+    validation = cross_validate(data, limits, selection)
+    choice, largest = validation.choice(selection.settings), limits.max_leaves
+    if not validation.still_falling:
+        return choice, []
+    return choice, [
+        f"The cross-validated error never turned up: it was still falling at {largest} leaves, as "
+        "it usually does when a tree predicts its own features. The size reflects max_clusters "
+        "more than the data; n_clusters='auto' looks for real groups."
+    ]
 
 
 def _fit_at_alpha(data: TrainingData, limits: Limits, settings: Settings) -> SearchResult:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.resampling import Fold
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.pruning import size_at, weakest_link_path
 from aamrt_spark.model.tree import ROOT, leaves_of
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.sampling.resamples import make_folds
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import run, together
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
@@ -49,7 +49,7 @@ def cross_validate(data: TrainingData, limits: Limits, selection: Selection) -> 
             f"{selection.roles.n_rows:.0f}. Lower cv_folds, or give "
             f"{'n_leaves' if settings.predicts else 'n_clusters'} as a number."
         )
-    folds = [Fold(number, n_folds, settings.seed, held_out=False) for number in range(n_folds)]
+    folds = make_folds(data, n_folds, settings.seed)
     grown, *trees = data.grow_trees([(limits, fold) for fold in (None, *folds)])
     checks = [
         measure(t.cuts, None, replace(f, held_out=True)) for t, f in zip(trees, folds, strict=True)

@@ -4,11 +4,11 @@ import numpy as np
 
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.tree import ROOT, Tree, depth_of
-from aamrt_spark.prepare.geometry import deviations
 from aamrt_spark.settings import Settings
-from aamrt_spark.stats.steps import RowsInMemory
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.tree.geometry import deviations
+from aamrt_spark.tree.rows import RowsInMemory
 
 _OUTLIER_ROW_SHARE = 0.02  # of the rows
 _OUTLIER_ERROR_SHARE = 0.4  # of the error
@@ -16,7 +16,7 @@ _OUTLIER_ERROR_SHARE = 0.4  # of the error
 
 def too_small(tree: Tree, asked: int, settings: Settings) -> str:
     mixed = [leaf for leaf in tree.leaves if tree.nodes[leaf].error > 0]
-    shallow = [leaf for leaf in mixed if depth_of(leaf) < settings.max_depth]
+    shallow = [leaf for leaf in mixed if depth_of(leaf) < settings.depth_limit]
     binding = {
         "alpha": settings.alpha,
         "max_depth": len(shallow) < len(mixed),
@@ -24,9 +24,10 @@ def too_small(tree: Tree, asked: int, settings: Settings) -> str:
         "min_split_size": shallow and settings.min_split_size > 2,
         "min_gain": shallow and settings.min_gain,
     }
+    limits = vars(settings) | {"max_depth": settings.depth_limit}
     if not mixed:
         reason = f"the {'targets' if settings.predicts else 'rows'} in each are identical"
-    elif names := [f"{name}={getattr(settings, name):g}" for name in binding if binding[name]]:
+    elif names := [f"{name}={limits[name]:g}" for name in binding if binding[name]]:
         reason = f"no further split is allowed by {' or '.join(names)}"
     else:
         reason = (

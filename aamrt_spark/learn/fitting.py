@@ -7,22 +7,24 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from aamrt_spark.backends import Backend, LocalBackend
-from aamrt_spark.backends.executor.survey import Survey
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.clustering import fit_clusters
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
 from aamrt_spark.learn.supervised import fit_tree
-from aamrt_spark.learn.table_rows import SampleMissed, Scanner
+from aamrt_spark.learn.table_rows import RareValuesFound, TableRows
 from aamrt_spark.learn.variable_selection import relevant_features
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
+from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import Selection, candidate_columns, select
 from aamrt_spark.settings import Settings
-from aamrt_spark.stats.steps import Progress, RowsInMemory, run
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.steps import Progress, run
 from aamrt_spark.tree.binned_tree import measure
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 T = TypeVar("T")
@@ -71,21 +73,21 @@ def _on_rows(
     # The matrices are small, so more threads only contend; one also makes sums repeatable.
     with threadpool_limits(1), ExitStack() as caches:
         if backend.pays_to_cache(names) if settings.cache is None else settings.cache:
-            caches.enter_context(backend.cached(names))
+            caches.enter_context(backend.cache_columns(names))
         progress("sampling")
         selection = select(backend, settings)
         if selection.complete:
             backend = LocalBackend(selection.sample)
 
-        def data(survey: Survey | None) -> TrainingData:
-            made = plan(selection, survey)
-            if made.complete:
-                return TrainingData(RowsInMemory(made.sample, made.criterion), made.sample, 0.0)
-            scanner = Scanner(backend, made, settings, progress, caches, survey)
-            return TrainingData(scanner, made.sample, settings.tolerance, settings.is_ensemble)
+        def training_data(overview: Overview | None) -> TrainingData:
+            planned = plan(selection, overview)
+            if planned.complete:
+                return TrainingData(RowsInMemory(planned.sample, planned.criterion))
+            rows = TableRows(backend, selection, planned, progress, caches)
+            return TrainingData(rows, settings.tolerance, settings.is_ensemble)
 
         try:
-            return work(data(None), selection)
-        except SampleMissed as missed:
+            return work(training_data(None), selection)
+        except RareValuesFound as found:
             progress("starting again, with values that the sample missed")
-            return work(data(missed.survey), selection)
+            return work(training_data(found.overview), selection)

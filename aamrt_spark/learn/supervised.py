@@ -49,7 +49,7 @@ def _fit_cross_validated(data: TrainingData, selection: Selection, limits: Limit
     choice, whole = validation.choice(settings), validation.tree
     tree = whole.subtree(whole.subtrees(data.rows.criterion).splits(choice.n_clusters))
     notes = []
-    if validation.still_falling and settings.max_depth > limits.max_leaves.bit_length():
+    if validation.still_falling and settings.depth_limit > limits.max_leaves.bit_length():
         notes.append(
             f"The cross-validated error was still falling at {limits.max_leaves} leaves. "
             "Raise max_leaves for a closer fit, or set n_leaves for a tree to read."

@@ -1,117 +1,100 @@
-"""All the rows of a table, answering requests by scanning it within a memory budget."""
+"""All the rows of a table, as a learner sees them: each round of requests is a scan, or a few."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from typing import Any
 
-from aamrt_spark.backends import Backend
-from aamrt_spark.backends.executor.cells import Packing
-from aamrt_spark.backends.executor.kernels import Request
-from aamrt_spark.backends.executor.scan import FINGERPRINT, SURVEY, ScanTask
-from aamrt_spark.backends.executor.survey import Survey
+import numpy as np
+
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.prepare.planning import Plan, checked, missed_by_sample
+from aamrt_spark.model.targets import Target
+from aamrt_spark.prepare.kinds import infinity_error
+from aamrt_spark.prepare.overview import Overview, overflow_error
+from aamrt_spark.prepare.planning import Plan, has_unbinned_values
 from aamrt_spark.prepare.scaling import calibrate
-from aamrt_spark.settings import Settings
-from aamrt_spark.stats.steps import Progress, Results, by_request
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.requests import Request, SummaryRequest
+from aamrt_spark.stats.scheduler import Scheduler
+from aamrt_spark.stats.steps import Progress
 
-_FEW_LEAVES = 32
-_LONGEST_STRETCH = 4
-
-
-class SampleMissed(Exception):
-    """The first scan met something that the encoding has no place for."""
-
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+_FEW_LEAVES = 32  # a larger tree takes many scans
 
 
-class Scanner:
-    """The first scan also surveys the columns, which turns the sample's scaling into the real one.
+class RareValuesFound(Exception):
+    """With `tolerance=0`, the first scan met values that deserve bins of their own."""
 
-    A plan that was made from a `survey` needs no other. Where many scans are to come, the second
+    def __init__(self, overview: Overview) -> None:
+        self.overview = overview
+
+
+class TableRows:
+    """The first scan also takes an `Overview`, which turns the sample's scaling into the real one.
+
+    A plan that was made from an overview needs no other. Where many scans are to come, the second
     caches the encoded rows, until `caches` is closed.
     """
 
     def __init__(
         self,
         backend: Backend,
+        selection: Selection,
         plan: Plan,
-        settings: Settings,
         progress: Progress,
         caches: ExitStack,
-        survey: Survey | None = None,
     ) -> None:
-        self.criterion = plan.criterion
-        self.weight = plan.weight
-        self.scans = int(survey is not None)
-        self._backend, self._sample, self._settings = backend, plan.sample, settings
-        self._progress = progress
-        self._surveyed = survey is not None
-        self._fingerprint: int | None = None
-        self._caches = caches
-        # Each batch costs a histogram for every leaf, so a large tree takes larger ones.
-        n_leaves = settings.leaves_to_grow if settings.predicts else 1
-        stretch = min(max(1, n_leaves // _FEW_LEAVES), _LONGEST_STRETCH)
-        self._packing = Packing(plan.sample.encoding, stretch * plan.sample.encoding.batch_rows)
+        settings, roles = selection.settings, selection.roles
+        self.block, self.criterion, self.weight = plan.sample, plan.criterion, roles.weight
+        self.scans = self._scans_before = int(plan.is_calibrated)
+        self._backend, self._settings, self._watched = backend, settings, plan.watched
+        self._progress, self._caches = progress, caches
+        self._n_leaves = settings.leaves_to_grow if settings.predicts else 1
+        self._scheduler = Scheduler(
+            backend,
+            plan.sample.encoding,
+            memory_mb=settings.memory_mb,
+            n_rows=roles.n_weighted_rows,
+            n_leaves=self._n_leaves,
+        )
 
-    def answer(self, requests: Sequence[Request]) -> Results:
-        return [result for group in self._within_budget(requests) for result in self._scan(group)]
+    def answer(self, requests: Sequence[Request]) -> list[Any]:
+        groups = self._scheduler.within_budget(requests)
+        return [result for group in groups for result in self._scan(group)]
 
-    def _within_budget(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
-        # A task holds its running totals, and one batch's results while it adds them.
-        budget = self._settings.memory_mb * 2**20 / 2
-        group: list[Request] = []
-        used = 0
-        for request in requests:
-            n_bytes = request.n_bytes(self._sample.encoding)
-            if group and used + n_bytes > budget:
-                yield group
-                group, used = [], 0
-            group.append(request)
-            used += n_bytes
-        yield group
-
-    def _scan(self, requests: list[Request]) -> Results:
-        encoding = self._sample.encoding
+    def _scan(self, requests: list[Request]) -> list[Any]:
         self.scans += 1
         self._progress(f"scan {self.scans} of {self._backend.count():,} rows")
-        if self._fingerprint is not None and (cells := self._cells):
-            task = ScanTask(self._packing.unpack, requests, 0)
-            totals = cells.scan(cells.names, task, self._packing.batch_cells)
-            self._check_unchanged(self._backend.count(), int(totals.pop(FINGERPRINT, (0, 0))[1]))
-        else:
-            most_distinct = 0 if self._surveyed else self._settings.max_bins
-            task = ScanTask(encoding.encode, requests, most_distinct)
-            totals = self._backend.scan(encoding.names, task, self._packing.batch_rows)
-            self._check_unchanged(*map(int, totals.pop(FINGERPRINT, (0, 0))))
-        if not self._surveyed:
-            survey = checked(totals.pop(SURVEY), encoding)
-            if missed_by_sample(survey, encoding):
-                raise SampleMissed(survey)
-            self.criterion = calibrate(survey, self._sample, self._settings)
-            self._surveyed = True
-        return by_request(totals, len(requests))
+        if self.scans == 1:
+            return self._scan_with_overview(requests)
+        if self.scans == self._scans_before + 2 and self._pays_to_cache:
+            cache = self._backend.cache_encoded(self._scheduler.encoding, self._n_leaves)
+            self._caches.enter_context(cache)
+        return self._scheduler.scan(requests)
 
-    @cached_property
-    def _cells(self) -> Backend | None:
-        settings, packing = self._settings, self._packing
-        takes_many_scans = settings.is_ensemble or settings.leaves_to_grow > _FEW_LEAVES
-        if settings.cache is False or not (settings.predicts and takes_many_scans):
-            return None
-        cells = self._backend.packed(packing.encoding.names, packing.pack, packing.batch_rows)
-        return self._caches.enter_context(cells)
+    def _scan_with_overview(self, requests: list[Request]) -> list[Any]:
+        scheduler, settings = self._scheduler, self._settings
+        first = Overview.requests(scheduler.encoding, self._watched, settings.max_bins)
+        moments, summary, *results = scheduler.scan([*first, *requests])
+        overview = Overview.of(scheduler.encoding, moments, summary, self._watched)
+        if overview.overflowed:
+            raise self._overflow_error(overview.overflowed[0])
+        if has_unbinned_values(overview):
+            raise RareValuesFound(overview)
+        self.block = self.block.widen(scheduler.encoding)
+        self.criterion = calibrate(overview, self.block, settings)
+        return results
 
-    def _check_unchanged(self, n_rows: int, fingerprint: int) -> None:
-        expected = self._backend.count()
-        if n_rows != expected or self._fingerprint not in (None, fingerprint):
-            how = (
-                "its values differ"
-                if n_rows == expected
-                else f"{expected:,} rows became {n_rows:,}"
-            )
-            raise AamrtError(
-                f"The table changed between scans: {how}. Fit a fixed version of it: set "
-                "cache=True, write it to files first, or read one version of a Delta table."
-            )
-        self._fingerprint = fingerprint
+    def _overflow_error(self, target: Target) -> AamrtError:
+        """One more scan, of this column alone, tells an infinity from a value that is only far."""
+        weights = self._scheduler.encoding.row_weights
+        unscaled = Encoding(targets=(Target(target.feature),), row_weights=weights)
+        (bounds,) = Scheduler(self._backend, unscaled).answer([SummaryRequest(ranges=True)])
+        is_infinite = np.isinf([bounds.lowest, bounds.highest]).any()
+        return infinity_error(target.feature.name) if is_infinite else overflow_error(target)
+
+    @property
+    def _pays_to_cache(self) -> bool:
+        settings = self._settings
+        takes_many_scans = settings.is_ensemble or self._n_leaves > _FEW_LEAVES
+        return settings.cache is not False and settings.predicts and takes_many_scans

@@ -11,12 +11,13 @@ import numpy as np
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.choose_k import relevant_columns
-from aamrt_spark.prepare.geometry import points_of, targets_in_points
+from aamrt_spark.choose_k.sample import points_of, targets_in_points
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import Splitter
 from aamrt_spark.tree.training import TrainingData
 
@@ -30,7 +31,7 @@ _MIN_ROWS = 5000
 
 def relevant_features(data: TrainingData, selection: Selection) -> list[str]:
     criterion, rng = data.rows.criterion, np.random.default_rng(selection.settings.seed)
-    block = data.block.unweighted()
+    block = repeat_by_weight(data.block)
     block = block.take(rng.permutation(len(block))[: max(_MIN_ROWS, _MAX_CELLS // len(block.bins))])
     if selection.settings.predicts:
         kept = np.flatnonzero(_permutation_test(block, criterion, rng)).tolist()

@@ -1,17 +1,18 @@
 """The columns that a fit reads but does not split on: targets and row weights."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import pyarrow as pa
 
-from aamrt_spark.backends import Backend
-from aamrt_spark.backends.executor.census import BATCH_ROWS, Census, take_census
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.prepare.kinds import numbers_as_text, refuse_infinity
 from aamrt_spark.settings import CLASS_CRITERIA, Settings
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.requests import Distinct, SummaryRequest
+from aamrt_spark.stats.scheduler import Scheduler
 
 _CLASS_TYPES = ("string", "boolean", "integer", "float32", "float64", "date")
 _FEW_CODES = 10
@@ -20,18 +21,24 @@ _MANY_COPIES = 1.25
 
 @dataclass(frozen=True)
 class Roles:
-    """`targets` is empty in clustering. A nominal one lists every class that any row has."""
+    """`targets` is empty in clustering. A nominal one lists every class that any row has.
+
+    `n_weighted_rows` counts the rows whose weight is not 0. `counts_rows` says that every weight
+    is a whole number.
+    """
 
     targets: tuple[Feature, ...]
     row_weights: Feature | None
-    census: Census
+    n_weighted_rows: int
+    weight: float
+    counts_rows: bool
     scans: int = 0
     notes: tuple[str, ...] = ()
 
     @property
     def n_rows(self) -> float:
         """The rows that `min_leaf_size` counts."""
-        return self.census.weight if self.census.counts_rows else self.census.n_rows
+        return self.weight if self.counts_rows else self.n_weighted_rows
 
 
 def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature]:
@@ -56,11 +63,13 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
     nominal = [target for target in targets if target.kind == "nominal"]
     row_weights = aside[settings.row_weights] if settings.row_weights else None
     most = settings.max_categories
-    census, scans = Census(backend.count(), backend.count(), True, (), most), 0
-    if read := [feature.name for feature in (*nominal, row_weights) if feature]:
-        gather = partial(take_census, nominal=nominal, row_weights=row_weights, most=most)
-        census, scans = backend.scan(read, gather, BATCH_ROWS)[None], 1
-    classes = dict(zip(nominal, census.classes, strict=True))
+    n_rows, weight, counts_rows, classes = backend.count(), float(backend.count()), True, {}
+    if scans := int(bool(nominal or row_weights)):
+        request = SummaryRequest(distinct=[Distinct(target, most + 1) for target in nominal])
+        (summary,) = Scheduler(backend, Encoding(row_weights=row_weights)).answer([request])
+        n_rows, weight, counts_rows = summary.n_rows, summary.weight, summary.whole_weights
+        found = (set(distinct.values.to_pylist()) for distinct in summary.distinct)
+        classes = dict(zip(nominal, found, strict=True))
     notes = []
     for position, target in enumerate(targets):
         column = Column(target, sample.column(target.name))
@@ -71,20 +80,16 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
             _check_classes(column, len(classes[target]), most)
             targets[position] = replace(target, categories=tuple(sorted(classes[target])))
         notes += _target_warnings(column, settings)
-    if (
-        census.counts_rows
-        and census.weight > _MANY_COPIES * census.n_rows
-        and _tests_by_chance(settings)
-    ):
+    if counts_rows and weight > _MANY_COPIES * n_rows and _chooses_size_statistically(settings):
         notes.append(
             f"The weights in {settings.row_weights!r} are whole numbers, so each counts as that "
             "many separate rows, which makes noise look real. If they are survey or exposure "
             "weights, divide them by their mean."
         )
-    return Roles(tuple(targets), row_weights, census, scans, tuple(notes))
+    return Roles(tuple(targets), row_weights, n_rows, weight, counts_rows, scans, tuple(notes))
 
 
-def _tests_by_chance(settings: Settings) -> bool:
+def _chooses_size_statistically(settings: Settings) -> bool:
     if settings.clusters:
         return isinstance(settings.n_clusters, str)
     is_open = settings.n_leaves == "cv" and settings.alpha is None

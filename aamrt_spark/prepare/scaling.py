@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.survey import Survey
-from aamrt_spark.backends.executor.weights import median, quartile_range, value_counts
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.prepare.overview import Overview
+from aamrt_spark.prepare.quantiles import median, quartile_range, value_counts
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.impurity import Impurity
@@ -58,10 +58,10 @@ def _with_rank_knots(target: Target, values: np.ndarray, counts: np.ndarray) -> 
     return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
 
 
-def calibrate(survey: Survey, sample: Block, settings: Settings) -> SquaredError:
-    """The criterion whose factors suit the surveyed rows."""
+def calibrate(overview: Overview, sample: Block, settings: Settings) -> SquaredError:
+    """The criterion whose factors suit the overview's rows. It has the sample's encoding."""
     encoding = sample.encoding
-    moments = survey.moments_under(encoding)
+    moments = overview.moments
     unscaled = SquaredError(encoding, encoding.targets)
     first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
     errors = np.bincount(encoding.owners, unscaled.channel_errors(moments))
@@ -74,7 +74,7 @@ def calibrate(survey: Survey, sample: Block, settings: Settings) -> SquaredError
     factors = np.zeros(len(weights))
     for i in np.flatnonzero(weights):
         target, variance = encoding.targets[i], errors[i] / present[i]
-        factors[i] = weights[i] * _factor(target, variance, first_channels[i] + 1, survey, sample)
+        factors[i] = weights[i] * _factor(target, variance, first_channels[i], overview, sample)
         if not 1e-250 < factors[i] * errors[i] < 1e250:
             raise AamrtError(
                 f"Column {target.feature.name!r} varies by too much or too little to be squared "
@@ -90,18 +90,20 @@ def calibrate(survey: Survey, sample: Block, settings: Settings) -> SquaredError
     return SquaredError(encoding, targets)
 
 
-def _factor(target: Target, variance: float, value: int, survey: Survey, sample: Block) -> float:
-    """`value` is the position of the target's first channel among a row's values."""
+def _factor(
+    target: Target, variance: float, channel: int, overview: Overview, sample: Block
+) -> float:
+    """`channel` is the position of the target's first."""
     if target.is_nominal:
         # Two rows that differ are 2 apart as indicators: "range" brings that to 1, like a number's.
         return {"none": 1.0, "range": 0.5}.get(target.scale, NOMINAL_VARIANCE / variance)
     if target.scale == "none":
         return target.unit * target.unit
     if target.scale == "range":
-        return 1 / (survey.highest[value] - survey.lowest[value]) ** 2
+        return 1 / (overview.highest[channel] - overview.lowest[channel]) ** 2
     if target.scale == "robust":
         rows = _has_value(sample, target)
-        numbers = sample.values[rows, value]
+        numbers = sample.values[rows, 1 + channel]
         spread = quartile_range(numbers, sample.row_weights[rows]) if len(numbers) else 0
         return 1 / (spread**2 or variance)  # a mostly constant column has no quartile range
     return 1 / variance

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aamrt_spark.backends import Backend, LocalBackend
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
@@ -25,12 +25,12 @@ from aamrt_spark.prepare.kinds import (
     why_uninformative,
 )
 from aamrt_spark.prepare.roles import Roles, assign_roles, columns_set_aside
+from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
 from aamrt_spark.settings.checks import NAME_LISTS, NAMES
+from aamrt_spark.stats.backend import Backend
 
 MAX_COLUMNS = 5000
-SAMPLE_CELLS = 10_000_000
-MIN_SAMPLE_ROWS = 5000  # however wide the table
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Selection:
     complete: bool
     roles: Roles
     notes: tuple[str, ...]
-    gaps: tuple[float, ...]  # each feature's share of missing values
+    missing_shares: tuple[float, ...]  # of each feature, in the sample
 
     @property
     def targets(self) -> tuple[Feature, ...]:
@@ -89,10 +89,8 @@ def select(backend: Backend, settings: Settings) -> Selection:
     if not usable:
         raise _nothing_usable(left_out)
 
-    size = min(settings.sample_size, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // len(usable)))
-    sample = backend.sample([*(feature.name for feature in usable), *aside], size, settings.seed)
-    if sample.num_rows == 0:
-        raise AamrtError("The table has no rows. Check its path and filters.")
+    size = fit_sample_size(settings, len(usable))
+    sample = draw_sample(backend, [*(f.name for f in usable), *aside], size, settings.seed)
     complete = max(backend.count(), sample.num_rows) <= size
     sample, weights = weighted_rows(sample, aside.get(settings.row_weights or ""))
     if sample.num_rows == 0:
@@ -129,13 +127,13 @@ def select(backend: Backend, settings: Settings) -> Selection:
     if complete:  # so that neither the order of rows nor the partitioning can matter
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
-    gaps = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
+    missing = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
     notes = [
         *_left_out_warnings(left_out),
         *notes,
         *(note for f in features for note in lookalikes(f)),
     ]
-    return Selection(features, settings, sample, complete, roles, tuple(notes), gaps)
+    return Selection(features, settings, sample, complete, roles, tuple(notes), missing)
 
 
 def _by_position(table: pa.Table) -> pa.Table:

@@ -172,10 +172,10 @@ def _fidelity(fit: Fit) -> str:
 
 
 def _importance(fit: Fit) -> str:
-    removed, rivalled = importance_of(fit)
+    removed, potential = importance_of(fit)
     rows = [
-        [plain(fit.features[i].name), f"{rivalled[i]:.1%}", f"{removed[i]:.1%}"]
-        for i in np.argsort(-rivalled, kind="stable")[:_MAX_FEATURES]
+        [plain(fit.features[i].name), f"{potential[i]:.1%}", f"{removed[i]:.1%}"]
+        for i in np.argsort(-potential, kind="stable")[:_MAX_FEATURES]
     ]
     return _table(["feature", "importance", "removed"], rows)
 

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.model.features import Value
@@ -16,8 +16,11 @@ from aamrt_spark.model.targets import Scale
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
 from aamrt_spark.settings.checks import SCALES, validate
 
-SIZE_RULES = ("auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouette")
-CLASS_CRITERIA = ("gini", "entropy", "misclassification")
+SizeRule = Literal["auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouette"]
+Criterion = Literal["squared_error", "gini", "entropy", "misclassification"]
+Search = Literal["greedy", "refined"]
+CvRule = Literal["min", "1se"]
+CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.
 KIND_SETTINGS = {
     "targets": "MRT",
@@ -25,6 +28,7 @@ KIND_SETTINGS = {
     "explain": "explain_labels",
     "ensemble": "RandomForest or GradientBoosting",
 }
+_DEFAULT_DEPTH = 30
 _DEFAULT_LEAVES = {None: 128, "forest": 128, "boosting": 8}
 _DEFAULT_TREES = {"forest": 50, "boosting": 100}
 
@@ -49,18 +53,18 @@ def _setting(default: Any, help: str, **allowed: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    n_clusters: int | str = _setting(
-        "auto", "A number, or the rule that chooses it.", words=SIZE_RULES, whole=(1, MAX_LEAVES),
-        only="clusters",
+    n_clusters: int | SizeRule = _setting(
+        "auto", "A number, or the rule that chooses it.", words=get_args(SizeRule),
+        whole=(1, MAX_LEAVES), only="clusters",
     )  # fmt: skip
     targets: Sequence[str] = _setting((), "Predict these columns together (MRT).")
     target: str | None = _setting(None, "Predict this column (CART).")
     explain: str | None = _setting(None, "Describe the clusters in this column as a small tree.")
-    criterion: str | None = _setting(
+    criterion: Criterion | None = _setting(
         None, "What splits reduce; by default squared_error for a number and gini for classes.",
-        words=("squared_error", *CLASS_CRITERIA), only="has_one_target",
+        words=get_args(Criterion), only="has_one_target",
     )  # fmt: skip
-    n_leaves: int | str = _setting(
+    n_leaves: int | Literal["cv"] = _setting(
         "cv", "The size of a tree that predicts: a number, or cross-validation.", words=("cv",),
         whole=(1, MAX_LEAVES), only="predicts",
     )  # fmt: skip
@@ -74,13 +78,13 @@ class Settings:
         None, "Relative weight of each column in the error; 1 where not given."
     )
     row_weights: str | None = _setting(None, "A column that says how much each row counts.")
-    scale: Scale | Mapping[str, Scale] | None = _setting(  # noqa: RUF009
+    scale: Scale | Mapping[str, Scale] | None = _setting(
         None, f"How columns are scaled, for all or per column: {', '.join(SCALES)}. By default "
         "standard for clustering, and none for targets.",
     )  # fmt: skip
-    search: str = _setting(
+    search: Search = _setting(
         "refined", "The classic algorithm, or a search for a tighter tree.",
-        words=("greedy", "refined"), only="clusters",
+        words=get_args(Search), only="clusters",
     )  # fmt: skip
     max_leaves: int | None = _setting(
         None, "Above the number of clusters, lets a cluster be several rules. For a tree that "
@@ -90,7 +94,10 @@ class Settings:
     max_clusters: int = _setting(
         20, "The largest number that a rule may choose.", whole=(2, 256), only="clusters"
     )
-    max_depth: int = _setting(30, "The most tests in one rule.", whole=(0, MAX_DEPTH))
+    max_depth: int | None = _setting(
+        None, f"The most tests in one rule; {_DEFAULT_DEPTH} if not set. If set, a tree that "
+        "predicts grows to that depth, or to max_leaves.", whole=(0, MAX_DEPTH),
+    )  # fmt: skip
     min_leaf_size: float = _setting(
         1, "The fewest rows in a leaf, or a share of all rows when below 1.", real=(0, math.inf)
     )
@@ -107,9 +114,9 @@ class Settings:
         only="is_one_tree",
     )
     cv_folds: int = _setting(10, "Folds for cross-validation.", whole=(2, 100))
-    cv_rule: str = _setting(
+    cv_rule: CvRule = _setting(
         "1se", "Take the least cross-validated error, or the smallest tree within one standard "
-        "error of it.", words=("min", "1se"),
+        "error of it.", words=get_args(CvRule),
     )  # fmt: skip
     ensemble: str | None = _setting(None, "Fit many trees.", words=get_args(Method))
     n_trees: int | None = _setting(
@@ -218,12 +225,16 @@ class Settings:
         return self.n_trees or _DEFAULT_TREES.get(self.ensemble or "", 1)
 
     @property
+    def depth_limit(self) -> int:
+        return _DEFAULT_DEPTH if self.max_depth is None else self.max_depth
+
+    @property
     def leaves_to_grow(self) -> int:
         """Of a tree that predicts, before any pruning."""
         if isinstance(self.n_leaves, int):
             return self.n_leaves if self.ensemble else self.max_leaves or self.n_leaves
-        if self.alpha is not None or self.max_depth != Settings.max_depth:
-            return self.max_leaves or min(MAX_LEAVES, 2**self.max_depth)
+        if self.alpha is not None or self.max_depth is not None:
+            return self.max_leaves or min(MAX_LEAVES, 2**self.depth_limit)
         return self.max_leaves or _DEFAULT_LEAVES[self.ensemble]
 
     @classmethod
@@ -235,10 +246,16 @@ class Settings:
                 raise AamrtError(f"There is no setting {name!r}. {suggestion(name, known)}")
         return cls(**values)
 
+    @classmethod
+    def from_recorded(cls, values: Mapping[str, Any]) -> "Settings":
+        """A model records the depth limit that held, which is 30 also where none was set."""
+        is_default = values.get("max_depth") == _DEFAULT_DEPTH
+        return cls.from_mapping({**values, "max_depth": None} if is_default else values)
+
     def recorded(self) -> dict[str, Any]:
         """As JSON values, less those that cannot change the model."""
         kept = {k: v for k, v in asdict(self).items() if k not in ("cache", "memory_mb")}
-        return json.loads(json.dumps(kept, default=str))
+        return json.loads(json.dumps(kept | {"max_depth": self.depth_limit}, default=str))
 
     def scale_of(self, column: str) -> Scale:
         given = self.scale.get(column) if isinstance(self.scale, Mapping) else self.scale

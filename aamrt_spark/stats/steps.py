@@ -6,57 +6,24 @@ A learner yields a list of requests, is sent one result per request, and finally
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, Protocol, TypeVar
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.kernels import Request, gather_all
-from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.stats.requests import Request
 
 T = TypeVar("T")
 Progress = Callable[[str], None]
-Results = list[dict[Any, Any]]
-Steps = Generator[list[Request], Results, T]
+Steps = Generator[list[Request], list[Any], T]
 
 
-class Rows(Protocol):
-    """Rows that answer requests. The criterion may be revised by the first answer."""
-
-    @property
-    def criterion(self) -> SquaredError: ...
-
-    @property
-    def weight(self) -> float: ...
-
-    @property
-    def scans(self) -> int: ...
-
-    def answer(self, requests: Sequence[Request]) -> Results: ...
+class Answerer(Protocol):
+    def answer(self, requests: Sequence[Request]) -> list[Any]: ...
 
 
-class RowsInMemory:
-    scans = 0
-
-    def __init__(self, block: Block, criterion: SquaredError) -> None:
-        self.block = block
-        self.criterion = criterion
-        self.weight = block.weight
-
-    def answer(self, requests: Sequence[Request]) -> Results:
-        return by_request(dict(gather_all(requests, self.block)), len(requests))
-
-
-def by_request(totals: dict[Any, Any], n_requests: int) -> Results:
-    results: Results = [{} for _ in range(n_requests)]
-    for (position, key), value in totals.items():
-        results[position][key] = value
-    return results
-
-
-def asking(request: Request) -> Steps[Any]:
-    """The learner that asks for one total."""
+def ask(request: Request) -> Steps[Any]:
+    """The learner that only returns one request's result."""
     (result,) = yield [request]
-    return result[None]
+    return result
 
 
-def run(learner: Steps[T], rows: Rows) -> T:
+def run(learner: Steps[T], rows: Answerer) -> T:
     try:
         requests = next(learner)
         while True:

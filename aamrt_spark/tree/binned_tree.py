@@ -1,19 +1,24 @@
 """A tree in terms of bins, with or without its figures, and its conversion to a model's tree."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Cuts, Resample
-from aamrt_spark.backends.executor.kernels import Measurement, MeasureRequest, Moments, Route
+from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.model.pruning import Subtrees, size_at, weakest_link_path
 from aamrt_spark.model.tree import ROOT, Node, Tree, depth_of, leaves_of, walk
+from aamrt_spark.stats.expressions import Leaf
+from aamrt_spark.stats.requests import CutHistogramsRequest, MomentsRequest, Request
+from aamrt_spark.stats.resamples import Resample
+from aamrt_spark.stats.results import Examples, GroupMoments, Moments
 from aamrt_spark.stats.steps import Steps
 from aamrt_spark.tree.criterion import SquaredError
 
+Addable = TypeVar("Addable", Moments, Examples, np.ndarray)
 _GAIN_DECIMALS = 10
 
 
@@ -21,7 +26,8 @@ _GAIN_DECIMALS = 10
 class BinnedTree:
     """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one.
 
-    `gain_by_feature` has, where it is known, each feature's best gain at a node as a share of its cut's.
+    `occupied` says, for each cut, which bins of its feature hold any rows. `gain_by_feature` has,
+    where it is known, each feature's best gain at a node as a share of its cut's.
     """
 
     cuts: Cuts
@@ -30,15 +36,7 @@ class BinnedTree:
     groups: Mapping[int, int] | None = None
     shortfall: float = 0.0
     gain_by_feature: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
-
-    @classmethod
-    def measured(
-        cls, cuts: Cuts, found: Measurement, groups: Mapping[int, int] | None
-    ) -> "BinnedTree":
-        moments = dict(found.moments)
-        for node in sorted(cuts, reverse=True):
-            moments[node] = moments[2 * node] + moments[2 * node + 1]
-        return cls(cuts, moments, found.occupied, groups)
+    examples: Mapping[int, Examples] = field(default_factory=dict, repr=False)
 
     @property
     def leaves(self) -> list[int]:
@@ -134,5 +132,29 @@ def measure(
     cuts: Cuts, groups: Mapping[int, int] | None = None, resample: Resample | None = None
 ) -> Steps[BinnedTree]:
     """A given tree's figures."""
-    (found,) = yield [MeasureRequest(Route(cuts, resample), leaves_of(cuts))]
-    return BinnedTree.measured(cuts, found[None], groups)
+    leaves = leaves_of(cuts)
+    moments, occupied = read_measures(cuts, leaves, *(yield measures(cuts, leaves, resample)))
+    return BinnedTree(cuts, sum_upwards(moments, cuts), occupied, groups)
+
+
+def measures(cuts: Cuts, leaves: Sequence[int], resample: Resample | None) -> list[Request]:
+    """The requests for the moments of some leaves, and for the bins that each cut's rows hold."""
+    return [
+        MomentsRequest([Leaf.each(cuts, leaves)], resample=resample),
+        CutHistogramsRequest(cuts, resample=resample),
+    ]
+
+
+def read_measures(
+    cuts: Cuts, leaves: Sequence[int], moments: GroupMoments, histograms: np.ndarray
+) -> tuple[dict[int, Moments], dict[int, np.ndarray]]:
+    by_leaf = {leaf: moments.group(position) for position, leaf in enumerate(leaves)}
+    return by_leaf, dict(zip(cuts, histograms[..., 0] > 0, strict=True))
+
+
+def sum_upwards(by_leaf: Mapping[int, Addable], internal: Iterable[int]) -> dict[int, Addable]:
+    """With an entry for each internal node too: the sum of its children's."""
+    totals = dict(by_leaf)
+    for node in sorted(internal, reverse=True):
+        totals[node] = totals[2 * node] + totals[2 * node + 1]
+    return totals

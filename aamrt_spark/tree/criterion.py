@@ -9,9 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Encoding
-from aamrt_spark.backends.executor.kernels import Moments
 from aamrt_spark.model.targets import Target, channel_factors
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.results import Moments
 
 _ROUNDING = 1e-13  # relative noise in a sum
 
@@ -37,34 +37,12 @@ class SquaredError:
         self.is_nominal = np.array([bins.feature.kind == "nominal" for bins in encoding.bins])
         self.targets = tuple(targets)
         self.factors = channel_factors(targets)
-        flag_of_target = np.zeros(len(targets), dtype=int)
-        flag_of_target[list(encoding.nullable)] = np.arange(
-            encoding.channels.stop, encoding.n_values
-        )
-        self._flags = flag_of_target[encoding.owners]  # 0 for a channel that is never missing
+        self.present = encoding.present
+        self._flags = encoding.flags
         self._nullable = np.flatnonzero(self._flags)
 
-    def present(self, sums: np.ndarray) -> np.ndarray:
-        """(..., channels): the weight of the rows that have each channel."""
-        if len(self._nullable) == 0:
-            return sums[..., :1].repeat(len(self._flags), axis=-1)
-        missing = sums.take(self._flags, axis=-1)
-        missing *= self._flags > 0
-        return np.subtract(sums[..., :1], missing, out=missing)
-
-    def over_present(self, per_channel: np.ndarray) -> np.ndarray:
-        """The matrix M for which `values @ M` is `present(values) @ per_channel`."""
-        matrix = np.zeros((self.encoding.n_values, per_channel.shape[1]))
-        matrix[0] = per_channel.sum(axis=0)
-        np.subtract.at(matrix, self._flags[self._nullable], per_channel[self._nullable])
-        return matrix
-
     def centre_costs(self, centres: np.ndarray) -> np.ndarray:
-        """The matrix that takes a row's values to its error about each centre, less a constant."""
-        weighted = (centres * self.factors).T
-        costs = self.over_present(weighted * centres.T)
-        costs[self.encoding.channels] = -2 * weighted
-        return costs
+        return self.encoding.centre_costs(centres, self.factors)
 
     def means(self, sums: np.ndarray) -> np.ndarray:
         """(..., channels); 0 where no row has the channel."""
@@ -82,11 +60,6 @@ class SquaredError:
     def risk(self, moments: Moments) -> float:
         """The error that pruning weighs and a model reports. It is never above `error`."""
         return self.error(moments)
-
-    def row_risks(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """Each row's risk, given what is `predicted` for its channels."""
-        squares = np.square(values[:, self.encoding.channels] - predicted)
-        return squares * self.present(values) @ self.factors
 
     def held_out_risk(self, fitted: Moments, held_out: Moments) -> float:
         """The error of other rows about a node's fitted means."""

@@ -1,6 +1,6 @@
 """The one grower. Runs on the driver, and sees rows only as sums.
 
-The tree is best-first: the leaf whose split promises most is split next. Each scan gathers
+The tree is best-first: the leaf whose split has the highest priority is next. Each scan gathers
 histograms for every leaf that could still be split, which settles a level. With a sample, the
 subtree below each such leaf is drafted first. Histograms at the draft's leaves add up to exact ones
 for all its nodes, so one scan checks every level, and only what lies below a failed split regrows.
@@ -12,20 +12,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block, Cut, Cuts, Resample
-from aamrt_spark.backends.executor.kernels import (
-    HistogramRequest,
-    Measurement,
-    MeasureRequest,
-    Moments,
-    Request,
-    Route,
-)
+from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.binning.bins import ThresholdBins
+from aamrt_spark.binning.cuts import Cut, Cuts
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
-from aamrt_spark.stats.steps import Rows, RowsInMemory, Steps, run
-from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.stats.expressions import Leaf
+from aamrt_spark.stats.requests import ExamplesRequest, HistogramRequest
+from aamrt_spark.stats.resamples import Resample
+from aamrt_spark.stats.results import Examples, Moments
+from aamrt_spark.stats.steps import Steps, run
+from aamrt_spark.tree.binned_tree import BinnedTree, measures, read_measures, sum_upwards
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import Rows, RowsInMemory
 from aamrt_spark.tree.splitter import NOISE, TIE, Candidate, Splitter
 
 DRIVER_CELLS = 32_000_000  # of the histograms that one tree asks for in a round
@@ -36,9 +34,9 @@ class Drafting:
     """A drafted split stands if its gain is within `tolerance`, a share, of the best one's.
 
     If `lenient`, the share is of the node's error: other trees make up for what one split misses.
+    `with_examples` also fetches a few rows of each leaf.
     """
 
-    sample: Block
     tolerance: float
     with_examples: bool = False
     lenient: bool = False
@@ -59,8 +57,9 @@ class Grower:
 
     def __post_init__(self) -> None:
         self._moments: dict[int, Moments] = {}
+        self._examples: dict[int, Examples] = {}
         self._occupied: dict[int, np.ndarray] = {}
-        self._histograms: dict[int, np.ndarray] = {}  # kept for sibling subtraction
+        self._histograms: dict[int, np.ndarray] = {}  # kept for histogram subtraction
         self._shortfalls: dict[int, float] = {}
         self._root_error = self._root_weight = self._leaf_price = math.nan
 
@@ -69,26 +68,26 @@ class Grower:
             chosen = self._best_first()
             cuts = {node: candidate.cut for node, candidate in chosen.items()}
             leaves = leaves_of(cuts)
-            open_leaves = self._open(leaves, chosen)[: self._most_histograms]
+            open_leaves = self._open(leaves, chosen)[: self._max_histograms]
             unmeasured = [leaf for leaf in leaves if leaf not in self._moments]
             if not open_leaves and not unmeasured:
                 break
             yield from self._scan(cuts, open_leaves, unmeasured)
-        found = Measurement({leaf: self._moments[leaf] for leaf in leaves}, self._occupied)
-        shortfall = max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0)
-        gain_by_feature = {
-            node: split.gain_by_feature
-            for node, split in chosen.items()
-            if len(split.gain_by_feature)
-        }
-        return replace(
-            BinnedTree.measured(cuts, found, None),
-            shortfall=shortfall,
-            gain_by_feature=gain_by_feature,
+        return BinnedTree(
+            cuts,
+            sum_upwards({leaf: self._moments[leaf] for leaf in leaves}, cuts),
+            self._occupied,
+            shortfall=max((self._shortfalls.get(node, 0.0) for node in cuts), default=0.0),
+            gain_by_feature={
+                n: split.gain_by_feature
+                for n, split in chosen.items()
+                if len(split.gain_by_feature)
+            },
+            examples=self._examples,
         )
 
     @property
-    def _most_histograms(self) -> int:
+    def _max_histograms(self) -> int:
         """Fixed, so that the tree does not depend on the executors' memory budget."""
         return max(2, DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
 
@@ -134,28 +133,30 @@ class Grower:
         if ROOT not in self._moments:  # the root's figures are the sum of all leaves
             tops = leaves_of(cuts)
         above = {top >> up for top in tops for up in range(1, top.bit_length())}
-        route = Route({**{node: cuts[node] for node in above}, **draft}, self.resample)
-        tips = [tip for top in tops for tip in leaves_of(draft, top)]
-        wanted = [tip for top in open_leaves for tip in leaves_of(draft, top)]
+        route = {**{node: cuts[node] for node in above}, **draft}
+        leaves = [leaf for top in tops for leaf in leaves_of(draft, top)]
+        wanted = [leaf for top in open_leaves for leaf in leaves_of(draft, top)]
         derived = self._derivable(open_leaves, draft, sizes)
-        gathered = [tip for tip in wanted if tip not in derived]
-        with_examples = bool(self.drafting and self.drafting.with_examples)
-        requests: list[Request] = [MeasureRequest(route, tips, with_examples)]
-        measurement, *results = yield requests + [HistogramRequest(route, tip) for tip in gathered]
+        gathered = [leaf for leaf in wanted if leaf not in derived]
+        requests = measures(route, leaves, self.resample)
+        if with_examples := bool(self.drafting and self.drafting.with_examples):
+            requests.append(ExamplesRequest(Leaf.each(route, leaves)))
+        requests += [HistogramRequest(route, leaf, self.resample) for leaf in gathered]
+        results = yield requests
 
+        moments, occupied = read_measures(route, leaves, *results[:2])
+        moments = sum_upwards(moments, draft)
+        if with_examples:
+            self._examples |= sum_upwards(dict(zip(leaves, results[2].groups, strict=True)), draft)
         empty = np.zeros(self.rows.criterion.encoding.histogram_shape)
-        histograms = {
-            tip: result.pop(tip, empty) for tip, result in zip(gathered, results, strict=True)
-        }
-        for tip, parent in derived.items():
-            others = (other for other in leaves_of(route.cuts, parent) if other != tip)
-            histograms[tip] = self._histograms[parent] - sum(histograms[other] for other in others)
+        found = zip(gathered, results[2 + with_examples :], strict=True)
+        histograms = {leaf: empty if each is None else each for leaf, each in found}
+        for leaf, parent in derived.items():
+            others = (other for other in leaves_of(route, parent) if other != leaf)
+            histograms[leaf] = self._histograms[parent] - sum(histograms[other] for other in others)
         self._histograms = {}
-        moments = dict(measurement[None].moments)
-        for node in sorted(draft, reverse=True):
-            moments[node] = moments[2 * node] + moments[2 * node + 1]
-            histograms[node] = histograms[2 * node] + histograms[2 * node + 1]
-        self._occupied.update(measurement[None].occupied)
+        histograms = sum_upwards(histograms, draft)
+        self._occupied.update(occupied)
         self._moments.update({top: moments[top] for top in tops})
         if math.isnan(self._root_error):
             self._moments[ROOT] = root = sum((moments[top] for top in tops[1:]), moments[tops[0]])
@@ -173,15 +174,15 @@ class Grower:
     def _derivable(
         self, open_leaves: list[int], draft: Cuts, sizes: dict[int, int]
     ) -> dict[int, int]:
-        """Under each parent with a known histogram, the largest tip: it is what the rest leave."""
+        """Histogram subtraction: under a known parent, the largest leaf is it minus the others."""
         derived = {}
         for parent, histogram in self._histograms.items():
             candidate = self.settled[parent]
             if candidate and 2 * parent in open_leaves and 2 * parent + 1 in open_leaves:
                 weights = histogram[candidate.cut.feature, :, 0]
                 larger = 2 * parent + (2 * weights[candidate.cut.left].sum() < weights.sum())
-                tips = leaves_of(draft, int(larger))
-                derived[max(tips, key=lambda tip: sizes.get(tip, 0))] = parent
+                leaves = leaves_of(draft, int(larger))
+                derived[max(leaves, key=lambda leaf: sizes.get(leaf, 0))] = parent
         return derived
 
     def _settle(self, node: int, histogram: np.ndarray, drafted: Cut | None) -> bool:
@@ -208,7 +209,7 @@ class Grower:
                 cut, gain, stands = drafted, own, True
         bins = criterion.encoding.bins[cut.feature]
         if not stands and isinstance(bins, ThresholdBins):
-            cut = Cut(cut.feature, bins.centred(cut.left, splitter.occupied(cut.feature)))
+            cut = Cut(cut.feature, bins.centre_cut(cut.left, splitter.occupied(cut.feature)))
         cut = cut if stands else splitter.route_unseen(cut)
         self.settled[node] = Candidate(
             cut, gain / self._root_error, best.gain_by_feature * best.gain / gain
@@ -224,11 +225,11 @@ class Grower:
         n_known = sum(candidate is not None for candidate in self.settled.values())
         limits = replace(
             self.limits,
-            max_leaves=min(self.limits.max_leaves + spare, n_known + self._most_histograms),
+            max_leaves=min(self.limits.max_leaves + spare, n_known + self._max_histograms),
             min_gain=self.limits.min_gain / 2,
             alpha=self.limits.alpha / 2,
         )
-        sample = RowsInMemory(self.drafting.sample.resampled(self.resample), self.rows.criterion)
+        sample = RowsInMemory(resample(self.rows.block, self.resample), self.rows.criterion)
         grown = run(Grower(sample, limits, settled=dict(self.settled)).grow(), sample)
         below = (node for top in open_leaves for node in walk(grown.cuts, top))
         sizes = {node: moments.n_rows for node, moments in grown.moments.items()}

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import xlogy
 
-from aamrt_spark.backends.executor.block import Encoding
-from aamrt_spark.backends.executor.kernels import Moments
 from aamrt_spark.model.targets import Target
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.results import Moments
 from aamrt_spark.tree.criterion import SquaredError
 
 
@@ -30,10 +30,6 @@ class Impurity(SquaredError):
     def held_out_risk(self, fitted: Moments, held_out: Moments) -> float:
         counts = held_out.sums[self.encoding.channels]
         return float(counts.sum() - counts[fitted.sums[self.encoding.channels].argmax()])
-
-    def row_risks(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        indicators = values[:, self.encoding.channels]
-        return indicators.sum(axis=1) - indicators[np.arange(len(values)), predicted.argmax(axis=1)]
 
     def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
         left, total = left[..., self.encoding.channels], total[self.encoding.channels]

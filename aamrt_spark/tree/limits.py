@@ -44,7 +44,7 @@ class Limits:
         leaf, split = settings.min_leaf_size, settings.min_split_size
         min_leaf = leaf if leaf < 1 else (leaf > 1) * leaf / n_rows
         min_split = (split > 2) * split / n_rows
-        return cls(max_leaves, settings.max_depth, min_leaf, settings.min_gain, 0.0, min_split)
+        return cls(max_leaves, settings.depth_limit, min_leaf, settings.min_gain, 0.0, min_split)
 
     def enforce(self, grown: BinnedTree, criterion: SquaredError) -> BinnedTree:
         """The tree without the splits that divide too few rows or gain too little."""

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Cut
+from aamrt_spark.binning.cuts import Cut, ordered_cut
 from aamrt_spark.tree.criterion import Gains
 
 TIE = 1e-9
@@ -39,12 +39,6 @@ def first_best(scores: np.ndarray) -> int:
     """The first position, in flat order, whose score ties with the highest."""
     best = scores.max()
     return int(np.argmax(scores >= best - TIE * abs(best)))
-
-
-def ordered_cut(feature: int, last_left: int, missing_goes_left: bool, n_bins: int) -> Cut:
-    left = np.arange(n_bins) <= last_left
-    left[-1] = missing_goes_left
-    return Cut(feature, left)
 
 
 class Splitter:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block, Resample
-from aamrt_spark.stats.steps import Rows, RowsInMemory, run, together
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.resampling import resample
+from aamrt_spark.stats.resamples import Resample
+from aamrt_spark.stats.steps import run, together
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.grower import DRIVER_CELLS, Drafting, Grower, grow_below
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import Rows, RowsInMemory
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,13 @@ class TrainingData:
     """With `lenient`, a drafted split may fall short by `tolerance` of its node's whole error."""
 
     rows: Rows
-    block: Block
-    tolerance: float
+    tolerance: float = 0.0
     lenient: bool = False
+
+    @property
+    def block(self) -> Block:
+        """The sample, which may be all the rows."""
+        return self.rows.block
 
     @property
     def is_in_memory(self) -> bool:
@@ -34,14 +41,14 @@ class TrainingData:
     def grower(
         self, limits: Limits, resample: Resample | None = None, with_examples: bool = False
     ) -> Grower:
-        drafting = Drafting(self.block, self.tolerance, with_examples, self.lenient)
+        drafting = Drafting(self.tolerance, with_examples, self.lenient)
         return Grower(self.rows, limits, None if self.is_in_memory else drafting, resample)
 
     def grow_trees(self, trees: Sequence[tuple[Limits, Resample | None]]) -> list[BinnedTree]:
         """As many trees share each scan as the driver has room for the histograms of."""
         if self.is_in_memory:
             return [
-                grow_below({}, RowsInMemory(self.block.resampled(how), self.rows.criterion), limits)
+                grow_below({}, RowsInMemory(resample(self.block, how), self.rows.criterion), limits)
                 for limits, how in trees
             ]
         cells = trees[0][0].max_leaves * math.prod(self.block.encoding.histogram_shape)

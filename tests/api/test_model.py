@@ -91,10 +91,10 @@ def test_wrong_settings_fail_before_any_data(settings, message):
 
 def test_executors_and_scoring_import_no_more_than_they_need():
     program = (
-        "import sys, aamrt_spark, aamrt_spark.backends.executor.scan, aamrt_spark.backends.executor.resampling;"
-        "import aamrt_spark.learn.search.refinement;"
+        "import sys, aamrt_spark, aamrt_spark.backends.executor.scan;"
+        "import aamrt_spark.backends.executor.cells;"
         "aamrt_spark.load_model(sys.argv[1]).to_sql();"
         "print([m for m in ('pyspark', 'sklearn', 'duckdb', 'click') if m in sys.modules])"
     )
-    saved = Path(__file__).parent / "fixtures/v1/clusters.json"
+    saved = Path(__file__).parents[1] / "fixtures/v1/clusters.json"
     assert subprocess.check_output([sys.executable, "-c", program, saved], text=True) == "[]\n"

@@ -7,10 +7,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark import AAMRT, AamrtError
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.backends.executor.resampling import Fold
+from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
+from aamrt_spark.sampling.resamples import find_repeats
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.resamples import Fold
 from tests.tables import as_points, blobs, squared_error
 
 
@@ -68,7 +70,8 @@ def test_cross_validated_error_matches_scikit_learn():
     block, rows = plan(selection).sample, selection.sample.to_pandas().to_numpy()
     error = 0.0
     for number in range(5):
-        held = Fold(number, 5, 0, held_out=True).weights(block) > 0
+        fold = Fold(number, 5, 0, find_repeats(block, block.copies), held_out=True)
+        held = np.isin(block.digests, resample(block, fold).digests)
         peer = DecisionTreeRegressor(max_leaf_nodes=4).fit(rows[~held], rows[~held])
         error += ((peer.predict(rows[held]) - rows[held]) ** 2).sum()
     total = ((rows - rows.mean(axis=0)) ** 2).sum()

@@ -94,7 +94,7 @@ def test_a_table_that_changes_between_scans_is_refused(mixed, fit):
             self.__init__(mixed[1:])
             return totals
 
-    with pytest.raises(AamrtError, match="changed between two passes"):
+    with pytest.raises(AamrtError, match="changed between scans"):
         evaluate_fit(Shrinking(mixed), fit)
 
 

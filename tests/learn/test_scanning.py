@@ -9,6 +9,7 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.prepare import planning
 from aamrt_spark.settings import Settings
+from aamrt_spark.stats.requests import SampleRequest
 from aamrt_spark.tree.training import TrainingData
 from tests.tables import GRADES, as_points, blobs, mixed, same_partition, splits, squared_error
 
@@ -30,8 +31,8 @@ def test_tolerance_0_gives_the_level_by_level_tree(seed, monkeypatch):
 
 @pytest.mark.parametrize("weights", [None, "visits"])
 def test_cached_binned_rows_give_the_same_model(weights, monkeypatch):
-    monkeypatch.setattr("aamrt_spark.backends.executor.block.Encoding.batch_rows", 777)
-    table = mixed(3000).round()  # with copies of rows, which a resample tells apart by batch
+    monkeypatch.setattr("aamrt_spark.backends.base.batch_rows", lambda *_: 777)
+    table = mixed(3000).round()  # with repeated rows
     cached, reread = (
         RandomForest(
             CART("x0", n_leaves=6, sample_size=300, row_weights=weights, cache=cache), n_trees=3
@@ -60,7 +61,7 @@ def test_a_small_memory_budget_costs_scans_and_nothing_else():
 def test_a_far_off_group_that_the_sample_misses_is_found(search):
     table = blobs(20_000, n_groups=3)
     table.iloc[[5, 9000, 15_000]] += 400
-    assert LocalBackend(table).sample(["x0"], 400, 0)["x0"].to_numpy().max() < 100
+    assert LocalBackend(table).sample(SampleRequest(["x0"], 400, 0))["x0"].to_numpy().max() < 100
     model = scanned(table, 4, search=search, scale="none")
     assert sorted(model.cluster_sizes)[0] == 3
     assert model.error <= scanned(table, 4, scale="none").error * (1 + 1e-9)

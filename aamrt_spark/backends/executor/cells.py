@@ -1,5 +1,5 @@
-"""Encoded rows as small binary cells, which Spark can cache and hand to Python many times faster
-than it can the columns. Runs on executors.
+"""Encoded rows as small binary cells, which Spark caches and hands to Python far faster than
+columns.
 """
 
 import math
@@ -8,13 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.block import Block, Encoding
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.encoder import encode
+from aamrt_spark.stats.encoding import Encoding
 
 _CELL_BYTES = 2048  # Spark holds 10,000 cells at a time
 
 
-@dataclass(frozen=True)
-class Packing:
+@dataclass(frozen=True, eq=False)
+class Cells:
     """Every batch becomes equally many cells, some empty, so that it comes back as it went in."""
 
     encoding: Encoding
@@ -25,7 +27,7 @@ class Packing:
         return math.ceil(self.batch_rows / self._cell_rows)
 
     def pack(self, table: pa.Table) -> pa.Array:
-        block = self.encoding.encode(table)
+        block = encode(self.encoding, table, late_flags=False)
         rows = np.empty(len(block), self._row)
         rows["bins"], rows["values"] = block.bins.T, block.values
         rows["values"][:, 0] = block.row_weights  # in place of the 1

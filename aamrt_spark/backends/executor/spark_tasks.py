@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from aamrt_spark.backends.base import Gather, Pack, add_into
+from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
 
 PIECES = "key string, source int, position int, piece binary"
@@ -34,7 +34,7 @@ def _buffer_output(task: BatchFunction) -> BatchFunction:
     """
 
     @wraps(task)
-    def holding(batches: Iterable[pa.RecordBatch], **options: Any) -> Iterator[pa.RecordBatch]:
+    def buffered(batches: Iterable[pa.RecordBatch], **options: Any) -> Iterator[pa.RecordBatch]:
         with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
             for batch in task(batches, **options):
                 pickle.dump(batch, held, protocol=5)
@@ -43,7 +43,7 @@ def _buffer_output(task: BatchFunction) -> BatchFunction:
             while held.tell() < end:
                 yield pickle.load(held)
 
-    return holding
+    return buffered
 
 
 @_buffer_output
@@ -51,7 +51,7 @@ def serialise_rows(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], names: list[str]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        table = _unpacked(batch, packs).select(names)
+        table = _unpack(batch, packs).select(names)
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
@@ -73,7 +73,7 @@ def append_computed(
 def pack_batches(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], pack: Pack, rows: int
 ) -> Iterator[pa.RecordBatch]:
-    for table in _resized((_unpacked(batch, packs) for batch in batches), rows):
+    for table in _rebatch((_unpack(batch, packs) for batch in batches), rows):
         yield pa.RecordBatch.from_arrays([pack(table)], ["cells"])
 
 
@@ -83,13 +83,13 @@ def add_batches(
     """One partition's totals. Bad data comes back as a result, not as a JVM stack trace."""
     totals: dict[Any, Any] = {}
     try:
-        for table in _resized((_unpacked(batch, packs) for batch in batches), rows):
+        for table in _rebatch((_unpack(batch, packs) for batch in batches), rows):
             add_into(totals, gather(table))
     except AamrtError as error:
         totals = {_REFUSAL: _Refusal(str(error))}
     context = TaskContext.get()
     while totals:
-        yield _pieces(*totals.popitem(), source=context.partitionId() if context else 0)
+        yield _to_pieces(*totals.popitem(), source=context.partitionId() if context else 0)
 
 
 @_buffer_output
@@ -103,14 +103,14 @@ def add_totals(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     )
     for (_, merge), group in groupby(rows, lambda row: row[:2]):
         totals: dict[Any, Any] = {}
-        add_into(totals, (_joined(pieces) for _, pieces in groupby(group, lambda row: row[2])))
-        yield _pieces(*totals.popitem(), source=merge)
+        add_into(totals, (_from_pieces(pieces) for _, pieces in groupby(group, lambda row: row[2])))
+        yield _to_pieces(*totals.popitem(), source=merge)
 
 
 def read_totals(rows: Sequence[Sequence[Any]]) -> dict[Any, Any]:
     """On the driver: the totals in the collected pieces."""
     ordered = sorted(rows, key=lambda row: tuple(row[:3]))
-    totals = dict(_joined(pieces) for _, pieces in groupby(ordered, lambda row: row[0]))
+    totals = dict(_from_pieces(pieces) for _, pieces in groupby(ordered, lambda row: row[0]))
     if _REFUSAL in totals:
         raise AamrtError(totals[_REFUSAL].message)
     return totals
@@ -124,7 +124,7 @@ class _Refusal:
         return self
 
 
-def _unpacked(batch: pa.RecordBatch, packs: list[list[str]]) -> pa.Table:
+def _unpack(batch: pa.RecordBatch, packs: list[list[str]]) -> pa.Table:
     """`packs` names what each column holds; one that holds several is an array per row."""
     columns = {}
     for names, column in zip(packs, batch.columns, strict=True):
@@ -132,16 +132,16 @@ def _unpacked(batch: pa.RecordBatch, packs: list[list[str]]) -> pa.Table:
             columns[names[0]] = column
             continue
         flat = column.flatten()
-        # The bits are moved as they are, so that whole numbers with gaps stay whole.
+        # The bits are moved as they are, so that whole numbers with NULLs stay whole.
         bits = np.frombuffer(flat.buffers()[1] or b"", flat.type.to_pandas_dtype())
-        values = _transposed(bits[flat.offset :][: len(flat)], len(names))
-        gaps = flat.null_count and _transposed(flat.is_null().to_numpy(False), len(names))
+        values = _transpose(bits[flat.offset :][: len(flat)], len(names))
+        nulls = flat.null_count and _transpose(flat.is_null().to_numpy(False), len(names))
         for i, name in enumerate(names):
-            columns[name] = pa.array(values[i], mask=gaps[i] if flat.null_count else None)
+            columns[name] = pa.array(values[i], mask=nulls[i] if flat.null_count else None)
     return pa.table(columns)
 
 
-def _transposed(flat: np.ndarray, width: int) -> np.ndarray:
+def _transpose(flat: np.ndarray, width: int) -> np.ndarray:
     """A few rows at a time, which stay in the processor's cache."""
     rows = flat.reshape(-1, width)
     columns, step = np.empty(rows.shape[::-1], flat.dtype), max(64, _TRANSPOSED_CELLS // width)
@@ -150,7 +150,7 @@ def _transposed(flat: np.ndarray, width: int) -> np.ndarray:
     return columns
 
 
-def _resized(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+def _rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
     waiting: pa.Table | None = None
     for table in tables:
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
@@ -161,7 +161,7 @@ def _resized(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
         yield waiting
 
 
-def _pieces(key: Any, value: Any, source: int) -> pa.RecordBatch:
+def _to_pieces(key: Any, value: Any, source: int) -> pa.RecordBatch:
     data = pickle.dumps((key, value), protocol=5)
     pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
     return pa.RecordBatch.from_pydict(
@@ -174,5 +174,5 @@ def _pieces(key: Any, value: Any, source: int) -> pa.RecordBatch:
     )
 
 
-def _joined(rows: Iterable[Sequence[Any]]) -> tuple[Any, Any]:
+def _from_pieces(rows: Iterable[Sequence[Any]]) -> tuple[Any, Any]:
     return pickle.loads(b"".join(row[-1] for row in rows))

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from aamrt_spark.backends.executor.ensembles import Member, Residuals
+from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.stats.steps import Progress, RowsInMemory
+from aamrt_spark.stats.resamples import Member, Residuals
+from aamrt_spark.stats.steps import Progress
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 
@@ -23,10 +25,10 @@ def fit_boosting(data: TrainingData, selection: Selection, progress: Progress) -
     pending: list[Member] = []  # not yet taken from the rows of `remaining`
     remaining = data
     while len(grown) < settings.trees_to_grow and (not grown or grown[-1].cuts):
-        residuals = Residuals(tuple(pending), data.rows.criterion) if pending else None
+        residuals = Residuals(tuple(pending)) if pending else None
         if data.is_in_memory:  # so that each tree is routed once
-            block = remaining.block.resampled(residuals)
-            remaining = replace(data, rows=RowsInMemory(block, data.rows.criterion), block=block)
+            block = resample(remaining.block, residuals)
+            remaining = replace(data, rows=RowsInMemory(block, data.rows.criterion))
             residuals, pending = None, []
         grown += remaining.grow_trees([(limits, residuals)])
         trees.append(grown[-1].tree(data.rows.criterion))

@@ -10,15 +10,20 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.ensembles import Member, OverlapRequest
+from aamrt_spark.backends.executor.resampling import predict
 from aamrt_spark.learn.ensembles.forest import grow_forest
 from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble
+from aamrt_spark.model.tree import leaves_of
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.stats.steps import Progress, RowsInMemory, asking, run, together
+from aamrt_spark.stats.expressions import Leaf
+from aamrt_spark.stats.requests import MomentsRequest
+from aamrt_spark.stats.resamples import Member
+from aamrt_spark.stats.steps import Progress, run, together
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.grower import grow_below
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 MAX_CLUSTERS = 100
@@ -41,18 +46,21 @@ def consensus(
     checks = [measure(tree.cuts, tree.groups), forest.evaluate(data, selection)]
     measured, ensemble = run(together(checks), data.rows)
     tree = goal.limits.enforce(measured, data.rows.criterion)
-    shared = run(asking(OverlapRequest(forest.members, tree.cuts, tree.clusters)), data.rows)
-    return tree, replace(ensemble, confidence=tuple(_confidence(shared).tolist()))
+    clusters = Leaf(tree.cuts, tree.clusters)
+    leaves = (Leaf.each(member.cuts, leaves_of(member.cuts)) for member in forest.members)
+    overlaps = data.rows.answer([MomentsRequest([clusters, each], ()) for each in leaves])
+    confidence = _confidence(np.hstack([overlap.weights for overlap in overlaps]))
+    return tree, replace(ensemble, confidence=tuple(confidence.tolist()))
 
 
 def _smooth(rows: RowsInMemory, members: Sequence[Member]) -> RowsInMemory:
     block, values = rows.block, rows.block.values.copy()
-    predicted = sum(member.predicted(block) for member in members) / len(members)
+    predicted = sum(predict(member, block) for member in members) / len(members)
     values[:, block.encoding.channels] = predicted * rows.criterion.present(values)
     return RowsInMemory(Block(block.encoding, block.bins, values, block.weights), rows.criterion)
 
 
 def _confidence(shared: np.ndarray) -> np.ndarray:
-    """`shared` is (trees, clusters, leaves). A leaf votes for the cluster of most of its rows."""
-    agreeing = shared * (shared.argmax(axis=1)[:, None] == np.arange(shared.shape[1])[:, None])
-    return agreeing.sum(axis=(0, 2)) / shared.sum(axis=(0, 2))
+    """`shared` is (clusters, leaves). A leaf votes for the cluster of most of its rows."""
+    agreeing = shared * (shared.argmax(axis=0) == np.arange(len(shared))[:, None])
+    return agreeing.sum(axis=1) / shared.sum(axis=1)

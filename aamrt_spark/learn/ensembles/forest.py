@@ -3,15 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 
-from aamrt_spark.backends.executor.ensembles import ForestErrorRequest, Member
-from aamrt_spark.backends.executor.resampling import Bootstrap
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble, Fit
 from aamrt_spark.model.tree import ROOT, Tree
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.stats.steps import Progress, Steps, asking, run, together
+from aamrt_spark.sampling.resamples import make_bootstraps
+from aamrt_spark.stats.expressions import ForestLoss
+from aamrt_spark.stats.requests import MomentsRequest
+from aamrt_spark.stats.resamples import Bootstrap, Member
+from aamrt_spark.stats.steps import Progress, Steps, ask, run, together
 from aamrt_spark.tree.binned_tree import measure
 from aamrt_spark.tree.limits import FeatureDraw, Limits
 from aamrt_spark.tree.training import TrainingData
@@ -32,9 +34,12 @@ class Forest:
     bootstraps: list[Bootstrap]
 
     def evaluate(self, data: TrainingData, selection: Selection) -> Steps[Ensemble]:
-        criterion, n_trees = data.rows.criterion, len(self.trees)
-        request = ForestErrorRequest(self.members, self.bootstraps, criterion)
-        error, oob_error, oob_weight = (yield from asking(request)).tolist()
+        factors, n_trees = data.rows.criterion.factors, len(self.trees)
+        loss = ForestLoss(
+            self.members, self.bootstraps, factors, selection.task == "classification"
+        )
+        moments = yield from ask(MomentsRequest(quantities=[loss]))
+        _, error, oob_error, oob_weight = moments.sums.tolist()
         return ensemble_of(
             self.trees,
             selection,
@@ -49,7 +54,7 @@ def grow_forest(
 ) -> Forest:
     settings, count = selection.settings, _features_per_split(selection)
     progress(f"growing {settings.trees_to_grow} trees")
-    bootstraps = [Bootstrap(number, settings.seed) for number in range(settings.trees_to_grow)]
+    bootstraps = make_bootstraps(data, settings.trees_to_grow, settings.seed)
     grown = data.grow_trees(
         [(replace(limits, draw=FeatureDraw(count, b.seed, b.number)), b) for b in bootstraps]
     )

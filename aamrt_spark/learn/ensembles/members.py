@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from aamrt_spark.backends.executor.ensembles import Member
 from aamrt_spark.model.contributions import importance
 from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.model.scoring import leaf_means
 from aamrt_spark.model.tree import Tree
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.stats.resamples import Member
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 
@@ -25,13 +25,13 @@ def ensemble_of(
 ) -> Ensemble:
     """`shares` weigh the trees' importances, which replace the gains at their nodes."""
     each = [importance(tree, selection.features) for tree in trees]
-    removed, rivalled = map(tuple, np.tensordot(shares, each, 1).tolist())
+    removed, potential = map(tuple, np.tensordot(shares, each, 1).tolist())
     kept = (Tree({n: replace(node, gains=()) for n, node in t.nodes.items()}) for t in trees)
     return Ensemble(
         "forest" if selection.settings.is_forest else "boosting",
         len(trees),
         tuple(kept) if selection.settings.predicts else (),
         removed=removed,
-        importance=rivalled,
+        importance=potential,
         **figures,
     )

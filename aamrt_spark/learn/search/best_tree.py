@@ -4,23 +4,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from aamrt_spark.backends.executor.block import Block, joined
-from aamrt_spark.backends.executor.kernels import Route
 from aamrt_spark.learn.search.candidates import Goal, propose
-from aamrt_spark.learn.search.refinement import MoveRequest
-from aamrt_spark.model.tree import ROOT
-from aamrt_spark.stats.steps import RowsInMemory, Steps, asking, run, together
+from aamrt_spark.learn.search.refinement import move_cuts
+from aamrt_spark.sampling.importance import augment_sample
+from aamrt_spark.stats.expressions import LeftCost
+from aamrt_spark.stats.requests import CutHistogramsRequest
+from aamrt_spark.stats.steps import Steps, ask, run, together
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 NEAR_EQUAL = 0.001  # of trees whose errors are this share apart, the shallower wins
 MAX_CLUSTERS_TO_REFINE = 256  # refining holds each row's cost about every centre
-_MIN_SAMPLED = 5  # with fewer of its rows in the sample, a leaf was as good as missed
-_SCALING_DRIFT = 1.25
 
 
 @dataclass(frozen=True)
@@ -49,9 +46,9 @@ def search(
         proposals = _propose_with_margin(sample, goal, grow_below({}, sample, goal.leaf_each))
         checks = _measure_all(data, proposals, goal, spare_leaves)
         greedy, *checked = run(together([grower.grow(), *checks]), rows)
-        if mended := _mended_sample(sample, greedy, rows.criterion):
+        if augmented := augment_sample(data.sample, greedy, sample.criterion.factors):
             checks = _measure_all(
-                data, _propose_with_margin(mended, goal, greedy), goal, spare_leaves
+                data, _propose_with_margin(augmented, goal, greedy), goal, spare_leaves
             )
             checked += run(together(checks), rows)
         found = [*(each for several in checked for each in several), SearchResult(greedy)]
@@ -102,13 +99,13 @@ def _measure_and_move(
     if not may_move:
         return [(yield from _measure_extended(data, proposal, goal, spare_leaves))]
     criterion = data.rows.criterion
-    costs = criterion.centre_costs(proposal.centres(criterion))
-    request = MoveRequest(Route(proposal.cuts), proposal.clusters, costs)
+    cost = LeftCost(proposal.clusters, proposal.centres(criterion), criterion.factors)
+    request = CutHistogramsRequest(proposal.cuts, cost)
     found, histograms = yield from together(
-        [_measure_extended(data, proposal, goal, spare_leaves), asking(request)]
+        [_measure_extended(data, proposal, goal, spare_leaves), ask(request)]
     )
     min_leaf = goal.limits.min_leaf * data.rows.weight
-    cuts, saving = request.moved(histograms, criterion.is_nominal, min_leaf)
+    cuts, saving = move_cuts(proposal.cuts, histograms, criterion.is_nominal, min_leaf)
     if saving <= data.tolerance / 2 * found.tree.error(criterion):
         return [found]
     return [
@@ -127,27 +124,3 @@ def _measure_extended(
         cuts = grow_below(cuts, data.sample, replace(goal.limits, max_leaves=spare_leaves)).cuts
     large = goal.limits.enforce((yield from measure(cuts, groups)), data.rows.criterion)
     return SearchResult(large.subtree(tree.cuts), large if spare_leaves else None)
-
-
-def _mended_sample(
-    sample: RowsInMemory, greedy: BinnedTree, criterion: SquaredError
-) -> RowsInMemory | None:
-    """The sample with rows from the greedy leaves that it missed, under the true scaling.
-
-    None if the sample did not mislead.
-    """
-    block = sample.block
-    at_node, scale = block.route(greedy.cuts), block.weight / greedy.moments[ROOT].weight
-    missed = [leaf for leaf in greedy.leaves if len(at_node[leaf]) < _MIN_SAMPLED]
-    before, after = sample.criterion.factors, criterion.factors
-    if not missed and np.all(
-        np.maximum(before, after) <= _SCALING_DRIFT * np.minimum(before, after)
-    ):
-        return None
-    parts = [block.take(at_node[leaf]) for leaf in greedy.leaves if leaf not in missed]
-    for moments in (greedy.moments[leaf] for leaf in missed):
-        assert moments.examples is not None
-        count = len(moments.examples.values)
-        weights = np.full(count, scale * moments.weight / count)
-        parts.append(Block(block.encoding, moments.examples.bins, moments.examples.values, weights))
-    return RowsInMemory(joined(parts), criterion)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Cuts
+from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.learn.search.extra_leaves import add_leaves
 from aamrt_spark.learn.search.guided import Guide
 from aamrt_spark.learn.search.kmeans import k_means_optima, nearest_optimum
 from aamrt_spark.learn.search.refinement import refine
-from aamrt_spark.prepare.geometry import deviations
-from aamrt_spark.stats.steps import RowsInMemory, run
+from aamrt_spark.sampling.importance import importance_sample, importance_weights
+from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 
 _SCREENING_ROWS = 4000
 _FINAL_ROWS = 30_000
@@ -46,12 +47,12 @@ class Goal:
 def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     """A few good trees, the best first, with their figures on the sample."""
     start = run(measure(greedy), sample)
-    need = _need(start, sample)
+    importance = importance_weights(start, sample)
     affordable = _FINAL_CELLS // sample.block.encoding.n_values
     sizes = [
         min(rows, max(affordable, _SCREENING_ROWS // 2)) for rows in (_SCREENING_ROWS, _FINAL_ROWS)
     ]
-    by_size = {size: _thinned(sample, need, size, goal.seed) for size in sizes}
+    by_size = {size: importance_sample(sample, importance, size, goal.seed) for size in sizes}
     few, many = (by_size[size] for size in sizes)
     is_guided = goal.guided and goal.n_clusters <= _MAX_CLUSTERS_TO_GUIDE
     guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
@@ -105,26 +106,6 @@ def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
     size = min(goal.n_clusters, len(large.leaves))
     kept = large.subtree(large.subtrees(rows.criterion).splits(size))
     return refine(kept, rows, goal.limits.min_leaf)
-
-
-def _need(tree: BinnedTree, rows: RowsInMemory) -> np.ndarray:
-    """How much each row matters: far-off rows and the rows of small leaves matter most."""
-    block = rows.block
-    labels = block.labels(tree.cuts, tree.clusters)
-    offsets = deviations(block, rows.criterion, tree.centres(rows.criterion)[labels])
-    weights = block.row_weights
-    errors = weights * np.einsum("ij,ij->i", offsets, offsets)
-    evenly = weights / np.bincount(labels, weights)[labels] / tree.n_clusters
-    return errors / (errors.sum() or 1) + evenly + weights / weights.sum()
-
-
-def _thinned(rows: RowsInMemory, need: np.ndarray, size: int, seed: int) -> RowsInMemory:
-    """About `size` rows, weighted to stand for all. A larger size includes a smaller one."""
-    if len(need) <= 1.25 * size:
-        return rows
-    chances = np.minimum(1.0, need * (size / need.sum()))
-    kept = np.flatnonzero(np.random.default_rng(seed).random(len(need)) < chances)
-    return RowsInMemory(rows.block.take(kept, 1 / chances[kept]), rows.criterion)
 
 
 def _guided_trees(rows: RowsInMemory, guides: Sequence[np.ndarray], goal: Goal) -> Iterator[Cuts]:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import Moments
 from aamrt_spark.learn.search.refinement import refine
-from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.stats.results import Moments
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 
 _STAGES = 4
 _OVERGROWTH = 1.5  # a split that gains nothing may lead to one that does

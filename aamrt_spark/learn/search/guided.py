@@ -9,17 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from aamrt_spark.backends.executor.block import Cut, Cuts
 from aamrt_spark.backends.executor.kernels import bin_sums
+from aamrt_spark.binning.cuts import Cut, Cuts, ordered_cut
 from aamrt_spark.model.tree import ROOT, depth_of
-from aamrt_spark.stats.steps import RowsInMemory
 from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.splitter import first_best, ordered_cut
+from aamrt_spark.tree.rows import RowsInMemory
+from aamrt_spark.tree.splitter import first_best
 
 _MAX_FEATURES = 32  # tried at a node: those along which its centres lie furthest apart
-_MIN_CENTRE_DISTANCE = (
-    0.1  # how far apart two centres' shares of the categories must lie for a cut between them
-)
+_MIN_CENTRE_DISTANCE = 0.1  # in shares of the categories, for a cut between two centres
 
 
 class _Option(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from aamrt_spark.backends.executor.kernels import group_sums
-from aamrt_spark.prepare.geometry import deviations
-from aamrt_spark.stats.steps import RowsInMemory
+from aamrt_spark.backends.executor.kernels import group_indicator
+from aamrt_spark.tree.geometry import deviations
+from aamrt_spark.tree.rows import RowsInMemory
 
 _RUNS = 24
 _ITERATIONS = 30
@@ -32,7 +32,7 @@ def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.nd
 
 
 def nearest_optimum(centres: np.ndarray, rows: RowsInMemory) -> np.ndarray:
-    """Lloyd's steps from `centres`, under the model's own error, in which a gap costs nothing."""
+    """Lloyd's steps from `centres`, under the model's own error, where a missing value costs 0."""
     for _ in range(_ITERATIONS // 3):
         costs = rows.block.values @ rows.criterion.centre_costs(centres)
         centres = _centres_of(costs.argmin(axis=1), rows)
@@ -40,5 +40,6 @@ def nearest_optimum(centres: np.ndarray, rows: RowsInMemory) -> np.ndarray:
 
 
 def _centres_of(labels: np.ndarray, rows: RowsInMemory) -> np.ndarray:
-    groups = [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels))]
-    return rows.criterion.means(group_sums(rows.block, groups, rows.block.values))
+    is_used = np.bincount(labels) > 0
+    sums = group_indicator(labels, len(is_used), rows.block.weights) @ rows.block.values
+    return rows.criterion.means(sums[is_used])

@@ -5,17 +5,19 @@ side than on the other. The best cut for that is found exactly; then the centres
 Neither step can raise the error.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block, Cut, Cuts, Encoding
-from aamrt_spark.backends.executor.kernels import Route, bin_sums
+from aamrt_spark.backends.executor.expressions import left_costs
+from aamrt_spark.backends.executor.kernels import bin_sums
+from aamrt_spark.binning.cuts import Cut, Cuts
 from aamrt_spark.model.tree import ROOT, depth_of, is_below, leaves_of
-from aamrt_spark.stats.steps import RowsInMemory, run
+from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import TIE, Splitter
 
 T = TypeVar("T")
@@ -84,7 +86,7 @@ def _one_round(
         node, members = stack.pop()
         if node not in cuts:
             continue
-        if_left, if_right, extra = _detours(block, cuts, clusters, costs, node, members)
+        if_left, if_right, extra = left_costs(block, cuts, clusters, costs, node, members)
         histogram = bin_sums(block, members, np.column_stack([np.ones(len(members)), extra]))
         if move := best_move(histogram, criterion.is_nominal, cuts[node], min_leaf):
             reached = np.where(block.goes_left(move.cut, members) != move.swaps, if_left, if_right)
@@ -99,22 +101,6 @@ def _one_round(
     return cuts, clusters
 
 
-def _detours(
-    block: Block,
-    cuts: Cuts,
-    clusters: Mapping[int, int],
-    costs: np.ndarray,
-    node: int,
-    rows: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which of the node's leaves each row would reach on either side, and the left's extra cost."""
-    leaves = leaves_of(cuts, node)
-    positions = {leaf: position for position, leaf in enumerate(leaves)}
-    left, right = (block.labels(cuts, positions, rows, top) for top in (2 * node, 2 * node + 1))
-    owner, starts = np.array([clusters[leaf] for leaf in leaves]), rows * costs.shape[1]
-    return left, right, costs.take(starts + owner[left]) - costs.take(starts + owner[right])
-
-
 def _swap_subtrees(by_node: Mapping[int, T], top: int) -> dict[int, T]:
     def moved(node: int) -> int:
         steps = depth_of(node) - depth_of(top)
@@ -123,39 +109,18 @@ def _swap_subtrees(by_node: Mapping[int, T], top: int) -> dict[int, T]:
     return {moved(node): value for node, value in by_node.items()}
 
 
-@dataclass(frozen=True)
-class MoveRequest:
-    """On executors: for each cut, the histogram that shows its best place on its feature."""
+def move_cuts(
+    cuts: Cuts, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float
+) -> tuple[Cuts, float]:
+    """Every cut at its best place on its own feature, and the error that this should save.
 
-    route: Route
-    clusters: Mapping[int, int]
-    centre_costs: np.ndarray
-
-    def n_bytes(self, encoding: Encoding) -> int:
-        return 16 * encoding.n_bins * len(self.route.cuts)
-
-    def gather(
-        self, block: Block, rows: dict[int, np.ndarray]
-    ) -> Iterator[tuple[None, np.ndarray]]:
-        cuts, n_bins = self.route.cuts, block.encoding.n_bins
-        costs, weights = block.values @ self.centre_costs, block.row_weights
-        histograms = np.empty((len(cuts), n_bins, 2))
-        for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
-            extra = _detours(block, cuts, self.clusters, costs, node, rows[node])[2]
-            binned = block.bins[cut.feature].take(rows[node])
-            histogram[:, 0] = np.bincount(binned, weights[rows[node]], n_bins)
-            histogram[:, 1] = np.bincount(binned, extra * weights[rows[node]], n_bins)
-        yield None, histograms
-
-    def moved(
-        self, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float
-    ) -> tuple[Cuts, float]:
-        """On the driver: every cut at its best place, and the error that this should save."""
-        cuts, saving = dict(self.route.cuts), 0.0
-        for histogram, (node, cut) in zip(histograms, self.route.cuts.items(), strict=True):
-            move = best_move(
-                histogram[None], is_nominal[[cut.feature]], replace(cut, feature=0), min_leaf
-            )
-            if move and not move.swaps:
-                cuts[node], saving = replace(move.cut, feature=cut.feature), saving + move.saving
-        return cuts, saving
+    `histograms` answer a `CutHistogramsRequest` with a cost.
+    """
+    moved, saving = dict(cuts), 0.0
+    for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
+        move = best_move(
+            histogram[None], is_nominal[[cut.feature]], replace(cut, feature=0), min_leaf
+        )
+        if move and not move.swaps:
+            moved[node], saving = replace(move.cut, feature=cut.feature), saving + move.saving
+    return moved, saving

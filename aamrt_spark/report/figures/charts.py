@@ -60,14 +60,14 @@ def size_curve(fit: Fit) -> Figure:
 
 
 def importance(fit: Fit) -> Figure:
-    removed, rivalled = importance_of(fit)
-    order = np.argsort(-rivalled, kind="stable")[:_MAX_FEATURES]
+    removed, potential = importance_of(fit)
+    order = np.argsort(-potential, kind="stable")[:_MAX_FEATURES]
     figure, (axes,) = chart(8, 1.2 + 0.33 * len(order))
     places = np.arange(len(order))
     axes.barh(places, removed[order], 0.7, color=BELOW, label="by its own splits", zorder=2)
-    axes.barh(places, rivalled[order], 0.7, color=FAINT, label="in place of other splits too")
+    axes.barh(places, potential[order], 0.7, color=FAINT, label="in place of other splits too")
     axes.set_yticks(places, [fitted(fit.features[i].name, 40, 1) for i in order])
-    axes.set(ylim=(len(order) - 0.4, -0.6), xlim=(0, 1.05 * rivalled.max() or 1))
+    axes.set(ylim=(len(order) - 0.4, -0.6), xlim=(0, 1.05 * potential.max() or 1))
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.set_xlabel("share of the error that the column removes", size=POINTS)
     figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize=POINTS)

@@ -1,0 +1,141 @@
+"""Answering requests for one block with NumPy. Any other backend must give the same results."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.expressions import Evaluator, left_costs
+from aamrt_spark.backends.executor.kernels import bin_sums, group_indicator
+from aamrt_spark.backends.executor.labels import NO_LABEL
+from aamrt_spark.backends.executor.resampling import resample
+from aamrt_spark.stats.expressions import Label
+from aamrt_spark.stats.requests import (
+    EXAMPLES_PER_GROUP,
+    CutHistogramsRequest,
+    Distinct,
+    ExamplesRequest,
+    HistogramRequest,
+    MomentsRequest,
+    Request,
+    SummaryRequest,
+)
+from aamrt_spark.stats.results import DistinctValues, Examples, GroupExamples, GroupMoments, Summary
+
+
+def answer(requests: Sequence[Request], block: Block) -> Iterator[Any]:
+    """One result at a time. Neighbouring requests share the work of resampling and routing."""
+    rows, applied = Evaluator(block), None
+    for request in requests:
+        if (wanted := getattr(request, "resample", None)) is not applied:
+            rows, applied = Evaluator(resample(block, wanted)), wanted
+        with np.errstate(over="ignore", invalid="ignore"):  # the driver refuses sums that overflow
+            result = _ANSWERS[type(request)](request, rows)
+        yield result
+
+
+def _summary(request: SummaryRequest, rows: Evaluator) -> Summary:
+    block, weights, checksum = rows.block, rows.block.weights, 0
+    if request.checksum:
+        checksum = int((block.digests + (0 if weights is None else weights.view(np.uint64))).sum())
+    bounded = block.values[:, block.encoding.channels] if request.ranges else np.empty((1, 0))
+    return Summary(
+        len(block),
+        block.weight,
+        weights is None or bool(np.all(np.floor(weights) == weights)),
+        checksum,
+        bounded.min(axis=0, initial=np.inf),
+        bounded.max(axis=0, initial=-np.inf),
+        tuple(_distinct(each, block) for each in request.distinct),
+    )
+
+
+def _distinct(request: Distinct, block: Block) -> DistinctValues:
+    column = block.column(request.feature)
+    kept = ~column.missing
+    if request.unlisted:
+        kept &= column.codes(request.feature.categories) < 0
+    values = column.array if kept.all() else column.array.filter(pa.array(kept))
+    return DistinctValues.of(values, request.limit)
+
+
+def _moments(request: MomentsRequest, rows: Evaluator) -> GroupMoments:
+    block, axes = rows.block, [rows.groups(key) for key in request.keys]
+    shape = tuple(len(axis.values) for axis in axes)
+    if axes:
+        groups = axes[0].codes
+        for axis, size in zip(axes[1:], shape[1:], strict=True):
+            groups = np.where(
+                np.minimum(groups, axis.codes) < 0, NO_LABEL, groups * size + axis.codes
+            )
+        indicator = group_indicator(groups, math.prod(shape), block.weights)
+        n_rows = np.bincount(groups + 1, block.counts, 1 + math.prod(shape))[1:]
+    else:
+        indicator = block.row_weights
+        n_rows = np.array(len(block) if block.counts is None else block.counts.sum())
+
+    if request.quantities is None:
+        sums, squares = indicator @ block.values, indicator @ block.squares
+    else:
+        weights = indicator @ np.ones((len(block), 1))
+        parts = [(weights, weights)]
+        parts += [(indicator @ v, indicator @ v**2) for v in map(rows.quantity, request.quantities)]
+        sums, squares = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    labels = tuple(
+        tuple(axis.values) if isinstance(key, Label) and key.values is None else None
+        for key, axis in zip(request.keys, axes, strict=True)
+    )
+    full = *shape, sums.shape[-1]
+    return GroupMoments(n_rows.reshape(shape), sums.reshape(full), squares.reshape(full), labels)
+
+
+def _histogram(request: HistogramRequest, rows: Evaluator) -> np.ndarray | None:
+    block, at_node = rows.block, rows.route(request.cuts)[request.node]
+    if len(at_node) == 0:
+        return None
+    return bin_sums(block, at_node, block.histogram_values.take(at_node, axis=0))
+
+
+def _cut_histograms(request: CutHistogramsRequest, rows: Evaluator) -> np.ndarray:
+    block, cuts, cost = rows.block, request.cuts, request.cost
+    n_bins, at_node = block.encoding.n_bins, rows.route(cuts)
+    if cost:
+        costs = block.values @ block.encoding.centre_costs(cost.centres, cost.factors)
+    histograms = np.empty((len(cuts), n_bins, 2 if cost else 1))
+    for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
+        binned = block.bins[cut.feature].take(at_node[node])
+        weights = None if block.weights is None else block.weights.take(at_node[node])
+        histogram[:, 0] = np.bincount(binned, weights, n_bins)
+        if cost:
+            extra = left_costs(block, cuts, cost.clusters, costs, node, at_node[node])[2]
+            weighted = extra if weights is None else extra * weights
+            histogram[:, 1] = np.bincount(binned, weighted, n_bins)
+    return histograms
+
+
+def _examples(request: ExamplesRequest, rows: Evaluator) -> GroupExamples:
+    block, at_node = rows.block, rows.route(request.key.cuts)
+    members: list[list[np.ndarray]] = [[] for _ in range(request.key.n_groups)]
+    for leaf, group in request.key.groups.items():
+        members[group].append(at_node[leaf])
+
+    def smallest(kept: np.ndarray) -> Examples:
+        if len(kept) > EXAMPLES_PER_GROUP:
+            kept = kept[np.argpartition(block.digests[kept], EXAMPLES_PER_GROUP)]
+        kept = kept[:EXAMPLES_PER_GROUP]
+        kept = kept[np.argsort(block.digests[kept])]
+        return Examples(block.digests[kept], block.bins[:, kept], block.values[kept])
+
+    return GroupExamples([smallest(np.concatenate(each)) for each in members])
+
+
+_ANSWERS: dict[type, Any] = {
+    SummaryRequest: _summary,
+    MomentsRequest: _moments,
+    HistogramRequest: _histogram,
+    CutHistogramsRequest: _cut_histograms,
+    ExamplesRequest: _examples,
+}

@@ -1,0 +1,41 @@
+"""Turning a batch of Arrow columns into a `Block`."""
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.backends.executor.binner import write_bins
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.weights import weighted_rows
+from aamrt_spark.model.columns import Column
+from aamrt_spark.stats.encoding import Encoding
+
+
+def encode(encoding: Encoding, table: pa.Table, late_flags: bool = True) -> Block:
+    """With `late_flags`, the block's encoding gains one for any unexpected missing values."""
+    table, weights = weighted_rows(table, encoding.row_weights)
+    features = (part.feature for part in (*encoding.bins, *encoding.targets))
+    columns = {f: Column(f, table.column(f.name)) for f in dict.fromkeys(features)}
+    binned = np.empty((len(encoding.bins), table.num_rows), dtype=np.uint16)
+    for bins, out in zip(encoding.bins, binned, strict=True):
+        write_bins(bins, columns[bins.feature], out, encoding.n_bins - 1)
+
+    of_targets = [columns[target.feature] for target in encoding.targets]
+    if late_flags:
+        unflagged = sorted(set(range(len(of_targets))) - set(encoding.nullable))
+        encoding = encoding.with_late_flags([i for i in unflagged if of_targets[i].missing.any()])
+    values = np.empty((encoding.n_values, table.num_rows))
+    values[0], start = 1.0, 1
+    with np.errstate(over="ignore", invalid="ignore"):  # the driver refuses sums that overflow
+        for target, column in zip(encoding.targets, of_targets, strict=True):
+            target.write_channels(column, values[start : start + target.n_channels])
+            start += target.n_channels
+    for flags, position in zip(values[start:], encoding.nullable, strict=True):
+        column = of_targets[position]
+        flags[:] = column.missing
+        if column.feature.kind == "ordinal" and not encoding.bins:
+            # An unknown level, which bins would refuse, has no place in the order: it is missing.
+            unknown = column.codes(column.feature.categories) < 0
+            flags[unknown], values[1 + np.searchsorted(encoding.owners, position), unknown] = 1, 0
+    block = Block(encoding, binned, np.ascontiguousarray(values.T), weights, table=table)
+    block.memo.update(columns)
+    return block

@@ -1,0 +1,25 @@
+"""Drawing a uniform sample, of a size that the table's width allows."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.settings import Settings
+from aamrt_spark.stats.backend import Backend
+from aamrt_spark.stats.requests import SampleRequest
+
+SAMPLE_CELLS = 10_000_000
+MIN_SAMPLE_ROWS = 5000  # of a fit, however wide the table
+
+
+def fit_sample_size(settings: Settings, n_columns: int) -> int:
+    return min(settings.sample_size, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // n_columns))
+
+
+def draw_sample(backend: Backend, names: Sequence[str], size: int, seed: int) -> pa.Table:
+    """All rows if there are at most `size`; otherwise about that many."""
+    sample = backend.sample(SampleRequest(tuple(names), size, seed))
+    if sample.num_rows == 0:
+        raise AamrtError("The table has no rows. Check its path and filters.")
+    return sample

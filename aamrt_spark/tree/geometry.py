@@ -1,0 +1,36 @@
+"""Sampled rows as points whose squared distances are the model's errors. Runs on the driver."""
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.tree.criterion import SquaredError
+
+_ROWS_FOR_DIRECTIONS = 5000
+
+
+def deviations(
+    block: Block, criterion: SquaredError, means: np.ndarray | None = None
+) -> np.ndarray:
+    """(rows, channels), scaled, from `means` or else the block's own. Missing deviates by 0."""
+    if means is None:
+        means = criterion.means(block.row_weights @ block.values)
+    offsets = block.values[:, block.encoding.channels] - means
+    if block.encoding.nullable:
+        offsets *= criterion.present(block.values)
+    offsets *= np.sqrt(criterion.factors)
+    return offsets
+
+
+def principal_projection(
+    block: Block, criterion: SquaredError, n_directions: int, seed: int
+) -> np.ndarray:
+    """(n_values, 1 + directions): keeps a row's 1, and takes its deviations to leading axes."""
+    rows = np.random.default_rng(seed).permutation(len(block))[:_ROWS_FOR_DIRECTIONS]
+    means = criterion.means(block.values.sum(axis=0))
+    points = deviations(block.take(rows), criterion, means)
+    axes = randomized_svd(points, min(n_directions, *points.shape), random_state=seed)[2]
+    scaled = axes.T * np.sqrt(criterion.factors)[:, None]
+    projection = -block.encoding.over_present(means[:, None] * scaled)
+    projection[block.encoding.channels] += scaled
+    return np.hstack([np.eye(len(projection), 1), projection])

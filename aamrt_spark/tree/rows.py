@@ -1,0 +1,40 @@
+"""Rows as a learner sees them: something that answers requests, and a criterion for the sums."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from aamrt_spark.backends.executor.answers import answer
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.stats.requests import Request
+from aamrt_spark.tree.criterion import SquaredError
+
+
+class Rows(Protocol):
+    """The first answer may revise the criterion, its encoding, and with that the block."""
+
+    @property
+    def block(self) -> Block:
+        """The rows that are on the driver: all of them, or the sample."""
+
+    @property
+    def criterion(self) -> SquaredError: ...
+
+    @property
+    def weight(self) -> float: ...
+
+    @property
+    def scans(self) -> int: ...
+
+    def answer(self, requests: Sequence[Request]) -> list[Any]: ...
+
+
+class RowsInMemory:
+    scans = 0
+
+    def __init__(self, block: Block, criterion: SquaredError) -> None:
+        self.block = block
+        self.criterion = criterion
+        self.weight = block.weight
+
+    def answer(self, requests: Sequence[Request]) -> list[Any]:
+        return list(answer(requests, self.block))
