@@ -1,6 +1,6 @@
 """Each feature's bins, and turning a set of bins back into a split.
 
-Every feature's missing rows share one bin number, the last.
+Missing values go in the last bin, which has the same number for every feature.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class ThresholdBins:
         return len(self.edges) + 1
 
     def centre_cut(self, left: np.ndarray, occupied: np.ndarray) -> np.ndarray:
-        """The same cut, at the edge nearest the middle of its empty bins, for rows yet unseen."""
+        """The same cut, moved to the middle of its empty bins, to leave a margin for new rows."""
         on_right = np.flatnonzero((occupied & ~left)[: self.n_bins])
         first = int(left[: self.n_bins].sum()) - 1
         last = on_right[0] - 1 if len(on_right) else len(left) - 2

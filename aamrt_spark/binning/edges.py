@@ -16,7 +16,8 @@ from aamrt_spark.binning.rounding import roundest
 from aamrt_spark.model.columns import EPOCH, MICROSECONDS_A_DAY, Column
 from aamrt_spark.model.features import TIME_TYPES
 
-# Edges this many sample ranges beyond the sample let a far-off group that it missed be cut off.
+# Guard edges lie up to this many sample ranges beyond the sample, so that a distant group that the
+# sample missed can still be split off.
 _GUARD_DISTANCES = (1 / 32, 1 / 2, 4, 32)
 _SLACK = 0.3  # how far towards its neighbours an edge may move to become round
 
@@ -29,28 +30,33 @@ def place_edges(
     if len(values) == 0:
         return values
     low, high = column.unpack(values[[0, -1]])
-    guards = [] if complete else _guards(column, low, high)
+    guards = [] if complete else _guard_edges(column, low, high)
     if len(values) <= max_bins:
-        edges = _between(column, values, np.arange(len(values) - 1), 0, 0)
+        edges = _edges_in_gaps(column, values, np.arange(len(values) - 1), 0, 0)
         if not complete:
             for extra in (*guards, *_unseen_integers(column, low, high, budget)):
                 if len(edges) < budget:
                     edges.add(extra)
     else:
         edges = set(guards if budget >= 4 * len(guards) else [])
-        edges |= _evenly_spaced(column, values, (budget - len(edges)) // 2, complete)
-        edges |= _quantiles(column, values, counts, budget - len(edges))
+        edges |= _uniform_edges(column, values, (budget - len(edges)) // 2, complete)
+        edges |= _quantile_edges(column, values, counts, budget - len(edges))
     least, most = _key_limits(column)
     return column.pack(sorted(edge for edge in edges if least <= edge <= most))
 
 
-def _between(column: Column, values: np.ndarray, gaps: np.ndarray, down: Any, up: Any) -> set[Any]:
-    """An edge for each gap i, between values i and i + 1, free to stray `down` and `up` values."""
+def _edges_in_gaps(
+    column: Column, values: np.ndarray, gaps: np.ndarray, down: Any, up: Any
+) -> set[Any]:
+    """An edge for each gap i, between values i and i + 1, rounded.
+
+    To become rounder, an edge may move past `down` values below or `up` values above.
+    """
     lows, highs = column.unpack(values[gaps - down]), column.unpack(values[gaps + 1 + up])
     return {roundest(*pair, column.feature.type) for pair in zip(lows, highs, strict=True)}
 
 
-def _evenly_spaced(column: Column, values: np.ndarray, count: int, complete: bool) -> set[Any]:
+def _uniform_edges(column: Column, values: np.ndarray, count: int, complete: bool) -> set[Any]:
     low, high = column.unpack(values[[0, -1]])
     if count == 0:
         return set()
@@ -65,30 +71,30 @@ def _evenly_spaced(column: Column, values: np.ndarray, count: int, complete: boo
     edges = sorted({roundest(at(i - _SLACK), at(i + _SLACK), kind) for i in range(1, count + 1)})
     if not complete:
         return set(edges)
-    # Where no rows lie between edges, one edge in the middle does their work.
+    # Edges with no rows between them are redundant: replace them with one in the middle.
     gaps = np.searchsorted(values, column.pack(edges), side="right") - 1
     distinct, first, repeats = np.unique(gaps, return_index=True, return_counts=True)
     shared = distinct[(repeats > 1) & (distinct >= 0) & (distinct < len(values) - 1)]
-    return {edges[i] for i in first[repeats == 1]} | _between(column, values, shared, 0, 0)
+    return {edges[i] for i in first[repeats == 1]} | _edges_in_gaps(column, values, shared, 0, 0)
 
 
-def _quantiles(column: Column, values: np.ndarray, counts: np.ndarray, count: int) -> set[Any]:
+def _quantile_edges(column: Column, values: np.ndarray, counts: np.ndarray, count: int) -> set[Any]:
     # A common value, such as zero, gets a bin of its own and no more.
     common = counts > 2 * counts.sum() / max(count, 1)
     beside_common = np.flatnonzero(common[:-1] | common[1:])[:count]
-    reach = np.cumsum(np.where(common, 0, counts))
-    levels = np.linspace(0, reach[-1], count - len(beside_common) + 2)[1:-1]
-    gaps = np.union1d(beside_common, np.searchsorted(reach, levels).clip(0, len(values) - 2))
+    cumulative = np.cumsum(np.where(common, 0, counts))
+    levels = np.linspace(0, cumulative[-1], count - len(beside_common) + 2)[1:-1]
+    gaps = np.union1d(beside_common, np.searchsorted(cumulative, levels).clip(0, len(values) - 2))
     room = (np.diff(np.concatenate([[0], gaps, [len(values) - 2]])) * _SLACK).astype(int)
     free = ~np.isin(gaps, beside_common)
     above_zero = ~free & (values[gaps] == column.pack([0]))
-    edges = _between(
+    edges = _edges_in_gaps(
         column, values, *(a[~above_zero] for a in (gaps, room[:-1] * free, room[1:] * free))
     )
     return edges | {0} if above_zero.any() else edges
 
 
-def _guards(column: Column, low: Any, high: Any) -> list[Any]:
+def _guard_edges(column: Column, low: Any, high: Any) -> list[Any]:
     span = (high - low) or abs(high) or 1
     steps = [0, *(span * d if column.is_float else int(span * d) + 1 for d in _GUARD_DISTANCES)]
     least, most = _key_limits(column)

@@ -1,4 +1,4 @@
-"""How good a clustering is, ours or anyone's. `docs/validation.md` defines each figure.
+"""Cluster validity indices, for a model or any labels. `docs/validation.md` defines each.
 
 Loading a model imports this package, so scikit-learn is imported only where it is used.
 """

@@ -1,4 +1,4 @@
-"""The indices that need only sums: of rows, of squares, and of distances to the centres."""
+"""Internal validity indices that need only counts, sums, squares and distances to centres."""
 
 import math
 from collections.abc import Sequence
@@ -44,14 +44,15 @@ class Centres:
             **dict.fromkeys(("calinski_harabasz", "davies_bouldin", "i_index"), math.nan),
         }
         if 1 < n_clusters < n_rows:
-            apart = cdist(self.means, self.means)
+            centre_distances = cdist(self.means, self.means)
             to_own, to_overall = distance_sums.sum(axis=1)
             figures |= {
                 "calinski_harabasz": ratio(
                     between / (n_clusters - 1), within / (n_rows - n_clusters)
                 ),
-                "davies_bouldin": _davies_bouldin(distance_sums[0] / self.sizes, apart),
-                "i_index": (ratio(to_overall, to_own) * float(apart.max()) / n_clusters) ** 2,
+                "davies_bouldin": _davies_bouldin(distance_sums[0] / self.sizes, centre_distances),
+                "i_index": (ratio(to_overall, to_own) * float(centre_distances.max()) / n_clusters)
+                ** 2,
             }
         return figures
 
@@ -62,10 +63,13 @@ def ratio(top: float, bottom: float) -> float:
         return float(np.divide(top, bottom))
 
 
-def _davies_bouldin(radii: np.ndarray, apart: np.ndarray) -> float:
+def _davies_bouldin(radii: np.ndarray, centre_distances: np.ndarray) -> float:
     """Infinite when two clusters share a centre, since nothing then separates them."""
     overlap = np.divide(
-        radii[:, None] + radii, apart, out=np.full_like(apart, np.inf), where=apart > 0
+        radii[:, None] + radii,
+        centre_distances,
+        out=np.full_like(centre_distances, np.inf),
+        where=centre_distances > 0,
     )
     np.fill_diagonal(overlap, 0.0)
     return float(overlap.max(axis=1).mean())

@@ -1,4 +1,4 @@
-"""Set a tree beside other families of clustering, on one sample. Runs on the driver."""
+"""Compare a tree with other clustering methods, on one sample. Runs on the driver."""
 
 from typing import Any
 
@@ -73,5 +73,5 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
 
 
 def _renumber(codes: np.ndarray) -> np.ndarray:
-    """From 0 with none skipped; noise stays as it is."""
+    """Number the clusters from 0 with no skipped ids. Noise stays -1."""
     return np.where(codes < 0, NO_LABEL, np.searchsorted(np.unique(codes[codes >= 0]), codes))

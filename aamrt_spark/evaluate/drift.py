@@ -1,4 +1,4 @@
-"""Whether a table still looks like the one that a model was fitted to. One scan of all rows."""
+"""Detect data drift: compare a table with a model's training statistics, in one scan."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -26,8 +26,8 @@ from aamrt_spark.stats.results import GroupMoments, Summary
 from aamrt_spark.stats.scheduler import Scheduler
 
 DEFAULT_TOLERANCE = 0.2
-_LEAST_SHIFT = 0.05  # times the tolerance: one point of a share, by default
-_BEYOND_CHANCE = 3  # standard errors
+_LEAST_SHIFT = 0.05  # times the tolerance: one percentage point, by default
+_Z_THRESHOLD = 3  # standard errors
 _EXAMPLES = 3
 
 
@@ -82,24 +82,25 @@ def _expression(feature: Feature) -> Number | Category:
 def _has_shifted(tolerance: float, n_fitted: int, n_now: int, fitted: float, now: float) -> bool:
     allowed = tolerance * max(min(fitted, 1 - fitted), _LEAST_SHIFT)
     pooled = (n_fitted * fitted + n_now * now) / (n_fitted + n_now)
-    by_chance = math.sqrt(max(0.0, pooled * (1 - pooled)) * (1 / n_fitted + 1 / n_now))
-    return bool(abs(now - fitted) > max(allowed, _BEYOND_CHANCE * by_chance))
+    standard_error = math.sqrt(max(0.0, pooled * (1 - pooled)) * (1 / n_fitted + 1 / n_now))
+    return bool(abs(now - fitted) > max(allowed, _Z_THRESHOLD * standard_error))
 
 
 def _error(centres: FittedCentres, errors: GroupMoments, tolerance: float) -> _Check:
     fitted = centres.error_per_row / (centres.total_per_row or 1)
     weight = errors.weights.sum()
     now, square = errors.sums[:, 1].sum() / weight, errors.squares[:, 1].sum() / weight
-    # One wild row raises the spread with the mean, so chance may excuse only a doubling.
-    by_chance = math.sqrt(max(0.0, square - min(now, 1e150) ** 2) / errors.n_rows.sum())
-    allowed = max(tolerance * fitted, min(_BEYOND_CHANCE * by_chance, fitted), 1e-9)
+    # One outlier inflates the standard error along with the mean, so the allowance for sampling
+    # noise is capped at a doubling of the error.
+    standard_error = math.sqrt(max(0.0, square - min(now, 1e150) ** 2) / errors.n_rows.sum())
+    allowed = max(tolerance * fitted, min(_Z_THRESHOLD * standard_error, fitted), 1e-9)
     return _Check("error", "all rows", fitted, now, bool(now - fitted > allowed))
 
 
 def _column_shares(
     fit: Fit, sums: Mapping[Feature, np.ndarray], summary: Summary
 ) -> Iterator[_Check]:
-    """Only where a column has missing values or unseen categories, then or now."""
+    """Checks for the columns with missing values or unseen categories, in training or now."""
     weight, missing, pooled = summary.weight, fit.missing_shares, _pooled_shares(fit)
     categorical = (feature for feature in sums if feature.kind != "quantitative")
     unseen = dict(zip(categorical, summary.distinct, strict=True))
@@ -113,7 +114,10 @@ def _column_shares(
 
 
 def _pooled_shares(fit: Fit) -> dict[str, float]:
-    """Of fitted rows in unlisted categories. Unknown for a feature that is no target, and full."""
+    """Each column's share of training rows in pooled (unlisted) categories.
+
+    It is unknown, and left out, for a feature that has `max_categories` and is not a target.
+    """
     root, most = fit.tree.nodes[ROOT], fit.settings.get("max_categories")
     shares = {f.name: 0.0 for f in fit.features if len(f.categories) != most}
     ends = accumulate(target.n_channels for target in fit.targets)

@@ -1,4 +1,4 @@
-"""Evaluate one labelling: a model's, or a column of anyone's. Runs on the driver."""
+"""Evaluate one labelling: a model's clusters, or a column of labels. Runs on the driver."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

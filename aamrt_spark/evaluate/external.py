@@ -1,4 +1,4 @@
-"""How far two labellings agree, from their cross table."""
+"""External validity indices (adjusted Rand, NMI, purity), from a contingency table."""
 
 import math
 
@@ -9,7 +9,7 @@ from scipy.special import entr
 def cross_counts(
     first: np.ndarray, second: np.ndarray, shape: tuple[int, int] | None = None
 ) -> np.ndarray:
-    """The rows with each pair of codes. A row with a negative code is left out."""
+    """The contingency table of two labellings. A row with a negative code is left out."""
     height, width = shape or (int(first.max(initial=-1)) + 1, int(second.max(initial=-1)) + 1)
     both = (first >= 0) & (second >= 0)
     cells = first[both].astype(np.int64) * width + second[both]
@@ -34,12 +34,12 @@ def adjusted_rand(cross: np.ndarray) -> float:
 
 
 def _pairs(counts: np.ndarray) -> int:
-    """In Python's integers: products of these overflow 64 bits from about 100,000 rows."""
+    """Pairs within cells, as a Python int: products overflow 64 bits from about 100,000 rows."""
     return sum(math.comb(count, 2) for count in counts[counts > 1].tolist())
 
 
 def _mutual_information(cross: np.ndarray) -> float:
-    """As a share of the mean of the two entropies."""
+    """Normalised mutual information (NMI), with the arithmetic mean of the two entropies."""
     of_clusters, of_classes, joint = (
         float(entr(counts / cross.sum()).sum())
         for counts in (cross.sum(axis=1), cross.sum(axis=0), cross)

@@ -1,4 +1,4 @@
-"""Carrying ids and names over to a refit, by where the table's rows fall under both models."""
+"""Carry cluster ids and names over to a refit, by matching clusters on the rows they share."""
 
 from dataclasses import replace
 
@@ -16,13 +16,14 @@ from aamrt_spark.stats.requests import MomentsRequest
 from aamrt_spark.stats.results import GroupMoments
 from aamrt_spark.stats.scheduler import Scheduler
 
-# Rows with less than this share of the usual similarity only happen to pass an old cluster's rule.
+# Shared rows with less than this share of the mean similarity satisfy the old cluster's rule but
+# lie far from its centre, so they do not make a match.
 MIN_RELATIVE_OVERLAP = 0.1
 MIN_JACCARD = 0.1
 
 
 def check_previous(backend: Backend, previous: Fit) -> None:
-    """Before the fit, rather than after it. Reads no rows."""
+    """Check that the previous model can label this table, to fail before fitting. Reads no rows."""
     features = previous.tree.features
     try:
         for feature, name in zip(
@@ -59,9 +60,9 @@ def match_clusters(backend: Backend, fit: Fit, previous: Fit) -> Fit:
 
 
 def _overlap(backend: Backend, fit: Fit, previous: Fit) -> GroupMoments:
-    """(old, new), with the rows' similarity to their old centre.
+    """The (old, new) contingency table, with the rows' summed similarity to their old centre.
 
-    By their number alone, a large new group would take the id of the cluster whose rule it passes.
+    By row counts alone, a large new group would take the id of the cluster whose rule it satisfies.
     """
     centres = FittedCentres(previous, backend.names, row_weights_of(backend, fit))
     old, usual = Cluster(previous.tree), centres.errors_per_row + 0.1 * centres.error_per_row
@@ -73,12 +74,15 @@ def _overlap(backend: Backend, fit: Fit, previous: Fit) -> GroupMoments:
 
 
 def _matches(weight: np.ndarray, similar: np.ndarray) -> dict[int, int]:
-    """For each new cluster that has one, the position of its old one."""
+    """Map new clusters to old ones, by position, with a maximum-weight bipartite matching.
+
+    A pair needs enough similarity per row, and a weighted Jaccard index above `MIN_JACCARD`.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    either = similar.sum(axis=1, keepdims=True) + similar.sum(axis=0) - similar
+    union = similar.sum(axis=1, keepdims=True) + similar.sum(axis=0) - similar
     is_match = (similar > MIN_RELATIVE_OVERLAP * weight * similar.sum() / weight.sum()) & (
-        similar > MIN_JACCARD * either
+        similar > MIN_JACCARD * union
     )
     pairs = zip(*linear_sum_assignment(similar * is_match, maximize=True), strict=True)
     return {int(new): int(old) for old, new in pairs if is_match[old, new]}

@@ -1,4 +1,4 @@
-"""The indices that need the distance between every two rows. Runs on the driver, on a sample."""
+"""Validity indices that need all pairwise distances. Runs on the driver, on a sample."""
 
 import math
 
@@ -11,9 +11,11 @@ _ROUNDING = 1e-13
 
 
 def distances_between(points: np.ndarray) -> np.ndarray:
-    """(rows, rows), over the columns that both rows have, scaled up by those columns' share of
-    the variance: otherwise a row with gaps would be near every other. Two rows with no column in
-    common are the root mean square distance apart.
+    """(rows, rows): Euclidean distances over the columns that both rows have.
+
+    Each is scaled up for those columns' share of the variance; otherwise a row with missing values
+    would be near every other. Two rows with no column in common are the root mean square distance
+    apart.
     """
     centred, present = impute_means(points), (~np.isnan(points)).astype(float)
     squares = centred**2

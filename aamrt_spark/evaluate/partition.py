@@ -37,13 +37,13 @@ class Partition:
 
 
 def row_weights_of(backend: Backend, fit: Fit) -> Feature | None:
-    """The table's column for the weights that the fit had."""
+    """The table's row weight column, if the model was fitted with one."""
     name = fit.settings.get("row_weights")
     return Feature(find_columns([name], backend.names)[0], "float64") if name else None
 
 
 def labelling_columns(backend: Backend, fit: Fit) -> list[str]:
-    """Those that `label_sample` needs."""
+    """The columns that `label_sample` needs."""
     tested = find_columns([feature.name for feature in fit.tree.features], backend.names)
     weights = row_weights_of(backend, fit)
     return [*tested, weights.name] if weights else tested

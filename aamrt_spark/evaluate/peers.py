@@ -1,4 +1,4 @@
-"""Other ways to cluster a sample, each taken from a library. Runs on the driver."""
+"""Baseline clustering methods from other libraries, run on a sample on the driver."""
 
 import warnings
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from sklearn import cluster, mixture
 from aamrt_spark.evaluate.space import impute_means
 
 _STARTS = 10
-_REFILLS = 10
+_IMPUTATION_ROUNDS = 10
 _NEIGHBOURS = 10
 _CORE_ROWS = 5
 _CORE_SHARES = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
@@ -21,7 +21,7 @@ _WIDEST_FULL_COVARIANCE = 50
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`points` may have gaps. `tree_codes` number the tree's clusters from 0, skipping none."""
+    """`points` may have NaN. `tree_codes` number the tree's clusters from 0, skipping no id."""
 
     points: np.ndarray
     distances: np.ndarray
@@ -34,7 +34,7 @@ class Problem:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """With no gaps, and near unit size, which the libraries' tolerances expect."""
+        """The points, mean-imputed and near unit scale, which the libraries' tolerances expect."""
         matrix = impute_means(self.points)
         return matrix / (matrix.std() or 1.0)
 
@@ -52,7 +52,7 @@ def run_peer(name: str, problem: Problem) -> np.ndarray | str:
 
 
 def _k_means(problem: Problem) -> np.ndarray:
-    """The yardstick, so it also starts from the tree's clusters and is never the looser."""
+    """The main baseline. It also starts from the tree's clusters, so it never has more error."""
     fresh = cluster.KMeans(problem.size, n_init=_STARTS, random_state=problem.seed).fit(
         problem.matrix
     )
@@ -63,13 +63,14 @@ def _k_means(problem: Problem) -> np.ndarray:
 def _lloyd(problem: Problem, codes: np.ndarray) -> tuple[float, np.ndarray]:
     """The error and labels that k-means reaches from `codes`.
 
-    Each round moves every gap to its cluster's mean, where it adds no error, as in the tree.
+    Each round imputes missing values at their cluster's mean, where they add no error, as in the
+    tree.
     """
-    gaps = np.isnan(problem.points)
-    for _ in range(_REFILLS if gaps.any() else 1):
+    missing = np.isnan(problem.points)
+    for _ in range(_IMPUTATION_ROUNDS if missing.any() else 1):
         members = (np.arange(problem.size)[:, None] == codes).astype(float)
-        means = members @ problem.matrix / np.maximum(members @ ~gaps, 1)
-        matrix = np.where(gaps, means[codes], problem.matrix)
+        means = members @ problem.matrix / np.maximum(members @ ~missing, 1)
+        matrix = np.where(missing, means[codes], problem.matrix)
         model = cluster.KMeans(problem.size, init=means, n_init=1).fit(matrix)
         codes = model.labels_
     return model.inertia_, codes
@@ -104,7 +105,7 @@ def _gaussian_mixture(problem: Problem) -> np.ndarray:
 
 
 def _mean_shift(problem: Problem) -> np.ndarray:
-    """The window holds about half of an average cluster."""
+    """The bandwidth covers about half of an average cluster."""
     bandwidth = cluster.estimate_bandwidth(problem.matrix, quantile=0.5 / problem.size)
     seeds = problem.matrix[: max(_MEAN_SHIFT_SEEDS, 5 * problem.size)]
     return cluster.MeanShift(bandwidth=max(bandwidth, 1e-6), seeds=seeds).fit_predict(
@@ -114,8 +115,8 @@ def _mean_shift(problem: Problem) -> np.ndarray:
 
 def _dbscan(problem: Problem) -> np.ndarray:
     """Of a few radii, the widest that comes nearest to the tree's number of clusters."""
-    reach = np.sort(problem.distances, axis=1)[:, :_CORE_ROWS][:, -1]
-    radii = np.maximum(np.quantile(reach, _CORE_SHARES), np.finfo(float).tiny)
+    core_distances = np.sort(problem.distances, axis=1)[:, :_CORE_ROWS][:, -1]
+    radii = np.maximum(np.quantile(core_distances, _CORE_SHARES), np.finfo(float).tiny)
     runs = [
         cluster.DBSCAN(radius, min_samples=_CORE_ROWS, metric="precomputed").fit_predict(
             problem.distances

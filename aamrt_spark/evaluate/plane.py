@@ -1,4 +1,4 @@
-"""Sampled rows on two axes, counted on a grid so that a picture of them holds no row's values."""
+"""A 2D histogram of sampled rows by cluster, so that a plot of them exposes no row's values."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ _FURTHEST = 1e300  # leaves room for arithmetic on an axis
 def plane_of(
     fit: Fit, sample: pa.Table, clusters: np.ndarray, axes: Sequence[str] | str | None = None
 ) -> Plane:
-    """`clusters` are positions. By default the axes are the two most important numbers."""
+    """`clusters` are positions. By default the axes are the two top numeric features."""
     features = _features(fit, axes)
     if features:
         columns = read_columns(tuple(features), sample).values()

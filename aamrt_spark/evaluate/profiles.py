@@ -1,4 +1,4 @@
-"""Each cluster beside the whole table, in any column's own units, from one scan of all rows."""
+"""Cluster profiles: each column by cluster and overall, in its own units, from one scan."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ from aamrt_spark.stats.scheduler import Scheduler
 
 MAX_OTHER_COLUMNS = 200
 _MAX_CATEGORIES = 20
-_MIN_ROWS_OF_A_CATEGORY = 3  # a rarer value could give a person away
+_MIN_ROWS_OF_A_CATEGORY = 3  # a rarer value could identify a person
 _SAMPLE_CELLS = 4_000_000
 
 
@@ -42,8 +42,8 @@ def column_request(column: Number | Category, keys: Sequence[Key] = ()) -> Momen
 def column_sums(column: Number | Category, moments: GroupMoments) -> np.ndarray:
     """(..., figures), from the result of `column_request`. The last is the missing weight.
 
-    Before it, a number has the weight with a value, their sum and their squares. Categories have
-    the weight of each, then of all others.
+    Before it, a numeric column has the non-missing weight, the sum and the sum of squares. A
+    categorical one has the weight of each listed category, then of all others.
     """
     if isinstance(column, Category):
         return moments.weights
@@ -63,7 +63,7 @@ def sample_for_profile(
 
 
 def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
-    """The table's spelling of those that a user names."""
+    """The columns that a user names, as the table spells them."""
     if columns is None:
         return None
     names = find_columns(Settings(features=columns).features or (), backend.names)
@@ -75,7 +75,7 @@ def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
 def profile_of(
     backend: Backend, fit: Fit, sample: pa.Table, columns: Sequence[str] | None = None
 ) -> Profile:
-    """With no `columns`, of every one that is not an id or free text."""
+    """Profile `columns`, or by default the model's and others that are not ids or free text."""
     known = {feature.name.casefold(): feature for feature in fit.columns}
     nominal = {name.casefold() for name in fit.settings.get("nominal", ())}
     profiled = []
@@ -121,7 +121,7 @@ def _default_columns(backend: Backend, fit: Fit) -> list[str]:
 
 
 def _expression(column: Column) -> Number | Category:
-    """With the categories, or the centre and unit, that the sampled column suggests."""
+    """The column's expression, with categories, or a centre and unit, taken from the sample."""
     feature = column.feature
     if feature.kind == "ordinal":
         return Category(feature)

@@ -1,4 +1,4 @@
-"""All that a report needs of a table, from one sample and one scan."""
+"""Gather the statistics that a report needs, from one sample and one scan."""
 
 import math
 from numbers import Integral

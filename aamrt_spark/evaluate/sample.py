@@ -1,4 +1,4 @@
-"""The rows that come to the driver, for the figures that sums cannot give."""
+"""Draw the labelled sample for the indices that cannot be computed from sums."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Sample:
 
 
 def draw_labelled_sample(backend: Backend, partition: Partition, settings: Settings) -> Sample:
-    """Also refuses, before any pass over all rows, a column with plainly too many values."""
+    """Draw it, and reject a label column with too many values before any full scan."""
     affordable = max(PAIRED_ROWS, SAMPLE_CELLS // partition.space.encoding.n_values)
     size = min(settings.sample_size, SAMPLE_ROWS, affordable)
     rows = draw_sample(backend, partition.names, size, settings.seed)

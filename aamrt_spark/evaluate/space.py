@@ -1,4 +1,4 @@
-"""Rows as points in a model's own dissimilarity.
+"""Rows as points in a model's scaled space, where squared distance is its error.
 
 As in a fit, a missing value adds nothing to an error or to the distance from a centre.
 """

@@ -1,7 +1,7 @@
-"""Whether each cluster comes back when resampled rows are clustered again.
+"""Cluster stability: whether each cluster reappears when resampled rows are clustered again.
 
-This is Hennig's clusterwise bootstrap: a cluster scores its Jaccard overlap with the most similar
-new cluster, among the rows that were drawn.
+This is Hennig's clusterwise bootstrap: a cluster scores its Jaccard index with the most similar new
+cluster, among the rows that were drawn.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,7 +28,7 @@ Recluster = Callable[[np.ndarray, int], np.ndarray]
 def stabilities(
     codes: np.ndarray, n_clusters: int, recluster: Recluster, resamples: int, seed: int
 ) -> np.ndarray:
-    """Each cluster's mean score; NaN for one that no resample holds."""
+    """Each cluster's mean Jaccard index; NaN for one that is in no resample."""
     rng = np.random.default_rng(seed)
     scores, times_drawn = np.zeros(n_clusters), np.zeros(n_clusters)
     for _ in range(resamples):
@@ -37,8 +37,8 @@ def stabilities(
         found = recluster(drawn, len(np.unique(codes[rows])))[first]
         shared = cross_counts(codes[rows], found, (n_clusters, int(found.max()) + 1))
         sizes = shared.sum(axis=1)
-        either = sizes[:, None] + shared.sum(axis=0) - shared
-        scores += (shared / np.maximum(either, 1)).max(axis=1)
+        union = sizes[:, None] + shared.sum(axis=0) - shared
+        scores += (shared / np.maximum(union, 1)).max(axis=1)
         times_drawn += sizes > 0
     return np.divide(scores, times_drawn, out=np.full(n_clusters, np.nan), where=times_drawn > 0)
 
@@ -77,7 +77,7 @@ def _refit_settings(fit: Fit) -> Settings:
     settings = Settings.from_recorded(fit.settings)
     used = {feature.name.casefold() for feature in fit.columns}
 
-    def of_used(setting: Any) -> Any:
+    def keep_used(setting: Any) -> Any:
         if not isinstance(setting, Mapping):
             return setting
         return {name: value for name, value in setting.items() if name.casefold() in used}
@@ -91,8 +91,8 @@ def _refit_settings(fit: Fit) -> Settings:
         ordinal={
             f.name: f.categories for f in fit.features if f.kind == "ordinal" and f.categories[1:]
         },
-        weights=of_used(settings.weights),
-        scale=of_used(settings.scale),
+        weights=keep_used(settings.weights),
+        scale=keep_used(settings.scale),
         min_leaf_size=smallest / fit.tree.nodes[ROOT].size if smallest > 1 else smallest,
         alpha=None,
         row_weights=None,

@@ -1,4 +1,4 @@
-"""The two scans of an evaluation: one finds the clusters' centres, the other measures from them."""
+"""The two scans of an evaluation: one for the cluster centres, one for distances to them."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,1 +1,1 @@
-"""Fitting: binning, statistics, split choice, growth and the choice of size."""
+"""Fitting clustering trees, supervised trees and ensembles, and choosing their size."""

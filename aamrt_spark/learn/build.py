@@ -29,7 +29,9 @@ def build_fit(
 ) -> Fit:
     criterion, settings = data.rows.criterion, selection.settings
     gain_by_feature = _gain_by_feature(larger or tree, data)
-    idle = diagnosis.constant_columns(criterion, criterion.error(tree.moments[ROOT]), settings)
+    constant_notes = diagnosis.constant_columns(
+        criterion, criterion.error(tree.moments[ROOT]), settings
+    )
     return Fit(
         selection.features,
         criterion.targets,
@@ -37,7 +39,7 @@ def build_fit(
         replace(larger, gain_by_feature=gain_by_feature).tree(criterion) if larger else None,
         size_choice=choice,
         effort=Effort(selection.scans + data.rows.scans, tree.shortfall, len(data.block)),
-        notes=(*selection.notes, *notes, *idle),
+        notes=(*selection.notes, *notes, *constant_notes),
         settings=settings.recorded(),
         task=selection.task,
         sampled_missing=selection.missing_shares,
@@ -45,7 +47,10 @@ def build_fit(
 
 
 def _gain_by_feature(tree: BinnedTree, data: TrainingData) -> dict[int, np.ndarray]:
-    """The grower knows them from all rows. For a cut that the search placed, the sample tells."""
+    """Each feature's best gain at each node, for variable importance.
+
+    The grower's come from all rows. For cuts that the search placed, they come from the sample.
+    """
     gain_by_feature, block = dict(tree.gain_by_feature), data.block
     if unknown := [node for node in tree.cuts if node not in gain_by_feature]:
         step = math.ceil(

@@ -19,7 +19,7 @@ from aamrt_spark.tree.training import TrainingData
 
 @dataclass(frozen=True)
 class Validation:
-    """Held-out error at each size on the path of `tree`, as a share of the root's error."""
+    """Held-out error at each size on `tree`'s weakest-link path, relative to the root's error."""
 
     tree: BinnedTree
     is_full: bool  # whether only the limit on leaves stopped the tree
@@ -58,10 +58,13 @@ def cross_validate(data: TrainingData, limits: Limits, selection: Selection) -> 
 
     whole = grown.pruned_at(0.0, rows.criterion)
     path = weakest_link_path(whole.subtrees(rows.criterion).errors)
-    # Each size is best over a range of alphas, and is judged at its geometric middle.
+    # Each size is best over a range of alphas, and is scored at the geometric mean of its ends, as
+    # in CART.
     least = np.array(list(path.values()))
     alphas = np.concatenate([[np.inf], np.sqrt(least[1:] * least[:-1])])
-    errors = np.array([_errors(data, *pair, alphas) for pair in zip(trees, held_out, strict=True)])
+    errors = np.array(
+        [_held_out_errors(data, *pair, alphas) for pair in zip(trees, held_out, strict=True)]
+    )
     errors /= rows.criterion.risk(whole.moments[ROOT]) or 1.0
     shares = np.array([[fold.moments[ROOT].weight / rows.weight] for fold in held_out])
     totals = errors.sum(axis=0)
@@ -70,7 +73,7 @@ def cross_validate(data: TrainingData, limits: Limits, selection: Selection) -> 
     return Validation(whole, len(grown.leaves) == limits.max_leaves, *figures)
 
 
-def _errors(
+def _held_out_errors(
     data: TrainingData, fitted: BinnedTree, held_out: BinnedTree, alphas: np.ndarray
 ) -> list[float]:
     criterion = data.rows.criterion

@@ -1,4 +1,4 @@
-"""What a user should be told about a finished tree."""
+"""Warnings about a fitted tree: too few clusters, constant columns and dominant outliers."""
 
 import numpy as np
 
@@ -15,17 +15,17 @@ _OUTLIER_ERROR_SHARE = 0.4  # of the error
 
 
 def too_small(tree: Tree, asked: int, settings: Settings) -> str:
-    mixed = [leaf for leaf in tree.leaves if tree.nodes[leaf].error > 0]
-    shallow = [leaf for leaf in mixed if depth_of(leaf) < settings.depth_limit]
+    impure = [leaf for leaf in tree.leaves if tree.nodes[leaf].error > 0]
+    shallow = [leaf for leaf in impure if depth_of(leaf) < settings.depth_limit]
     binding = {
         "alpha": settings.alpha,
-        "max_depth": len(shallow) < len(mixed),
+        "max_depth": len(shallow) < len(impure),
         "min_leaf_size": shallow and settings.min_leaf_size not in (0, 1),
         "min_split_size": shallow and settings.min_split_size > 2,
         "min_gain": shallow and settings.min_gain,
     }
     limits = vars(settings) | {"max_depth": settings.depth_limit}
-    if not mixed:
+    if not impure:
         reason = f"the {'targets' if settings.predicts else 'rows'} in each are identical"
     elif names := [f"{name}={limits[name]:g}" for name in binding if binding[name]]:
         reason = f"no further split is allowed by {' or '.join(names)}"
@@ -39,11 +39,11 @@ def too_small(tree: Tree, asked: int, settings: Settings) -> str:
 
 
 def constant_columns(criterion: SquaredError, root_error: float, settings: Settings) -> list[str]:
-    """Those that only a scan could show to be constant."""
+    """A warning about columns that only a full scan could show to be constant."""
     weights = settings.weights or {}
     factors = {target.feature.name: target.factor for target in criterion.targets}
-    idle = [name for name, factor in factors.items() if not factor and weights.get(name, 1)]
-    return [f"Ignored {listing(idle)}: it has at most one value."] if idle and root_error else []
+    names = [name for name, factor in factors.items() if not factor and weights.get(name, 1)]
+    return [f"Ignored {listing(names)}: it has at most one value."] if names and root_error else []
 
 
 def outliers(tree: BinnedTree, sample: RowsInMemory) -> list[str]:

@@ -16,20 +16,20 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.training import TrainingData
 
 _RULES_PER_CLUSTER = 4
-_OVERGROWTH = 2  # a split that mends no label may lead to one that does
-# A further rule must mend more than this share of the labels, and more than one row's.
+_OVERGROWTH = 2  # grow, then prune: a split that corrects no label may enable one that does
+# An extra rule must correct more than this share of the labels, and more than one row.
 _MIN_RULE_GAIN = 0.0025
 
 
 def fit_tree(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     settings = selection.settings
     limits = Limits.of(settings, selection.roles.n_rows, settings.leaves_to_grow)
-    is_open = settings.n_leaves == "cv" and settings.alpha is None
-    if is_open and not settings.explain:
+    size_is_unset = settings.n_leaves == "cv" and settings.alpha is None
+    if size_is_unset and not settings.explain:
         progress("cross-validating")
         return _fit_cross_validated(data, selection, limits)
     progress("growing the tree")
-    if is_open:
+    if size_is_unset:
         return _fit_explanation(data, selection, limits)
     (tree,) = data.grow_trees([(replace(limits, alpha=settings.alpha or 0.0), None)])
     criterion, asked = data.rows.criterion, settings.n_leaves
@@ -64,7 +64,7 @@ def _fit_cross_validated(data: TrainingData, selection: Selection, limits: Limit
 
 
 def _fit_explanation(data: TrainingData, selection: Selection, limits: Limits) -> Fit:
-    """Nothing is held out: the labels are what is described, not a guess at something else."""
+    """A surrogate tree for given cluster labels. It only describes them, so none are held out."""
     n_clusters = len(selection.targets[0].categories)
     most = selection.settings.max_leaves or _RULES_PER_CLUSTER * n_clusters
     overgrown = replace(limits, max_leaves=min(MAX_LEAVES, _OVERGROWTH * most))
@@ -78,8 +78,8 @@ def _fit_explanation(data: TrainingData, selection: Selection, limits: Limits) -
         return len({criterion.means(tree.moments[leaf].sums).argmax() for leaf in tree.leaves})
 
     subtrees, needed = largest.subtrees(criterion), n_described(largest)
-    price = max(_MIN_RULE_GAIN, 1.5 / selection.roles.n_rows) * large.moments[ROOT].weight
+    leaf_penalty = max(_MIN_RULE_GAIN, 1.5 / selection.roles.n_rows) * large.moments[ROOT].weight
     sizes = np.arange(1, len(subtrees.errors) + 1)
-    worthwhile = (subtrees.errors + price * sizes).argmin()
+    worthwhile = (subtrees.errors + leaf_penalty * sizes).argmin()
     trees = (largest.subtree(subtrees.splits(size)) for size in sizes[worthwhile:].tolist())
     return build_fit(data, selection, next(t for t in trees if n_described(t) >= needed), largest)

@@ -1,7 +1,7 @@
-"""Which columns carry more than noise does. Runs on the driver, on the sample.
+"""Variable selection: which columns carry signal. Runs on the driver, on the sample.
 
 With targets, a column's score is what its best splits would gain, summed over the nodes of one
-tree. Shuffled copies of the columns show how high the luckiest column of noise would score.
+tree. A permutation test compares it with the highest score among shuffled columns (max-T).
 """
 
 from dataclasses import replace
@@ -21,7 +21,7 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import Splitter
 from aamrt_spark.tree.training import TrainingData
 
-FALSE_KEEP_RATE = 0.02  # the chance of keeping any column of noise
+FALSE_KEEP_RATE = 0.02  # family-wise error rate: the chance of keeping any noise column
 _SHUFFLES = 99
 _LIMITS = Limits(max_leaves=12, max_depth=6, min_leaf=0.04)
 _SMALLEST_SIDE = 0.05  # of a node: smaller ones would make the scores heavy-tailed
@@ -52,10 +52,10 @@ def _permutation_test(
             histogram = bin_sums(block, rows, values)
             if best := Splitter(histogram, criterion, _SMALLEST_SIDE * len(rows)).best():
                 line += best.gain_by_feature * best.gain
-        # One shuffle serves all nodes, since a column's luck at a node carries over to those below.
+        # All nodes share a permutation, since a chance gain at a node carries over to its children.
         block = replace(block, bins=block.bins.take(rng.permutation(len(block)), axis=1))
-    # Columns with more values gain more by luck, so each is measured against its own shuffles.
+    # Columns with more values gain more by chance, so each is standardised by its own null scores.
     spread = scores.std(axis=0)
-    excess = (scores - scores.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
-    luckier = (excess.max(axis=1)[:, None] >= excess[0]).sum(axis=0)
-    return luckier <= FALSE_KEEP_RATE * len(scores)
+    z_scores = (scores - scores.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    n_as_extreme = (z_scores.max(axis=1)[:, None] >= z_scores[0]).sum(axis=0)
+    return n_as_extreme <= FALSE_KEEP_RATE * len(scores)

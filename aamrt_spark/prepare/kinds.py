@@ -1,4 +1,4 @@
-"""What one sampled column is: a quantity, levels, categories, or of no use. Runs on the driver."""
+"""Infer a column's kind (quantitative, ordinal, nominal) or why to drop it. Runs on the driver."""
 
 import re
 import unicodedata
@@ -77,7 +77,7 @@ def _levels(column: Column, levels: Sequence[Value]) -> tuple[Value, ...]:
 
 
 def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
-    """In their natural order. Of equally common ones, the first in that order are kept."""
+    """The `most` commonest categories, sorted. Ties in frequency go to the first in sort order."""
     present = ~column.missing
     coded = column.array.filter(pa.array(present)).dictionary_encode()
     counts = np.bincount(coded.indices.to_numpy(), None if weights is None else weights[present])
@@ -115,7 +115,7 @@ def why_identifying(column: Column, n_rows: int) -> str | None:
 
 
 def numbers_as_text(column: Column) -> str:
-    """A clause for text that is mostly numbers, which is usually a misread."""
+    """A clause for a warning about text that is mostly numbers, which is usually a parsing slip."""
     if column.feature.type != "string" or column.feature.kind == "ordinal":
         return ""
     counted = pc.value_counts(column.array.drop_null())

@@ -1,4 +1,4 @@
-"""What a fit must know of whole columns: their variances, their ranges and any rare values."""
+"""Column statistics from a full scan: variances, ranges and the values that a sample may miss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from aamrt_spark.stats.results import GroupMoments, Moments, Summary
 class Overview:
     """`lowest` and `highest` bound each channel, if any target is scaled by its range.
 
-    `distinct` has the sorted keys of each watched column that has no more than there are bins.
+    `distinct` has the sorted keys of each watched column with at most `max_bins` distinct values.
     """
 
     encoding: Encoding

@@ -36,8 +36,11 @@ MAX_CHANNELS = 10_000
 
 @dataclass(frozen=True)
 class Plan:
-    """The sample is `complete` if it holds every row. `criterion` suits it, or if `is_calibrated`
-    all rows. The `watched` features could have a bin for each value, if the sample missed none.
+    """The encoded sample and its criterion.
+
+    The sample is `complete` if it holds every row. `criterion` is scaled on all rows if
+    `is_calibrated`, or else on the sample. The `watched` features have few enough sampled values
+    for a bin each, so the first scan checks for values that the sample missed.
     """
 
     sample: Block
@@ -71,7 +74,7 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     affordable = max(_MIN_BINS, cells // n_features)
     max_bins = min(settings.max_bins, affordable) if is_wide else settings.max_bins
     binned = [_bins(columns[f], weights, max_bins, complete, overview) for f in selection.features]
-    # A value too rare for the sample is worth another scan only if nothing may fall short.
+    # A value too rare for the sample is worth another scan only if splits must be exact.
     watch = settings.tolerance == 0 and not is_wide and not complete
     watched = tuple(bins.feature for bins, has_few_values in binned if watch and has_few_values)
     bins = tuple(bins for bins, _ in binned)
@@ -132,7 +135,7 @@ def _bins(
     complete: bool,
     overview: Overview | None,
 ) -> tuple[Bins, bool]:
-    """Also whether the column is a quantity with no more sampled values than bins."""
+    """The bins, and whether the column is quantitative with at most `max_bins` distinct values."""
     if column.feature.kind != "quantitative":
         return CategoryBins(column.feature), False
     present = ~column.missing

@@ -1,4 +1,4 @@
-"""Summaries of a sampled column in which a weight of 3 acts as three rows."""
+"""Weighted counts and quantiles of a sampled column. A weight of 3 acts as three rows."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def value_counts(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
 
 
 def median(values: np.ndarray, weights: np.ndarray | None) -> float:
-    """The upper one, so that it is one of the values."""
+    """The upper median, so that it is one of the values."""
     if weights is None:
         return float(np.partition(values, len(values) // 2)[len(values) // 2])
     distinct, counts = value_counts(values, weights)
@@ -20,12 +20,12 @@ def median(values: np.ndarray, weights: np.ndarray | None) -> float:
 
 
 def quartile_range(values: np.ndarray, weights: np.ndarray | None) -> float:
-    """As `np.percentile` gives it for the repeated rows."""
+    """The interquartile range, as `np.percentile` would give it for the repeated rows."""
     distinct, counts = value_counts(values, weights)
-    reach = np.cumsum(counts / min(1.0, counts.mean()))
-    places = (reach[-1] - 1) * np.array([0.25, 0.75])
+    cumulative = np.cumsum(counts / min(1.0, counts.mean()))
+    places = (cumulative[-1] - 1) * np.array([0.25, 0.75])
     below, above = (
-        distinct.take(np.searchsorted(reach, step(places), side="right"), mode="clip")
+        distinct.take(np.searchsorted(cumulative, step(places), side="right"), mode="clip")
         for step in (np.floor, np.ceil)
     )
     low, high = below + (above - below) * (places % 1)

@@ -42,7 +42,7 @@ class Roles:
 
 
 def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature]:
-    """With their types. Reads no rows."""
+    """The target and row weight columns, with their types. Reads no rows."""
     features = {}
     for name in settings.set_aside:
         kind = backend.type_of(name)
@@ -126,8 +126,8 @@ def _check_classes(column: Column, count: int, most: int) -> None:
 
 def _target_warnings(column: Column, settings: Settings) -> list[str]:
     name = column.feature.name
-    if name not in settings.nominal and (stray := numbers_as_text(column)):
-        return [f"The target {name!r} is treated as classes{stray}."]
+    if name not in settings.nominal and (clause := numbers_as_text(column)):
+        return [f"The target {name!r} is treated as classes{clause}."]
     may_be_codes = column.feature.type == "integer" and column.feature.kind == "quantitative"
     is_open = name == settings.target and not settings.criterion and not settings.is_boosted
     if may_be_codes and is_open and len(column.array.unique()) <= _FEW_CODES:

@@ -1,7 +1,7 @@
 """Putting columns on a common scale. Runs on the driver.
 
-The sample places each target's centre and unit, which only guard precision. The factors that
-weigh the targets come from all rows, apart from the quantiles behind "robust" and "rank".
+Each target's centre and unit come from the sample, and only protect floating-point precision. The
+scale factors come from all rows, apart from the quantiles behind "robust" and "rank".
 """
 
 import math
@@ -19,7 +19,7 @@ from aamrt_spark.settings import Settings
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.impurity import Impurity
 
-NOMINAL_VARIANCE = 0.5  # at 1, irrelevant nominals outvote real groups
+NOMINAL_VARIANCE = 0.5  # at 1, irrelevant nominals outweigh real groups
 _RANK_KNOTS = 256
 _WIDEST_EXPONENT = 1000  # a unit and its inverse both stay finite
 
@@ -39,8 +39,8 @@ def sampled_target(
         target = _with_rank_knots(target, *value_counts(numbers, weights))
         numbers = target.transformed(column)[~column.missing]
     centre = median(numbers, weights)
-    half_reach = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
-    exponent = math.frexp(half_reach or centre or 1)[1]
+    half_extent = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
+    exponent = math.frexp(half_extent or centre or 1)[1]
     return replace(
         target, centre=centre, unit=2.0 ** max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
     )
@@ -48,18 +48,18 @@ def sampled_target(
 
 def _with_rank_knots(target: Target, values: np.ndarray, counts: np.ndarray) -> Target:
     """Tied values share their middle rank."""
-    reach = np.cumsum(counts)
+    cumulative = np.cumsum(counts)
     knots = np.arange(len(values))
     if len(values) > _RANK_KNOTS:
-        at = np.searchsorted(reach, np.linspace(0, reach[-1], _RANK_KNOTS))
-        beside_common = np.flatnonzero(counts > reach[-1] / _RANK_KNOTS)[:, None] + [-1, 1]
+        at = np.searchsorted(cumulative, np.linspace(0, cumulative[-1], _RANK_KNOTS))
+        beside_common = np.flatnonzero(counts > cumulative[-1] / _RANK_KNOTS)[:, None] + [-1, 1]
         knots = np.union1d(at, beside_common.clip(0, len(values) - 1))
-    ranks = (reach - counts / 2)[knots] / reach[-1]
+    ranks = (cumulative - counts / 2)[knots] / cumulative[-1]
     return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
 
 
 def calibrate(overview: Overview, sample: Block, settings: Settings) -> SquaredError:
-    """The criterion whose factors suit the overview's rows. It has the sample's encoding."""
+    """The criterion with scale factors from the overview's rows, and the sample's encoding."""
     encoding = sample.encoding
     moments = overview.moments
     unscaled = SquaredError(encoding, encoding.targets)
@@ -93,9 +93,10 @@ def calibrate(overview: Overview, sample: Block, settings: Settings) -> SquaredE
 def _factor(
     target: Target, variance: float, channel: int, overview: Overview, sample: Block
 ) -> float:
-    """`channel` is the position of the target's first."""
+    """`channel` is the position of the target's first channel."""
     if target.is_nominal:
-        # Two rows that differ are 2 apart as indicators: "range" brings that to 1, like a number's.
+        # Different categories have squared distance 2 when one-hot encoded. "range" scales that to
+        # 1, the maximum for a number.
         return {"none": 1.0, "range": 0.5}.get(target.scale, NOMINAL_VARIANCE / variance)
     if target.scale == "none":
         return target.unit * target.unit
@@ -105,7 +106,7 @@ def _factor(
         rows = _has_value(sample, target)
         numbers = sample.values[rows, 1 + channel]
         spread = quartile_range(numbers, sample.row_weights[rows]) if len(numbers) else 0
-        return 1 / (spread**2 or variance)  # a mostly constant column has no quartile range
+        return 1 / (spread**2 or variance)  # a mostly constant column has an IQR of 0
     return 1 / variance
 
 

@@ -79,11 +79,11 @@ def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
 def select(backend: Backend, settings: Settings) -> Selection:
     settings = _resolve_column_names(settings, backend.names)
     aside = columns_set_aside(backend, settings)
-    insisted = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
+    requested = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
     types = {name: backend.type_of(name) for name in candidate_columns(backend, settings)}
     unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
-    if wanted := [name for name in left_out if name in insisted]:
+    if wanted := [name for name in left_out if name in requested]:
         raise AamrtError(f"Column {wanted[0]!r} cannot be used: {unusable}. Convert or exclude it.")
     usable = [Feature(name, kind) for name, kind in types.items() if kind]
     if not usable:
@@ -106,15 +106,15 @@ def select(backend: Backend, settings: Settings) -> Selection:
         column = assign_kind(Column(feature, array), settings, declared_levels(array), weights)
         refuse_infinity(column)
         columns.append(column)
-        stray = "" if feature.name in settings.nominal else numbers_as_text(column)
+        clause = "" if feature.name in settings.nominal else numbers_as_text(column)
         if complete and (reason := why_uninformative(column)):
             left_out[feature.name] = reason
-        elif feature.name not in insisted and (reason := why_identifying(column, backend.count())):
-            left_out[feature.name] = reason + stray
-        elif stray:
-            notes.append(f"Column {feature.name!r} is treated as categories{stray}.")
+        elif feature.name not in requested and (reason := why_identifying(column, backend.count())):
+            left_out[feature.name] = reason + clause
+        elif clause:
+            notes.append(f"Column {feature.name!r} is treated as categories{clause}.")
     kept = [column for column in columns if column.feature.name not in left_out]
-    if not kept:  # numbers that look like ids, or even constants, beat having nothing
+    if not kept:  # numbers that look like ids, or even constants, are better than no features
         constants = [c for c in columns if left_out[c.feature.name] == CONSTANT]
         ids = [c for c in columns if c.feature.kind == "quantitative" and not why_uninformative(c)]
         if not (kept := ids or constants):
@@ -160,8 +160,8 @@ def _resolve_column_names(settings: Settings, available: Sequence[str]) -> Setti
         raise AamrtError(f"Column {both[0]!r} is both nominal and ordinal. Choose one.")
     for name in ("weights", "scale") if settings.predicts else ():
         given = getattr(settings, name)
-        if isinstance(given, dict) and (idle := [c for c in given if c not in settings.predicted]):
-            raise AamrtError(f"{name} has {idle[0]!r}, but applies to targets alone. Take it out.")
+        if isinstance(given, dict) and (extra := [c for c in given if c not in settings.predicted]):
+            raise AamrtError(f"{name} has {extra[0]!r}, but applies to targets alone. Take it out.")
     return settings
 
 

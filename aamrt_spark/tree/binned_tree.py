@@ -1,4 +1,4 @@
-"""A tree in terms of bins, with or without its figures, and its conversion to a model's tree."""
+"""A tree of cuts on bins, with its node statistics, and its conversion to a model's tree."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,10 +24,11 @@ _GAIN_DECIMALS = 10
 
 @dataclass(frozen=True, eq=False)
 class BinnedTree:
-    """A tree with its figures. `groups` gives each leaf's cluster, if leaves may share one.
+    """Cuts and node statistics. `groups` gives each leaf's cluster, if leaves may share one.
 
     `occupied` says, for each cut, which bins of its feature hold any rows. `gain_by_feature` has,
-    where it is known, each feature's best gain at a node as a share of its cut's.
+    where it is known, each feature's best gain at a node relative to the gain of the node's own
+    cut.
     """
 
     cuts: Cuts
@@ -44,7 +45,7 @@ class BinnedTree:
 
     @property
     def clusters(self) -> dict[int, int]:
-        """The cluster of each leaf, numbered from 0 with no gaps."""
+        """The cluster of each leaf, numbered from 0 with no skipped ids."""
         numbers: dict[int, int] = {}
         groups = {leaf: self.groups[leaf] if self.groups else leaf for leaf in self.leaves}
         return {leaf: numbers.setdefault(group, len(numbers)) for leaf, group in groups.items()}
@@ -55,7 +56,7 @@ class BinnedTree:
 
     @property
     def depths(self) -> tuple[int, int]:
-        """The depth of the deepest leaf, then of all leaves together: less is easier to read."""
+        """The maximum leaf depth, then the sum of leaf depths. Lower is easier to read."""
         depths = [depth_of(leaf) for leaf in self.leaves]
         return max(depths), sum(depths)
 
@@ -96,7 +97,10 @@ class BinnedTree:
         return replace(self, cuts=cuts, groups=groups)
 
     def with_fixed_thresholds(self) -> "BinnedTree":
-        """Its thresholds stay on the cuts' own edges, for rows that it was not grown on."""
+        """The tree with each threshold fixed at its cut's bin edge, not centred among empty bins.
+
+        Rows that it was not grown on then take the same route by bins and by thresholds.
+        """
         return replace(self, occupied={n: np.ones_like(o) for n, o in self.occupied.items()})
 
     def tree(self, criterion: SquaredError) -> Tree:
@@ -131,14 +135,14 @@ class BinnedTree:
 def measure(
     cuts: Cuts, groups: Mapping[int, int] | None = None, resample: Resample | None = None
 ) -> Steps[BinnedTree]:
-    """A given tree's figures."""
+    """Compute the node statistics of a tree with the given cuts."""
     leaves = leaves_of(cuts)
     moments, occupied = read_measures(cuts, leaves, *(yield measures(cuts, leaves, resample)))
     return BinnedTree(cuts, sum_upwards(moments, cuts), occupied, groups)
 
 
 def measures(cuts: Cuts, leaves: Sequence[int], resample: Resample | None) -> list[Request]:
-    """The requests for the moments of some leaves, and for the bins that each cut's rows hold."""
+    """Requests for the leaves' moments, and for the occupied bins of each cut's feature."""
     return [
         MomentsRequest([Leaf.each(cuts, leaves)], resample=resample),
         CutHistogramsRequest(cuts, resample=resample),
@@ -153,7 +157,7 @@ def read_measures(
 
 
 def sum_upwards(by_leaf: Mapping[int, Addable], internal: Iterable[int]) -> dict[int, Addable]:
-    """With an entry for each internal node too: the sum of its children's."""
+    """The leaves' statistics, plus each internal node's as the sum of its children's."""
     totals = dict(by_leaf)
     for node in sorted(internal, reverse=True):
         totals[node] = totals[2 * node] + totals[2 * node + 1]

@@ -17,17 +17,17 @@ _ROUNDING = 1e-13  # relative noise in a sum
 
 
 class Gains(Protocol):
-    """What scores the cuts of a histogram."""
+    """A split criterion: it scores the candidate cuts of a histogram."""
 
     @property
     def is_nominal(self) -> np.ndarray:
-        """For each feature of the histogram."""
+        """Whether each feature of the histogram is nominal."""
 
     def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
         """The error removed by each candidate, from its left side's histogram sums (..., width)."""
 
     def profiles(self, sums: np.ndarray) -> np.ndarray:
-        """Histogram lines as points, close together if they belong on one side."""
+        """Each bin's sums as a point, for ordering categories: close points go to one side."""
 
 
 class SquaredError:
@@ -49,7 +49,7 @@ class SquaredError:
         return _ratio(sums[..., self.encoding.channels], self.present(sums))
 
     def channel_errors(self, moments: Moments) -> np.ndarray:
-        """Before the factors."""
+        """Each channel's sum of squared errors, before scaling by `factors`."""
         squares = moments.squares[self.encoding.channels]
         errors = squares - moments.sums[self.encoding.channels] * self.means(moments.sums)
         return np.where(errors > _ROUNDING * squares, errors, 0.0)
@@ -58,11 +58,11 @@ class SquaredError:
         return float(self.channel_errors(moments) @ self.factors)
 
     def risk(self, moments: Moments) -> float:
-        """The error that pruning weighs and a model reports. It is never above `error`."""
+        """CART's risk: the error that pruning uses and a model reports. Never above `error`."""
         return self.error(moments)
 
     def held_out_risk(self, fitted: Moments, held_out: Moments) -> float:
-        """The error of other rows about a node's fitted means."""
+        """The squared error of held-out rows about a node's fitted means."""
         shift = self.means(held_out.sums) - self.means(fitted.sums)
         return self.error(held_out) + float(self.present(held_out.sums) * shift**2 @ self.factors)
 

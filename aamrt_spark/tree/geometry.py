@@ -12,7 +12,7 @@ _ROWS_FOR_DIRECTIONS = 5000
 def deviations(
     block: Block, criterion: SquaredError, means: np.ndarray | None = None
 ) -> np.ndarray:
-    """(rows, channels), scaled, from `means` or else the block's own. Missing deviates by 0."""
+    """(rows, channels): scaled deviations from `means` or the block's own; 0 where missing."""
     if means is None:
         means = criterion.means(block.row_weights @ block.values)
     offsets = block.values[:, block.encoding.channels] - means
@@ -25,7 +25,10 @@ def deviations(
 def principal_projection(
     block: Block, criterion: SquaredError, n_directions: int, seed: int
 ) -> np.ndarray:
-    """(n_values, 1 + directions): keeps a row's 1, and takes its deviations to leading axes."""
+    """(n_values, 1 + directions): a PCA projection of the targets' scaled deviations.
+
+    The first column passes through a row's constant 1, which histograms sum to get weights.
+    """
     rows = np.random.default_rng(seed).permutation(len(block))[:_ROWS_FOR_DIRECTIONS]
     means = criterion.means(block.values.sum(axis=0))
     points = deviations(block.take(rows), criterion, means)

@@ -1,9 +1,10 @@
-"""The one grower. Runs on the driver, and sees rows only as sums.
+"""Best-first tree growth from histograms. Runs on the driver, and sees rows only as sums.
 
-The tree is best-first: the leaf whose split has the highest priority is next. Each scan gathers
-histograms for every leaf that could still be split, which settles a level. With a sample, the
-subtree below each such leaf is drafted first. Histograms at the draft's leaves add up to exact ones
-for all its nodes, so one scan checks every level, and only what lies below a failed split regrows.
+The leaf whose split has the highest priority is split next. Each scan gathers histograms for every
+leaf that could still be split, which decides one level. With a sample, the subtree below each such
+leaf is first grown on the sample, as a draft. Histograms at the draft's leaves add up to exact ones
+for all its nodes, so one scan checks every level, and only the subtrees below rejected splits are
+regrown.
 """
 
 import heapq
@@ -26,15 +27,15 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import Rows, RowsInMemory
 from aamrt_spark.tree.splitter import NOISE, TIE, Candidate, Splitter
 
-DRIVER_CELLS = 32_000_000  # of the histograms that one tree asks for in a round
+DRIVER_CELLS = 32_000_000  # histogram cells that one tree may request in a round
 
 
 @dataclass(frozen=True)
 class Drafting:
-    """A drafted split stands if its gain is within `tolerance`, a share, of the best one's.
+    """A drafted split is accepted if its gain is within a relative `tolerance` of the best gain.
 
-    If `lenient`, the share is of the node's error: other trees make up for what one split misses.
-    `with_examples` also fetches a few rows of each leaf.
+    If `lenient`, the tolerance is relative to the node's error instead: in an ensemble, other trees
+    make up for a weaker split. `with_examples` also fetches a few rows of each leaf.
     """
 
     tolerance: float
@@ -68,7 +69,7 @@ class Grower:
             chosen = self._best_first()
             cuts = {node: candidate.cut for node, candidate in chosen.items()}
             leaves = leaves_of(cuts)
-            open_leaves = self._open(leaves, chosen)[: self._max_histograms]
+            open_leaves = self._open_leaves(leaves, chosen)[: self._max_histograms]
             unmeasured = [leaf for leaf in leaves if leaf not in self._moments]
             if not open_leaves and not unmeasured:
                 break
@@ -92,7 +93,7 @@ class Grower:
         return max(2, DRIVER_CELLS // math.prod(self.rows.criterion.encoding.histogram_shape))
 
     def _best_first(self) -> dict[int, Candidate]:
-        """The splits that the tree has, going by what is known, in the order they are made."""
+        """The best-first tree's splits, among those settled so far, in the order they are made."""
         chosen: dict[int, Candidate] = {}
         queue: list[tuple[float, int]] = []
         arrivals = [ROOT]
@@ -107,10 +108,10 @@ class Grower:
             arrivals = [2 * node, 2 * node + 1]
         return chosen
 
-    def _open(self, leaves: list[int], chosen: dict[int, Candidate]) -> list[int]:
-        """The leaves that are unexamined and could yet make the final tree."""
+    def _open_leaves(self, leaves: list[int], chosen: dict[int, Candidate]) -> list[int]:
+        """The unexamined leaves whose split could still be part of the final tree."""
         limits = self.limits
-        # Once the tree is full, a leaf must displace a split made after its parent's.
+        # Once the tree has max_leaves, a new split must displace a split made after its parent's.
         to_displace, weakest = {}, math.inf if len(chosen) + 1 == limits.max_leaves else 0.0
         for node in reversed(chosen):
             to_displace[node], weakest = weakest, min(weakest, chosen[node].priority)
@@ -130,7 +131,7 @@ class Grower:
     def _scan(self, cuts: Cuts, open_leaves: list[int], unmeasured: list[int]) -> Steps[None]:
         draft, sizes = self._draft(open_leaves)
         tops = sorted({*open_leaves, *unmeasured})
-        if ROOT not in self._moments:  # the root's figures are the sum of all leaves
+        if ROOT not in self._moments:  # the root's moments are the sum of all leaves
             tops = leaves_of(cuts)
         above = {top >> up for top in tops for up in range(1, top.bit_length())}
         route = {**{node: cuts[node] for node in above}, **draft}
@@ -174,7 +175,10 @@ class Grower:
     def _derivable(
         self, open_leaves: list[int], draft: Cuts, sizes: dict[int, int]
     ) -> dict[int, int]:
-        """Histogram subtraction: under a known parent, the largest leaf is it minus the others."""
+        """Histogram subtraction: the largest leaf is its parent minus the others.
+
+        Maps each such leaf to that parent, whose histogram was kept from the previous scan.
+        """
         derived = {}
         for parent, histogram in self._histograms.items():
             candidate = self.settled[parent]
@@ -199,22 +203,22 @@ class Grower:
         least_gain = max(limits.min_gain * self._root_error * (1 - TIE), NOISE * error)
         if best is None or best.gain < least_gain:
             return False
-        cut, gain, stands = best.cut, best.gain, False
+        cut, gain, accepted = best.cut, best.gain, False
         if drafted is not None and self.drafting:
             allowed = self.drafting.tolerance * (error if self.drafting.lenient else best.gain)
             if splitter.same_rows(drafted, best.cut):
-                cut, stands = drafted, True
+                cut, accepted = drafted, True
             elif allowed and (own := splitter.gain_of(drafted)) >= max(least_gain, gain - allowed):
                 self._shortfalls[node] = max(0.0, 1 - own / best.gain)
-                cut, gain, stands = drafted, own, True
+                cut, gain, accepted = drafted, own, True
         bins = criterion.encoding.bins[cut.feature]
-        if not stands and isinstance(bins, ThresholdBins):
+        if not accepted and isinstance(bins, ThresholdBins):
             cut = Cut(cut.feature, bins.centre_cut(cut.left, splitter.occupied(cut.feature)))
-        cut = cut if stands else splitter.route_unseen(cut)
+        cut = cut if accepted else splitter.route_unseen(cut)
         self.settled[node] = Candidate(
             cut, gain / self._root_error, best.gain_by_feature * best.gain / gain
         )
-        return stands
+        return accepted
 
     def _draft(self, open_leaves: list[int]) -> tuple[Cuts, dict[int, int]]:
         """Cuts below the open leaves, grown on the sample, and the sample's rows at each node."""

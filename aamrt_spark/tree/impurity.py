@@ -33,7 +33,7 @@ class Impurity(SquaredError):
 
     def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
         left, total = left[..., self.encoding.channels], total[self.encoding.channels]
-        # Subtracting weighted sums can leave a trace below 0.
+        # Subtracting weighted sums can leave a rounding error below 0.
         sides = (self._impurity(side.clip(0)) for side in (left, total - left))
         return self._impurity(total.clip(0)) - sum(sides)
 

@@ -1,4 +1,4 @@
-"""What stops a tree from growing."""
+"""Stopping rules for tree growth, and a random forest's feature subsampling."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class FeatureDraw:
     tree: int
 
     def at(self, node: int, n_features: int) -> np.ndarray:
-        """Neighbouring trees share out one shuffle, so that every feature gets its turn."""
+        """A feature mask. Consecutive trees take disjoint parts of one shuffle, for even cover."""
         shuffle, turn = divmod(self.tree, n_features // self.count)
         rng = np.random.default_rng([self.seed, shuffle, node])
         return rng.permutation(n_features) // self.count == turn
@@ -40,7 +40,11 @@ class Limits:
 
     @classmethod
     def of(cls, settings: Settings, n_rows: float, max_leaves: int) -> "Limits":
-        """The least sizes, one row and two, hold anyway; as shares they would bar light rows."""
+        """Convert the settings' row counts to shares of the total weight.
+
+        The minimum sizes, one row per leaf and two per split, always hold. They become 0, since as
+        shares they would rule out rows with small weights.
+        """
         leaf, split = settings.min_leaf_size, settings.min_split_size
         min_leaf = leaf if leaf < 1 else (leaf > 1) * leaf / n_rows
         min_split = (split > 2) * split / n_rows

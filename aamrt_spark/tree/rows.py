@@ -1,4 +1,4 @@
-"""Rows as a learner sees them: something that answers requests, and a criterion for the sums."""
+"""A learner's view of the rows: a source of aggregate statistics, and a split criterion."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from aamrt_spark.tree.criterion import SquaredError
 
 
 class Rows(Protocol):
-    """The first answer may revise the criterion, its encoding, and with that the block."""
+    """The first call to `answer` may replace the criterion, its encoding and so the block."""
 
     @property
     def block(self) -> Block:

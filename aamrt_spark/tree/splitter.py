@@ -14,7 +14,7 @@ from aamrt_spark.binning.cuts import Cut, ordered_cut
 from aamrt_spark.tree.criterion import Gains
 
 TIE = 1e-9
-NOISE = 1e-12  # below this share of a sum, a difference is rounding
+NOISE = 1e-12  # below this share of a sum, a difference is rounding error
 _MAX_CATEGORIES_FOR_ALL_SUBSETS = 10
 
 
@@ -28,9 +28,9 @@ class Candidate:
 
     @cached_property
     def priority(self) -> float:
-        """What ranks the node among others: the geometric mean of this gain and its best one.
+        """The best-first priority: the geometric mean of this gain and the best over all features.
 
-        By its own gain alone, a node whose draw of features was unlucky would stay a leaf for good.
+        Ranked by its own gain alone, a forest node that drew weak features would never be split.
         """
         return self.gain * float(self.gain_by_feature.max(initial=1.0)) ** 0.5
 
@@ -48,12 +48,12 @@ class Splitter:
         self._histogram = histogram
         self._criterion = criterion
         self._total = histogram[0].sum(axis=0)
-        # Subtracting weighted histograms can leave a trace in an empty bin.
-        self._trace = NOISE * self._total[0]
-        self._min_leaf = max(min_leaf * (1 - TIE), self._trace)
+        # Subtracting weighted histograms can leave a rounding error in an empty bin.
+        self._weight_noise = NOISE * self._total[0]
+        self._min_leaf = max(min_leaf * (1 - TIE), self._weight_noise)
 
     def best(self, drawn: np.ndarray | None = None) -> Candidate | None:
-        """Among the `drawn` features, unless none of them can split the node."""
+        """The best split on the `drawn` features, or on any feature if none of those can split."""
         if self._total[0] <= 0:
             return None
         is_nominal = self._criterion.is_nominal
@@ -78,7 +78,10 @@ class Splitter:
         return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
 
     def route_unseen(self, cut: Cut) -> Cut:
-        """The cut, with what no row here has (NULL, or some categories) routed as models do."""
+        """The cut, with a default direction for values that no row in this node has.
+
+        As in a fitted model, NULL then goes to the larger side, and unseen categories follow NULL.
+        """
         weights, occupied = self._histogram[cut.feature, :, 0], self.occupied(cut.feature)
         left = cut.left.copy()
         if not occupied[-1]:
@@ -88,11 +91,11 @@ class Splitter:
         return Cut(cut.feature, left)
 
     def gain_of(self, cut: Cut) -> float:
-        """0 if a side would be too small."""
+        """The gain of a given cut; 0 if either side would be too small."""
         return float(self._gains(self._histogram[cut.feature][cut.left].sum(axis=0)[None])[0])
 
     def occupied(self, feature: int) -> np.ndarray:
-        return self._histogram[feature, :, 0] > self._trace
+        return self._histogram[feature, :, 0] > self._weight_noise
 
     def same_rows(self, a: Cut, b: Cut) -> bool:
         occupied = self.occupied(a.feature)
@@ -103,22 +106,22 @@ class Splitter:
         return np.where(smaller >= self._min_leaf, self._criterion.gains(left, self._total), 0.0)
 
     def _ordered_gains(self, histogram: np.ndarray) -> np.ndarray:
-        """(features, last bin on the left, whether missing rows go left)."""
+        """Gains, indexed by (feature, last bin on the left, whether missing rows go left)."""
         left = np.cumsum(histogram[:, :-1], axis=1)
         scores = np.zeros((*left.shape[:2], 2))
         scores[..., 0] = self._gains(left)
-        nullable = np.flatnonzero(histogram[:, -1, 0] > self._trace)
+        nullable = np.flatnonzero(histogram[:, -1, 0] > self._weight_noise)
         if len(nullable):
             # Missing rows alone on the left mirror missing rows alone on the right.
-            has_values = left[nullable, :, 0] > self._trace
+            has_values = left[nullable, :, 0] > self._weight_noise
             scores[nullable, :, 1] = (
                 self._gains(left[nullable] + histogram[nullable, -1:]) * has_values
             )
         return scores
 
     def _best_subsets(self, features: np.ndarray) -> Iterator[tuple[int, Candidate]]:
-        """Features with equally many categories present are scored together."""
-        occupied = self._histogram[features, :, 0] > self._trace
+        """Each nominal feature's best subset. Those with equally many categories are batched."""
+        occupied = self._histogram[features, :, 0] > self._weight_noise
         counts = occupied.sum(axis=1)
         for count in np.unique(counts[counts > 1]):
             alike = features[counts == count]
@@ -137,7 +140,10 @@ class Splitter:
                 yield feature, Candidate(Cut(feature, left), float(gains[chosen]))
 
     def _ranks(self, sums: np.ndarray) -> np.ndarray:
-        """Categories along their first principal component: exact for one number or two classes."""
+        """Rank the categories along their first principal component.
+
+        This order contains the optimal split for one numeric target or two classes.
+        """
         points, weights = self._criterion.profiles(sums), sums[:, 0]
         points = points - np.average(points, axis=0, weights=weights)
         direction = np.linalg.svd(points * np.sqrt(weights)[:, None], full_matrices=False)[2][0]

@@ -1,4 +1,4 @@
-"""The rows of a fit, as learners see them: all of them, and a sample to draft on."""
+"""A fit's training data: all the rows, and a sample on which to draft trees."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class TrainingData:
 
     @property
     def sample(self) -> RowsInMemory:
-        """Under the best scaling known so far."""
+        """The sample, with the latest estimate of the scaling."""
         return RowsInMemory(self.block, self.rows.criterion)
 
     def grower(
@@ -45,7 +45,7 @@ class TrainingData:
         return Grower(self.rows, limits, None if self.is_in_memory else drafting, resample)
 
     def grow_trees(self, trees: Sequence[tuple[Limits, Resample | None]]) -> list[BinnedTree]:
-        """As many trees share each scan as the driver has room for the histograms of."""
+        """Grow the trees in groups that share scans, sized so their histograms fit the driver."""
         if self.is_in_memory:
             return [
                 grow_below({}, RowsInMemory(resample(self.block, how), self.rows.criterion), limits)

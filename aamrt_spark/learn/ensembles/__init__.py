@@ -1,1 +1,1 @@
-"""Forests and boosting: many trees from the one grower."""
+"""Ensembles: random forests, gradient boosting and consensus clustering."""

@@ -1,4 +1,4 @@
-"""Gradient boosting with squared error: each tree is fitted to what those before it left."""
+"""Gradient boosting with squared error: each tree is fitted to the residuals so far."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def fit_boosting(data: TrainingData, selection: Selection, progress: Progress) -
     progress(f"growing {settings.trees_to_grow} trees, one after another")
     grown: list[BinnedTree] = []
     trees = []
-    pending: list[Member] = []  # not yet taken from the rows of `remaining`
+    pending: list[Member] = []  # trees not yet subtracted from the targets of `remaining`
     remaining = data
     while len(grown) < settings.trees_to_grow and (not grown or grown[-1].cuts):
         residuals = Residuals(tuple(pending)) if pending else None
@@ -34,7 +34,7 @@ def fit_boosting(data: TrainingData, selection: Selection, progress: Progress) -
         trees.append(grown[-1].tree(data.rows.criterion))
         pending.append(member_of(grown[-1], trees[-1], data.rows.criterion, rate))
 
-    # A step of `rate` towards the leaves' means removes this share of what the whole step would.
+    # With shrinkage, a tree removes this share of the error that a full step would.
     kept = rate * (2 - rate)
     before = [tree.nodes[ROOT].error for tree in trees]
     error = (1 - kept) * before[-1] + kept * grown[-1].error(data.rows.criterion)

@@ -1,4 +1,4 @@
-"""The clustering that a forest agrees on, as one tree. Runs on the driver.
+"""Consensus clustering: summarise a forest as one tree. Runs on the driver.
 
 Each sampled row is replaced by the mean of its leaves' centres over all trees. That keeps what the
 trees agree on and averages away the rest, and the usual search then clusters those rows.

@@ -1,4 +1,4 @@
-"""A random forest: each tree has its own bootstrap, and a draw of the features at each split."""
+"""A random forest: each tree has a bootstrap sample, and each split a random feature subset."""
 
 import math
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""A grown tree as part of an ensemble, and the ensemble as part of a model."""
+"""Convert grown trees to ensemble members, and those to a model's `Ensemble`."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""The search for a tree tighter than the greedy one. docs/method.md explains it."""
+"""The search for a tree with less error than the greedy one. docs/method.md explains it."""

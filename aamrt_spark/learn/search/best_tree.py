@@ -1,4 +1,4 @@
-"""Judging the sample's proposals on all rows, beside the greedy tree and in the same scans."""
+"""Pick the best tree: evaluate the sample's candidates on all rows, in the greedy tree's scans."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
-NEAR_EQUAL = 0.001  # of trees whose errors are this share apart, the shallower wins
-MAX_CLUSTERS_TO_REFINE = 256  # refining holds each row's cost about every centre
+NEAR_EQUAL = 0.001  # the shallower tree wins if errors are within this relative difference
+MAX_CLUSTERS_TO_REFINE = 256  # refinement stores each row's distance to every centre
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def search(
 def _select_best(
     found: Sequence[SearchResult], greedy: BinnedTree, criterion: SquaredError
 ) -> SearchResult:
-    """Never worse than the greedy tree, nor short of its clusters."""
+    """The best result, never with more error or fewer clusters than the greedy tree."""
     errors = [
         each.tree.error(criterion) if each.tree.n_clusters >= greedy.n_clusters else math.inf
         for each in found
@@ -95,7 +95,7 @@ def _measure_all(
 def _measure_and_move(
     data: TrainingData, proposal: BinnedTree, goal: Goal, spare_leaves: int, may_move: bool
 ) -> Steps[list[SearchResult]]:
-    """The proposal on all rows; and again with its cuts moved, if that is worth another scan."""
+    """Evaluate the proposal on all rows, and again with its cuts moved if that is worth a scan."""
     if not may_move:
         return [(yield from _measure_extended(data, proposal, goal, spare_leaves))]
     criterion = data.rows.criterion

@@ -1,4 +1,4 @@
-"""Candidate trees from several starts, narrowed down on ever more of the sample."""
+"""Multi-start search: candidate trees are narrowed down on growing importance samples."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _FINAL_CELLS = 2_000_000
 _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
-_MAX_CLUSTERS_TO_GUIDE = 100  # guidance costs the square of their number
+_MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
 _STARTS = 10
 _FINALISTS = 4
 _PROPOSALS = 2
@@ -45,7 +45,7 @@ class Goal:
 
 
 def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
-    """A few good trees, the best first, with their figures on the sample."""
+    """A few good trees, the best first, with their statistics on the sample."""
     start = run(measure(greedy), sample)
     importance = importance_weights(start, sample)
     affordable = _FINAL_CELLS // sample.block.encoding.n_values
@@ -53,7 +53,7 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
         min(rows, max(affordable, _SCREENING_ROWS // 2)) for rows in (_SCREENING_ROWS, _FINAL_ROWS)
     ]
     by_size = {size: importance_sample(sample, importance, size, goal.seed) for size in sizes}
-    few, many = (by_size[size] for size in sizes)
+    few, many = (by_size[size] for size in sizes)  # for screening, and for the finalists
     is_guided = goal.guided and goal.n_clusters <= _MAX_CLUSTERS_TO_GUIDE
     guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
 
@@ -84,7 +84,7 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
 def _best(
     trees: Iterable[BinnedTree], rows: RowsInMemory, most: int | None = None
 ) -> list[BinnedTree]:
-    """By error. Of trees that divide the rows alike, only the shallowest is kept."""
+    """The lowest errors first. Of trees with equal error, only the shallowest is kept."""
     by_error: dict[float, BinnedTree] = {}
     for tree in sorted(trees, key=lambda tree: tree.depths):
         by_error.setdefault(float(f"{tree.error(rows.criterion):.9e}"), tree)
@@ -99,7 +99,7 @@ def _improve(cuts: Cuts, rows: RowsInMemory, goal: Goal) -> BinnedTree:
 
 
 def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
-    """Refining keeps a tree's shape. This regrows its last level, so that a leaf can move."""
+    """Regrow and prune the bottom splits, to change the shape, which refinement keeps fixed."""
     upper = {n: cut for n, cut in tree.cuts.items() if 2 * n in tree.cuts or 2 * n + 1 in tree.cuts}
     spare = replace(goal.limits, max_leaves=goal.n_clusters + 2 + goal.n_clusters // 2)
     large = grow_below(upper, rows, spare)

@@ -1,4 +1,4 @@
-"""Spending extra leaves on the borders between clusters, so that a cluster is several rules."""
+"""Add leaves beyond one per cluster, as in ExKMC, so that a cluster is an OR of rules."""
 
 from dataclasses import replace
 
@@ -13,11 +13,11 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
 _STAGES = 4
-_OVERGROWTH = 1.5  # a split that gains nothing may lead to one that does
+_OVERGROWTH = 1.5  # grow, then prune: a split with no gain may enable one that has some
 
 
 class _NearestCentre(SquaredError):
-    """The error when a node's rows all go to the one fixed centre that suits them best.
+    """The surrogate cost: a node's error about the single best of some fixed centres.
 
     Histograms hold each bin's weight and its cost about each centre.
     """

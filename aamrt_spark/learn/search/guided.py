@@ -1,7 +1,7 @@
-"""Trees that follow a given clustering, such as k-means'.
+"""Build trees that approximate a reference clustering, such as k-means'.
 
-Each cut separates the centres that are still together, at the least cost of sending every row to
-the nearest centre on its own side.
+Each cut divides the node's centres in two, and minimises the surrogate cost: the squared distance
+of every row to the nearest centre on its own side.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import first_best
 
 _MAX_FEATURES = 32  # tried at a node: those along which its centres lie furthest apart
-_MIN_CENTRE_DISTANCE = 0.1  # in shares of the categories, for a cut between two centres
+_MIN_CENTRE_DISTANCE = 0.1  # in category shares: closer centres are not split on a nominal
 
 
 class _Option(NamedTuple):
@@ -29,7 +29,9 @@ class _Option(NamedTuple):
 class Guide:
     def __init__(self, rows: RowsInMemory, centres: np.ndarray, limits: Limits) -> None:
         self._max_depth, self._min_leaf = limits.max_depth, max(limits.min_leaf * rows.weight, 1e-9)
-        self._known: dict[tuple[bytes, bytes], list[_Option]] = {}  # trees share their upper nodes
+        self._cached_options: dict[
+            tuple[bytes, bytes], list[_Option]
+        ] = {}  # trees share their upper nodes
         self._block, self._is_nominal = rows.block, rows.criterion.is_nominal
         self._weights = rows.block.row_weights
         self._costs = rows.criterion.centre_costs(centres).T @ rows.block.values.T
@@ -37,7 +39,7 @@ class Guide:
         membership = np.eye(len(centres))[self._costs.argmin(axis=0)]
         self._costs *= self._weights
         counts = bin_sums(rows.block, np.arange(len(rows.block)), membership)
-        self._places, self._spreads = _places(counts, self._is_nominal)
+        self._centre_positions, self._spreads = _centre_positions(counts, self._is_nominal)
 
     def tree(self, balance: float = 0.0) -> Cuts:
         """Where it can, a cut leaves at least the share `balance` of the centres on each side."""
@@ -49,9 +51,9 @@ class Guide:
             if len(centres) < 2 or levels < 1:
                 continue
             key = rows.tobytes(), np.sort(centres).tobytes()
-            if key not in self._known:
-                self._known[key] = self._options(rows, centres)
-            options = self._known[key]
+            if key not in self._cached_options:
+                self._cached_options[key] = self._options(rows, centres)
+            options = self._cached_options[key]
             needed = max(int(balance * len(centres)), len(centres) - 2 ** (levels - 1))
             balanced = [o for o in options if needed <= len(o.on_left) <= len(centres) - needed]
             if options := balanced or options:
@@ -63,7 +65,7 @@ class Guide:
 
     def _options(self, rows: np.ndarray, centres: np.ndarray) -> list[_Option]:
         """The cheapest cut for each number of centres on the left."""
-        places = self._places[:, centres]
+        places = self._centre_positions[:, centres]
         apart = places.var(axis=1) / self._spreads
         features = np.sort(np.argsort(-apart, kind="stable")[:_MAX_FEATURES])
         orders = np.argsort(places[features], axis=1, kind="stable")
@@ -114,7 +116,7 @@ class Guide:
         return options
 
 
-def _places(counts: np.ndarray, is_nominal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _centre_positions(counts: np.ndarray, is_nominal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each centre lies along each feature (features, centres), and each feature's variance.
 
     Along an ordered feature that is its rows' mean bin; along a nominal, the first principal

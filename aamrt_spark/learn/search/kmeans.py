@@ -15,7 +15,7 @@ _ITERATIONS = 30
 
 
 def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.ndarray]:
-    """The centres of each distinct run, the tightest first."""
+    """The centres of each distinct run, the lowest inertia first."""
     block = rows.block
     is_wide = block.encoding.projection is not None
     points = block.histogram_values[:, 1:] if is_wide else deviations(block, rows.criterion)
@@ -32,7 +32,7 @@ def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.nd
 
 
 def nearest_optimum(centres: np.ndarray, rows: RowsInMemory) -> np.ndarray:
-    """Lloyd's steps from `centres`, under the model's own error, where a missing value costs 0."""
+    """Lloyd's algorithm from `centres`, under the model's error, where a missing value costs 0."""
     for _ in range(_ITERATIONS // 3):
         costs = rows.block.values @ rows.criterion.centre_costs(centres)
         centres = _centres_of(costs.argmin(axis=1), rows)

@@ -1,6 +1,6 @@
-"""Improving a tree's cuts with its shape fixed.
+"""Refine a tree's cuts with its shape fixed, as in tree alternating optimisation (TAO).
 
-With the centres and both subtrees of a node held still, each row costs a known amount more on one
+With the centres and both subtrees of a node held fixed, each row costs a known amount more on one
 side than on the other. The best cut for that is found exactly; then the centres are recomputed.
 Neither step can raise the error.
 """
@@ -112,7 +112,7 @@ def _swap_subtrees(by_node: Mapping[int, T], top: int) -> dict[int, T]:
 def move_cuts(
     cuts: Cuts, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float
 ) -> tuple[Cuts, float]:
-    """Every cut at its best place on its own feature, and the error that this should save.
+    """Every cut re-optimised on its own feature, and the expected reduction in error.
 
     `histograms` answer a `CutHistogramsRequest` with a cost.
     """
