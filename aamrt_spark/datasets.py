@@ -37,7 +37,7 @@ _KINDS: dict[str, list[float]] = {
 
 
 def synthetic_customers(n_rows: int = 10_000, *, seed: int = 0, spark: Any = None) -> Any:
-    """Four hidden kinds of customer, with skewed amounts, gaps and mixed types.
+    """Four hidden kinds of customer, with skewed amounts, missing values and mixed types.
 
     A pandas DataFrame or, given a SparkSession, the same rows made on its executors.
     """
@@ -64,7 +64,7 @@ def _chunk(start: int, n_rows: int, seed: int) -> pa.RecordBatch:
     def skewed(name: str, spread: float) -> np.ndarray:
         return middle[name] * rng.lognormal(0, spread, size)
 
-    def with_gaps(values: np.ndarray, share: float) -> pa.Array:
+    def with_nulls(values: np.ndarray, share: float) -> pa.Array:
         return pa.array(values, mask=rng.random(size) < share)
 
     days = skewed("days", 0.45).astype(np.int64)
@@ -72,9 +72,9 @@ def _chunk(start: int, n_rows: int, seed: int) -> pa.RecordBatch:
     columns = {
         "customer_id": 100_001 + start + np.arange(size, dtype=np.int64),
         "age": skewed("age", 0.22).clip(18, 95).astype(np.int64),
-        "region": pa.array(_REGIONS).take(with_gaps(rng.binomial(4, 0.4, size), 0.03)),
+        "region": pa.array(_REGIONS).take(with_nulls(rng.binomial(4, 0.4, size), 0.03)),
         "joined": _LAST_DAY - days - rng.gamma(2, 450, size).astype(np.int64),
-        "income": with_gaps(skewed("income", 0.35).round(-2), 0.12),
+        "income": with_nulls(skewed("income", 0.35).round(-2), 0.12),
         "orders": 1 + rng.poisson(skewed("orders", 0.25)).astype(np.int64),
         "basket_value": skewed("basket", 0.33).round(2),
         "days_since_order": days,

@@ -89,16 +89,16 @@ def _metrics(model: Model | Predictor) -> dict[str, float]:
 
 
 def _inputs(fit: Fit) -> Schema:
-    """MLflow's whole numbers and booleans cannot be missing."""
+    """The input schema. MLflow's integers and booleans cannot be NULL, so nullable ones widen."""
     lenient = {
         "integer": "double",
         "boolean": getattr(mlflow.types.schema, "AnyType", lambda: "boolean")(),
     }
-    gaps = fit.missing_shares
+    missing = fit.missing_shares
     return Schema(
         [
             ColSpec(
-                lenient[f.type] if f.type in lenient and gaps[f.name] else _TYPES[f.type], f.name
+                lenient[f.type] if f.type in lenient and missing[f.name] else _TYPES[f.type], f.name
             )
             for f in features_of(fit.trees) or fit.features[:1]
         ]

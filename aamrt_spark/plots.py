@@ -39,7 +39,7 @@ def sizes(model: Model | Predictor) -> Figure:
 def heatmap(
     model: Model | Predictor, table: Any = None, columns: Sequence[str] | None = None
 ) -> Figure:
-    """The most telling averages of each cluster: the fit's own, or those of a table's `columns`."""
+    """Each cluster's most distinctive averages: the fit's own, or those of a table's `columns`."""
     fit = _clustering(model)
     if table is None:
         if columns is not None:

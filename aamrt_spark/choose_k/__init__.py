@@ -1,6 +1,6 @@
 """Whether a table has clusters, and how many. Runs on the driver, on a sample.
 
-`docs/choosing-k.md` explains the method.
+"Choosing k" in `docs/method.md` explains the method.
 """
 
 from aamrt_spark.choose_k.named_rules import RULES, choose_by_rule, gap_statistic

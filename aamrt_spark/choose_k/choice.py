@@ -1,4 +1,4 @@
-"""Choosing the number of clusters on the sample, by the verdict or by a named rule."""
+"""Choosing the number of clusters on the sample, by the "auto" test or by a named rule."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,10 @@ def choose_size(
 
 
 def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:
-    """Greedy trees on a table of noise. scikit-learn numbers nodes in the order it makes them."""
+    """Labels from a greedy tree at each size, for the gap statistic's reference data.
+
+    scikit-learn numbers nodes in the order it makes them, so one tree gives every size.
+    """
     tree = DecisionTreeRegressor(max_leaf_nodes=max(2, *sizes), random_state=0).fit(matrix, matrix)
     visited = tree.decision_path(matrix).toarray() * np.arange(tree.tree_.node_count)
     return {size: visited[:, : 2 * size - 1].max(axis=1) for size in sizes}

@@ -1,4 +1,4 @@
-"""Reshape single columns, so that rounding, skew and a heap of zeros do not pass for clusters."""
+"""Preprocess columns, so that rounding, skew and zero inflation are not taken for clusters."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ OWN_VALLEY_SCORE = 3.0
 
 @dataclass(frozen=True)
 class Columns:
-    """A table as the mixture sees it."""
+    """The mixture model's input: continuous ("smooth") columns and categorical ones."""
 
     smooth: np.ndarray  # (n, a) standardised; NaN is missing
     has_valley: np.ndarray  # (a,) whether the column is multimodal by itself
@@ -146,7 +146,7 @@ def _even_grid(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _is_multimodal(values: np.ndarray) -> bool:
-    """Look at the whole range for small far groups, and at the bulk in case tails dwarf it."""
+    """Test the whole range for small distant modes, and trimmed ranges in case of long tails."""
     ordered = np.sort(values)
     return any(
         valley_score(ordered, ordered[trimmed], ordered[-1 - trimmed]) > OWN_VALLEY_SCORE

@@ -1,4 +1,4 @@
-"""Detect groups that overlap too much to leave a valley.
+"""Detect groups that overlap too much to leave a dip in density.
 
 The table is compared with reference tables that have the same values in each column and the same
 correlations, but no groups (a Gaussian copula).
@@ -16,8 +16,8 @@ _MAX_COLUMNS = 40
 _N_REFERENCES = 16
 _MATCHING_ROUNDS = 2
 _SIZES = (2, 3, 4)
-# A gap must be this large at its size, as well as this many standard errors, to count. With more
-# clusters, k-means also gains from the corners of a cloud that has none.
+# The gap statistic must be this large at each of `_SIZES`, as well as this many standard errors, to
+# count. With more clusters, k-means also gains from the corners of a cloud that has none.
 MIN_GAPS = (0.03, 0.08, 0.08)
 MIN_GAP_SCORE = 4.0
 

@@ -1,4 +1,4 @@
-"""Join mixture components into clusters, until each is set apart from every other."""
+"""Merge mixture components into clusters, until every pair is well separated."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Groups:
     """The most groups that are all distinct from each other; one, if no two are."""
 
     size: int
-    labels: np.ndarray  # (n,) the group of each row; -1 for strays
+    labels: np.ndarray  # (n,) the group of each row; -1 in a component too small to count
     separations: dict[int, float]  # by number of groups, of the two that are hardest to tell apart
     evidence: str = ""  # what sets the groups apart
     are_simple: bool = False  # whether about one component describes each group
@@ -39,7 +39,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class _Stage:
-    """A grouping on the way, with the scores of its least separated pair."""
+    """One step of the merging, with the scores of its least separated pair."""
 
     labels: np.ndarray
     valley: float
@@ -60,7 +60,7 @@ class _Part:
 
 
 def merge_components(rows: MixedRows, memberships: np.ndarray) -> Groups:
-    """Merge the least separated pair, again and again, and keep the first distinct grouping."""
+    """Agglomerative merging of the least separated pair; keeps the first distinct grouping."""
     groups = _choose(_merge(rows, memberships, single_category_counts=False), memberships)
     if groups.size == 1 and rows.smooth.size and rows.indicators.size:
         # Weaker evidence, which beside real clusters would split each of them by, say, sex.
@@ -130,10 +130,12 @@ def _valley_between(a: _Part, b: _Part, covariance: np.ndarray) -> tuple[float, 
     difference = b.mean - a.mean
     if not difference.any():
         return -np.inf, 0.0
-    # Small groups borrow the common covariance; their own would let the direction overfit.
-    borrowed = 5 * len(covariance)
-    scatter = a.scatter + b.scatter + borrowed * covariance
-    direction = np.linalg.solve(scatter / (len(a.members) + len(b.members) + borrowed), difference)
+    # Shrink towards the pooled covariance, since a small group's own would overfit the direction.
+    prior_rows = 5 * len(covariance)
+    scatter = a.scatter + b.scatter + prior_rows * covariance
+    direction = np.linalg.solve(
+        scatter / (len(a.members) + len(b.members) + prior_rows), difference
+    )
     squared_distance = float(direction @ difference)
     # The two means lie at 0 and 1.
     positions = (np.vstack([a.smooth, b.smooth]) - a.mean) @ direction / squared_distance
@@ -144,7 +146,7 @@ def _contrast_between(rows: MixedRows, a: _Part, b: _Part, support: float) -> fl
     """Separation by categories, from the distance of two unit Gaussians that overlap as much.
 
     Any one categorical column splits rows perfectly, so the contrast must hold without the most
-    telling of them. `support` is a distance in the smooth columns that may stand in for it.
+    discriminating one. `support` is a distance in the smooth columns that may stand in for it.
     """
     if not len(rows.owner):
         return -np.inf

@@ -1,4 +1,4 @@
-"""Cover the rows with as many mixture components as the data pay for.
+"""Fit a finite mixture model by EM, choosing the number of components by BIC.
 
 Within a component the smooth columns are Gaussian, with one covariance shared by all components,
 and the categorical columns are independent. A cluster of another shape takes several components.
@@ -17,8 +17,8 @@ from aamrt_spark.choose_k.points import leading_components
 
 _MAX_STEPS = 30
 _TOLERANCE = 3e-4  # log-likelihood per row
-# BIC's price is too high for the many shares of categorical columns; this is AIC3's.
-_PRICE_PER_SHARE = 1.5
+# BIC's penalty is too high for the many category probabilities, so they get AIC3's.
+_PENALTY_PER_SHARE = 1.5
 _RIDGE = 1e-3
 _PSEUDO_COUNT = 0.5
 _ROWS_PER_COMPONENT = 8
@@ -61,12 +61,12 @@ def fit_mixture(rows: MixedRows, max_components: int, rng: np.random.Generator) 
     labels = k_means_labels(coordinates, n_start, rng)
     memberships = (labels == np.unique(labels)[:, None]).astype(float)
     n_shares = len(rows.owner) - len(np.unique(rows.owner))
-    price = (1 + n_smooth) * np.log(n_rows) / 2 + _PRICE_PER_SHARE * n_shares
+    penalty = (1 + n_smooth) * np.log(n_rows) / 2 + _PENALTY_PER_SHARE * n_shares
 
     best, best_score = memberships, -np.inf
     while True:
-        memberships, log_likelihood = _converge(rows, memberships)
-        score = log_likelihood - price * len(memberships)
+        memberships, log_likelihood = _run_em(rows, memberships)
+        score = log_likelihood - penalty * len(memberships)
         if score > best_score:
             best, best_score = memberships, score
         if len(memberships) == 1:
@@ -74,7 +74,7 @@ def fit_mixture(rows: MixedRows, max_components: int, rng: np.random.Generator) 
         memberships = _without_least_useful(memberships)
 
 
-def _converge(rows: MixedRows, memberships: np.ndarray) -> tuple[np.ndarray, float]:
+def _run_em(rows: MixedRows, memberships: np.ndarray) -> tuple[np.ndarray, float]:
     """Expectation-maximisation. Returns memberships, and log-likelihood up to a constant."""
     n_rows, n_smooth = rows.smooth.shape
     scatter = rows.smooth.T @ rows.smooth

@@ -11,7 +11,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 from aamrt_spark.choose_k.kmeans import k_means_labels, within_error
 
 RULES = ("gap", "elbow", "calinski_harabasz", "silhouette")
-# The gap and the silhouette are computed on a sample of at most this many rows.
+# The gap statistic and the silhouette are computed on a sample of at most this many rows.
 SAMPLE_ROWS = 2000
 N_REFERENCES = 10
 
@@ -28,16 +28,16 @@ def choose_by_rule(
 ) -> tuple[int, dict[int, float]]:
     """The size that `rule` picks, and its score at each size where it is defined.
 
-    `matrix` is (n, m) without NaN, and `partitions` maps each size to its labels. When no size
-    has a score the largest is returned. The gap clusters its reference tables with `partition`,
-    which should be the method that made `partitions`; the default is k-means.
+    `matrix` is (n, m) without NaN, and `partitions` maps each size to its labels. When no size has
+    a score the largest is returned. The gap statistic clusters its reference tables with
+    `partition`, which should be the method that made `partitions`; the default is k-means.
     """
     if rule not in RULES:
         raise ValueError(f"Unknown rule {rule!r}; choose one of {', '.join(RULES)}.")
     partitions = dict(sorted(partitions.items()))
     if rule == "gap":
         gaps = _gaps(matrix, partitions, seed, partition)
-        chosen = _first_within_one_error(gaps) if gaps else max(partitions)
+        chosen = _one_standard_error_rule(gaps) if gaps else max(partitions)
         return chosen, {size: gap for size, (gap, _) in gaps.items()}
     if rule == "elbow":
         scores = _elbow(matrix, partitions)
@@ -51,7 +51,7 @@ def choose_by_rule(
 def gap_statistic(
     matrix: np.ndarray, labels: np.ndarray, seed: int, partition: Partitioner | None = None
 ) -> tuple[float, float]:
-    """The gap of one labelling and its standard error; NaN when the rows are too few or alike."""
+    """One labelling's gap statistic and standard error; NaN if the rows are too few or alike."""
     size = len(np.unique(labels))
     return _gaps(matrix, {size: labels}, seed, partition).get(size, (np.nan, np.nan))
 
@@ -59,7 +59,7 @@ def gap_statistic(
 def _gaps(
     matrix: np.ndarray, partitions: dict[int, np.ndarray], seed: int, partition: Partitioner | None
 ) -> dict[int, tuple[float, float]]:
-    """The gap of Tibshirani, Walther and Hastie, against a uniform box on the principal axes."""
+    """The gap statistic (Tibshirani et al.), against a uniform box on the principal axes."""
     rng = np.random.default_rng(seed)
     rows = _sample_rows(len(matrix), rng)
     centred = matrix[rows] - matrix[rows].mean(axis=0)
@@ -91,7 +91,7 @@ def _gaps(
     }
 
 
-def _first_within_one_error(gaps: dict[int, tuple[float, float]]) -> int:
+def _one_standard_error_rule(gaps: dict[int, tuple[float, float]]) -> int:
     sizes = list(gaps)
     for size, following in pairwise(sizes):
         next_gap, next_error = gaps[following]

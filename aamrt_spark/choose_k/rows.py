@@ -1,4 +1,4 @@
-"""Keep copied rows, missing values and lone outliers from passing for clusters."""
+"""Preprocess rows, so that duplicates, missing values and outliers are not taken for clusters."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ _NEAREST_DONORS = 4
 
 
 def is_copy(values: np.ndarray) -> np.ndarray:
-    """Per row, whether it repeats an earlier one, in a table too fine for that to be luck.
+    """Per row, whether it duplicates an earlier one, where values are too precise for chance ties.
 
-    Joins and resampling make such copies, and each set of them would look like a tight cluster.
-    A row far commoner than the others, such as all zeros, is a real heap and stays.
+    Joins and resampling make such copies, and each set of them would look like a tight cluster. A
+    row far commoner than the others, such as all zeros, is a real point mass and stays.
     """
     copies = np.zeros(len(values), dtype=bool)
     if values.shape[1] < 2:
@@ -34,7 +34,7 @@ def is_copy(values: np.ndarray) -> np.ndarray:
     if not FEW_DISTINCT_ROWS < len(first) < len(values):
         return copies
     fine = [column for column in values[first].T if 3 * len(np.unique(column)) > len(first)]
-    # One measurement in two units is still one measurement, whose values do repeat by luck.
+    # One measurement in two units is still one measurement, whose values do repeat by chance.
     if len(fine) < 2 or np.abs(np.corrcoef(rankdata(fine, axis=1))).min() > 0.99:
         return copies
     is_heap = counts > max(5 * np.median(counts), 0.02 * len(values))
@@ -44,9 +44,9 @@ def is_copy(values: np.ndarray) -> np.ndarray:
 
 
 def fill_from_neighbours(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Copy each missing value from one of the nearest rows. Columns must be standardised.
+    """Nearest-neighbour (hot-deck) imputation. Columns must be standardised.
 
-    A column's mean would put rows in the empty space between clusters, as a new cluster. Columns
+    Mean imputation would put rows in the empty space between clusters, as a new cluster. Columns
     are filled one by one, or a block at a time in wide tables, so that rows do not become copies.
     """
     missing = np.isnan(values)
@@ -60,7 +60,8 @@ def fill_from_neighbours(values: np.ndarray, rng: np.random.Generator) -> np.nda
         rows = np.flatnonzero(lacking)
         donors = np.flatnonzero(lacking <= max(len(block) // 2, lacking.min()))
         donors = rng.permutation(donors)[:n_donors]
-        # Where a donor has a gap, the expected squared difference grows by the column's variance.
+        # Where a donor's value is missing, the expected squared difference grows by the column's
+        # variance.
         distances = ~missing[rows] @ (filled[donors] ** 2 + missing[donors]).T
         distances -= 2 * filled[rows] @ filled[donors].T
         count = min(_NEAREST_DONORS, len(donors))

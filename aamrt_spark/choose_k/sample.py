@@ -1,4 +1,4 @@
-"""A fit's sample as the `Points` that the verdict examines."""
+"""Convert a fit's sample to the `Points` that the test for clusters takes."""
 
 import numpy as np
 

@@ -27,7 +27,10 @@ def informative_columns(columns: Columns) -> Columns:
 
 
 def relevant_columns(points: Points, false_keep_rate: float, rng: np.random.Generator) -> list[int]:
-    """The same, as positions in `points`. The rate is for all the columns of noise together."""
+    """Positions in `points` of the columns that have a valley or depend on another column.
+
+    `false_keep_rate` is family-wise: the dependence tests are Bonferroni-corrected.
+    """
     columns = reshape_columns(points, rng)
     if not columns.sources:
         return []
@@ -51,7 +54,8 @@ def _codes(columns: Columns) -> np.ndarray:
 def _is_absent_somewhere(missing: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Per column, whether it is missing in nearly all rows of some bin of another column.
 
-    Such rows could only be filled from unlike rows, which would scatter them into false groups.
+    Such rows could only be imputed from dissimilar rows, which would scatter them into false
+    groups.
     """
     if not missing.any():
         return np.zeros(missing.shape[1], dtype=bool)
@@ -93,7 +97,7 @@ def _pairwise_g_tests(indicators: np.ndarray, starts: np.ndarray) -> tuple[np.nd
     statistic = 2 * (cell_terms - margin_terms - margin_terms.T + n_log_n(totals))
     levels = np.maximum(by_column(margins > 0, 0) - 1, 0)
     freedom = levels * levels.T
-    # Williams' correction: thinly filled tables inflate G.
+    # Williams' correction: sparse tables inflate G.
     thinness = np.maximum(totals * by_column((margins > 0) / np.maximum(margins, 1), 0) - 1, 0)
     return statistic / (1 + thinness * thinness.T / np.maximum(6 * totals * freedom, 1)), freedom
 

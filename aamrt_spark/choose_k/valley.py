@@ -11,8 +11,8 @@ DEPTH = 0.75
 
 _N_BINS = 96
 _WINDOW_BINS = np.array([4, 6, 9, 14, 22])[:, None]
-# Narrow windows offer more places for a chance dip, so their scores are marked down.
-_HANDICAPS = np.array([0.7, 0.45, 0.2, 0.0, 0.0])[:, None]
+# Narrow windows make more comparisons, and so more chance dips: their scores are penalised.
+_PENALTIES = np.array([0.7, 0.45, 0.2, 0.0, 0.0])[:, None]
 _STARTS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2, 0, _N_BINS)
 _STOPS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2 + _WINDOW_BINS, 0, _N_BINS)
 
@@ -34,11 +34,11 @@ def valley_score(values: np.ndarray, low: float, high: float, margin: float = 0.
     right_peak = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1]
     skipped = int(margin * _N_BINS)
     middle = np.s_[:, skipped : _N_BINS - skipped]
-    scores = _shortfall(counts[middle], np.minimum(left_peak, right_peak)[middle])
-    return float((scores - _HANDICAPS).max())
+    scores = _signed_root_deviance(counts[middle], np.minimum(left_peak, right_peak)[middle])
+    return float((scores - _PENALTIES).max())
 
 
-def _shortfall(valley: np.ndarray, peak: np.ndarray) -> np.ndarray:
+def _signed_root_deviance(valley: np.ndarray, peak: np.ndarray) -> np.ndarray:
     """Signed root of the binomial deviance against `valley = DEPTH * peak`."""
     expected_peak = np.maximum(valley + peak, 1) / (1 + DEPTH)
     expected_valley = DEPTH * expected_peak

@@ -1,4 +1,4 @@
-"""Put the steps together: the verdict, the number of clusters and the reason."""
+"""The "auto" rule: test for clusters, and give their number and the reason."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ VOTING_ROWS = 800
 SEGMENT_SIZES = range(3, 7)
 OVERLAP_SIZES = range(2, 7)
 SUMMARY_SIZES = range(3, 11)
-# Real tables often hold a crowd of small lumps. More groups than a summary has are kept if they
-# are firmly separated, or their silhouette is clear, or it is this many times the best summary's.
+# Real tables often hold many small groups. More groups than a summary has are kept if they are
+# firmly separated, or their silhouette is clear, or it is this many times the best summary's.
 FIRM_SEPARATION = 5.0
 CLEAR_SILHOUETTE = 0.6
 CROWD_RATIO = 1.1
@@ -118,7 +118,7 @@ def _clusters(
 ) -> Structure:
     """The groups as found, unless they are many and a few broad ones describe the table better."""
     found = f"{groups.size} groups are each set apart from the others by {groups.evidence}"
-    # A mixture that keeps nearly all its starting components has not found the end of the groups.
+    # A mixture that keeps nearly all its starting components may have missed further groups.
     is_complete = groups.size <= max(max_clusters, MIN_COMPONENTS)
     is_firm = is_complete and groups.separations[groups.size] >= FIRM_SEPARATION
     if groups.size > max(SUMMARY_SIZES) and not is_firm and max_clusters > min(SUMMARY_SIZES):

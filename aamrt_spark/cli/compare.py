@@ -1,3 +1,5 @@
+"""`aamrt compare`: compare a model with other clustering methods."""
+
 import click
 
 from aamrt_spark.cli.evaluate import model_table, truth_option

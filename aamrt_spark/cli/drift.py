@@ -1,3 +1,5 @@
+"""`aamrt drift`: check a table for drift from a model's training data."""
+
 import click
 
 from aamrt_spark.cli.files import Input, input_options, read_clusters

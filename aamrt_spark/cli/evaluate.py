@@ -1,3 +1,5 @@
+"""`aamrt evaluate`: validity indices for a model or a column of labels."""
+
 from dataclasses import replace
 from typing import Any
 
@@ -67,7 +69,7 @@ def command(
 
 
 def model_table(source: Source, model: Model, truth: str | None) -> Any:
-    """Every column that the model was fitted on, and the truth with its missing words read."""
+    """The model's columns and the truth, in which words such as NA are read as NULL."""
     if truth is None or truth.casefold() in {f.name.casefold() for f in model._fit.columns}:
         return source.for_model(model._fit)
     return source.for_model(model._fit, Feature(truth, "string", "nominal"))

@@ -65,7 +65,7 @@ _OUTPUT_OPTIONS = (
 
 
 def write_text(path: str, text: str) -> None:
-    """Whole or not at all, at a local path or a URI."""
+    """Write atomically to a local path, or through Spark to a URI."""
     write_texts({Location(path): text})
 
 

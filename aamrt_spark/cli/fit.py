@@ -1,3 +1,5 @@
+"""`aamrt fit`: fit a model, and write it with its SQL and report."""
+
 from typing import Any
 
 import click

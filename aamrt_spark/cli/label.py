@@ -1,3 +1,5 @@
+"""`aamrt label`: add each row's cluster or prediction to a table."""
+
 from functools import partial
 from inspect import signature
 from typing import Any

@@ -1,3 +1,5 @@
+"""`aamrt name`: rename a model's clusters."""
+
 import re
 
 import click

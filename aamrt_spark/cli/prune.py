@@ -1,3 +1,5 @@
+"""`aamrt prune`: change a saved model's size."""
+
 import click
 
 from aamrt_spark.cli.files import read_model, write_text

@@ -1,3 +1,5 @@
+"""`aamrt report`: write a model's HTML report."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""`aamrt select`: variable selection."""
+
 from typing import Any
 
 import click

@@ -40,7 +40,7 @@ def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     given = configured | {
         name: _structure(name, value) for name, value in flags.items() if value not in (None, ())
     }
-    return {name: _typed(name, value) for name, value in given.items()}
+    return {name: _parse(name, value) for name, value in given.items()}
 
 
 def _option(setting: Field[Any]) -> Callable[..., Any]:
@@ -85,16 +85,16 @@ def _pairs(name: str, items: Sequence[str]) -> dict[str, str]:
     return dict(item.split("=", 1) for item in items)
 
 
-def _typed(name: str, value: Any) -> Any:
+def _parse(name: str, value: Any) -> Any:
     """Text that is wrong stays text, for `Settings` to refuse."""
     if name in NAMES:
         return value
     if name in NAME_LISTS:
         return _split([value]) if isinstance(value, str) else value
     if isinstance(value, dict):
-        return {column: _typed(name, item) for column, item in value.items()}
+        return {column: _parse(name, item) for column, item in value.items()}
     if isinstance(value, list):  # an ordinal's levels: if one is a word or a code, all are text
-        levels = [_typed(name, level) for level in value]
+        levels = [_parse(name, level) for level in value]
         is_text = any(isinstance(level, str) for level in levels)
         return value if is_text or any(re.match("0[0-9]", str(text)) for text in value) else levels
     if isinstance(value, str):

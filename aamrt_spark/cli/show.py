@@ -1,3 +1,5 @@
+"""`aamrt show`: print a model's tree, sizes or importances."""
+
 import click
 
 from aamrt_spark.cli.files import read_model

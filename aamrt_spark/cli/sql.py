@@ -1,3 +1,5 @@
+"""`aamrt sql`: export a model as SQL."""
+
 from typing import Any
 
 import click

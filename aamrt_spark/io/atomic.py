@@ -1,4 +1,4 @@
-"""Outputs on this machine's disk that appear whole or not at all."""
+"""Atomic writes to the local disk: an output appears whole or not at all."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,7 @@ def write_files(texts: Mapping[Path, str]) -> None:
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A place to write a file or a folder, which becomes `path` if the block ends well."""
+    """A temporary path for a file or folder, which is renamed to `path` if the block succeeds."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".aamrt-", dir=path.parent) as folder:

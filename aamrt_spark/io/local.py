@@ -27,7 +27,7 @@ from aamrt_spark.io.location import (
 )
 from aamrt_spark.io.source import Source, Transform
 from aamrt_spark.io.spellings import DUCKDB_PRELUDE
-from aamrt_spark.io.text_types import survey_sql
+from aamrt_spark.io.text_types import count_spellings_sql
 from aamrt_spark.model.errors import AamrtError
 
 
@@ -39,7 +39,7 @@ class LocalSource(Source):
         super().__init__(location, options)
         if self.format in TEXT_FORMATS and any("=" in file.parent.name for file in files[1:]):
             raise AamrtError(f"{location} is split into partition folders. Pass --engine spark.")
-        with _explained(f"Cannot read {location} as {self.format}"):
+        with _explain_errors(f"Cannot read {location} as {self.format}"):
             try:
                 self.stored = self._read(files)
             except UnicodeError:
@@ -50,7 +50,7 @@ class LocalSource(Source):
     def write(self, table: pa.Table, out: Location, format: str | None, overwrite: bool) -> None:
         assert out.path is not None
         format = output_format(out, format)
-        with _explained(f"Cannot write {out} as {format}"), staged(out.path) as path:
+        with _explain_errors(f"Cannot write {out} as {format}"), staged(out.path) as path:
             if format in TEXT_FORMATS:  # Arrow's own writer would quote every number of a CSV
                 layout = f", HEADER, DELIMITER '{output_delimiter(out)}'" if format == "csv" else ""
                 quoted = str(path).replace("'", "''")
@@ -116,9 +116,11 @@ class LocalSource(Source):
             columns.update(zip(parsed, table.columns, strict=True))
         return pa.table({name: columns[name] for name in expressions})
 
-    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+    def _count_spellings(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
         cells = f"unnest(range({len(aliases)})) AS i, unnest([{', '.join(aliases)}]) AS v"
-        table = self._query(survey_sql(f"(SELECT {cells} FROM stored)", self.options.missing))
+        table = self._query(
+            count_spellings_sql(f"(SELECT {cells} FROM stored)", self.options.missing)
+        )
         return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
     def _query(self, sql: str) -> pa.Table:
@@ -154,7 +156,7 @@ def _duckdb(stored: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _explain_errors(action: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, duckdb.Error, csv.Error, OSError) as error:

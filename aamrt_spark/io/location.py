@@ -68,7 +68,7 @@ class Location:
         return [Path(name) for name in sorted(glob.glob(str(self.path)))]
 
     def files(self) -> list[Path]:
-        """The local data files, without the markers and checksums that Spark also passes over."""
+        """The local data files, without the markers and checksums that Spark also ignores."""
         files = []
         for match in self.matches():
             if (match / "_delta_log").exists():

@@ -77,8 +77,8 @@ class Source(ABC):
         """A table with a column for each name and its SQL."""
 
     @abstractmethod
-    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
-        """The rows of `survey_sql`, over the columns with these aliases."""
+    def _count_spellings(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+        """The rows of `count_spellings_sql`, over the columns with these aliases."""
 
     def _find_layout(self, head: list[str]) -> CsvLayout:
         layout = find_layout(self.location, head, self.options)
@@ -112,11 +112,13 @@ class Source(ABC):
         aliases = {
             name: self._alias(name) for name in self.string_columns if with_others or name in names
         }
-        surveyed = list(aliases)
-        tallies: dict[str, list[Tally]] = {name: [] for name in surveyed}
-        if surveyed:
-            for position, *tally in sorted(map(tuple, self._survey(list(aliases.values())))):
-                tallies[surveyed[position]].append(Tally(*tally))
+        counted = list(aliases)
+        tallies: dict[str, list[Tally]] = {name: [] for name in counted}
+        if counted:
+            for position, *tally in sorted(
+                map(tuple, self._count_spellings(list(aliases.values())))
+            ):
+                tallies[counted[position]].append(Tally(*tally))
         needed = {name: column for name, column in tallies.items() if name in names}
         spellings = choose_spellings(needed, self.options, text=text, **hints)
         for name in tallies.keys() - needed.keys():

@@ -21,7 +21,7 @@ from aamrt_spark.io.location import (
     output_format,
 )
 from aamrt_spark.io.source import Source, Transform
-from aamrt_spark.io.text_types import survey_sql
+from aamrt_spark.io.text_types import count_spellings_sql
 from aamrt_spark.model.errors import AamrtError
 
 _SEPARATOR = "\x1f"  # in no real text, so it joins cells and reads lines whole
@@ -109,7 +109,8 @@ class SparkSource(Source):
             multiLine=wide or layout.multiline,
             columnNameOfCorruptRecord="_ragged",
         )
-        # Spark cannot skip lines, so titles, headers and empty rows are told by what they hold.
+        # Spark cannot skip lines, so titles, headers and empty rows are recognised by their
+        # content.
         not_data = [_SEPARATOR.join(filter(None, row[: len(aliases)])) for row in layout.above_data]
         complaint = F.concat(
             F.lit(
@@ -139,12 +140,12 @@ class SparkSource(Source):
     def _select(self, expressions: Mapping[str, str]) -> DataFrame:
         return self._aliased().selectExpr(*expressions.values()).toDF(*expressions)
 
-    def _survey(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
+    def _count_spellings(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
         cells = self._aliased().selectExpr(f"posexplode(array({', '.join(aliases)})) AS (i, v)")
         view = f"aamrt_cells_{uuid.uuid4().hex}"
         cells.createTempView(view)
         try:
-            return self.spark.sql(survey_sql(view, self.options.missing)).collect()
+            return self.spark.sql(count_spellings_sql(view, self.options.missing)).collect()
         finally:
             self.spark.catalog.dropTempView(view)
 

@@ -22,7 +22,9 @@ _SQL_TYPES = {
 
 @dataclass(frozen=True)
 class Spelling:
-    """`convention` is the option, and its value, that settles it against a rival spelling.
+    """One text format for a type, such as day-first dates.
+
+    `convention` is the option, and its value, that selects it when a value is ambiguous.
 
     `order` is that of a date's parts, where `b` is the month's name.
     """
@@ -137,7 +139,7 @@ STAND_INS = {
 }
 # Digits that would lose something as a number: a zip code, a long account number.
 CODE = "0[0-9]+|[0-9]{19,}"
-# Quantities and dates that no spelling accepts, and that must not pass for categories.
+# Quantities and dates that no spelling accepts, and that must not be taken for categories.
 UNREADABLE = "|".join((
     "[-+(]?[$€£¥] ?-?[0-9][0-9.,]*[)]?",
     "[-+]?[0-9][0-9.,]*[ \u00a0]?[%$€£¥]",

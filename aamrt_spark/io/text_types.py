@@ -1,7 +1,7 @@
-"""What each text column holds, decided from every row. Runs on the driver.
+"""Type inference for text columns, from every row. Runs on the driver.
 
-The engine counts each column's values by kind; a kind is the set of spellings that accept a value,
-one bit each. A column that could be misread is refused, with the option that settles it.
+DuckDB or Spark counts each column's values by kind: a bitmask of the spellings that accept the
+value. A column that could be misread is refused, with the option that settles it.
 """
 
 import warnings
@@ -35,7 +35,7 @@ class Tally:
     highest: str
 
 
-def survey_sql(cells: str, missing: Sequence[str]) -> str:
+def count_spellings_sql(cells: str, missing: Sequence[str]) -> str:
     """A query for each column's position and tallies.
 
     `cells` has the position `i` and the text `v` of every cell.
@@ -102,7 +102,7 @@ def choose_spellings(
             warn(f"Column {name!r} holds codes such as {codes[0]!r}, so it is read as text.")
             chosen[name] = None
         elif found:
-            chosen[name] = _settle(name, column, found, shown, options)
+            chosen[name] = _disambiguate(name, column, found, shown, options)
         else:
             if name not in may_be_text:
                 _refuse_if_not_text(name, column, name in never_text)
@@ -111,7 +111,7 @@ def choose_spellings(
 
 
 def spelling_if_clear(column: Sequence[Tally], options: ReadOptions) -> Spelling | None:
-    """For a column that nothing depends on, and that is not worth a message."""
+    """The spelling of a column that the model does not use: None if unclear, with no warning."""
     with warnings.catch_warnings(), suppress(AamrtError):
         warnings.simplefilter("ignore")
         return choose_spellings({"": column}, options)[""]
@@ -137,14 +137,14 @@ def _is_allowed(spelling: Spelling, options: ReadOptions) -> bool:
     return getattr(options, option) in (None, value)
 
 
-def _settle(
+def _disambiguate(
     name: str,
     column: Sequence[Tally],
     found: list[Spelling],
     shown: Collection[tuple[str, str] | None],
     options: ReadOptions,
 ) -> Spelling:
-    """Choose between rivals: 1.234 as a fraction or a thousand, 01/02/2024 in either month."""
+    """Resolve ambiguity: 1.234 as a fraction or a thousand, 01/02/2024 in either month."""
     first = found[0]
     unclear = [tally.lowest for tally in column if tally.kind & _NUMBER != _NUMBER]
     if first.convention is None or not unclear or _agree(found):

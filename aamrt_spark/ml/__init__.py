@@ -1,4 +1,4 @@
-"""A stage for `pyspark.ml`, to stand where `KMeans` did.
+"""A `pyspark.ml` Pipeline stage that can replace `KMeans`.
 
 A saved stage records its class by module and name, so these stay where they are.
 """
@@ -40,7 +40,7 @@ class AAMRTModel(Stage, SparkModel):
 
     @property
     def model(self) -> aamrt_spark.Model:
-        return _parsed(self.getOrDefault(self.document))
+        return _parse_model(self.getOrDefault(self.document))
 
     @property
     def summary(self) -> Summary:
@@ -104,5 +104,5 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
 
 
 @lru_cache(maxsize=8)
-def _parsed(document: str) -> aamrt_spark.Model:
+def _parse_model(document: str) -> aamrt_spark.Model:
     return aamrt_spark.Model.from_json(document)

@@ -1,4 +1,4 @@
-"""A column of vectors as a column per element."""
+"""Unpack a vector column into one column per element."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ from aamrt_spark.prepare.selection import MAX_COLUMNS
 
 
 def element_names(table: DataFrame, column: str) -> list[str]:
-    """Those that `VectorAssembler` recorded, or else the column's with a number."""
+    """The element names that `VectorAssembler` recorded, or else `column_0`, `column_1`..."""
     field = _field(table, column)
     first = (
         table.select(F.size(_as_array(field))).where(column_named(field.name).isNotNull()).head()

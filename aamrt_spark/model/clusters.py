@@ -1,4 +1,4 @@
-"""Clusters as unions of leaves: their figures, their names, and merging them."""
+"""Clusters as unions of leaves: their statistics, their names, and merging them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +12,7 @@ CLUSTER_COLUMN = "cluster"
 
 
 def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
-    """The figures of several nodes' rows taken together."""
+    """The pooled statistics of several nodes."""
     if len(nodes) == 1:
         return nodes[0]
     present = np.array([node.present for node in nodes])
@@ -30,14 +30,14 @@ def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
 
 
 def cluster_nodes(tree: Tree, targets: Sequence[Target]) -> list[Node]:
-    """The figures of each cluster."""
+    """The statistics of each cluster."""
     return [union([tree.nodes[n] for n in leaves], targets) for leaves in tree.members.values()]
 
 
 def ward_merges(
     clusters: Sequence[Node], targets: Sequence[Target]
 ) -> list[tuple[int, int, float]]:
-    """Down to one cluster: (kept, absorbed, error added), the cheapest merge first each time."""
+    """Ward's agglomerative merges, down to one cluster: (kept, absorbed, error added)."""
     nodes = list(clusters)
     owners, factors = target_of_channel(targets), channel_factors(targets)
     weights = np.array([node.present for node in nodes])[:, owners]

@@ -37,7 +37,7 @@ class Column:
             array = pa.nulls(len(array), _EMPTY_TYPES.get(feature.type, pa.float64()))
         feature.check_type(column_type(array.type), array.type)
         self.feature = feature
-        self.array = _normalised(array, feature)
+        self.array = _normalise(array, feature)
         self.is_float = column_type(self.array.type) in FLOAT_TYPES
         self.scale: int = getattr(self.array.type, "scale", 0)
 
@@ -155,7 +155,7 @@ _EMPTY_TYPES = {
 }
 
 
-def _normalised(array: pa.Array, feature: Feature) -> pa.Array:
+def _normalise(array: pa.Array, feature: Feature) -> pa.Array:
     kind = array.type
     if pa.types.is_floating(kind):
         return array.cast(pa.float64())

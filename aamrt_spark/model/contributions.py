@@ -1,4 +1,4 @@
-"""What each column and each split contributes, from the figures in a fit's nodes."""
+"""Variable importance and explained variation, from the statistics in a fit's nodes."""
 
 from collections.abc import Sequence
 

@@ -33,7 +33,10 @@ class Feature:
     categories: tuple[Value, ...] = ()
 
     def check_type(self, found: ColumnType | None, shown: object) -> None:
-        """Refuse another family of type. Within one, readers differ: a gap makes pandas floats."""
+        """Refuse a type of another family.
+
+        Within a family readers differ: pandas reads integers with missing values as floats.
+        """
         family = next((f for f in (NUMBER_TYPES, TIME_TYPES) if self.type in f), (self.type,))
         if found not in family:
             raise AamrtError(

@@ -74,7 +74,7 @@ class Lineage:
 class Fit:
     """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
 
-    Beside an ensemble that predicts, `tree` is the root alone.
+    With an ensemble that predicts, `tree` is the root alone.
     """
 
     features: tuple[Feature, ...]
@@ -97,7 +97,7 @@ class Fit:
 
     @property
     def target_positions(self) -> dict[str, int]:
-        """By name. Of a column that is a target twice, the one that counts in the error."""
+        """Positions by name. For a column that is a target twice, the one in the error."""
         return {target.feature.name: position for position, target in enumerate(self.targets)}
 
     @cached_property
@@ -124,9 +124,9 @@ class Fit:
 
     @property
     def trees(self) -> tuple[Tree, ...]:
-        """Those that score a row."""
+        """The trees that score a row."""
         return self.ensemble.trees if self.ensemble and self.is_many_trees else (self.tree,)
 
     def with_tree(self, tree: Tree) -> "Fit":
-        """Without what described the old clusters."""
+        """The fit with another tree, and without the old names, ensemble and lineage."""
         return replace(self, tree=tree, names=(), ensemble=None, lineage=None)

@@ -1,4 +1,4 @@
-"""The best subtree of every size, and the weakest-link path through them."""
+"""Cost-complexity pruning: the best subtree of every size, and the weakest-link path."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
 from itertools import pairwise
@@ -7,7 +7,7 @@ import numpy as np
 
 from aamrt_spark.model.tree import ROOT
 
-_TIE = 1e-12  # errors this share of the root's apart are equal
+_TIE = 1e-12  # errors that differ by less than this share of the root's are tied
 
 
 class Subtrees:

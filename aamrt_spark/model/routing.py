@@ -78,12 +78,12 @@ def _value_goes_left(split: Split, value: Any) -> bool:
     if value is None:
         return split.missing_goes_left
     if isinstance(split, CategorySplit):
-        listed = any(value == _like(value, category) for category in split.categories)
+        listed = any(value == _coerce_like(value, category) for category in split.categories)
         return listed != split.missing_goes_left
-    return split.threshold is None or value <= _like(value, split.threshold)
+    return split.threshold is None or value <= _coerce_like(value, split.threshold)
 
 
-def _like(value: Any, constant: Any) -> Any:
+def _coerce_like(value: Any, constant: Any) -> Any:
     """A model's constant in the value's kind of number, as `Column` and SQL engines convert it."""
     if type(value) is type(constant):
         return constant
@@ -107,7 +107,7 @@ def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
             return value
     elif feature.type in TIME_TYPES:
-        if (moment := _moment(value)) is not None:
+        if (moment := _to_datetime(value)) is not None:
             if feature.type == "date":
                 return moment.date()
             return moment.replace(tzinfo=timezone.utc if feature.type == "timestamp" else None)
@@ -119,7 +119,7 @@ def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
     )
 
 
-def _moment(value: Any) -> datetime | None:
+def _to_datetime(value: Any) -> datetime | None:
     """A date, a time or its ISO text, in UTC if it has a zone."""
     if isinstance(value, str):
         try:

@@ -56,15 +56,15 @@ def side_condition(split: Split, left: bool) -> Condition:
 def standalone_rule(tree: Tree, node: int) -> Rule:
     """A rule that holds for exactly the rows that reach `node`."""
     path = [node >> up for up in reversed(range(node.bit_length() - 1))]
-    return Rule(node, _merged(side_condition(tree.splits[n // 2], n % 2 == 0) for n in path))
+    return Rule(node, _merge(side_condition(tree.splits[n // 2], n % 2 == 0) for n in path))
 
 
 def ordered_rules(tree: Tree) -> list[Rule]:
     """Rules of which the first that holds gives the leaf. The last has no conditions.
 
-    At each split the side that refuses missing values comes first. The other side then needs no
+    At each split the side that excludes missing values comes first. The other side then needs no
     test at all, so no condition here is negated or accepts a missing value. Where a test above has
-    already refused them, the side that only tightens that test comes first.
+    already excluded them, the side that only tightens that test comes first.
     """
     rules = []
     stack: list[tuple[int, tuple[Condition, ...]]] = [(ROOT, ())]
@@ -78,22 +78,22 @@ def ordered_rules(tree: Tree) -> list[Rule]:
         left_first = not split.missing_goes_left
         if isinstance(known, Between) and not isinstance(split, CategorySplit):
             left_first = known.above is None or known.at_most is not None
-        first = _merged([*conditions, side_condition(split, left_first)])
+        first = _merge([*conditions, side_condition(split, left_first)])
         if isinstance(known, Among):  # the categories that go first need no second mention
-            conditions = _merged([*conditions, side_condition(split, not left_first)])
+            conditions = _merge([*conditions, side_condition(split, not left_first)])
         stack += [(2 * node + left_first, conditions), (2 * node + (not left_first), first)]
     return rules
 
 
-def _merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+def _merge(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     by_name: dict[str, Condition] = {}
     for condition in conditions:
         name = condition.feature.name
-        by_name[name] = _both(by_name[name], condition) if name in by_name else condition
+        by_name[name] = _intersect(by_name[name], condition) if name in by_name else condition
     return tuple(by_name.values())
 
 
-def _both(a: Condition, b: Condition) -> Condition:
+def _intersect(a: Condition, b: Condition) -> Condition:
     if isinstance(a, Among) and isinstance(b, Among):
         if a.negated and b.negated:
             return Among(a.feature, tuple(dict.fromkeys(a.categories + b.categories)), True)
@@ -106,7 +106,7 @@ def _both(a: Condition, b: Condition) -> Condition:
         if or_missing and above is not None and at_most is not None and above >= at_most:
             return IsMissing(a.feature)
         return Between(a.feature, above, at_most, or_missing)
-    # One side asks for missing rows; the other lets them by, as no leaf is empty.
+    # One condition requires a missing value, and the other must allow it, as no leaf is empty.
     return IsMissing(a.feature)
 
 

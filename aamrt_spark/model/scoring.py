@@ -29,7 +29,7 @@ _BATCH_ROWS = 1 << 16
 
 
 def balanced_sum(term: Callable[[int], T], positions: range, plus: Callable[[T, T], T] = add) -> T:
-    """Halves are added first, since SQL engines limit how deeply an expression nests."""
+    """Pairwise summation, since SQL engines limit how deeply an expression nests."""
     if len(positions) == 1:
         return term(positions[0])
     half = len(positions) // 2
@@ -37,7 +37,7 @@ def balanced_sum(term: Callable[[int], T], positions: range, plus: Callable[[T, 
 
 
 def leaf_means(tree: Tree, targets: Sequence[Target], rate: float = 1.0) -> LeafScores:
-    """Per channel, moved from the root's mean by `rate`. A leaf with no value has its parent's."""
+    """Leaf means, shrunk to the root's by `rate`. A leaf with no value takes its parent's."""
     owners = target_of_channel(targets)
     means = {0: np.zeros(len(owners))}
     for number in walk(tree.splits):
@@ -83,7 +83,7 @@ class Scorer:
 
     @cached_property
     def leaf_scores(self) -> list[LeafScores]:
-        """For each tree."""
+        """The leaves' scores, for each tree."""
         owners = target_of_channel(self._targets)
         centres, units = np.array([(t.centre, t.unit) for t in self._targets])[owners].T
         share = 1.0 if self._is_boosted else 1 / len(self.trees)
@@ -91,7 +91,9 @@ class Scorer:
         for tree in self.trees:
             start = 0 * centres if self._is_boosted and scores else share * centres
             means = leaf_means(tree, self._targets, self._rate)
-            scores.append({leaf: _tidy(start, share * units * m) for leaf, m in means.items()})
+            scores.append(
+                {leaf: _rounded_sums(start, share * units * m) for leaf, m in means.items()}
+            )
         return scores
 
     def columns(
@@ -151,8 +153,8 @@ class Scorer:
         return balanced_sum(of_tree, range(len(self.trees)))
 
 
-def _tidy(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Their sums, so that a mean of 0.3 is not 0.30000000000000004."""
+def _rounded_sums(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """`starts + offsets`, rounded so that a mean of 0.3 is not 0.30000000000000004."""
     return np.array(
         [
             round(start + offset, _DIGITS - Decimal(offset or 1e-300).adjusted()) + 0.0

@@ -1,4 +1,4 @@
-"""The models of other sizes that a fit holds.
+"""The smaller and larger models that a fit can be pruned or extended to.
 
 With one leaf per cluster they are the best subtrees. A cluster of several leaves is no subtree,
 so those models shrink by merging clusters.

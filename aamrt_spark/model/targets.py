@@ -43,7 +43,7 @@ class Target:
 
     @property
     def is_transformed(self) -> bool:
-        """Whether the channel's mean says nothing exact about the column's own."""
+        """Whether the scale is nonlinear, so the channel's mean does not give the column's."""
         return self.scale in ("log", "rank") and not self.is_nominal
 
     @property

@@ -40,7 +40,7 @@ Split = ThresholdSplit | CategorySplit
 
 @dataclass(frozen=True)
 class Node:
-    """Figures from all the rows that reach a node.
+    """Statistics of all the rows that reach a node.
 
     `present` has, per target, the weight of the rows that have a value. `mean` has one number per
     channel of the targets. A leaf has a cluster and no split. `gains` has, per feature, the share
@@ -104,7 +104,7 @@ class Tree:
 
     @cached_property
     def cluster_ids(self) -> tuple[int, ...]:
-        """In order. They count from 0, with gaps only where a refit lost a cluster."""
+        """Sorted. They count from 0, with skipped ids only where a refit lost a cluster."""
         return tuple(sorted(set(self.clusters.values())))
 
     @cached_property
@@ -161,5 +161,5 @@ class Tree:
 
 
 def features_of(trees: Iterable[Tree]) -> tuple[Feature, ...]:
-    """Those that some split of some tree tests."""
+    """The features that any of the trees splits on."""
     return tuple(dict.fromkeys(feature for tree in trees for feature in tree.features))

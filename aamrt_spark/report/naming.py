@@ -14,9 +14,9 @@ from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.traits import Trait, traits_of_fit
 
 ALL_ROWS = "all rows"
-_TELLING = 0.4  # standard deviations from the other clusters
+_MIN_CONTRAST = 0.4  # standard deviations from the other clusters
 _EXTREME = 3.0
-_IN_THE_RULE = 2.0  # how much more a column counts if it defines the cluster
+_RULE_WEIGHT = 2.0  # how much more a column counts if it defines the cluster
 _LONGEST_WORDS = 40
 
 
@@ -56,10 +56,10 @@ def _phrases(
     size: float,
     leaves: Sequence[int],
 ) -> list[str]:
-    """The most telling first."""
+    """Phrases that describe a cluster, the most distinctive first."""
     largest = max(leaves, key=lambda leaf: fit.tree.nodes[leaf].size)
     tests = {c.feature.name: c for c in standalone_rule(fit.tree, largest).conditions}
-    # A large cluster is near the mean of all rows because it makes that mean.
+    # A large cluster is near the mean of all rows because it dominates that mean.
     of_others = max(1 - size / fit.tree.nodes[ROOT].size, 1e-9)
     scored = []
     for traits in by_column:
@@ -68,10 +68,12 @@ def _phrases(
         contrast, phrase = max(_phrase(trait, traits, position) for trait in traits)
         is_band = isinstance(test, Between) and None not in (test.above, test.at_most)
         if is_band and contrast < 1 and feature.type not in TIME_TYPES:
-            scored.append((_IN_THE_RULE * _TELLING, f"mid {_words(feature.name)}", feature.name))
-        elif contrast / of_others >= _TELLING:
             scored.append(
-                (contrast / of_others * (_IN_THE_RULE if test else 1), phrase, feature.name)
+                (_RULE_WEIGHT * _MIN_CONTRAST, f"mid {_words(feature.name)}", feature.name)
+            )
+        elif contrast / of_others >= _MIN_CONTRAST:
+            scored.append(
+                (contrast / of_others * (_RULE_WEIGHT if test else 1), phrase, feature.name)
             )
     phrases: list[str] = []
     said: set[str] = set()
@@ -85,7 +87,7 @@ def _phrases(
 
 
 def _phrase(trait: Trait, of_column: Sequence[Trait], position: int) -> tuple[float, str]:
-    """How far the cluster is from all rows, or 0 if the words would mislead; and the words."""
+    """The cluster's standardised difference from all rows (0 if misleading), and its phrase."""
     name, contrast = _words(trait.feature.name), float(trait.contrasts[position])
     value = trait.values[position]
     if trait.statistic == "missing":

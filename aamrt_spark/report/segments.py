@@ -99,20 +99,20 @@ def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
 
 
 def _facts(fit: Fit, traits: Sequence[Trait], position: int, least: float) -> list[Fact]:
-    """The most telling figure of each column, those that the rules test coming first."""
+    """Each column's most distinctive statistic, favouring the columns that the rules test."""
     fitted, tested = (
         {feature.name.casefold() for feature in features}
         for features in (fit.columns, fit.tree.features)
     )
 
-    def telling(trait: Trait) -> float:
+    def distinctiveness(trait: Trait) -> float:
         contrast = trait.contrasts[position]
         # What a segment is says more than what it is not.
         weight = 0.9 if trait.is_share and contrast < 0 else 1.0
         return abs(contrast) * weight * (2 if trait.feature.name.casefold() in tested else 1)
 
     facts: dict[str, Fact] = {}
-    for trait in sorted(traits, key=telling, reverse=True):
+    for trait in sorted(traits, key=distinctiveness, reverse=True):
         name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
         if abs(contrast) >= least and name not in facts and len(facts) < _MAX_FACTS:
             figures = trait.text(trait.values[position]), trait.text(trait.overall)

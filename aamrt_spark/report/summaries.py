@@ -1,4 +1,4 @@
-"""What a report shows of a table, beside the model's own figures."""
+"""Summaries of a table that a report shows, beside the model's own statistics."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What sets each cluster apart: a profile's lines, and those that a model's own figures give."""
+"""Traits: statistics that compare each cluster with all rows, from a profile or a model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ Statistic = Literal["mean", "typical", "share", "other", "missing"]
 
 @dataclass(frozen=True, eq=False)
 class Trait:
-    """One figure for all rows and for each cluster, which has NaN if it has no value.
+    """One statistic for all rows and for each cluster, which has NaN if it has no value.
 
     `contrasts` are the clusters' distances from all rows, in standard deviations of all rows.
     """
@@ -90,7 +90,7 @@ def share_trait(
 
 
 def shifted(centre: float, unit: float, offsets: np.ndarray) -> np.ndarray:
-    """Halved on the way, since the shift may span more than the largest double."""
+    """`centre + unit * offsets`, computed in halves so that it cannot overflow on the way."""
     return 2 * (centre / 2 + unit / 2 * offsets)
 
 
@@ -99,7 +99,7 @@ def contrasts(means: np.ndarray, spread: float) -> np.ndarray:
 
 
 def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
-    """At most one a column: first those that the rules test, then the most telling."""
+    """At most one trait per column: first those that the rules test, then by contrast."""
     tested = {feature.name for feature in fit.tree.features}
     by_column: dict[str, Trait] = {}
 
@@ -112,7 +112,7 @@ def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
 
 
 def traits_of_fit(fit: Fit) -> list[Trait]:
-    """Of the columns that count in the error, from the figures that the tree holds."""
+    """The traits of the columns that count in the error, from the tree's node statistics."""
     nodes = [fit.tree.nodes[ROOT], *cluster_nodes(fit.tree, fit.targets)]
     present, means = np.array([n.present for n in nodes]), np.array([n.mean for n in nodes])
     sizes = np.array([node.size for node in nodes])

@@ -63,7 +63,7 @@ def _takes_missing(condition: Condition) -> bool:
 
 
 def _marks_missing(fit: Fit, node: int) -> bool:
-    """Whether missing values come here, and the closing sentence alone would not show it."""
+    """Whether to print "or missing": NULLs come here, and were seen or take the smaller side."""
     parent = fit.tree.nodes[node // 2]
     split = fit.tree.splits[node // 2]
     if not _takes_missing(_merged_condition(fit, node)):
@@ -95,9 +95,9 @@ def _categories_at(fit: Fit, node: int, among: Condition) -> tuple[Value, ...] |
 
 def rule_in_words(fit: Fit, leaf: int) -> list[str]:
     """A phrase per column. Missing values are mentioned only where the fit met some."""
-    phrases, gaps = [], fit.missing_shares
+    phrases, missing = [], fit.missing_shares
     for condition in standalone_rule(fit.tree, leaf).conditions:
-        or_missing = _takes_missing(condition) and gaps.get(condition.feature.name)
+        or_missing = _takes_missing(condition) and missing.get(condition.feature.name)
         if isinstance(condition, Among) and condition.negated:
             rest = _categories_at(fit, leaf, condition)
             if rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories)):
@@ -132,7 +132,7 @@ def value_text(value: Value) -> str:
 
 
 def plain(text: str) -> str:
-    """Line breaks and terminal controls are shown, not obeyed."""
+    """Escape line breaks and terminal control characters."""
     return text if text.isprintable() else repr(text)
 
 

@@ -1,4 +1,4 @@
-"""Rows that sit on either side of a tree's every boundary, where an engine is likeliest to err."""
+"""Boundary-value test rows: on both sides of each split, where SQL is likeliest to differ."""
 
 import math
 import unicodedata
@@ -76,7 +76,7 @@ class _Probes:
         return {condition.feature.name: self._passing(condition) for condition in conditions}
 
     def varied(self, node: int, condition: Condition) -> Iterator[Row]:
-        """A row that reaches `node`, with each telling value in the condition's column."""
+        """A row that reaches `node`, with each boundary value in the condition's column."""
         row, feature = self.reaching(node), condition.feature
         values: list[Any] = [None, math.nan] if feature.type in FLOAT_TYPES else [None]
         if isinstance(condition, Among):

@@ -1,4 +1,4 @@
-"""The check query: it labels boundary rows of its own, and returns those that come out wrong."""
+"""The check query: it labels inline boundary rows, and returns those that are mislabelled."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ def check_lines(
         if all(_can_store(row[f.name], f, dialect) for f in features)
     ]
     columns = [
-        f"{_typed(name, feature, dialect)} AS {names.identifier(source_names[feature.name])},"
+        f"{_cast(name, feature, dialect)} AS {names.identifier(source_names[feature.name])},"
         for name, feature in zip(cells, features, strict=True)
     ]
     return [
@@ -65,7 +65,7 @@ def _can_store(value: Any, feature: Feature, dialect: Dialect) -> bool:
 
 
 def _cell(value: Any, feature: Feature, dialect: Dialect) -> str:
-    """Floats travel as text, so that they do not share a fault with the rules' literals."""
+    """Floats are cast from text, so that a parsing fault in the rules' literals is not shared."""
     if value is None:
         return "NULL"
     if feature.type not in FLOAT_TYPES:
@@ -73,7 +73,7 @@ def _cell(value: Any, feature: Feature, dialect: Dialect) -> str:
     return f"'{float_text(float(value), dialect)}'"
 
 
-def _typed(cell: str, feature: Feature, dialect: Dialect) -> str:
+def _cast(cell: str, feature: Feature, dialect: Dialect) -> str:
     if feature.type in FLOAT_TYPES:
         return dialect.float_from_text[feature.type == "float64"].format(cell)
     return dialect.text_column.format(cell) if feature.type == "string" else cell

@@ -80,7 +80,7 @@ def indented(lines: Sequence[str]) -> list[str]:
 
 
 def _comparisons(conditions: Iterable[Condition]) -> int:
-    """A generous count. A list of eight values or more is one look-up in a set."""
+    """An upper estimate of the comparisons. A list of eight values or more is one set look-up."""
     return sum(min(len(c.categories), 8) + 1 if isinstance(c, Among) else 2 for c in conditions)
 
 

@@ -1,4 +1,4 @@
-"""The statements that go round a model's expressions, whatever kind of model it is."""
+"""The statements (SELECT, VIEW, UPDATE and so on) that wrap any model's SQL expressions."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -39,7 +39,7 @@ class Export(ABC):
 
     @abstractmethod
     def chosen_leaves(self) -> list[int]:
-        """Those that the option `cluster` asks for."""
+        """The leaves that the option `cluster` selects."""
 
     @abstractmethod
     def comment(self, leaves: Sequence[int]) -> str: ...
@@ -74,7 +74,9 @@ class Export(ABC):
                 return [f"{start} AS", *self._select(names.path(table))]
             case "update":
                 columns = self._new_columns().items()
-                assignment = "\n".join(_listed(wrapped(f"{n} = ", lines) for n, lines in columns))
+                assignment = "\n".join(
+                    _join_items(wrapped(f"{n} = ", lines) for n, lines in columns)
+                )
                 return [self.dialect.update.format(table=names.path(table), assignment=assignment)]
             case "check":
                 return self._check()
@@ -107,7 +109,7 @@ class Export(ABC):
         )
 
     def _new_columns(self) -> dict[str, list[str]]:
-        """By their names as SQL."""
+        """The lines of each new column, by its SQL identifier."""
         columns = self.expressions(self._writer(self._source_names))
         for name in columns:
             if name.casefold() in map(str.casefold, self._source_names.values()):
@@ -118,7 +120,9 @@ class Export(ABC):
         return {self._names.identifier(name): lines for name, lines in columns.items()}
 
     def _select_list(self) -> list[str]:
-        return _listed(wrapped("", lines, f" AS {n}") for n, lines in self._new_columns().items())
+        return _join_items(
+            wrapped("", lines, f" AS {n}") for n, lines in self._new_columns().items()
+        )
 
     def _select(self, source: str) -> list[str]:
         selected = indented([f"{self.dialect.all_columns},", *self._select_list()])
@@ -143,6 +147,6 @@ class Export(ABC):
         return check_lines(self._features, cases, columns.popitem()[1], sources, self._names)
 
 
-def _listed(items: Iterable[list[str]]) -> list[str]:
+def _join_items(items: Iterable[list[str]]) -> list[str]:
     *first, last = items
     return [line for lines in first for line in wrapped("", lines, ",")] + last

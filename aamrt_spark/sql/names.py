@@ -36,7 +36,7 @@ class Names:
         folded = {"lower": stored.lower(), "upper": stored.upper(), "unchanged": stored}
         is_reserved = name.lower() in RESERVED or name.lower() in self.dialect.also_reserved
         if is_reserved or not _SIMPLE.fullmatch(name) or folded[self.dialect.bare_names] != stored:
-            return self._quoted(stored)
+            return self._quote(stored)
         return name if self.name_case == "auto" else stored
 
     def column(self, name: str, qualifier: str | None = None) -> str:
@@ -49,11 +49,11 @@ class Names:
     def path(self, dotted: str) -> str:
         """A name such as catalog.schema.table. A part that comes in quotes keeps its case."""
         return ".".join(
-            self._quoted(part) if was_quoted else self.identifier(part)
+            self._quote(part) if was_quoted else self.identifier(part)
             for part, was_quoted in path_parts(dotted)
         )
 
-    def _quoted(self, name: str) -> str:
+    def _quote(self, name: str) -> str:
         if not name or "\0" in name or not self.can_write(name):
             raise AamrtError(
                 f"The name {name!r} cannot be written in {self.dialect.name} SQL. Use another; "

@@ -1,4 +1,4 @@
-"""The whole document: its keys, its version and its checksum."""
+"""Read and write the whole model document, with its version and checksum."""
 
 import hashlib
 import json
@@ -90,14 +90,14 @@ def read(text: str | bytes) -> Fit:
 
 
 def _dumps(value: Any) -> str:
-    def spelt(item: Any) -> str:
+    def to_text(item: Any) -> str:
         return item.isoformat() if isinstance(item, date) else format(item, "f")
 
-    return json.dumps(value, default=spelt, allow_nan=False)
+    return json.dumps(value, default=to_text, allow_nan=False)
 
 
 def _checksum(text: str | bytes) -> str:
-    """Blind to layout, key order and the spelling of numbers, which tools may change."""
+    """SHA-256 of canonical JSON, since tools may change layout, key order and number format."""
     body = json.loads(text, parse_int=float)
     body.pop("checksum", None)
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

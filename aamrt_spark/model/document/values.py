@@ -1,4 +1,4 @@
-"""Reading trusts nothing: every JSON value is checked against the type that it must have."""
+"""Validate untrusted JSON: every value is checked against the type that it must have."""
 
 import math
 from collections.abc import Callable

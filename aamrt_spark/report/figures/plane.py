@@ -45,7 +45,7 @@ def plane(fit: Fit, grid: Plane) -> Figure:
 
 
 def _free_cell(counts: np.ndarray, is_free: np.ndarray) -> tuple[int, int]:
-    """The one nearest the cluster's middle. It and its neighbours are then no longer free."""
+    """The free cell nearest the cluster's centroid. Marks it and its neighbours as taken."""
     cells = np.indices(counts.shape)
     middle = (cells * counts).sum(axis=(1, 2)) / counts.sum()
     distances = np.where(is_free, ((cells.T - middle) ** 2).T.sum(axis=0), np.inf)
