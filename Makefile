@@ -13,7 +13,7 @@ RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
 	unset SPARK_HOME PYTHONDONTWRITEBYTECODE; \
 	PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
 SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
-	--driver-java-options -XX:TieredStopAtLevel=1
+	--driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
 
 .PHONY: help setup demo test test-slow lint zip pins
 
@@ -25,8 +25,7 @@ setup: $(VENV)/installed  ## Create the environment from pinned versions, with J
 
 $(VENV)/installed: $(PINS) pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Needs Python 3.10 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/pip" install --quiet --no-compile --requirement $(PINS)
+	sh scripts/install_pins.sh $(PYTHON) "$(VENV)" $(PINS)
 	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 

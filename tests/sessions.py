@@ -6,8 +6,11 @@ import sys
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 USES_CONNECT = os.environ.get("AAMRT_TEST_SPARK") == "connect"
-# On small tables, the optimising compiler costs far more than it saves.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+# On small tables, the optimising compiler and the verifier cost far more than they save.
+QUICK_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 
 def start_spark(warehouse, connect=USES_CONNECT):

@@ -3,12 +3,15 @@
 import re
 import shlex
 from dataclasses import fields
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
-from aamrt_spark import AAMRT, Model, Predictor
+from aamrt_spark import AAMRT, Model, Predictor, load_model, select_variables
 from aamrt_spark.cli import main
 from aamrt_spark.datasets import synthetic_customers
 from aamrt_spark.settings import Settings
@@ -26,13 +29,15 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and "running" not in p])
-def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
+def test_examples_run_and_give_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
+    names, code = {}, "\n".join(blocks(page, "python"))
+    exec(code, names)
     assert isinstance(names["model"], Model)
     if shown := blocks(page, "text") + blocks(page, "sql"):
         assert capsys.readouterr().out == "".join(shown)
+    for expression, value in re.findall(r"(?m)^(.*)  # (\d.*)$", code):
+        assert eval(expression, names) == eval(value)
 
 
 @pytest.mark.slow
@@ -53,12 +58,29 @@ def test_spark_examples_run(spark, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if re.search("^aamrt .*csv", read(p), re.M)])
-def test_commands_run(page, tmp_path, monkeypatch, capsys):
+def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    synthetic_customers(200).to_csv("customers.csv", index=False)
+    table = synthetic_customers(200).drop(columns="joined")
+    table.to_csv("customers.csv", index=False)
     for line in re.findall("^aamrt (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
-        main(shlex.split(line, comments=True))
-        assert capsys.readouterr().out or line.startswith("label")
+        command, *words = shlex.split(line, comments=True)
+        main([command, *words])
+        printed = capsys.readouterr().out
+        flags = {a[2:]: b for a, b in pairwise(words) if a.startswith("--")}
+        if command == "select":
+            assert printed.split() == select_variables(table, [flags["target"]]) != []
+            continue
+        path = Path(flags["out"] if command == "fit" else words[0])
+        model = load_model(path / "model.json" if path.is_dir() else path)
+        if command == "label":
+            assert pd.read_csv(flags["out"]).cluster.tolist() == model.predict(table).tolist()
+        else:
+            assert printed == f"{model.to_sql(**flags) if command == 'sql' else model}\n"
+        if command == "fit":
+            names = {"clusters": "n_clusters", "leaves": "n_leaves", "trees": "n_trees"}
+            for flag in flags.keys() - {"out"}:
+                recorded = model._fit.settings[names.get(flag, flag)]
+                assert flags[flag] == ",".join(map(str, np.atleast_1d(recorded)))
 
 
 def test_sql_commands_print_what_is_shown(tmp_path, monkeypatch, capsys):

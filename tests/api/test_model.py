@@ -12,6 +12,8 @@ import pytest
 from aamrt_spark import AAMRT, AamrtError
 from tests.tables import GRADES, mixed, splits
 
+pytestmark = pytest.mark.compat
+
 
 @pytest.fixture(scope="module")
 def table():

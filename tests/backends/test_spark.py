@@ -12,9 +12,10 @@ from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.backends.executor import spark_tasks
 from aamrt_spark.backends.spark import backend as spark_backend
-from tests.tables import GRADES, mixed, splits
+from tests.tables import GRADES, as_points, mixed, splits, squared_error
 
 
 @pytest.fixture
@@ -62,11 +63,29 @@ def test_scans_give_the_in_process_tree(on_spark, n_partitions):
         lambda **given: GradientBoosting(CART("x1", n_leaves=2, **given), n_trees=2),
     ],
 )
-def test_the_family_fits_as_closely_as_in_process(on_spark, make):
-    table = few_values(1500)
-    model = make(sample_size=600, tolerance=0).fit(on_spark(table).repartition(3))
-    assert model.scans > 0
-    assert model.error == pytest.approx(make().fit(table).error, rel=0.1)
+def test_given_one_sample_the_family_fits_as_in_process(on_spark, make, monkeypatch):
+    table, estimator = few_values(1500), make(sample_size=600, tolerance=0)
+    monkeypatch.setattr(spark_backend.SparkBackend, "sample", LocalBackend(table).sample)
+    model, expected = estimator.fit(on_spark(table).repartition(3)), estimator.fit(table)
+    assert model.scans == expected.scans > 0
+    assert [t.splits for t in model._fit.trees] == [t.splits for t in expected._fit.trees]
+    assert model.error == pytest.approx(expected.error, rel=1e-9)
+    assert (model.oob_error or 0) == pytest.approx(expected.oob_error or 0, rel=1e-9)
+    if choice := expected._fit.size_choice:
+        assert model._fit.size_choice.scores == pytest.approx(choice.scores, rel=1e-9)
+
+
+@pytest.mark.compat
+def test_tasks_follow_the_tables_size_and_the_clusters(spark):
+    def n_tasks(n_rows, n_columns, cores=None):
+        backend = spark_backend.SparkBackend(spark.range(1))
+        backend._count = n_rows
+        assert backend._parallelism == 2
+        backend._parallelism = cores or 2
+        return backend._n_tasks(["x"] * n_columns)
+
+    assert [n_tasks(4_000_000, 20), n_tasks(40_000_000, 2)] == [32, 160]
+    assert [n_tasks(4_000_000, 500), n_tasks(4_000_000, 20, cores=200)] == [400, 200]
 
 
 @pytest.fixture
@@ -78,6 +97,7 @@ def persisted(spark, monkeypatch):
     return tables
 
 
+@pytest.mark.compat
 def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, persisted, monkeypatch):
     frame = on_spark(few_values(1500))
     estimator = GradientBoosting(CART("x1", n_leaves=2, sample_size=600), n_trees=2)
@@ -111,6 +131,7 @@ def test_totals_are_merged_in_rounds(on_spark, monkeypatch):
     assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
 
 
+@pytest.mark.compat
 def test_every_type_fits_and_labels(on_spark):
     numbers = np.random.default_rng(0).integers(0, 60, size=(9, 600)).tolist()
     start = datetime(2024, 3, 9, tzinfo=timezone.utc)
@@ -141,10 +162,13 @@ def test_every_type_fits_and_labels(on_spark):
         )
 
 
+@pytest.mark.compat
 def test_the_default_fit(on_spark):
     table = mixed(3000)
-    model = AAMRT(sample_size=1000).fit(on_spark(table).repartition(3))
+    table.loc[7, "x1"] = None  # in one partition, and most likely not in the sample
+    model = AAMRT(sample_size=1000, ordinal=GRADES).fit(on_spark(table).repartition(3))
     assert model.has_structure
+    assert model.error == pytest.approx(squared_error(as_points(table), model.predict(table)))
     assert model.cluster_sizes == np.bincount(model.predict(table)).tolist()
 
 
@@ -158,6 +182,7 @@ def test_a_changing_source_is_refused_or_cached(spark):
     assert sum(AAMRT(2, cache=True, **settings).fit(frame).cluster_sizes) == 2000
 
 
+@pytest.mark.compat
 def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
     table = mixed(3000)
     table.loc[7, "grade"] = "top"
@@ -167,6 +192,7 @@ def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
     assert [table.storageLevel.useMemory for table in persisted] == [False]
 
 
+@pytest.mark.compat
 def test_a_wide_table_is_cached_unasked_and_gives_the_same_model(on_spark, persisted, monkeypatch):
     monkeypatch.setattr(spark_backend, "_WIDE", 3)
     rng = np.random.default_rng(0)

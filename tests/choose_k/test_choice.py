@@ -22,6 +22,7 @@ def corners(n_rows=800):
 
 
 @pytest.mark.parametrize("rule", ["auto", "gap", "elbow", "calinski_harabasz", "silhouette"])
+@pytest.mark.compat
 def test_each_rule_finds_plain_clusters_and_keeps_its_table(rule):
     model = AAMRT(rule, max_clusters=10).fit(corners())
     assert model.n_clusters == 4

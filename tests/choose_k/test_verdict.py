@@ -1,14 +1,19 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
+from aamrt_spark import AAMRT
 from aamrt_spark.choose_k import Points, find_structure
 from benchmarks.known_k_awkward import CLUSTERED, NOISE, blobs
 from benchmarks.known_k_tables import suite
 
-pytestmark = pytest.mark.filterwarnings("error")
+README = Path(__file__).parents[2] / "README.md"
+pytestmark = pytest.mark.filterwarnings("error", "ignore::aamrt_spark.AamrtWarning")
 
 
 @pytest.fixture
@@ -32,12 +37,18 @@ def test_noise_gets_a_segmentation_that_is_called_one(name, find, rng):
 
 
 @pytest.mark.slow
-def test_the_suite_meets_its_targets(find):
-    cases = [(k, find(values)) for _, values, k in suite(seed=0, n_rows=900)]
-    clustered = [(k, found) for k, found in cases if k > 1]
-    assert np.mean([found.n_clusters == k for k, found in clustered]) >= 0.85
-    assert np.mean([found.has_structure for _, found in clustered]) >= 0.95
-    assert not any(found.has_structure for k, found in cases if k == 1)
+def test_the_suite_gives_what_the_readme_claims():
+    """The benchmark's own tables. The search comes after the choice, so the quick one will do."""
+    estimator = AAMRT(search="greedy", max_bins=16)
+    tables = [
+        (k, pd.DataFrame(values)) for seed in (100, 101) for _, values, k in suite(seed, 2000)
+    ]
+    cases = [(k, estimator.fit(table)._fit.size_choice) for k, table in tables]
+    exact = [found.has_structure and found.n_clusters == k for k, found in cases if k > 1]
+    called_noise = [not found.has_structure for k, found in cases if k == 1]
+    claim = re.search(r"Exact on (\d+) of (\d+),.* all (\d+) of noise", README.read_text("utf-8"))
+    assert sum(exact) >= int(claim[1])
+    assert [len(exact), sum(called_noise), len(called_noise)] == [int(claim[i]) for i in (2, 3, 3)]
 
 
 @pytest.mark.parametrize(

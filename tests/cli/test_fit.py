@@ -9,6 +9,7 @@ import pytest
 from aamrt_spark import AAMRT, load_model
 
 
+@pytest.mark.compat
 def test_fit_prints_the_tree_and_writes_the_model_and_its_rules(aamrt, shop):
     outcome = aamrt("fit shop.csv --clusters 3 --dialect duckdb --out new/folder")
     model = load_model("new/folder/model.json")
@@ -64,6 +65,7 @@ def test_na_can_be_a_real_value(aamrt):
         ("fitted --out fitted/inside", "would change the input"),
     ],
 )
+@pytest.mark.compat
 def test_a_mistake_gets_a_message(refusal, arguments, message):
     assert message in refusal(f"fit --out fitted {arguments}")
 
@@ -97,6 +99,7 @@ def test_show_takes_the_file_or_its_folder(aamrt):
     assert aamrt("show fitted --sizes").out.split()[0] == model.size_table.columns[0]
 
 
+@pytest.mark.compat
 def test_prune(aamrt):
     outcome = aamrt("prune fitted --clusters 2 --out two.json")
     assert load_model("two.json").n_clusters == 2

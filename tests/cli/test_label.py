@@ -12,6 +12,8 @@ import pytest
 
 from aamrt_spark import load_model
 
+pytestmark = pytest.mark.compat
+
 
 def rows_of(path):
     with open(path, newline="", encoding="utf-8") as lines:

@@ -23,6 +23,7 @@ def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
         assert Path("out", name).read_bytes() == Path("fitted", name).read_bytes()
 
 
+@pytest.mark.compat
 def test_csv_is_labelled_as_by_the_local_engine(aamrt, refusal, tmp_path):
     with open("shop.csv", "a") as file:
         file.write("031,NA, spaced \n")
@@ -45,6 +46,7 @@ def test_a_failed_job_leaves_the_earlier_output(spark, aamrt, refusal, tmp_path)
     assert message.splitlines()[-1] == "Error: worn out"
 
 
+@pytest.mark.compat
 def test_tables(spark, aamrt, refusal, shop):
     rows = [(row.age, row.spend, row.town, [1]) for row in shop.iloc[::10].itertuples()]
     table = spark.createDataFrame(rows, "age int, spend double, town string, `a.b` array<int>")
@@ -68,12 +70,14 @@ def test_tables(spark, aamrt, refusal, shop):
     assert spark.table("cli_shop").count() == 12
 
 
+@pytest.mark.compat
 def test_an_absent_table_gets_one_line(refusal):
     message = refusal("fit table:cli_absent --out out --quiet")
     assert "`cli_absent` cannot be found" in message
     assert message.count("\n") == 1
 
 
+@pytest.mark.compat
 def test_a_model_travels_through_spark_to_storage_that_only_it_reaches(spark, aamrt, tmp_path):
     text = Path("fitted/model.json").read_text(encoding="utf-8")
     location = Location(f"file:{tmp_path}/far/model.json")

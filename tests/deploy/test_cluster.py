@@ -16,6 +16,7 @@ import pyspark
 import pytest
 
 from aamrt_spark import load_model
+from tests.sessions import QUICK_JVM
 
 pytestmark = pytest.mark.slow
 
@@ -83,8 +84,8 @@ def submit(folder, checkout, package_zip):
     for setting in (
         "spark.ui.enabled=false",
         "spark.log.level=INFO",
-        "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1",
-        "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+        f"spark.driver.extraJavaOptions={QUICK_JVM}",
+        f"spark.executor.extraJavaOptions={QUICK_JVM}",
         "spark.sql.shuffle.partitions=2",
         f"spark.sql.files.minPartitionNum={N_FILES}",
     ):

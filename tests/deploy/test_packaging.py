@@ -4,15 +4,20 @@ Dependencies come from the package index at their newest versions, as they do fo
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import venv
 
+import pandas as pd
 import pytest
+
+from aamrt_spark import load_model
 
 pytestmark = pytest.mark.slow
 
+UV_INSTALL = (sys.executable, "-m", "uv", "pip", "install", "--python", "env/bin/python")
 TABLE = "age,town\n" + "20,Bern\n21,Bern\n60,Lyon\n" * 10
 
 
@@ -39,9 +44,13 @@ def sources(checkout, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shell(sources, tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("user")
+
+
+@pytest.fixture(scope="module")
+def shell(sources, folder):
     """Runs a command with nothing on the path but git and a new environment."""
-    folder = tmp_path_factory.mktemp("user")
     venv.create(folder / "env", with_pip=True, symlinks=True)
     (folder / "env/bin/git").symlink_to(shutil.which("git"))
     (folder / "table.csv").write_text(TABLE)
@@ -50,21 +59,21 @@ def shell(sources, tmp_path_factory):
     def in_environment(*command, **variables):
         return run(*command, cwd=folder, env=kept | {"PATH": str(folder / "env/bin")} | variables)
 
-    in_environment("pip", "install", "--no-compile", sources["wheel"])
+    # uv fetches the dependencies, several times faster than pip.
+    in_environment(*UV_INSTALL, sources["wheel"])
     assert "pyspark" not in in_environment("pip", "list")
-    in_environment("aamrt", "fit", "table.csv", "--clusters", "2", "--out", "first")
     return in_environment
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_pip_gives_a_working_command(shell, sources, kind):
+def test_pip_gives_a_working_command(shell, folder, sources, kind):
     shell("pip", "install", "--force-reinstall", "--no-deps", sources[kind])
     tree = shell("aamrt", "fit", "table.csv", "--clusters", "2", "--out", kind)
-    assert tree == shell("aamrt", "show", "first")
-    assert shell("aamrt", "sql", kind, "--dialect", "sqlite").startswith("CASE")
+    assert re.findall(r"(\d+) +[\d.]+% +[\d.]+% +\* cluster", tree) == ["20", "10"]
+    assert (folder / kind / "rules.sql").read_text().startswith("CASE")
+    assert "<img" in (folder / kind / "report.html").read_text(encoding="utf-8")
     shell("aamrt", "label", kind, "table.csv", "--out", f"{kind}.csv")
-    count = f"import pandas; print(*sorted(pandas.read_csv('{kind}.csv').cluster.value_counts()))"
-    assert shell("python", "-c", count) == "10 20\n"
+    assert pd.read_csv(folder / f"{kind}.csv").cluster.tolist() == [0, 0, 1] * 10
 
 
 def test_asking_for_spark_without_it_names_the_extra(shell):
@@ -72,11 +81,12 @@ def test_asking_for_spark_without_it_names_the_extra(shell):
         shell("aamrt", "fit", "table.csv", "--engine", "spark", "--out", "none")
 
 
-def test_the_zip_alone_loads_a_model_and_writes_sql(shell, sources, package_zip):
-    command = ("python", "-m", "aamrt_spark", "sql", "first", "--dialect", "sqlite")
-    expected = shell(*command)
+def test_the_zip_alone_loads_a_model_and_writes_sql(shell, checkout, sources, package_zip):
+    model = checkout / "tests/fixtures/v1/clusters.json"
+    command = ("python", "-m", "aamrt_spark", "sql", model, "--dialect", "sqlite")
+    expected = load_model(model).to_sql("sqlite") + "\n"
     shell("pip", "uninstall", "--yes", "aamrt-spark", "click", "PyYAML", "duckdb", "Jinja2")
     try:
         assert shell(*command, PYTHONPATH=str(package_zip)) == expected
     finally:
-        shell("pip", "install", "--no-compile", sources["wheel"])
+        shell(*UV_INSTALL, sources["wheel"])

@@ -24,6 +24,7 @@ def compared(fit_of):
     return compare
 
 
+@pytest.mark.compat
 def test_every_family_finds_plain_clusters(blobs, compared):
     result = compared(blobs, 3, "group")
     methods = result.methods if find_spec("kmedoids") else result.methods.drop("k-medoids")

@@ -15,6 +15,8 @@ from aamrt_spark.evaluate import evaluate_labels
 from aamrt_spark.evaluate.external import external_indices
 from aamrt_spark.evaluate.pairs import distances_between
 
+pytestmark = pytest.mark.compat
+
 
 def evaluated(columns, **options):
     return evaluate_labels(pd.DataFrame(columns), "label", **{"resamples": 0, **options})

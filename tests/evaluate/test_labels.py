@@ -13,6 +13,8 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate import evaluate_fit, evaluate_labels
 from aamrt_spark.model.errors import AamrtError
 
+pytestmark = pytest.mark.compat
+
 X = [0.0, 2, 10, 14, 100]
 
 

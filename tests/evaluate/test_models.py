@@ -20,6 +20,7 @@ def fit(mixed, fit_of):
     return fit_of(mixed, n_clusters=3, exclude=["group"], weights={"x": 2}, search="greedy")
 
 
+@pytest.mark.compat
 def test_the_error_is_the_models_own(mixed, fit):
     result = evaluate_fit(LocalBackend(mixed), fit, resamples=0)
     leaves = [fit.tree.nodes[leaf] for leaf in fit.tree.leaves]
@@ -55,6 +56,7 @@ def test_an_unknown_ordinal_level_is_missing(blobs, fit_of):
     pd.testing.assert_frame_equal(unknown.indices, missing.indices)
 
 
+@pytest.mark.compat
 def test_real_clusters_are_stable_and_cuts_of_noise_are_not(blobs, fit_of):
     def stability(table, **settings):
         fit = fit_of(table, n_clusters=3, search="greedy", **settings)

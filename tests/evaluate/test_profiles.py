@@ -22,6 +22,7 @@ def model(table):
     return AAMRT(4, features=USED, scale="log", sample_size=500).fit(table)
 
 
+@pytest.mark.compat
 def test_figures_are_those_of_all_rows_in_any_column(model, table):
     profile, labels = model.profile(table), model.predict(table)
     for cluster, rows in [("all", table), *table.groupby(labels)]:
@@ -38,6 +39,7 @@ def test_figures_are_those_of_all_rows_in_any_column(model, table):
     assert "customer_id" not in profile.index.get_level_values("column")
 
 
+@pytest.mark.compat
 def test_columns_can_be_chosen_and_may_be_awkward(model, table):
     table = table.assign(wild=[np.inf, 1e300] + [1.0] * 2998, empty=np.nan, nested=[[1]] * 3000)
     profile = model.profile(table, ["WILD", "empty"])

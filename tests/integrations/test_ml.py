@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pyspark.ml import Pipeline
+from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
@@ -36,6 +36,7 @@ def assembler():
     return VectorAssembler(inputCols=NAMES, outputCol="features")
 
 
+@pytest.mark.compat
 def test_it_stands_in_for_k_means(frame):
     theirs, ours = (
         Pipeline(stages=[assembler(), kind(k=4, seed=1)]).fit(frame) for kind in (KMeans, AAMRT)
@@ -86,21 +87,17 @@ def test_vectors_may_be_sparse_unnamed_or_absent(spark):
 
 LOAD = """
 import sys
-from pyspark.ml import PipelineModel
-from pyspark.sql import SparkSession
-from tests.sessions import USES_CONNECT, start_spark
+from pyspark.ml import Pipeline, PipelineModelModel
+from tests.sessions import start_spark
 
-if USES_CONNECT:  # a second client of the tests' own server
-    spark = SparkSession.builder.remote("sc://localhost").getOrCreate()
-else:
-    spark = start_spark(sys.argv[1] + "/warehouse")
+spark = start_spark(sys.argv[1] + "/warehouse", connect=False)
 labelled = PipelineModel.load(sys.argv[1] + "/pipeline").transform(spark.read.parquet(sys.argv[2]))
 print([row.prediction for row in labelled.collect()])
 """
 
 
-@pytest.mark.slow
-def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path):
+@pytest.mark.compat
+def test_saving_overwriting_and_loading(frame, tmp_path):
     for k in (2, 4):
         stage = AAMRT(k=k, settings={"scale": "robust"})
         pipeline = Pipeline(stages=[assembler(), stage]).fit(frame)
@@ -111,7 +108,19 @@ def test_saving_overwriting_and_loading_in_a_new_process(spark, frame, tmp_path)
         stage.save(str(tmp_path / "estimator"))
     assert AAMRT.load(str(tmp_path / "estimator"))._settings() == stage._settings()
     assert AAMRTModel.load(str(tmp_path / "model")).summary == pipeline.stages[-1].summary
+    loaded = PipelineModel.load(str(tmp_path / "pipeline"))
+    assert labels(loaded.transform(frame)) == labels(pipeline.transform(frame))
 
+
+def test_stages_keep_the_import_paths_that_saved_ones_record():
+    paths = [f"{kind.__module__}.{kind.__name__}" for kind in (AAMRT, AAMRTModel)]
+    assert paths == ["aamrt_spark.ml.AAMRT", "aamrt_spark.ml.AAMRTModel"]
+
+
+@pytest.mark.slow
+def test_a_pipeline_loads_in_a_new_process(frame, tmp_path):
+    pipeline = Pipeline(stages=[assembler(), AAMRT(k=2)]).fit(frame)
+    pipeline.save(str(tmp_path / "pipeline"))
     TABLE.to_parquet(tmp_path / "t")
     command = [sys.executable, "-c", LOAD, tmp_path, tmp_path / "t"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=600)

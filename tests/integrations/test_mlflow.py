@@ -36,6 +36,7 @@ def test_one_call_logs_everything(tmp_path):
     assert "churned" in mlflow.artifacts.load_text(f"{artifacts}/report.html")
 
     served = mlflow.pyfunc.load_model("models:/segments/1")
+    assert served.metadata.flavors["python_function"]["loader_module"] == "aamrt_spark.mlflow"
     assert served.metadata.signature.outputs.input_names() == ["cluster", "cluster_name"]
     labelled = served.predict(TABLE)
     assert labelled.cluster.tolist() == model.predict(TABLE).tolist()

@@ -27,6 +27,7 @@ def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.compat
 def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     """Databricks' own widgets and display functions are stood in for."""
     widgets = {

@@ -60,10 +60,12 @@ def assert_same(found, expected):
         (GERMAN, {}),
     ],
 )
+@pytest.mark.compat
 def test_other_spellings_read_as_the_clean_file(open_file, content, options):
     assert_same(fit_columns(open_file(content, **options)), EXPECTED)
 
 
+@pytest.mark.compat
 def test_an_untidy_gzipped_spreadsheet_export(open_file, engine):
     content = gzip.compress(UNTIDY.replace("\n", "\r\n").encode())
     with pytest.warns(AamrtWarning, match="Skipped 3 row"):
@@ -76,6 +78,7 @@ def test_utf_16(open_file, engine):
     assert_same(fit_columns(source), EXPECTED)
 
 
+@pytest.mark.compat
 def test_every_type(open_file, engine):
     source = open_file(
         "zip,account,flag,day,british,moment,mixed,empty,far,note\n"
@@ -104,6 +107,7 @@ def test_an_impossible_hour_is_not_read_as_another(open_file):
         fit_columns(open_file("at,n\n2024-01-02 11:05 AM,1\n2024-01-02 13:05 AM,2\n"))
 
 
+@pytest.mark.compat
 def test_month_names_and_a_twelve_hour_clock(open_file, engine):
     moments = [datetime(2024, month, month + 12, 2 * month - 2, 5) for month in range(1, 13)]
     days = ("%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%b. %d, %Y", "%d %B %Y")
@@ -114,11 +118,13 @@ def test_month_names_and_a_twelve_hour_clock(open_file, engine):
     assert found == [[m.date() for m in moments]] * len(days) + [moments] * len(times)
 
 
+@pytest.mark.compat
 def test_times_with_a_zone_are_instants(open_file, engine):
     source = open_file("at,n\n1970-01-01T01:00:10+01:00,1\n1970-01-01 00:00:20Z,2\n", engine)
     assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [10, 20]
 
 
+@pytest.mark.compat
 def test_json_lines(open_file, engine):
     source = open_file(
         '{"z": 1, "day": "2024-01-31", "id": "007", "x": 1}\n{"z": 2, "x": 2.5, "ok": true}\n',
@@ -174,6 +180,7 @@ def test_a_folder_of_parts(open_file, engine, tmp_path):
     assert sorted(fit_columns(open_file(None, engine, "parts"))["a"]) == [1, 2.5]
 
 
+@pytest.mark.compat
 def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
     table = pa.table({"code": ["1", "NA"], "year": [2023, 2024]})
     pa.parquet.write_to_dataset(table, str(tmp_path / "sales"), partition_cols=["year"])
@@ -236,6 +243,7 @@ def test_a_model_reads_columns_as_it_was_fitted(open_file):
     ],
     ids=["short row", "long row", "late accent"],
 )
+@pytest.mark.compat
 def test_a_bad_row_stops_the_read(open_file, engine, content, message):
     with pytest.raises(Exception, match=message) as caught:
         fit_columns(open_file(content, engine))
@@ -258,6 +266,7 @@ def test_a_bad_row_stops_the_read(open_file, engine, content, message):
         ("array.json", '[{"a": 1}]', "one JSON object"),
     ],
 )
+@pytest.mark.compat
 def test_an_unreadable_file_is_explained(open_file, name, content, message):
     with pytest.raises(AamrtError, match=message):
         open_file(content, name=name)

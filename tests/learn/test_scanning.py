@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, CART, AamrtError, RandomForest
+from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, Model, RandomForest
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.fitting import fit_table
 from aamrt_spark.prepare import planning
@@ -67,13 +67,46 @@ def test_a_far_off_group_that_the_sample_misses_is_found(search):
     assert model.error <= scanned(table, 4, scale="none").error * (1 + 1e-9)
 
 
-def test_gaps_and_rare_values_that_the_sample_misses_count():
+def test_nulls_and_rare_values_that_the_sample_misses_count():
     table = blobs(5000).round(0) / 4
     table.loc[7, "x0"], table.loc[8, "x1"] = np.nan, 0.01
     model = scanned(table, tolerance=0)
     whole = scanned(table, sample_size=5000)
     assert same_partition(model.predict(table), whole.predict(table))
     assert model.error == pytest.approx(squared_error(as_points(table), model.predict(table)))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **given: AAMRT(4, **given),
+        lambda **given: AAMRT(6, search="greedy", tolerance=0, memory_mb=0.5, **given),
+        lambda **given: MRT(["x0", "x1"], max_leaves=40, cv_folds=2, **given),
+        lambda **given: GradientBoosting(CART("x0", n_leaves=3, **given), n_trees=3),
+        lambda **given: RandomForest(CART("x0", n_leaves=3, **given), n_trees=3),
+    ],
+)
+def test_nulls_that_the_sample_misses_cost_no_restart_and_add_no_error(make, monkeypatch):
+    monkeypatch.setattr("aamrt_spark.backends.base.batch_rows", lambda *_: 700)
+    table, steps = blobs(2000, spread=20), []
+    table.loc[7, "x1"] = table.loc[[1000, 1001], "x0"] = np.nan
+    sample = LocalBackend(table).sample(SampleRequest(["x0", "x1"], 300, 0))
+    assert sample["x0"].null_count == sample["x1"].null_count == 0
+    model = make(sample_size=300).fit(table, progress=steps.append)
+    assert not any("again" in step for step in steps)
+    if isinstance(model, Model):
+        assert model.error == pytest.approx(squared_error(as_points(table), model.predict(table)))
+    else:
+        predicted = model.predict(table).reshape(len(table), -1)
+        assert model.error == pytest.approx(np.nansum((table[model.targets] - predicted) ** 2))
+
+
+def test_such_nulls_change_neither_the_scans_nor_the_exact_tree():
+    table = blobs(5000).round()
+    with_nulls = table.assign(x0=table.x0.mask(table.index == 7))
+    assert scanned(with_nulls, 4).scans == scanned(table, 4).scans
+    exact, whole = scanned(with_nulls, tolerance=0), scanned(with_nulls, sample_size=5000)
+    pd.testing.assert_frame_equal(exact.size_table, whole.size_table)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +149,7 @@ def test_a_table_that_changes_between_scans_is_refused(change):
 @pytest.mark.parametrize("search", ["greedy", "refined"])
 def test_wide_tables_lose_little_and_keep_exact_figures(search, monkeypatch):
     table = blobs(1500, 40, n_groups=6, spread=1)
-    table.iloc[::7, :10] = np.nan
+    table.iloc[::7, :10] = table.iloc[7, 20] = np.nan  # the last is not in the sample
     full = scanned(table, 6, search=search)
     monkeypatch.setattr(planning, "WIDE_CELLS", 100_000)
     wide = scanned(table, 6, search=search)

@@ -13,6 +13,8 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, column_type
 from tests.sql import samples as s
 
+pytestmark = pytest.mark.compat
+
 ORDERED = [name for name, sample in s.SAMPLES.items() if sample.feature.kind == "quantitative"]
 
 

@@ -20,6 +20,7 @@ SAVED = (FIXTURES / "v1/clusters.json").read_text()
 @pytest.mark.parametrize(
     "settings", [{}, {"n_clusters": 3, "max_leaves": 8, "scale": "rank"}, {"n_clusters": "cv"}]
 )
+@pytest.mark.compat
 def test_a_model_comes_back_whole(settings, tmp_path):
     model = AAMRT(ordinal=GRADES, **settings).fit(mixed(200))
     model = model.with_names({0: "O'Brien\n{{ é }}"})

@@ -13,6 +13,8 @@ from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.model.tree import CategorySplit, ThresholdSplit
 from tests.sql import samples as s
 
+pytestmark = pytest.mark.compat
+
 LEFT, RIGHT = 2, 3
 
 

@@ -12,6 +12,8 @@ from scipy.stats import rankdata
 from aamrt_spark import AAMRT, AamrtError, AamrtWarning
 from tests.tables import GRADES, blobs, mixed, same_partition, splits, squared_error
 
+pytestmark = pytest.mark.compat
+
 SCALINGS = {
     "standard": lambda x: x / x.std(ddof=0),
     "robust": lambda x: x / (x.quantile(0.75) - x.quantile(0.25)),

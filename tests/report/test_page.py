@@ -22,11 +22,13 @@ def report(model, table):
     return model.to_html(table)
 
 
+@pytest.mark.compat
 def test_it_holds_no_raw_rows_unless_asked(model, table, report):
     assert "secret" not in report
     assert model.to_html(table, examples=2).count("@example.com") == 12
 
 
+@pytest.mark.compat
 def test_noise_is_called_noise():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))
     assert "<h1>No natural groups" in AAMRT().fit(table).to_html(table)

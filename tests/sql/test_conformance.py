@@ -25,6 +25,7 @@ def assert_agree(labeller, trees, table):
         assert table.take(wrong[:3]).to_pylist() == [], model.to_sql(labeller.dialect)
 
 
+@pytest.mark.compat
 def test_every_threshold_and_category_of_every_type(labeller):
     samples = s.samples_for(labeller)
     trees = [s.ladder(sample, side) for sample in samples for side in (False, True)]

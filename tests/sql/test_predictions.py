@@ -59,6 +59,7 @@ def test_a_forest_of_the_default_size(database, table):
     assert database.labels([model], table) == [model.predict(table).tolist()]
 
 
+@pytest.mark.compat
 def test_several_targets_and_probabilities(engine, table):
     model = MRT(["amount", "code"], nominal=["code"], features=["x"], n_leaves=3).fit(table)
     table = table.select(["row_id", "x"])

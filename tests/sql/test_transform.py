@@ -24,6 +24,7 @@ def test_times_scored_as_another_kind_ignore_the_sessions_zone(connect):
     assert connect("transform").labels(models, table) == [m.predict(table).tolist() for m in models]
 
 
+@pytest.mark.compat
 def test_untyped_null_columns_are_missing_values(spark):
     frame = spark.sql("SELECT " + ", ".join(f"NULL AS {name}" for name in s.SAMPLES))
     tree = s.chain(s.SAMPLES.values(), most_cuts=1)
@@ -42,6 +43,7 @@ def test_input_columns_stay_and_a_collation_is_ignored(spark):
     assert [row[0] for row in frame.selectExpr(exact).collect()] == [0, 1]
 
 
+@pytest.mark.compat
 def test_a_column_of_the_wrong_type_is_named(spark):
     tree = s.tree_of({1: ThresholdSplit(s.ordered("age", pa.int64(), [1]).feature, 1, False)})
     with pytest.raises(AamrtError, match=r"'age' was integer .* here it is string"):
