@@ -39,7 +39,7 @@ demo: zip  ## Cluster the wine table through spark-submit, then label it with th
 	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/wine.csv $(DEMO)/rules.sql
 
 test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
-	@$(RUN) python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
+	@$(RUN) OMP_NUM_THREADS=1 python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 test-slow: setup  ## Run the tests that take long: many fits, a second JVM, an install or a cluster
 	@$(RUN) python -m pytest -m slow $(ARGS)

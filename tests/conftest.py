@@ -15,6 +15,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
 
 
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing takes most of a small `aamrt fit`, and tests/report checks the plots."""
+    monkeypatch.setattr("aamrt_spark.report.page._images", lambda *_, **__: [])
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     session = start_spark(tmp_path_factory.mktemp("warehouse"))

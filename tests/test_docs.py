@@ -29,6 +29,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and "running" not in p])
+@pytest.mark.slow
 def test_examples_run_and_give_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, code = {}, "\n".join(blocks(page, "python"))
@@ -58,7 +59,7 @@ def test_spark_examples_run(spark, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if re.search("^aamrt .*csv", read(p), re.M)])
-def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys):
+def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys, no_plots):
     monkeypatch.chdir(tmp_path)
     table = synthetic_customers(200).drop(columns="joined")
     table.to_csv("customers.csv", index=False)

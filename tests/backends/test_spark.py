@@ -34,6 +34,7 @@ def few_values(n_rows):
 
 
 @pytest.mark.parametrize("n_partitions", [1, 7, 64])
+@pytest.mark.slow
 def test_up_to_the_sample_size_the_model_is_identical(on_spark, n_partitions):
     table = mixed(40)  # so that some of the 64 partitions are empty
     estimator = AAMRT(4, ordinal=GRADES)
@@ -162,7 +163,6 @@ def test_every_type_fits_and_labels(on_spark):
         )
 
 
-@pytest.mark.compat
 def test_the_default_fit(on_spark):
     table = mixed(3000)
     table.loc[7, "x1"] = None  # in one partition, and most likely not in the sample

@@ -43,7 +43,7 @@ def fitted_folder(shop, tmp_path_factory):
 
 
 @pytest.fixture
-def aamrt(fitted_folder, tmp_path, monkeypatch, capsys):
+def aamrt(fitted_folder, tmp_path, monkeypatch, capsys, no_plots):
     """Runs a command line, which must succeed, beside shop.csv and its model in fitted/."""
     shutil.copytree(fitted_folder, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

@@ -14,6 +14,7 @@ from aamrt_spark.io.spark import read_text, write_text
 pytestmark = pytest.mark.usefixtures("spark")
 
 
+@pytest.mark.slow
 def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
     aamrt("fit shop.csv --clusters 3 --cache --out fitted")  # the job caches a CSV file
     monkeypatch.setattr("sys.argv", ["fit.py", "shop.csv", "--clusters", "3", "--out", "out"])
@@ -23,7 +24,6 @@ def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
         assert Path("out", name).read_bytes() == Path("fitted", name).read_bytes()
 
 
-@pytest.mark.compat
 def test_csv_is_labelled_as_by_the_local_engine(aamrt, refusal, tmp_path):
     with open("shop.csv", "a") as file:
         file.write("031,NA, spaced \n")

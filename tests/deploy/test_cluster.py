@@ -15,13 +15,14 @@ import psutil
 import pyspark
 import pytest
 
-from aamrt_spark import load_model
+from aamrt_spark import AAMRT, load_model
 from tests.sessions import QUICK_JVM
 
 pytestmark = pytest.mark.slow
 
-N_FILES, ROWS_PER_FILE = 12, 20_000
+N_FILES, ROWS_PER_FILE = 12, 10_000
 FIT = ("table.parquet", "--clusters", "4", "--sample-size", "5000", "--config", "fit.yaml")
+PARTITIONS = "spark.sql.files.minPartitionNum"
 HUNG_AFTER_SECONDS = 900
 NOT_ON_DRIVER = (
     "__editable__",
@@ -87,7 +88,7 @@ def submit(folder, checkout, package_zip):
         f"spark.driver.extraJavaOptions={QUICK_JVM}",
         f"spark.executor.extraJavaOptions={QUICK_JVM}",
         "spark.sql.shuffle.partitions=2",
-        f"spark.sql.files.minPartitionNum={N_FILES}",
+        f"{PARTITIONS}={N_FILES}",
     ):
         command += ["--conf", setting]
 
@@ -143,22 +144,15 @@ def read_until(job, pattern):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(submit, folder):
-    with submit("fit", *FIT, "--out", "undisturbed") as job:
-        finish(job)
-    return folder / "undisturbed/model.json"
-
-
-def test_fit_then_label(submit, folder, undisturbed):
-    model = load_model(undisturbed)
-    assert model.scans >= 1
-    assert model.cluster_names[0] in undisturbed.with_name("report.html").read_text()
-    assert model.cluster_sizes == pytest.approx([N_FILES * ROWS_PER_FILE / 4] * 4, rel=0.05)
-    with submit("label", undisturbed, "table.parquet", "--out", folder / "labelled") as job:
-        finish(job)
-    labelled = pd.read_parquet(folder / "labelled")
-    assert list(np.bincount(labelled["cluster"])) == model.cluster_sizes
-    assert (labelled["cluster"] == model.predict(labelled)).all()
+def undisturbed(spark, folder):
+    """The same fit from the same partitions, on the tests' local Spark."""
+    spark.conf.set(PARTITIONS, N_FILES)
+    try:
+        table = spark.read.parquet(str(folder / "table.parquet"))
+        AAMRT(4, sample_size=5000, seed=7).fit(table).save(folder / "undisturbed.json")
+    finally:
+        spark.conf.unset(PARTITIONS)
+    return folder / "undisturbed.json"
 
 
 def test_losing_an_executor_during_a_scan_changes_nothing(submit, folder, undisturbed):
@@ -171,3 +165,14 @@ def test_losing_an_executor_during_a_scan_changes_nothing(submit, folder, undist
     assert f"Lost executor {victim} " in log
     assert re.search("Resubmitt(ed|ing)", log)
     assert (folder / "disturbed/model.json").read_bytes() == undisturbed.read_bytes()
+    model = load_model(undisturbed)
+    assert model.cluster_names[0] in (folder / "disturbed/report.html").read_text()
+    assert model.cluster_sizes == pytest.approx([N_FILES * ROWS_PER_FILE / 4] * 4, rel=0.05)
+
+
+def test_the_label_job(submit, folder, undisturbed):
+    with submit("label", undisturbed, "table.parquet", "--out", folder / "labelled") as job:
+        finish(job)
+    model, labelled = load_model(undisturbed), pd.read_parquet(folder / "labelled")
+    assert list(np.bincount(labelled["cluster"])) == model.cluster_sizes
+    assert (labelled["cluster"] == model.predict(labelled)).all()

@@ -36,7 +36,6 @@ def assembler():
     return VectorAssembler(inputCols=NAMES, outputCol="features")
 
 
-@pytest.mark.compat
 def test_it_stands_in_for_k_means(frame):
     theirs, ours = (
         Pipeline(stages=[assembler(), kind(k=4, seed=1)]).fit(frame) for kind in (KMeans, AAMRT)
@@ -87,7 +86,7 @@ def test_vectors_may_be_sparse_unnamed_or_absent(spark):
 
 LOAD = """
 import sys
-from pyspark.ml import Pipeline, PipelineModelModel
+from pyspark.ml import PipelineModel
 from tests.sessions import start_spark
 
 spark = start_spark(sys.argv[1] + "/warehouse", connect=False)
@@ -96,6 +95,7 @@ print([row.prediction for row in labelled.collect()])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.compat
 def test_saving_overwriting_and_loading(frame, tmp_path):
     for k in (2, 4):

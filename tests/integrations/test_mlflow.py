@@ -14,6 +14,8 @@ mlflow = pytest.importorskip("mlflow")
 
 from aamrt_spark.mlflow import log_model  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 TABLE = synthetic_customers(600)
 
 

@@ -107,7 +107,6 @@ def test_an_impossible_hour_is_not_read_as_another(open_file):
         fit_columns(open_file("at,n\n2024-01-02 11:05 AM,1\n2024-01-02 13:05 AM,2\n"))
 
 
-@pytest.mark.compat
 def test_month_names_and_a_twelve_hour_clock(open_file, engine):
     moments = [datetime(2024, month, month + 12, 2 * month - 2, 5) for month in range(1, 13)]
     days = ("%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%b. %d, %Y", "%d %B %Y")
@@ -124,7 +123,6 @@ def test_times_with_a_zone_are_instants(open_file, engine):
     assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [10, 20]
 
 
-@pytest.mark.compat
 def test_json_lines(open_file, engine):
     source = open_file(
         '{"z": 1, "day": "2024-01-31", "id": "007", "x": 1}\n{"z": 2, "x": 2.5, "ok": true}\n',

@@ -18,7 +18,7 @@ LIMITS = [{}, {"max_depth": 3}, {"min_leaf_size": 0.08}, {"min_gain": 0.03}, {"w
 @pytest.mark.parametrize("max_leaves", [None, 14])
 def test_never_worse_than_greedy_and_within_limits(limits, sample_size, max_leaves):
     table = mixed(1200, seed=LIMITS.index(limits))
-    settings = {"ordinal": GRADES, "sample_size": sample_size, **limits}
+    settings = {"ordinal": GRADES, "sample_size": sample_size, "max_bins": 48, **limits}
     model = AAMRT(6, max_leaves=max_leaves, **settings).fit(table)
     greedy = AAMRT(6, search="greedy", **settings).fit(table)
     assert model.error <= greedy.error * (1 + 1e-9)

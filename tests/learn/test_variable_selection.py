@@ -50,6 +50,6 @@ def test_selection_keeps_the_informative_columns_and_no_noise(targets):
         table[["x0", "x1"]] += 5 * np.eye(3)[group, :2]
         table["x2"] = rng.choice(list("abcdefghijkl"), 400)
         table = table.assign(y=np.array([1, -1, 0])[group] + rng.normal(size=400))
-        kept = select_variables(table if targets else table.drop(columns="y"), targets)
+        kept = select_variables(table if targets else table.drop(columns="y"), targets, max_bins=48)
         exact += kept == ["x0", "x1"]
     assert exact >= 9

@@ -1,6 +1,5 @@
 """Saving and loading."""
 
-import copy
 import json
 import random
 from pathlib import Path
@@ -20,7 +19,6 @@ SAVED = (FIXTURES / "v1/clusters.json").read_text()
 @pytest.mark.parametrize(
     "settings", [{}, {"n_clusters": 3, "max_leaves": 8, "scale": "rank"}, {"n_clusters": "cv"}]
 )
-@pytest.mark.compat
 def test_a_model_comes_back_whole(settings, tmp_path):
     model = AAMRT(ordinal=GRADES, **settings).fit(mixed(200))
     model = model.with_names({0: "O'Brien\n{{ é }}"})
@@ -30,6 +28,7 @@ def test_a_model_comes_back_whole(settings, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.compat
 def test_every_kind_and_format_version_still_opens(kind, version):
     """The files are as a release wrote them, so they are never made again."""
     folder = FIXTURES / f"v{version}"
@@ -81,9 +80,10 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_edit_is_refused_or_harmless(kind):
     """Even with the checksum put right."""
-    original, rng = json.loads((FIXTURES / f"v1/{kind}.json").read_text()), random.Random(0)
+    text, rng = (FIXTURES / f"v1/{kind}.json").read_text(), random.Random(0)
     junk = [
         None,
         True,
@@ -100,9 +100,9 @@ def test_any_edit_is_refused_or_harmless(kind):
         {},
         [[]],
     ]
-    paths, refused = list(places(original)), 0
+    paths, refused = list(places(json.loads(text))), 0
     for _ in range(300):
-        body = parent = copy.deepcopy(original)
+        body = parent = json.loads(text)
         *above, last = rng.choice(paths)
         for key in above:
             parent = parent[key]

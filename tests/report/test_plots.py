@@ -28,6 +28,7 @@ def boxes(figure):
 
 @pytest.mark.parametrize("size", [1, 2, 30])
 @pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.slow
 def test_every_plot_is_legible(name, size, large, table):
     figure = getattr(plots, name)(large.prune(size), *[table] * (name in ("heatmap", "plane")))
     found, page = boxes(figure), figure.bbox.padded(1)
@@ -35,7 +36,6 @@ def test_every_plot_is_legible(name, size, large, table):
         t for t, box in found if not page.contains(*box.min) or not page.contains(*box.max)
     ] == []
     assert [(a, b) for (a, x), (b, y) in combinations(found, 2) if x.padded(-1).overlaps(y)] == []
-    assert figure._repr_png_().startswith(b"\x89PNG")
 
 
 def test_bars_and_cuts_are_the_models():
@@ -43,6 +43,7 @@ def test_bars_and_cuts_are_the_models():
     model = AAMRT(4).fit(table)
     widths = [bar.get_width() for bar in plots.sizes(model).axes[0].patches]
     assert widths == pytest.approx([size / 500 for size in model.cluster_sizes])
+    assert plots.sizes(model)._repr_png_().startswith(b"\x89PNG")
     curve = plots.size_curve(model).axes[0].lines[0].get_ydata()
     assert list(curve) == list(model.size_table.relative_error)
     cuts = set()

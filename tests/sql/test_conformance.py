@@ -65,6 +65,7 @@ def test_a_tree_of_512_leaves(labeller):
     assert_agree(labeller, [s.random_tree(samples, table, 512, seed=0)], table)
 
 
+@pytest.mark.slow
 def test_a_tree_30_deep_and_a_tree_with_no_split(labeller):
     samples = [s.ordered(f"x{depth}", pa.float64(), [0.5]) for depth in range(30)]
     splits = {2**i: ThresholdSplit(x.feature, 0.5, False) for i, x in enumerate(samples)}

@@ -76,6 +76,7 @@ def test_where_on_random_trees(database):
 
 
 @pytest.mark.parametrize("n_leaves", [200, 512])
+@pytest.mark.slow
 def test_where_for_a_cluster_of_many_leaves(database, n_leaves):
     samples = s.pick("whole", "precise", "price", "flag", "code")
     table = s.table_of(samples, 1500)

@@ -54,6 +54,7 @@ def test_their_check_queries_find_nothing(engine, models):
         assert engine.run(model.to_sql(engine.dialect, form="check")) == []
 
 
+@pytest.mark.slow
 def test_a_forest_of_the_default_size(database, table):
     model = RandomForest(CART("amount", features=["price", "x"], max_leaves=16)).fit(table)
     assert database.labels([model], table) == [model.predict(table).tolist()]
