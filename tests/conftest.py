@@ -1,8 +1,12 @@
 """One SparkSession for all tests."""
 
+import gc
+
 import pytest
 
 from tests.sessions import start_spark
+
+gc.set_threshold(50_000)  # the default keeps walking the many imported modules
 
 
 @pytest.hookimpl(tryfirst=True)

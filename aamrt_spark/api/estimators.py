@@ -31,9 +31,9 @@ class _Estimator(Parameters, Generic[Result]):
 
     def __repr__(self) -> str:
         settings, defaults = vars(self._settings), vars(Settings())
-        own = (name for name in settings if name in self._names)
+        own = (name for name in settings if name in self._params)
         given = [f"{name}={settings[name]!r}" for name in own if settings[name] != defaults[name]]
-        if "estimator" in self._names:
+        if "estimator" in self._params:
             given.insert(0, repr(self.get_params()["estimator"]))
         return f"{type(self).__name__}({', '.join(given)})"
 

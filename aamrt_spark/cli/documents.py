@@ -47,7 +47,9 @@ def write_texts(texts: Mapping[Location, str]) -> None:
             from aamrt_spark.io import spark
 
             spark.write_text(session, location, text)
-    write_files({place.path: text for place, text in texts.items() if place.path is not None})
+    write_files(
+        {place.path.resolve(): text for place, text in texts.items() if place.path is not None}
+    )
 
 
 def _refuse_table(location: Location) -> None:

@@ -58,6 +58,11 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
         [SummaryRequest(distinct=unseen), *requests]
     )
     centres.space.refuse_overflow(values.squares)
+    if summary.n_rows == 0:
+        raise AamrtError(
+            f"Column {fit.settings['row_weights']!r} gives every row the weight 0, which leaves no "
+            "rows to compare. Check the weights."
+        )
 
     root = fit.tree.nodes[ROOT]
     shifted = partial(_has_shifted, tolerance, root.n_rows, summary.n_rows)

@@ -19,18 +19,22 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
 
 
 def write_files(texts: Mapping[Path, str]) -> None:
-    """No file is replaced until all have been written, and a folder never is."""
+    """No file is replaced until all have been written, and a folder never is. Nor is a link
+    followed: it is replaced itself.
+    """
     with ExitStack() as drafts:
         for path, text in texts.items():
             if path.is_dir():
                 raise IsADirectoryError(f"Cannot write {path}: it is a folder. Name a file.")
-            drafts.enter_context(staged(path)).write_text(text, encoding="utf-8", newline="\n")
+            drafts.enter_context(staged(path, follow_link=False)).write_text(
+                text, encoding="utf-8", newline="\n"
+            )
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def staged(path: Path, follow_link: bool = True) -> Iterator[Path]:
     """A temporary path for a file or folder, which is renamed to `path` if the block succeeds."""
-    path = path.resolve()
+    path = path.resolve() if follow_link else path.absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".aamrt-", dir=path.parent) as folder:
         new, old = Path(folder, path.name), Path(folder, f"{path.name}.old")

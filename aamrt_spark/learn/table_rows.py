@@ -55,6 +55,7 @@ class TableRows:
             plan.sample.encoding,
             memory_mb=settings.memory_mb,
             n_rows=roles.n_weighted_rows,
+            checksum=True,
             n_leaves=self._n_leaves,
         )
 

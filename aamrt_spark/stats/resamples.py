@@ -14,14 +14,19 @@ from aamrt_spark.binning.cuts import Cuts
 
 @dataclass(frozen=True, eq=False)
 class Repeats:
-    """Encoded rows that occur more than once: their sorted digests, and the copies of each.
+    """How many copies of each encoded row the table has.
 
     Content cannot tell equal rows apart, and they must not all share one fate. So that many copies
-    are resampled, and each such row takes their average.
+    are resampled, and each of the equal rows takes their average.
+
+    `digests`, sorted, are the rows that the sample has more than once: `sampled` times there, and
+    about `copies` times in all. Any other row is taken to have `others`.
     """
 
     digests: np.ndarray
+    sampled: np.ndarray
     copies: np.ndarray
+    others: int = 1
 
 
 @dataclass(frozen=True, eq=False)

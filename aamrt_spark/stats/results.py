@@ -119,7 +119,9 @@ class GroupMoments:
         return self.sums[..., 0]
 
     def group(self, *index: int) -> Moments:
-        n_rows = int(self.n_rows[index] + 0.500001)  # a bootstrap counts shares of repeated rows
+        # A bootstrap counts shares of repeated rows. The offset keeps halves clear of rounding.
+        counted = float(self.n_rows[index])
+        n_rows = max(int(counted + 0.500001), int(counted > 0))
         return Moments(n_rows, self.sums[index], self.squares[index])
 
     def __add__(self, other: "GroupMoments") -> "GroupMoments":

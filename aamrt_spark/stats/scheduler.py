@@ -10,11 +10,13 @@ from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Request, SummaryRequest, result_bytes
 from aamrt_spark.stats.results import Summary
 
-_CHECK = SummaryRequest(checksum=True)
-
 
 class Scheduler:
-    """The one way to a backend's scans. `n_rows`, if not given, is known after the first."""
+    """The one way to a backend's scans.
+
+    Each must find `n_rows`, which if not given is known after the first. With `checksum`, each must
+    also find the same values, to the last bit.
+    """
 
     def __init__(
         self,
@@ -23,10 +25,12 @@ class Scheduler:
         *,
         memory_mb: float = Settings.memory_mb,
         n_rows: int | None = None,
+        checksum: bool = False,
         n_leaves: int = 1,
     ) -> None:
         self.encoding, self.n_rows = encoding, n_rows
         self._backend, self._memory_mb, self._n_leaves = backend, memory_mb, n_leaves
+        self._check = SummaryRequest(checksum=checksum)
         self._checksum: int | None = None
 
     def answer(self, requests: Sequence[Request]) -> list[Any]:
@@ -48,7 +52,7 @@ class Scheduler:
         yield group
 
     def scan(self, requests: Sequence[Request]) -> list[Any]:
-        answers = self._backend.scan(self.encoding, [_CHECK, *requests], self._n_leaves)
+        answers = self._backend.scan(self.encoding, [self._check, *requests], self._n_leaves)
         self.encoding, (check, *results) = answers
         self._check_unchanged(check)
         return results
@@ -57,7 +61,7 @@ class Scheduler:
         n_rows = check.n_rows if check else 0
         if self.n_rows not in (None, n_rows):
             raise table_changed(f"{self.n_rows:,} rows became {n_rows:,}")
-        if check is None or n_rows == 0:
+        if check is None:
             raise AamrtError("The table has no rows. Check its path and filters.")
         if self._checksum not in (None, check.checksum):
             raise table_changed("its values differ")

@@ -79,9 +79,21 @@ def test_other_keywords_get_advice_or_pass_at_their_defaults():
 
 def test_an_estimator_keeps_the_columns_that_it_was_given():
     names = ["x0"]
-    estimators = AAMRT(2, features=names), AAMRT(2, features=iter(names))
+    estimators = AAMRT(2, features=names), AAMRT(2, features=iter(names)).set_params(seed=1)
     names.append("x1")
     assert [estimator.fit(blobs(60)).features for estimator in estimators] == [["x0"], ["x0"]]
+
+
+def test_a_view_can_be_cloned_and_a_subclass_keeps_its_own_attributes():
+    assert clone(AAMRT(features={"x0": 1}.keys())).features == ("x0",)
+
+    class Mine(AAMRT):
+        def __init__(self):
+            super().__init__(2)
+            self.cache, self.features = {}, ["x0"]
+
+    assert Mine().cache == {}
+    assert len(Mine().fit(blobs(60)).features) == 4
 
 
 def test_a_depth_of_30_allows_as_many_leaves_as_29():

@@ -71,7 +71,7 @@ def test_cross_validated_error_matches_scikit_learn():
     block, rows = plan(selection).sample, selection.sample.to_pandas().to_numpy()
     error = 0.0
     for number in range(5):
-        fold = Fold(number, 5, 0, find_repeats(block, block.copies), held_out=True)
+        fold = Fold(number, 5, 0, find_repeats(block, block.copies, block.weight), held_out=True)
         held = np.isin(block.digests, resample(block, fold).digests)
         peer = DecisionTreeRegressor(max_leaf_nodes=4).fit(rows[~held], rows[~held])
         error += ((peer.predict(rows[held]) - rows[held]) ** 2).sum()

@@ -7,13 +7,19 @@ import pytest
 from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
-from aamrt_spark import AAMRT
+from aamrt_spark.backends import LocalBackend
 from aamrt_spark.choose_k import Points, find_structure
+from aamrt_spark.choose_k.choice import choose_size
+from aamrt_spark.prepare.planning import plan
+from aamrt_spark.prepare.selection import select
+from aamrt_spark.settings import Settings
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 from benchmarks.known_k_awkward import CLUSTERED, NOISE, blobs
 from benchmarks.known_k_tables import suite
 
 README = Path(__file__).parents[2] / "README.md"
-pytestmark = pytest.mark.filterwarnings("error", "ignore::aamrt_spark.AamrtWarning")
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.fixture
@@ -38,12 +44,16 @@ def test_noise_gets_a_segmentation_that_is_called_one(name, find, rng):
 
 @pytest.mark.slow
 def test_the_suite_gives_what_the_readme_claims():
-    """The benchmark's own tables. The search comes after the choice, so the quick one will do."""
-    estimator = AAMRT(search="greedy", max_bins=16)
-    tables = [
-        (k, pd.DataFrame(values)) for seed in (100, 101) for _, values, k in suite(seed, 2000)
-    ]
-    cases = [(k, estimator.fit(table)._fit.size_choice) for k, table in tables]
+    """On the benchmark's own tables, as `AAMRT().fit` chooses before it grows the tree."""
+
+    def choice(values):
+        planned = plan(
+            select(LocalBackend(pd.DataFrame(values)), Settings(max_bins=4))
+        )  # bins play no part
+        sample = RowsInMemory(planned.sample, planned.criterion)
+        return choose_size(sample, Limits(Settings.max_clusters, 30), Settings())[0]
+
+    cases = [(k, choice(values)) for seed in (100, 101) for _, values, k in suite(seed, 2000)]
     exact = [found.has_structure and found.n_clusters == k for k, found in cases if k > 1]
     called_noise = [not found.has_structure for k, found in cases if k == 1]
     claim = re.search(r"Exact on (\d+) of (\d+),.* all (\d+) of noise", README.read_text("utf-8"))

@@ -137,3 +137,12 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         Model.from_json(SAVED).save(path)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "old")]
+
+
+def test_saving_replaces_a_link_and_never_a_folder(tmp_path):
+    (tmp_path / "old.json").write_text("old")
+    (tmp_path / "latest.json").symlink_to("old.json")
+    Model.from_json(SAVED).save(tmp_path / "latest.json")
+    with pytest.raises(IsADirectoryError):
+        Model.from_json(SAVED).save(tmp_path)
+    assert [path.read_text() for path in sorted(tmp_path.iterdir())] == [SAVED, "old"]

@@ -5,6 +5,7 @@ import random
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone
 from decimal import Context, Decimal
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -154,7 +155,7 @@ def model_of(tree, names=None):
 
 
 def random_tree(samples, table, n_leaves, seed, n_clusters=None):
-    """BinnedTree on `table`, so that no leaf is empty, as in a fitted tree."""
+    """Grown on `table`, so that no leaf is empty, as in a fitted tree."""
     rng = random.Random(seed)
     splits, rows = {}, {1: np.arange(table.num_rows)}
     while len(leaves := leaves_of(splits)) < n_leaves:
@@ -219,3 +220,11 @@ def random_trees(samples, table):
         random_tree(chosen, table, 10, seed, n_clusters=seed % 2 * 4)
         for seed, chosen in enumerate(choices)
     ]
+
+
+@cache
+def large_tree(n_leaves, n_clusters=None):
+    """With its table. Built once for all engines."""
+    samples = pick("whole", "precise", "price", "flag", "code")
+    table = table_of(samples, 1500)
+    return random_tree(samples, table, n_leaves, 0, n_clusters), table

@@ -60,9 +60,8 @@ def test_numbers_scored_as_another_type_than_they_were_fitted_as(labeller):
 
 @pytest.mark.slow
 def test_a_tree_of_512_leaves(labeller):
-    samples = s.pick("whole", "precise", "price", "flag", "code")
-    table = s.table_of(samples, 1500)
-    assert_agree(labeller, [s.random_tree(samples, table, 512, seed=0)], table)
+    tree, table = s.large_tree(512)
+    assert_agree(labeller, [tree], table)
 
 
 @pytest.mark.slow

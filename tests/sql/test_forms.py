@@ -78,9 +78,8 @@ def test_where_on_random_trees(database):
 @pytest.mark.parametrize("n_leaves", [200, 512])
 @pytest.mark.slow
 def test_where_for_a_cluster_of_many_leaves(database, n_leaves):
-    samples = s.pick("whole", "precise", "price", "flag", "code")
-    table = s.table_of(samples, 1500)
-    model = s.model_of(s.random_tree(samples, table, n_leaves, seed=0, n_clusters=2))
+    tree, table = s.large_tree(n_leaves, n_clusters=2)
+    model = s.model_of(tree)
     database.load("customers", table)
     condition = model.to_sql(database.dialect, form="where", cluster=1)
     rows = database.run(f"SELECT row_id FROM customers WHERE {condition}")

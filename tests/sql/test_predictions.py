@@ -27,6 +27,11 @@ def table():
 
 
 @pytest.fixture(scope="module")
+def forest(table):
+    return RandomForest(CART("amount", features=["price", "x"], max_leaves=16)).fit(table)
+
+
+@pytest.fixture(scope="module")
 def models(table):
     given = {"features": ["price", "born", "word", "x"], "n_leaves": 5}
     amount, kind = CART("amount", **given), CART("kind", **given)
@@ -55,9 +60,8 @@ def test_their_check_queries_find_nothing(engine, models):
 
 
 @pytest.mark.slow
-def test_a_forest_of_the_default_size(database, table):
-    model = RandomForest(CART("amount", features=["price", "x"], max_leaves=16)).fit(table)
-    assert database.labels([model], table) == [model.predict(table).tolist()]
+def test_a_forest_of_the_default_size(database, forest, table):
+    assert database.labels([forest], table) == [forest.predict(table).tolist()]
 
 
 @pytest.mark.compat

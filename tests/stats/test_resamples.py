@@ -19,7 +19,8 @@ def weights_under(make, table, rows_per_batch, monkeypatch):
     """The weight of the rows under each resample that `make` gives for the table's repeats."""
     monkeypatch.setattr("aamrt_spark.backends.base.batch_rows", lambda *_: rows_per_batch)
     block = plan(select(LocalBackend(table), Settings())).sample
-    requests = [MomentsRequest(resample=how) for how in make(find_repeats(block, block.copies))]
+    repeats = find_repeats(block, block.copies, block.weight)
+    requests = [MomentsRequest(resample=how) for how in make(repeats)]
     return [float(r.weights) for r in LocalBackend(table).scan(block.encoding, requests).results]
 
 
@@ -53,3 +54,14 @@ def test_batches_change_no_cross_validation_and_no_forest(monkeypatch):
         return [*tree.size_table.criterion.dropna(), forest.oob_error, *forest.predict(table)]
 
     assert figures(130) == pytest.approx(figures(1500), rel=1e-9)
+
+
+def test_repeats_too_rare_for_the_sample_bias_neither_folds_nor_bags():
+    """Were all copies of (x, yes) held out together, (x, no) would be left to predict them."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(10, size=(20_000, 3)), columns=list("abc"))
+    table["y"] = rng.random(len(table)) < 0.5
+    tree = CART("y", max_leaves=32, cv_folds=4, sample_size=1500, tolerance=1)
+    errors = tree.fit(table).size_table.criterion.dropna()
+    assert errors.between(0.9, 1.02).all()
+    assert RandomForest(tree, n_trees=8).fit(table).oob_error == pytest.approx(0.5, abs=0.02)

@@ -130,4 +130,4 @@ def _forest_loss(block: Block, forest: ForestLoss) -> np.ndarray:
     oob_loss = loss(by_others / np.maximum(n_others, 1)) * has_oob
     of_copies = loss(by_all / len(forest.members)), oob_loss, has_oob
     sums = np.column_stack([np.bincount(merged.copy_rows, v, len(block)) for v in of_copies])
-    return sums[merged.owners] / merged.n_copies[merged.owners, None]
+    return sums[merged.owners] / merged.n_sampled[merged.owners, None]
