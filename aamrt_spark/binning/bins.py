@@ -4,6 +4,7 @@ Missing values go in the last bin, which has the same number for every feature.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,7 @@ class ThresholdBins:
         threshold = value_of_key(key, self.feature, column.scale)
         return ThresholdSplit(self.feature, threshold, missing_goes_left)
 
-    @property
+    @cached_property
     def _column(self) -> Column:
         return Column(self.feature, self.template)
 

@@ -1,6 +1,5 @@
 """Answering requests for one block with NumPy. Any other backend must give the same results."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,8 +8,7 @@ import pyarrow as pa
 
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.backends.executor.expressions import Evaluator, left_costs
-from aamrt_spark.backends.executor.kernels import bin_sums, group_indicator
-from aamrt_spark.backends.executor.labels import NO_LABEL
+from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.stats.expressions import Label
 from aamrt_spark.stats.requests import (
@@ -65,31 +63,23 @@ def _distinct(request: Distinct, block: Block) -> DistinctValues:
 def _moments(request: MomentsRequest, rows: Evaluator) -> GroupMoments:
     block, axes = rows.block, [rows.groups(key) for key in request.keys]
     shape = tuple(len(axis.values) for axis in axes)
-    if axes:
-        groups = axes[0].codes
-        for axis, size in zip(axes[1:], shape[1:], strict=True):
-            groups = np.where(
-                np.minimum(groups, axis.codes) < 0, NO_LABEL, groups * size + axis.codes
-            )
-        indicator = group_indicator(groups, math.prod(shape), block.weights)
-        n_rows = np.bincount(groups + 1, block.counts, 1 + math.prod(shape))[1:]
-    else:
-        indicator = block.row_weights
-        n_rows = np.array(len(block) if block.counts is None else block.counts.sum())
-
+    grouping = rows.grouping(request.keys, axes)
     if request.quantities is None:
-        sums, squares = indicator @ block.values, indicator @ block.squares
+        sums, squares = grouping.sums(block.values), grouping.sums(block.squares)
     else:
-        weights = indicator @ np.ones((len(block), 1))
-        parts = [(weights, weights)]
-        parts += [(indicator @ v, indicator @ v**2) for v in map(rows.quantity, request.quantities)]
-        sums, squares = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        parts = [(grouping.weights[:, None],) * 2]
+        parts += [
+            (grouping.sums(v), grouping.sums(v**2)) for v in map(rows.quantity, request.quantities)
+        ]
+        sums, squares = (np.hstack(each) for each in zip(*parts, strict=True))
     labels = tuple(
         tuple(axis.values) if isinstance(key, Label) and key.values is None else None
         for key, axis in zip(request.keys, axes, strict=True)
     )
     full = *shape, sums.shape[-1]
-    return GroupMoments(n_rows.reshape(shape), sums.reshape(full), squares.reshape(full), labels)
+    return GroupMoments(
+        grouping.n_rows.reshape(shape), sums.reshape(full), squares.reshape(full), labels
+    )
 
 
 def _histogram(request: HistogramRequest, rows: Evaluator) -> np.ndarray | None:

@@ -1,10 +1,12 @@
 """The keys and quantities of `stats.expressions`, evaluated on a block."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.backends.executor.kernels import Grouping
 from aamrt_spark.backends.executor.labels import NO_LABEL, Labels, read_labels
 from aamrt_spark.backends.executor.resampling import merge_repeats, predict
 from aamrt_spark.binning.cuts import Cuts
@@ -33,6 +35,7 @@ class Evaluator:
         self._cuts: Cuts | None = None
         self._rows: dict[int, np.ndarray] = {}
         self._groups: dict[Key, Labels] = {}
+        self._groupings: dict[Key, Grouping] = {}
 
     def route(self, cuts: Cuts) -> dict[int, np.ndarray]:
         if cuts is not self._cuts:
@@ -52,6 +55,21 @@ class Evaluator:
             )
         return self._groups[key]
 
+    def grouping(self, keys: Sequence[Key], axes: Sequence[Labels]) -> Grouping:
+        """A group for each combination of the keys' own, which `axes` has, the last fastest."""
+        if len(keys) == 1 and keys[0] in self._groupings:
+            return self._groupings[keys[0]]
+        groups = axes[0].codes if axes else None
+        for axis in axes[1:]:
+            assert groups is not None
+            left_out = (groups < 0) | (axis.codes < 0)
+            groups = groups * len(axis.values) + axis.codes
+            groups[left_out] = NO_LABEL
+        grouping = Grouping(self.block, groups, math.prod(len(axis.values) for axis in axes))
+        if len(keys) == 1 and keys[0] in self._groups:
+            self._groupings[keys[0]] = grouping
+        return grouping
+
     def quantity(self, quantity: Quantity) -> np.ndarray:
         """(rows, width)."""
         if isinstance(quantity, Number):
@@ -70,7 +88,8 @@ class Evaluator:
         column = self.block.column(number.feature)
         offsets = column.numbers / number.unit - number.centre / number.unit
         counted = np.isfinite(offsets**2) & ~column.missing
-        return np.column_stack([counted, np.where(counted, offsets, 0.0), column.missing])
+        offsets[~counted] = 0.0
+        return np.column_stack([counted, offsets, column.missing])
 
     def _distance(self, distance: SquaredDistance) -> np.ndarray:
         block = self.block

@@ -3,6 +3,8 @@
 Each is a sparse indicator matrix times the dense values.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -21,6 +23,38 @@ def bin_sums(block: Block, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         shape = n_features * n_bins, len(rows)
         sums.append(sparse.csc_matrix((ones[: len(landing)], landing, starts), shape) @ values)
     return (np.vstack(sums) if len(sums) > 1 else sums[0]).reshape(len(block.bins), n_bins, -1)
+
+
+class Grouping:
+    """A block's rows in groups; a negative one leaves a row out. With None, all are one group."""
+
+    def __init__(self, block: Block, groups: np.ndarray | None, n_groups: int) -> None:
+        self._block, self._groups, self._n_groups = block, groups, n_groups
+
+    @cached_property
+    def n_rows(self) -> np.ndarray:
+        return self._count(self._block.counts)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        is_unweighted = self._block.weights is None and self._block.counts is None
+        return (self.n_rows if is_unweighted else self._count(self._block.weights)).astype(float)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(groups, width), weighted."""
+        if self._groups is None:
+            return (self._block.row_weights @ values)[None]
+        return self._indicator @ values
+
+    @cached_property
+    def _indicator(self) -> sparse.csc_matrix:
+        assert self._groups is not None
+        return group_indicator(self._groups, self._n_groups, self._block.weights)
+
+    def _count(self, weights: np.ndarray | None) -> np.ndarray:
+        if self._groups is None:
+            return np.array([len(self._block) if weights is None else weights.sum()])
+        return np.bincount(self._groups + 1, weights, 1 + self._n_groups)[1:]
 
 
 def group_indicator(
