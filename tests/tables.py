@@ -12,7 +12,7 @@ def blobs(n_rows=600, n_columns=4, n_groups=4, spread=4.0, seed=0):
 
 
 def mixed(n_rows=800, seed=0):
-    """Numbers with gaps, a count, a category, a flag and an ordered grade, in four groups."""
+    """Numbers with NULLs, a count, a category, a flag and an ordered grade, in four groups."""
     rng = np.random.default_rng(seed)
     table = blobs(n_rows, 6, spread=2.0, seed=seed)
     table["x0"] = table["x0"].mask(rng.random(n_rows) < 0.1)
@@ -38,7 +38,7 @@ GRADES = {"grade": ["low", "mid", "high"]}
 
 
 def as_points(table, ordinal=GRADES):
-    """The default dissimilarity as plain coordinates, with NaN for a gap."""
+    """The default dissimilarity as plain coordinates, with NaN if missing."""
     parts = []
     for name, column in table.items():
         if name in ordinal:

@@ -46,7 +46,7 @@ class Model(Fitted):
 
     @property
     def cluster_ids(self) -> list[int]:
-        """0, 1, 2 and so on, with a gap only where a refit lost a cluster."""
+        """0, 1, 2 and so on, skipping an id only where a refit lost a cluster."""
         return list(self._fit.tree.cluster_ids)
 
     @property
@@ -124,7 +124,7 @@ class Model(Fitted):
         return cluster_report(self._fit, data)
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
-        """A table's shares, error, gaps and unseen categories beside the fit's: a check a line."""
+        """A table's shares, error, NULLs and unseen categories beside the fit's, one check a row."""
         return drift_of(backend_for(table), self._fit, tolerance)
 
     def evaluate(

@@ -156,6 +156,8 @@ class SparkBackend(BatchBackend):
         session = self._table.sparkSession
         with suppress(Exception):  # Spark Connect has no SparkContext, and some platforms bar it
             return session.sparkContext.defaultParallelism
+        if self.count() <= _PROBE_ROWS:  # too few rows to be worth a job that asks
+            return 1
         # A range is split into that many partitions, and its last row lies in the last one.
         last = session.range(_PROBE_ROWS).where(f"id = {_PROBE_ROWS - 1}")
         return last.selectExpr("spark_partition_id()").collect()[0][0] + 1
