@@ -14,5 +14,5 @@ if "$pip" config list | grep -q '\.index-url='; then
     "$pip" install --quiet --no-compile --no-deps --requirement "$3"
 else
     "$pip" install --quiet --no-compile --constraint "$(dirname "$0")/../requirements/dev.txt" uv
-    "$2/bin/uv" pip install --quiet --python "$2/bin/python" --no-deps --requirement "$3"
+    "$2/bin/uv" pip install --quiet --system-certs --python "$2/bin/python" --no-deps --requirement "$3"
 fi

@@ -124,7 +124,7 @@ class Model(Fitted):
         return cluster_report(self._fit, data)
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
-        """A table's shares, error, NULLs and unseen categories beside the fit's, one check a row."""
+        """A table's shares, error, NULLs and unseen categories beside the fit's, a check a row."""
         return drift_of(backend_for(table), self._fit, tolerance)
 
     def evaluate(

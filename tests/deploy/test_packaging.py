@@ -17,7 +17,11 @@ from aamrt_spark import load_model
 
 pytestmark = pytest.mark.slow
 
-UV_INSTALL = (sys.executable, "-m", "uv", "pip", "install", "--python", "env/bin/python")
+UV_INSTALL = (
+    sys.executable,
+    "-m",
+    *"uv pip install --system-certs --python env/bin/python".split(),
+)
 TABLE = "age,town\n" + "20,Bern\n21,Bern\n60,Lyon\n" * 10
 
 
