@@ -17,11 +17,8 @@ from aamrt_spark import load_model
 
 pytestmark = pytest.mark.slow
 
-UV_INSTALL = (
-    sys.executable,
-    "-m",
-    *"uv pip install --system-certs --python env/bin/python".split(),
-)
+UV = (sys.executable, "-m", "uv", "--system-certs")
+UV_INSTALL = (*UV, "pip", "install", "--python", "env/bin/python")
 TABLE = "age,town\n" + "20,Bern\n21,Bern\n60,Lyon\n" * 10
 
 
