@@ -32,7 +32,7 @@ class BatchBackend(ABC):
     _encoded: "tuple[Cells, BatchBackend] | None" = None
 
     def scan(self, encoding: Encoding, requests: Sequence[Request], n_leaves: int = 1) -> Answers:
-        encoded = [feature.name for feature in encoding.features]
+        encoded = encoding.names
         others = [name for request in requests for name in columns_read(request)]
         if self._encoded and self._encoded[0].encoding is encoding and not others:
             cells, cache = self._encoded
@@ -48,8 +48,7 @@ class BatchBackend(ABC):
     @contextmanager
     def cache_encoded(self, encoding: Encoding, n_leaves: int) -> Iterator[None]:
         cells = Cells(encoding, batch_rows(encoding, n_leaves))
-        names = list(dict.fromkeys(feature.name for feature in encoding.features))
-        with self._cache_cells(names, cells.pack, cells.batch_rows) as cache:
+        with self._cache_cells(encoding.names, cells.pack, cells.batch_rows) as cache:
             self._encoded = (cells, cache) if cache else None
             try:
                 yield

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.requests import SampleRequest
+from aamrt_spark.stats.scheduler import table_empty
 
 SAMPLE_CELLS = 10_000_000
 MIN_SAMPLE_ROWS = 5000  # of a fit, however wide the table
@@ -21,5 +21,5 @@ def draw_sample(backend: Backend, names: Sequence[str], size: int, seed: int) ->
     """All rows if there are at most `size`; otherwise about that many."""
     sample = backend.sample(SampleRequest(tuple(names), size, seed))
     if sample.num_rows == 0:
-        raise AamrtError("The table has no rows. Check its path and filters.")
+        raise table_empty()
     return sample

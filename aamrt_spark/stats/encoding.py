@@ -55,10 +55,10 @@ class Encoding:
         return len(self.bins), self.n_bins, width
 
     @property
-    def features(self) -> list[Feature]:
+    def names(self) -> list[str]:
         """The columns that a scan reads."""
         features = [*(part.feature for part in (*self.bins, *self.targets)), self.row_weights]
-        return list(dict.fromkeys(feature for feature in features if feature))
+        return list(dict.fromkeys(feature.name for feature in features if feature))
 
     @cached_property
     def other_features(self) -> list[int]:

@@ -62,10 +62,14 @@ class Scheduler:
         if self.n_rows not in (None, n_rows):
             raise table_changed(f"{self.n_rows:,} rows became {n_rows:,}")
         if check is None:
-            raise AamrtError("The table has no rows. Check its path and filters.")
+            raise table_empty()
         if self._checksum not in (None, check.checksum):
             raise table_changed("its values differ")
         self.n_rows, self._checksum = n_rows, check.checksum
+
+
+def table_empty() -> AamrtError:
+    return AamrtError("The table has no rows. Check its path and filters.")
 
 
 def table_changed(how: str) -> AamrtError:
