@@ -1,7 +1,7 @@
 """Clustering whose result is a small decision tree, and so a SQL CASE."""
 
 from aamrt_spark.api import Model, Predictor, load_model
-from aamrt_spark.api.estimators import AAMRT, CART, MRT, GradientBoosting, RandomForest
+from aamrt_spark.api.estimators import AAMRT, CART, MRT, GradientBoosting, RandomForest, Segmenter
 from aamrt_spark.api.fitting import explain_labels, select_variables
 from aamrt_spark.evaluate import evaluate_labels
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
@@ -16,6 +16,7 @@ __all__ = [
     "Model",
     "Predictor",
     "RandomForest",
+    "Segmenter",
     "evaluate_labels",
     "explain_labels",
     "load_model",

@@ -11,13 +11,24 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Method
 from aamrt_spark.model.targets import Scale
-from aamrt_spark.settings import KIND_SETTINGS, Criterion, CvRule, Search, Settings, SizeRule
+from aamrt_spark.settings import (
+    KIND_SETTINGS,
+    SEGMENTER,
+    Criterion,
+    CvRule,
+    Search,
+    Settings,
+    SizeRule,
+    Sizing,
+)
 from aamrt_spark.stats.steps import Progress
 
 Result = TypeVar("Result", Model, Predictor)
 
 
 class _Estimator(Parameters, Generic[Result]):
+    _DEFAULTS: ClassVar[Settings] = Settings()
+
     def fit(
         self, table: Any, *, previous: Model | None = None, progress: Progress | None = None
     ) -> Result:
@@ -30,7 +41,7 @@ class _Estimator(Parameters, Generic[Result]):
         return fit_model(table, self._settings, progress, previous)
 
     def __repr__(self) -> str:
-        settings, defaults = vars(self._settings), vars(Settings())
+        settings, defaults = vars(self._settings), vars(self._DEFAULTS)
         own = (name for name in settings if name in self._params)
         given = [f"{name}={settings[name]!r}" for name in own if settings[name] != defaults[name]]
         if "estimator" in self._params:
@@ -62,8 +73,12 @@ class AAMRT(_Estimator[Model]):
         weights: Mapping[str, float] | None = Settings.weights,
         row_weights: str | None = Settings.row_weights,
         scale: Scale | Mapping[str, Scale] | None = Settings.scale,
+        prepare: bool = Settings.prepare,
+        placeholders: Mapping[str, Sequence[Value]] | None = Settings.placeholders,
+        sizing: Sizing = Settings.sizing,
         search: Search = Settings.search,
         max_leaves: int | None = Settings.max_leaves,
+        min_clusters: int | None = Settings.min_clusters,
         max_clusters: int = Settings.max_clusters,
         max_depth: int | None = Settings.max_depth,
         min_leaf_size: float = Settings.min_leaf_size,
@@ -79,6 +94,47 @@ class AAMRT(_Estimator[Model]):
         memory_mb: float = Settings.memory_mb,
         cache: bool | None = Settings.cache,
         seed: int = Settings.seed,
+    ) -> None: ...
+
+
+class Segmenter(AAMRT):
+    """`AAMRT` with an analyst's defaults: prepared columns, and segments of useful sizes."""
+
+    _DEFAULTS = SEGMENTER
+
+    @parameters
+    def __init__(
+        self,
+        n_clusters: int | SizeRule = SEGMENTER.n_clusters,
+        *,
+        features: Sequence[str] | None = SEGMENTER.features,
+        exclude: Sequence[str] = SEGMENTER.exclude,
+        nominal: Sequence[str] = SEGMENTER.nominal,
+        ordinal: Mapping[str, Sequence[Value]] | None = SEGMENTER.ordinal,
+        weights: Mapping[str, float] | None = SEGMENTER.weights,
+        row_weights: str | None = SEGMENTER.row_weights,
+        scale: Scale | Mapping[str, Scale] | None = SEGMENTER.scale,
+        prepare: bool = SEGMENTER.prepare,
+        placeholders: Mapping[str, Sequence[Value]] | None = SEGMENTER.placeholders,
+        sizing: Sizing = SEGMENTER.sizing,
+        search: Search = SEGMENTER.search,
+        max_leaves: int | None = SEGMENTER.max_leaves,
+        min_clusters: int | None = SEGMENTER.min_clusters,
+        max_clusters: int = SEGMENTER.max_clusters,
+        max_depth: int | None = SEGMENTER.max_depth,
+        min_leaf_size: float = SEGMENTER.min_leaf_size,
+        min_split_size: int = SEGMENTER.min_split_size,
+        min_gain: float = SEGMENTER.min_gain,
+        alpha: float | None = SEGMENTER.alpha,
+        cv_folds: int = SEGMENTER.cv_folds,
+        cv_rule: CvRule = SEGMENTER.cv_rule,
+        max_bins: int = SEGMENTER.max_bins,
+        max_categories: int = SEGMENTER.max_categories,
+        sample_size: int = SEGMENTER.sample_size,
+        tolerance: float = SEGMENTER.tolerance,
+        memory_mb: float = SEGMENTER.memory_mb,
+        cache: bool | None = SEGMENTER.cache,
+        seed: int = SEGMENTER.seed,
     ) -> None: ...
 
 

@@ -27,12 +27,13 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report.naming import suggested_names, with_inherited_names
+from aamrt_spark.report.text import preparation
 
 
 class Model(Fitted):
     """A tree whose leaves are clusters. It never changes: `prune` returns another.
 
-    Get one from `AAMRT.fit` or `load_model`. Every count and error comes from all fitted rows.
+    Get one from a fit or from `load_model`. Every count and error comes from all fitted rows.
     """
 
     _SIZE = "n_clusters"
@@ -71,6 +72,11 @@ class Model(Fitted):
     def has_structure(self) -> bool | None:
         """Whether the rows form clusters at all; None unless `n_clusters="auto"` tested it."""
         return self._fit.size_choice.has_structure if self._fit.size_choice else None
+
+    @property
+    def preparation(self) -> list[str]:
+        """A line for each decision about a column, with the setting that undoes it."""
+        return preparation(self._fit)
 
     @property
     def confidence(self) -> list[float] | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.binning.rounding import roundest
+from aamrt_spark.binning.rounding import n_digits, roundest
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
@@ -37,6 +37,14 @@ class ThresholdBins:
             around = np.arange(first - 1, last + 2).clip(0, len(self.edges) - 1)
             low, *inner, high = self._column.unpack(self.edges[around])
             last = first + np.argmin([abs(edge / 2 - low / 4 - high / 4) for edge in inner])
+        return np.append(np.arange(len(left) - 1) <= last, left[-1])
+
+    def roundest_cut(self, left: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """The cut after that one of the bins `choices` whose edge has the fewest digits."""
+        edges = self._column.unpack(self.edges[choices])
+        digits = np.array([n_digits(edge, self.feature.type) for edge in edges])
+        shortest = choices[digits == digits.min()]
+        last = shortest[np.abs(shortest - choices.mean()).argmin()]
         return np.append(np.arange(len(left) - 1) <= last, left[-1])
 
     def split(self, left: np.ndarray, occupied: np.ndarray, missing_goes_left: bool) -> Split:

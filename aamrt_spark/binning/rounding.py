@@ -26,6 +26,15 @@ def roundest(low: Any, high: Any, type: ColumnType) -> Any:
     return next(inside, low)
 
 
+def n_digits(key: Any, type: ColumnType) -> float:
+    """Significant digits, of which a final 5 counts as half. A month's end has the fewest."""
+    if type in TIME_TYPES:
+        day = np.datetime64(key + 1 if type == "date" else key // MICROSECONDS_A_DAY, "D")
+        return float(day != day.astype("datetime64[M]"))
+    digits = f"{abs(key):.14e}".partition("e")[0].replace(".", "").rstrip("0")
+    return len(digits) - digits.endswith("5") / 2
+
+
 def _round_floats(middle: float, half_gap: float) -> Iterator[float]:
     if half_gap < 1e-300:
         return

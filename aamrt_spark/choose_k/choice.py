@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
+from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.named_rules import choose_by_rule
-from aamrt_spark.choose_k.sample import points_of
-from aamrt_spark.choose_k.verdict import find_structure
+from aamrt_spark.choose_k.sample import points_for_verdict
+from aamrt_spark.choose_k.verdict import Structure, find_structure
 from aamrt_spark.model.fit import SizeChoice
+from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
+from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
@@ -20,20 +24,20 @@ from aamrt_spark.tree.rows import RowsInMemory
 _WIDEST_FOR_REFERENCE_TREES = 50
 
 
-def choose_size(
-    sample: RowsInMemory, limits: Limits, settings: Settings
-) -> tuple[SizeChoice, list[str]]:
-    """The choice, up to `limits.max_leaves`, and any warnings about it."""
+def structure_of(block: Block, criterion: SquaredError, selection: Selection) -> Structure:
+    """The verdict on rows that each count once."""
+    settings = selection.settings
+    points = points_for_verdict(block, criterion, selection.minor)
+    most = max(2, settings.most_clusters)
+    found = find_structure(points, most, settings.seed, min(settings.min_clusters or 1, most))
+    size = min(found.n_clusters, settings.most_clusters)
+    return replace(found, n_clusters=size, scores=_finite(found.scores))
+
+
+def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> SizeChoice:
+    """The choice, up to `limits.max_leaves`."""
     rule = str(settings.n_clusters)
     sample = RowsInMemory(repeat_by_weight(sample.block), sample.criterion)
-    if rule == "auto":
-        found = find_structure(
-            points_of(sample.block, sample.criterion), max(2, limits.max_leaves), settings.seed
-        )
-        size, scores = min(found.n_clusters, limits.max_leaves), _finite(found.scores)
-        choice = SizeChoice(size, found.criterion, scores, found.reason, bool(found.has_structure))
-        return choice, [] if found.has_structure else [f"No clusters were found. {found.reason}"]
-
     large = grow_below({}, sample, limits)
     subtrees = large.subtrees(sample.criterion)
     trees = {size: large.subtree(subtrees.splits(size)) for size in range(1, len(large.leaves) + 1)}
@@ -42,7 +46,7 @@ def choose_size(
     partition = _reference_trees if matrix.shape[1] <= _WIDEST_FOR_REFERENCE_TREES else None
     size, scores = choose_by_rule(rule, matrix, partitions, settings.seed, partition)
     reason = f"The {rule} rule chose {size} among greedy trees of 1 to {len(trees)} leaves."
-    return SizeChoice(int(size), rule, _finite(scores), reason), []
+    return SizeChoice(int(size), rule, _finite(scores), reason)
 
 
 def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:

@@ -10,7 +10,7 @@ from aamrt_spark.choose_k.kmeans import count_distinct_rows
 from aamrt_spark.choose_k.points import Points
 from aamrt_spark.choose_k.rows import FEW_DISTINCT_ROWS
 from aamrt_spark.choose_k.skew import standardise, unskew_column
-from aamrt_spark.choose_k.valley import valley_score
+from aamrt_spark.prepare.valley import MIN_DISTINCT_FOR_VALLEY, has_valley
 
 # Beside the widest column, one with less than this share of its variance cannot shape a tree.
 NEGLIGIBLE_VARIANCE = 1e-3
@@ -27,9 +27,6 @@ REAL_GAP = 3
 SPIKE_RATIO = 3
 # A column with this share of its rows in a spike is read as categories.
 HEAVY_SPIKE = 0.15
-# Fewer distinct values than this form a scale, such as a rating, whose dips are not clusters.
-MIN_DISTINCT_FOR_VALLEY = 8
-OWN_VALLEY_SCORE = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
     floor = NEGLIGIBLE_VARIANCE * max([0.0, *numeric_variances, *nominal_variances])
 
     n_exact = _count_exact_rows(points.numeric[:, numeric_variances > floor])
-    smooth, has_valley = [], []
+    smooth, valleys = [], []
     smooth_sources: list[int] = []
     code_sources = (len(numeric_variances) + np.flatnonzero(nominal_variances > floor)).tolist()
     codes = list(points.nominal.T[nominal_variances > floor])
@@ -62,12 +59,12 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
         (smooth_sources if is_smooth else code_sources).append(source)
         if is_smooth:
             smooth.append(filled)
-            has_valley.append(is_multimodal)
+            valleys.append(is_multimodal)
         else:
             codes.append(filled)
     return Columns(
         smooth=np.array(smooth, dtype=float).reshape(-1, len(points)).T,
-        has_valley=np.array(has_valley, dtype=bool),
+        has_valley=np.array(valleys, dtype=bool),
         codes=np.array(codes, dtype=int).reshape(-1, len(points)).T,
         sources=(*smooth_sources, *code_sources),
     )
@@ -89,7 +86,7 @@ def _reshape(
     in_spike = is_spike[own]
     step = _rounding_step(distinct, counts)
     smooth = standardise(values + rng.normal(0, JITTER * step, len(values)))
-    is_multimodal = len(distinct) >= MIN_DISTINCT_FOR_VALLEY and _is_multimodal(
+    is_multimodal = len(distinct) >= MIN_DISTINCT_FOR_VALLEY and has_valley(
         unskew_column(standardise(smooth[~in_spike]))
     )
     if in_spike.mean() >= HEAVY_SPIKE and not is_multimodal:
@@ -143,15 +140,6 @@ def _even_grid(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
     padded = np.pad(gaps, 1)
     ratios = gaps / np.maximum(padded[:-2], padded[2:])
     return np.concatenate([[0], np.cumsum(np.where(ratios > REAL_GAP, ratios, 1))])
-
-
-def _is_multimodal(values: np.ndarray) -> bool:
-    """Test the whole range for small distant modes, and trimmed ranges in case of long tails."""
-    ordered = np.sort(values)
-    return any(
-        valley_score(ordered, ordered[trimmed], ordered[-1 - trimmed]) > OWN_VALLEY_SCORE
-        for trimmed in {0, len(ordered) // 500, len(ordered) // 40}
-    )
 
 
 def _variance(column: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from aamrt_spark.choose_k.mixture import MixedRows
 from aamrt_spark.choose_k.rows import MIN_GROUP_ROWS
-from aamrt_spark.choose_k.valley import valley_score
+from aamrt_spark.prepare.valley import DEPTH, valley_score
 
 # Two groups with at least this separation stay apart. Separation is the z-score of the valley
 # between them, or the contrast of their categories on a scale with the same threshold.
@@ -22,6 +22,8 @@ FAINT = 1.8
 FEW_SPARE_COMPONENTS = 3
 # With fewer rows than this, some direction always shows a faint valley.
 FAINT_ROWS_PER_DIMENSION = 10
+# A valley is called a gap if it is below this share of the lower peak, by this z-score.
+GAP_DEPTH, GAP_SCORE = 0.5, 1.0
 MIN_GROUP_SHARE = 0.002
 _RIDGE = 1e-3
 
@@ -33,7 +35,7 @@ class Groups:
     size: int
     labels: np.ndarray  # (n,) the group of each row; -1 in a component too small to count
     separations: dict[int, float]  # by number of groups, of the two that are hardest to tell apart
-    evidence: str = ""  # what sets the groups apart
+    by_categories: bool = False  # whether those, not a valley, set the closest two apart
     are_simple: bool = False  # whether about one component describes each group
 
 
@@ -68,6 +70,15 @@ def merge_components(rows: MixedRows, memberships: np.ndarray) -> Groups:
     return groups
 
 
+def have_gaps(smooth: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the density falls clearly below half between every two groups. -1 is no group."""
+    members = (np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0]))
+    parts = [_part(smooth, rows, np.zeros(0)) for rows in members]
+    covariance = _pooled_covariance(parts, len(labels), smooth.shape[1])
+    pairs = combinations(parts, 2)
+    return all(_valley_between(a, b, covariance, GAP_DEPTH)[0] >= GAP_SCORE for a, b in pairs)
+
+
 def _choose(stages: dict[int, _Stage], memberships: np.ndarray) -> Groups:
     separations = {
         size: max(stage.valley, stage.contrast) for size, stage in sorted(stages.items())
@@ -79,9 +90,7 @@ def _choose(stages: dict[int, _Stage], memberships: np.ndarray) -> Groups:
     while are_simple and size + 1 in stages and stages[size + 1].has_faint_valley():
         size += 1
     stage = stages[size]
-    is_gap = stage.valley >= stage.contrast
-    evidence = "a gap in the data" if is_gap else "their mix of categories or much-repeated values"
-    return Groups(size, stage.labels, separations, evidence, are_simple)
+    return Groups(size, stage.labels, separations, stage.contrast > stage.valley, are_simple)
 
 
 def _merge(
@@ -93,12 +102,11 @@ def _merge(
     # Counting by membership, not by label, keeps overlapping components from looking distinct.
     category_counts = rows.category_counts(memberships)
     parts = {
-        int(label): _part(rows, np.flatnonzero(labels == label), category_counts[label])
+        int(label): _part(rows.smooth, np.flatnonzero(labels == label), category_counts[label])
         for label in np.flatnonzero(np.bincount(labels) >= min_rows)
     }
     labels = np.where(np.isin(labels, list(parts)), labels, -1)
-    covariance = _RIDGE * np.eye(rows.smooth.shape[1])
-    covariance += sum(part.scatter for part in parts.values()) / len(labels)
+    covariance = _pooled_covariance(list(parts.values()), len(labels), rows.smooth.shape[1])
 
     stages = {}
     scores: dict[tuple[int, int], tuple[float, float]] = {}
@@ -113,19 +121,25 @@ def _merge(
         stages[len(parts)] = _Stage(labels, *scores[a, b], len(members) / max(1, len(covariance)))
 
         absorbed = parts.pop(b)
-        parts[a] = _part(rows, members, parts[a].category_counts + absorbed.category_counts)
+        parts[a] = _part(rows.smooth, members, parts[a].category_counts + absorbed.category_counts)
         labels = np.where(labels == b, a, labels)
         scores = {pair: score for pair, score in scores.items() if not {a, b} & set(pair)}
     return stages
 
 
-def _part(rows: MixedRows, members: np.ndarray, category_counts: np.ndarray) -> _Part:
-    smooth = rows.smooth[members]
+def _pooled_covariance(parts: list[_Part], n_rows: int, width: int) -> np.ndarray:
+    return _RIDGE * np.eye(width) + sum(part.scatter for part in parts) / n_rows
+
+
+def _part(values: np.ndarray, members: np.ndarray, category_counts: np.ndarray) -> _Part:
+    smooth = values[members]
     mean = smooth.mean(axis=0)
     return _Part(members, smooth, mean, (smooth - mean).T @ (smooth - mean), category_counts)
 
 
-def _valley_between(a: _Part, b: _Part, covariance: np.ndarray) -> tuple[float, float]:
+def _valley_between(
+    a: _Part, b: _Part, covariance: np.ndarray, depth: float = DEPTH
+) -> tuple[float, float]:
     """The valley score along Fisher's discriminant, and the distance in standard deviations."""
     difference = b.mean - a.mean
     if not difference.any():
@@ -139,7 +153,7 @@ def _valley_between(a: _Part, b: _Part, covariance: np.ndarray) -> tuple[float, 
     squared_distance = float(direction @ difference)
     # The two means lie at 0 and 1.
     positions = (np.vstack([a.smooth, b.smooth]) - a.mean) @ direction / squared_distance
-    return valley_score(positions, -0.75, 1.75, margin=0.33), squared_distance**0.5
+    return valley_score(positions, -0.75, 1.75, 0.33, depth), squared_distance**0.5
 
 
 def _contrast_between(rows: MixedRows, a: _Part, b: _Part, support: float) -> float:

@@ -9,12 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from aamrt_spark.choose_k.columns import Columns, reshape_columns
 from aamrt_spark.choose_k.copula import copula_gap
+from aamrt_spark.choose_k.found import FoundGroups
 from aamrt_spark.choose_k.kmeans import (
     centroid_silhouette,
     count_distinct_rows,
     segment_silhouettes,
 )
-from aamrt_spark.choose_k.merging import Groups, merge_components
+from aamrt_spark.choose_k.merging import have_gaps, merge_components
 from aamrt_spark.choose_k.mixture import MixedRows, fit_mixture
 from aamrt_spark.choose_k.points import Points, leading_components, one_hot
 from aamrt_spark.choose_k.rows import MIN_GROUP_ROWS, fill_from_neighbours, is_copy, is_lone
@@ -43,106 +44,132 @@ FIRM_SEPARATION = 5.0
 CLEAR_SILHOUETTE = 0.6
 CROWD_RATIO = 1.1
 SIMPLE_CROWD_RATIO = 0.6
+# Groups are distinct from this silhouette, with none, one or both of: gaps between them all, and
+# simple shapes. Those that repeated values make in business tables have up to 0.35.
+DISTINCT_SILHOUETTES = (CLEAR_SILHOUETTE, 0.4, -1.0)
 # Below this many rows a real gap may go unproven, so two segments are offered as well.
 FEW_ROWS = 50
 
 
 @dataclass(frozen=True)
 class Structure:
-    """What `find_structure` concluded."""
+    """What `find_structure` concluded. `found` has the groups, where the size is their number."""
 
     has_structure: bool
     n_clusters: int  # without structure, the size of a useful segmentation
     scores: dict[int, float]  # the criterion at each size examined
     criterion: str  # "separation" or "silhouette"
     reason: str  # one sentence of evidence
+    found: FoundGroups | None = None
+    is_distinct: bool = False  # whether those groups are plain enough to present as they are
+    absence: str = ""  # without structure, the evidence alone
 
 
-def find_structure(points: Points, max_clusters: int, seed: int) -> Structure:
-    """Decide whether the rows form clusters, and how many, up to `max_clusters`."""
+def find_structure(
+    points: Points, max_clusters: int, seed: int, min_clusters: int = 1
+) -> Structure:
+    """Decide whether the rows form clusters, and how many."""
     if points.is_constant():
         return Structure(False, 1, {}, "silhouette", "All rows are identical.")
     # The arrays are small: threads would cost time, and make sums depend on the number of cores.
     with threadpool_limits(1):
         rng = np.random.default_rng(seed)
         width = points.numeric.shape[1] + CELLS_PER_NOMINAL * points.nominal.shape[1]
-        sample = points.sample(max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // width)), rng)
-        return _examine(sample.take(~is_copy(sample.numeric)), max_clusters, rng)
+        size = max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // width))
+        rows = rng.permutation(len(points))[:size]
+        rows = rows[~is_copy(points.numeric[rows])]
+        return _examine(points.take(rows), rows, range(min_clusters, max_clusters + 1), rng)
 
 
-def _examine(sample: Points, max_clusters: int, rng: np.random.Generator) -> Structure:
+def _examine(
+    sample: Points, rows: np.ndarray, allowed: range, rng: np.random.Generator
+) -> Structure:
     if len(sample) < 2 * MIN_GROUP_ROWS:
-        return _segmentation(sample, max_clusters, "There are too few rows to show clusters", rng)
+        return _segmentation(sample, allowed, "There are too few rows to show clusters", rng)
 
     columns = informative_columns(reshape_columns(sample, rng))
     if columns.smooth.size + columns.codes.size == 0:
         evidence = "No column has two peaks or depends on another column"
-        return _segmentation(sample, max_clusters, evidence, rng)
+        return _segmentation(sample, allowed, evidence, rng)
 
     filled = fill_from_neighbours(columns.smooth, rng)
     kept = ~is_lone(unskew(filled))
     columns = Columns(standardise(filled[kept]), columns.has_valley, columns.codes[kept])
     n_fits = 3 if len(sample) <= VOTING_ROWS else 1
-    fits = [_find_groups(columns, max_clusters, rng) for _ in range(n_fits)]
-    groups = sorted(fits, key=lambda fit: fit.size)[n_fits // 2]
-    if groups.size > 1:
-        return _clusters(sample.take(kept), groups, max_clusters, rng)
+    fits = [_find_groups(columns, rows[kept], allowed[-1], rng) for _ in range(n_fits)]
+    found = sorted(fits, key=lambda fit: fit.groups.size)[n_fits // 2]
+    if found.groups.size > 1:
+        return _clusters(sample.take(kept), found, allowed, rng)
     if columns.smooth.shape[1] > 1 and (gap := copula_gap(columns.smooth, rng)):
-        return _overlapping_groups(sample.take(kept), gap, max_clusters, rng)
+        return _overlapping_groups(sample.take(kept), gap, allowed, rng)
     evidence = "No gap or contrast sets one group of rows apart from the rest"
-    return _segmentation(sample, max_clusters, evidence, rng)
+    return _segmentation(sample, allowed, evidence, rng)
 
 
-def _find_groups(columns: Columns, max_clusters: int, rng: np.random.Generator) -> Groups:
+def _find_groups(
+    columns: Columns, positions: np.ndarray, max_clusters: int, rng: np.random.Generator
+) -> FoundGroups:
     """Fit and merge a mixture, then again if the groups change which columns look skewed."""
     indicators, owner = one_hot(columns.codes)
     n_dimensions = int(np.clip(len(indicators) // 20, 2, MAX_DIMENSIONS))
     n_components = max(max_clusters, MIN_COMPONENTS) + SPARE_COMPONENTS
 
-    def groups_in(values: np.ndarray) -> Groups:
+    def groups_in(values: np.ndarray) -> FoundGroups:
         rows = MixedRows(leading_components(values, n_dimensions, rng), indicators, owner)
-        return merge_components(rows, fit_mixture(rows, n_components, rng))
+        groups = merge_components(rows, fit_mixture(rows, n_components, rng))
+        return FoundGroups(groups, positions, rows.smooth)
 
     first = unskew(columns.smooth)
-    groups = groups_in(first)
+    found = groups_in(first)
     # A logarithm can hide a small cluster by taking it for a tail.
-    second = unskew(columns.smooth, groups.labels) if groups.size > 1 else columns.smooth
+    second = (
+        unskew(columns.smooth, found.groups.labels) if found.groups.size > 1 else columns.smooth
+    )
     if np.array_equal(first, second):
-        return groups
+        return found
     refitted = groups_in(second)
-    return refitted if refitted.size > 1 else groups
+    return refitted if refitted.groups.size > 1 else found
 
 
 def _clusters(
-    sample: Points, groups: Groups, max_clusters: int, rng: np.random.Generator
+    sample: Points, found: FoundGroups, allowed: range, rng: np.random.Generator
 ) -> Structure:
     """The groups as found, unless they are many and a few broad ones describe the table better."""
-    found = f"{groups.size} groups are each set apart from the others by {groups.evidence}"
+    groups, fewest, most = found.groups, allowed[0], allowed[-1]
+    matrix = _silhouette_matrix(sample, rng)
+    own = centroid_silhouette(matrix, groups.labels[: len(matrix)])
     # A mixture that keeps nearly all its starting components may have missed further groups.
-    is_complete = groups.size <= max(max_clusters, MIN_COMPONENTS)
+    is_complete = groups.size <= max(most, MIN_COMPONENTS)
     is_firm = is_complete and groups.separations[groups.size] >= FIRM_SEPARATION
-    if groups.size > max(SUMMARY_SIZES) and not is_firm and max_clusters > min(SUMMARY_SIZES):
-        matrix = _silhouette_matrix(sample, rng)
-        scores = segment_silhouettes(matrix, [k for k in SUMMARY_SIZES if k <= max_clusters], rng)
+    if groups.size > max(SUMMARY_SIZES) and not is_firm and most > min(SUMMARY_SIZES):
+        scores = segment_silhouettes(matrix, _among(SUMMARY_SIZES, allowed), rng)
         size = _smallest_good_size(scores)
-        own = centroid_silhouette(matrix, groups.labels[: len(matrix)])
         ratio = SIMPLE_CROWD_RATIO if is_complete and groups.are_simple else CROWD_RATIO
-        if own < min(CLEAR_SILHOUETTE, ratio * scores[size]):
+        if size < groups.size and own < min(CLEAR_SILHOUETTE, ratio * scores[size]):
             reason = (
-                f"{found}, but they are loose (silhouette {own:.2f}), and {size} broader "
-                f"clusters describe the table about as well or better ({scores[size]:.2f})."
+                f"The rows form many small, loose groups (silhouette {own:.2f}), and {size} "
+                f"broader clusters describe the table about as well or better ({scores[size]:.2f})."
             )
             return Structure(True, size, scores, "silhouette", reason)
-    limit = f", but max_clusters is {max_clusters}" if groups.size > max_clusters else ""
-    size = min(groups.size, max_clusters)
-    return Structure(True, size, groups.separations, "separation", f"{found}{limit}.")
+    size = min(max(groups.size, fewest), most)
+    if size != groups.size:
+        reason = (
+            f"The rows form more groups than max_clusters={most}, so some clusters hold several."
+            if size < groups.size
+            else f"The rows form fewer groups than min_clusters={fewest}, so some are divided."
+        )
+        return Structure(True, size, groups.separations, "separation", reason)
+    has_gaps = have_gaps(found.smooth, groups.labels)
+    is_distinct = own >= DISTINCT_SILHOUETTES[has_gaps + groups.are_simple]
+    reason = f"The rows form {size} groups."
+    return Structure(True, size, groups.separations, "separation", reason, found, is_distinct)
 
 
 def _overlapping_groups(
-    sample: Points, gap: float, max_clusters: int, rng: np.random.Generator
+    sample: Points, gap: float, allowed: range, rng: np.random.Generator
 ) -> Structure:
     matrix = _silhouette_matrix(sample, rng)
-    scores = segment_silhouettes(matrix, [k for k in OVERLAP_SIZES if k <= max_clusters], rng)
+    scores = segment_silhouettes(matrix, _among(OVERLAP_SIZES, allowed), rng)
     reason = (
         f"The groups overlap, but the rows cluster {-np.expm1(-gap):.0%} more tightly than in "
         "random tables with the same values and correlations."
@@ -151,15 +178,26 @@ def _overlapping_groups(
 
 
 def _segmentation(
-    sample: Points, max_clusters: int, evidence: str, rng: np.random.Generator
+    sample: Points, allowed: range, evidence: str, rng: np.random.Generator
 ) -> Structure:
     matrix = _silhouette_matrix(sample, rng)
-    limit = min(max_clusters, max(2, min(count_distinct_rows(matrix), len(matrix) // 3)))
+    limit = min(allowed[-1], max(2, allowed[0], min(count_distinct_rows(matrix), len(matrix) // 3)))
     sizes = OVERLAP_SIZES if len(matrix) < FEW_ROWS else SEGMENT_SIZES
-    scores = segment_silhouettes(matrix, [k for k in sizes if k <= limit] or [limit], rng)
+    scores = segment_silhouettes(matrix, _among(sizes, range(allowed[0], limit + 1)), rng)
     size = _smallest_good_size(scores)
-    reason = f"{evidence}, so the {size} segments are a convenient division, not natural groups."
-    return Structure(False, size, scores, "silhouette", reason)
+    reason = convenient_division(evidence, size)
+    return Structure(False, size, scores, "silhouette", reason, absence=evidence)
+
+
+def convenient_division(evidence: str, size: int) -> str:
+    return f"{evidence}, so the {size} segments are a convenient division, not natural groups."
+
+
+def _among(sizes: range, allowed: range) -> list[int]:
+    """Those that are allowed, or else the nearest that is."""
+    return [size for size in sizes if size in allowed] or [
+        min(max(sizes[0], allowed[0]), allowed[-1])
+    ]
 
 
 def _smallest_good_size(silhouettes: dict[int, float]) -> int:

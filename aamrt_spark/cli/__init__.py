@@ -14,13 +14,14 @@ from aamrt_spark.cli import (
     name,
     prune,
     report,
+    segment,
     select,
     show,
     sql,
 )
 from aamrt_spark.cli.messages import ExplainingGroup
 
-COMMANDS = (fit, label, sql, show, prune, name, report, drift, evaluate, compare, select)
+COMMANDS = (segment, fit, label, sql, show, prune, name, report, drift, evaluate, compare, select)
 
 
 @click.group(cls=ExplainingGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -15,38 +15,74 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 from aamrt_spark.sql import DIALECTS
 
+_INPUT_HELP = (
+    "INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, or table:catalog.schema.name."
+)
 
-@click.command()
-@click.option(
-    "--out", metavar="DIR", required=True, help="Receives model.json, rules.sql and report.html."
-)
-@click.option(
-    "--dialect",
-    type=click.Choice(DIALECTS, case_sensitive=False),
-    default="spark",
-    show_default=True,
-    help="The dialect of rules.sql.",
-)
-@click.option("--previous", metavar="MODEL", help="Keep this model's cluster ids and names.")
-@examples_option
-@setting_options()
-@input_options
-@quiet_option
-def command(
+
+def fit_command(defaults: Settings, summary: str) -> click.Command:
+    @click.command(help=f"{summary}\n\n{_INPUT_HELP}")
+    @click.option(
+        "--out",
+        metavar="DIR",
+        required=True,
+        help="Receives model.json, rules.sql and report.html.",
+    )
+    @click.option(
+        "--dialect",
+        type=click.Choice(DIALECTS, case_sensitive=False),
+        default="spark",
+        show_default=True,
+        help="The dialect of rules.sql.",
+    )
+    @click.option("--previous", metavar="MODEL", help="Keep this model's cluster ids and names.")
+    @examples_option
+    @setting_options(defaults=defaults)
+    @input_options
+    @quiet_option
+    def command(
+        data: Input,
+        *,
+        out: str,
+        dialect: str,
+        previous: str | None,
+        examples: int,
+        quiet: bool,
+        **flags: Any,
+    ) -> None:
+        given = given_settings(flags)
+        if defaults.prepare and (
+            kinds := [n for n in ("targets", "target", "explain") if n in given]
+        ):
+            raise AamrtError(f"--{kinds[0]} is for a tree that predicts. Use `aamrt fit`.")
+        own = {
+            name: value
+            for name, value in vars(defaults).items()
+            if value != getattr(Settings, name)
+        }
+        _fit(
+            data,
+            own | given,
+            out=out,
+            dialect=dialect,
+            previous=previous,
+            examples=examples,
+            quiet=quiet,
+        )
+
+    return command
+
+
+def _fit(
     data: Input,
+    given: dict[str, Any],
     *,
     out: str,
     dialect: str,
     previous: str | None,
     examples: int,
     quiet: bool,
-    **flags: Any,
 ) -> None:
-    """Cluster a table, or predict its --target, and print the tree.
-
-    INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, or table:catalog.schema.name.
-    """
-    given = given_settings(flags)
     settings = Settings(**given)
     if examples and settings.predicts:
         raise AamrtError("--examples is for clustering alone. Leave it out.")
@@ -69,3 +105,6 @@ def command(
     write_texts(dict(zip(outputs, texts, strict=True)))
     progress(f"wrote {', '.join(map(str, outputs))}")
     click.echo(model)  # last, so that a closed pipe cannot cost the model
+
+
+command = fit_command(Settings(), "Cluster a table, or predict its --target, and print the tree.")

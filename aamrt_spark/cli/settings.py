@@ -18,17 +18,21 @@ Command = Callable[..., None]
 _REPEATABLE = {
     **dict.fromkeys(NAME_LISTS, "A,B"),
     "ordinal": "A=LOW,MID,HIGH",
+    "placeholders": "A=-999,9999",
     "weights": "A=2,B=0.5",
     "scale": "HOW|A=HOW,B=HOW",
 }
 
 
-def setting_options(names: Container[str] = SETTING_KEYS) -> Callable[[Command], Command]:
+def setting_options(
+    names: Container[str] = SETTING_KEYS, defaults: Settings | None = None
+) -> Callable[[Command], Command]:
     """Each flag arrives under its field's name, and is None or empty when not given."""
 
     def with_flags(command: Command) -> Command:
         for setting in reversed(fields(Settings)):
-            command = _option(setting)(command) if setting.name in names else command
+            if setting.name in names:
+                command = _option(setting, getattr(defaults or Settings, setting.name))(command)
         return command
 
     return with_flags
@@ -43,13 +47,14 @@ def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _parse(name, value) for name, value in given.items()}
 
 
-def _option(setting: Field[Any]) -> Callable[..., Any]:
+def _option(setting: Field[Any], value: Any) -> Callable[..., Any]:
     flag = setting.name.removeprefix("n_").replace("_", "-")
     about = setting.metadata
     if "flag" in about:
-        return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"])
+        default = "" if value is None else f"  [default: {'on' if value else 'off'}]"
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"] + default)
     kinds = ["N"] * ("whole" in about) + ["X"] * ("real" in about) + list(about.get("words", ()))
-    default = "" if setting.default in (None, ()) else f"  [default: {setting.default}]"
+    default = "" if value in (None, ()) else f"  [default: {value}]"
     return click.option(
         f"--{flag}",
         setting.name,
@@ -63,7 +68,7 @@ def _structure(name: str, value: Any) -> Any:
     """A flag's text in the shape that YAML gives: text, a list or a mapping."""
     if name not in _REPEATABLE:
         return value
-    if name == "ordinal":
+    if name in ("ordinal", "placeholders"):
         return {column: _split([levels]) for column, levels in _pairs(name, value).items()}
     items = _split(value)
     if name in NAME_LISTS:

@@ -15,9 +15,11 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.kinds import assign_kind, why_identifying
+from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.report.summaries import Profile
-from aamrt_spark.report.traits import Trait, contrasts, share_trait, shifted
+from aamrt_spark.report.traits import Trait, number_trait, share_trait
 from aamrt_spark.sampling.draw import draw_sample
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -78,13 +80,15 @@ def profile_of(
     """Profile `columns`, or by default the model's and others that are not ids or free text."""
     known = {feature.name.casefold(): feature for feature in fit.columns}
     nominal = {name.casefold() for name in fit.settings.get("nominal", ())}
-    profiled = []
+    settings, profiled = Settings.from_recorded(fit.settings), []
     for name in _default_columns(backend, fit) if columns is None else columns:
         fitted, kind = known.get(name.casefold()), backend.type_of(name)
         assert kind is not None
         is_nominal = name.casefold() in nominal or kind in ("string", "boolean")
         feature = Feature(name, kind, "nominal" if is_nominal else "quantitative")
         column = Column(replace(fitted, name=name) if fitted else feature, sample.column(name))
+        if not fitted:  # the fit would have looked for its placeholders too
+            column = with_placeholders(column, settings, None)
         expression = _expression(column)
         if fitted or columns or not why_identifying(column, backend.count()):
             profiled.append(expression)
@@ -146,12 +150,12 @@ def _traits(column: Number | Category, by_cluster: np.ndarray) -> Iterator[Trait
         averages, missing = sums.T / present, missing / (present + missing)
     if isinstance(column, Number) and present[0]:
         means, spread = averages[1], np.sqrt(max(0.0, averages[2, 0] - averages[1, 0] ** 2))
-        values = shifted(column.centre, column.unit, means)
-        yield Trait(feature, "mean", values[0], values[1:], contrasts(means, spread))
+        scaled = Target(feature, centre=column.centre, unit=column.unit)
+        yield number_trait(scaled, "mean", means, spread, 1 - missing)
     elif present[0]:
         for category, shares in zip(feature.categories, averages, strict=False):
-            yield share_trait(feature, "share", shares, category)
+            yield share_trait(feature, "share", shares, 1 - missing, category)
         if averages[-2, 0]:
-            yield share_trait(feature, "other", averages[-2])
+            yield share_trait(feature, "other", averages[-2], 1 - missing)
     if missing[0] > 0:
         yield share_trait(feature, "missing", missing)

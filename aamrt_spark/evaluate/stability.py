@@ -93,6 +93,8 @@ def _refit_settings(fit: Fit) -> Settings:
         },
         weights=keep_used(settings.weights),
         scale=keep_used(settings.scale),
+        placeholders={f.name: f.placeholders for f in fit.columns if settings.clusters} or None,
+        min_clusters=None,
         min_leaf_size=smallest / fit.tree.nodes[ROOT].size if smallest > 1 else smallest,
         alpha=None,
         row_weights=None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.model.fit import Effort, Fit, SizeChoice
@@ -17,6 +18,7 @@ from aamrt_spark.tree.training import TrainingData
 
 _GAIN_SAMPLE_CELLS = 400_000
 _MIN_GAIN_SAMPLE_ROWS = 5000
+_ROWS_FOR_NAMES = 20_000
 
 
 def build_fit(
@@ -43,7 +45,29 @@ def build_fit(
         settings=settings.recorded(),
         task=selection.task,
         sampled_missing=selection.missing_shares,
+        decisions=selection.decisions,
+        sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
+
+
+def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[float, ...]]:
+    block, criterion = _thinned(data.block, _ROWS_FOR_NAMES), data.rows.criterion
+    encoding = criterion.encoding
+    first = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
+    present = criterion.present(block.values)[:, first] * block.row_weights[:, None]
+    means = criterion.means(tree.moments[ROOT].sums)[first]
+    above = present * (block.values[:, 1 + first] > means + 1e-9)
+    return {
+        node: tuple(
+            (above[rows].sum(axis=0) / present[rows].sum(axis=0).clip(1e-300)).round(3).tolist()
+        )
+        for node, rows in sorted(block.route(tree.cuts).items())
+        if len(rows)
+    }
+
+
+def _thinned(block: Block, n_rows: float) -> Block:
+    return block.take(np.arange(0, len(block), math.ceil(len(block) / n_rows)))
 
 
 def _gain_by_feature(tree: BinnedTree, data: TrainingData) -> dict[int, np.ndarray]:
@@ -53,10 +77,7 @@ def _gain_by_feature(tree: BinnedTree, data: TrainingData) -> dict[int, np.ndarr
     """
     gain_by_feature, block = dict(tree.gain_by_feature), data.block
     if unknown := [node for node in tree.cuts if node not in gain_by_feature]:
-        step = math.ceil(
-            len(block) / max(_MIN_GAIN_SAMPLE_ROWS, _GAIN_SAMPLE_CELLS / len(block.bins))
-        )
-        block = block.take(np.arange(0, len(block), step))
+        block = _thinned(block, max(_MIN_GAIN_SAMPLE_ROWS, _GAIN_SAMPLE_CELLS / len(block.bins)))
         at_node = block.route(tree.cuts)
         for node in unknown:
             histogram = bin_sums(block, at_node[node], block.histogram_values[at_node[node]])

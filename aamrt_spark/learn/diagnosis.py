@@ -46,7 +46,7 @@ def constant_columns(criterion: SquaredError, root_error: float, settings: Setti
     return [f"Ignored {listing(names)}: it has at most one value."] if names and root_error else []
 
 
-def outliers(tree: BinnedTree, sample: RowsInMemory) -> list[str]:
+def outliers(tree: BinnedTree, sample: RowsInMemory, settings: Settings) -> list[str]:
     """A warning if the smallest leaves, or the sample's furthest rows, hold much of the error."""
     criterion, root = sample.criterion, tree.moments[ROOT]
     total, centre = criterion.error(root), criterion.means(root.sums)
@@ -73,6 +73,8 @@ def outliers(tree: BinnedTree, sample: RowsInMemory) -> list[str]:
         if culprits[0].is_nominal
         else "use scale='rank' or scale='log', or filter them out"
     )
+    if not settings.prepare:
+        remedy = f"use Segmenter (`aamrt segment`), which limits their pull. Or {remedy}"
     return [
         f"A few outliers dominate this fit: {_OUTLIER_ROW_SHARE:.0%} of the rows or fewer hold "
         f"{by_target.sum():.0%} of the variation, most of all in "

@@ -19,6 +19,7 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
+from aamrt_spark.prepare.preparation import prepared
 from aamrt_spark.prepare.selection import Selection, candidate_columns, select
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -75,7 +76,7 @@ def _on_rows(
         if backend.pays_to_cache(names) if settings.cache is None else settings.cache:
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = select(backend, settings)
+        selection = prepared(select(backend, settings))
         if selection.complete:
             backend = LocalBackend(selection.sample)
 

@@ -1,10 +1,10 @@
-"""A `pyspark.ml` Pipeline stage that can replace `KMeans`.
+"""`pyspark.ml` Pipeline stages that can replace `KMeans`.
 
 A saved stage records its class by module and name, so these stay where they are.
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from aamrt_spark.ml.vectors import element_names, unpacked
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
 
-__all__ = ["AAMRT", "AAMRTModel"]
+__all__ = ["AAMRT", "AAMRTModel", "Segmenter"]
 
 
 class Summary(NamedTuple):
@@ -48,14 +48,19 @@ class AAMRTModel(Stage, SparkModel):
         return Summary(model.n_clusters, model.cluster_sizes, model.error)
 
     def clusterCenters(self) -> list[np.ndarray]:
-        """Each cluster's means, in the order of the input. A column that was left out has NaN."""
+        """Each cluster's means, in the order of the input. A column that was left out has NaN.
+
+        For a column that was eased, it is the eased mean, turned back into the column's units.
+        """
         fit = self.model._fit
-        if any(t.is_transformed or t.feature.kind != "quantitative" for t in fit.targets):
+        if any(t.scale in ("log", "rank") or t.feature.kind != "quantitative" for t in fit.targets):
             raise AamrtError(
                 "Centres need plain numbers, not logs, ranks or text. Use model.profile."
             )
-        centres, units = np.array([(target.centre, target.unit) for target in fit.targets]).T
-        means = [centres + units * node.mean for node in cluster_nodes(fit.tree, fit.targets)]
+        channels = np.array([node.mean for node in cluster_nodes(fit.tree, fit.targets)]).T
+        means = np.column_stack(
+            [t.own_units(c) for t, c in zip(fit.targets, channels, strict=True)]
+        )
         table = pd.DataFrame(means, columns=[name.casefold() for name in fit.target_positions])
         return list(table.reindex(columns=[name.casefold() for name in self._inputs]).to_numpy())
 
@@ -87,6 +92,8 @@ class AAMRTModel(Stage, SparkModel):
 class AAMRT(Stage, Estimator[AAMRTModel]):
     """Clusters `inputCols` as they are or, without them, the vectors in `featuresCol`."""
 
+    _ESTIMATOR: ClassVar[type[aamrt_spark.AAMRT]] = aamrt_spark.AAMRT
+
     def _fit(self, dataset: DataFrame) -> AAMRTModel:
         settings = self._settings()
         names: list[str] = []
@@ -99,8 +106,14 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
                 weights = {settings["row_weights"]: column}
             dataset = unpacked(dataset, self.getFeaturesCol(), names, weights)
             settings["features"] = names
-        model = aamrt_spark.AAMRT(**settings).fit(dataset)
+        model = self._ESTIMATOR(**settings).fit(dataset)
         return self._copyValues(AAMRTModel(document=model.to_json(), elements=names))
+
+
+class Segmenter(AAMRT):
+    """The stage with the defaults of `aamrt_spark.Segmenter`. It fits an `AAMRTModel`."""
+
+    _ESTIMATOR = aamrt_spark.Segmenter
 
 
 @lru_cache(maxsize=8)

@@ -54,7 +54,13 @@ class Column:
 
     @cached_property
     def missing(self) -> np.ndarray:
-        """True for NULL and for NaN."""
+        """True for NULL, for NaN and for the feature's placeholders."""
+        if self.feature.placeholders:
+            return self._is_null | (self.codes(self.feature.placeholders) >= 0)
+        return self._is_null
+
+    @cached_property
+    def _is_null(self) -> np.ndarray:
         if self.is_float:
             return np.isnan(self.keys)
         if self.array.null_count == 0:
@@ -70,7 +76,7 @@ class Column:
         return self.array.cast(pa.float64(), safe=False).fill_null(0).to_numpy()
 
     def codes(self, categories: Sequence[Value]) -> np.ndarray:
-        """Each row's position in `categories`; -1 for any other value and for a missing one."""
+        """Each row's position in `categories`; -1 for any other value, NULL and NaN."""
         if self.feature.type in ("string", "boolean"):
             known = pa.array(categories, self.array.type)
             return pc.index_in(self.array, value_set=known).fill_null(-1).to_numpy()
@@ -81,7 +87,7 @@ class Column:
         known = self.floor_keys([categories[i] for i in exact])
         order = np.argsort(known)
         at = order[np.minimum(np.searchsorted(known[order], self.keys), len(known) - 1)]
-        return np.where((known[at] == self.keys) & ~self.missing, np.array(exact)[at], -1)
+        return np.where((known[at] == self.keys) & ~self._is_null, np.array(exact)[at], -1)
 
     def at_most(self, threshold: Value, rows: np.ndarray) -> np.ndarray:
         """Whether each of `rows` is <= threshold; arbitrary for a missing row."""

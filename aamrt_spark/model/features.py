@@ -25,12 +25,16 @@ TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
 
 @dataclass(frozen=True)
 class Feature:
-    """`categories` holds an ordinal's levels in order, or a nominal's unpooled categories."""
+    """`categories` holds an ordinal's levels in order, or a nominal's unpooled categories.
+
+    `placeholders` are values, such as -999, that count as missing wherever the column is read.
+    """
 
     name: str
     type: ColumnType
     kind: Kind = "quantitative"
     categories: tuple[Value, ...] = ()
+    placeholders: tuple[Value, ...] = ()
 
     def check_type(self, found: ColumnType | None, shown: object) -> None:
         """Refuse a type of another family.

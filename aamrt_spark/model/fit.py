@@ -74,7 +74,8 @@ class Lineage:
 class Fit:
     """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
 
-    With an ensemble that predicts, `tree` is the root alone.
+    With an ensemble that predicts, `tree` is the root alone. `sampled_above` has, by node and
+    then by target, the share of the sampled values that lie above the mean of all rows.
     """
 
     features: tuple[Feature, ...]
@@ -90,6 +91,8 @@ class Fit:
     ensemble: Ensemble | None = None
     lineage: Lineage | None = None
     sampled_missing: tuple[float, ...] = ()  # each feature's share of missing values in the sample
+    decisions: tuple[str, ...] = ()  # how columns were prepared, a line each
+    sampled_above: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
 
     @property
     def named(self) -> dict[int, str]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, find_columns
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value, find_columns
 from aamrt_spark.model.tree import ROOT, CategorySplit, Split, Tree
 
 
@@ -75,12 +75,15 @@ def leaf_of_row(tree: Tree, row: Mapping[str, Any]) -> int:
 
 
 def _value_goes_left(split: Split, value: Any) -> bool:
-    if value is None:
+    if value is None or _is_among(value, split.feature.placeholders):
         return split.missing_goes_left
     if isinstance(split, CategorySplit):
-        listed = any(value == _coerce_like(value, category) for category in split.categories)
-        return listed != split.missing_goes_left
+        return _is_among(value, split.categories) != split.missing_goes_left
     return split.threshold is None or value <= _coerce_like(value, split.threshold)
+
+
+def _is_among(value: Any, constants: tuple[Value, ...]) -> bool:
+    return any(value == _coerce_like(value, constant) for constant in constants)
 
 
 def _coerce_like(value: Any, constant: Any) -> Any:

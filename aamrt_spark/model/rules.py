@@ -10,12 +10,22 @@ from aamrt_spark.model.tree import ROOT, CategorySplit, Split, Tree
 
 @dataclass(frozen=True)
 class Between:
-    """`above < x <= at_most`, where None is no bound. NULL and NaN pass only if `or_missing`."""
+    """`above < x <= at_most`, where None is no bound. Missing rows pass only if `or_missing`."""
 
     feature: Feature
     above: Value | None
     at_most: Value | None
     or_missing: bool
+
+    @property
+    def exceptions(self) -> tuple[Value, ...]:
+        """The placeholders that the bounds alone would treat otherwise than missing rows."""
+
+        def is_within(value: Any) -> bool:
+            is_above = self.above is None or value > self.above
+            return is_above and (self.at_most is None or value <= self.at_most)
+
+        return tuple(p for p in self.feature.placeholders if is_within(p) != self.or_missing)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,28 @@ import numpy as np
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 
-Scale = Literal["standard", "robust", "range", "log", "rank", "none"]
+Scale = Literal["auto", "standard", "robust", "range", "log", "rank", "none"]
+
+
+@dataclass(frozen=True)
+class Easing:
+    """What the "auto" scale does to a number before it is standardised.
+
+    It is clipped to `low` and `high`. Unless `width` is 0 it then becomes
+    `asinh((x - origin) / width)`, which is straight near the origin and a logarithm far from it.
+    """
+
+    low: float
+    high: float
+    origin: float = 0.0
+    width: float = 0.0
+
+    def apply(self, numbers: np.ndarray) -> np.ndarray:
+        clipped = np.clip(numbers, self.low, self.high)
+        return np.arcsinh((clipped - self.origin) / self.width) if self.width else clipped
+
+    def invert(self, eased: np.ndarray) -> np.ndarray:
+        return self.origin + self.width * np.sinh(eased) if self.width else eased
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,7 @@ class Target:
     knots: tuple[float, ...] = ()
     ranks: tuple[float, ...] = ()
     pooled: bool = False
+    easing: Easing | None = None
 
     @property
     def is_nominal(self) -> bool:
@@ -44,7 +66,7 @@ class Target:
     @property
     def is_transformed(self) -> bool:
         """Whether the scale is nonlinear, so the channel's mean does not give the column's."""
-        return self.scale in ("log", "rank") and not self.is_nominal
+        return (self.scale in ("log", "rank") or self.easing is not None) and not self.is_nominal
 
     @property
     def n_channels(self) -> int:
@@ -57,9 +79,20 @@ class Target:
             numbers = (column.codes(levels) + 0.5) / len(levels)
         else:
             numbers = column.numbers
+        if self.easing:
+            return self.easing.apply(numbers)
         if self.scale == "log":
             return np.sign(numbers) * np.log1p(np.abs(numbers))
         return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
+
+    def own_units(self, channel: np.ndarray) -> np.ndarray:
+        """Values of a number's channel, turned back into the column's."""
+        numbers = shifted(self.centre, self.unit, channel)
+        if self.easing:
+            return self.easing.invert(numbers)
+        if self.scale == "log":
+            return np.sign(numbers) * np.expm1(np.abs(numbers))
+        return np.interp(numbers, self.ranks, self.knots) if self.knots else numbers
 
     def write_channels(self, column: Column, out: np.ndarray) -> None:
         """Fill `out`, of shape (n_channels, rows). A missing row gets zeros."""
@@ -85,6 +118,11 @@ class Target:
         untransformed = not self.is_transformed and self.feature.kind == "quantitative"
         is_integer = untransformed and column.keys.dtype.kind in "iu" and column.scale == 0
         return is_integer and abs(self.centre) > 2**52
+
+
+def shifted(centre: float, unit: float, offsets: np.ndarray) -> np.ndarray:
+    """`centre + unit * offsets`, computed in halves so that it cannot overflow on the way."""
+    return 2 * (centre / 2 + unit / 2 * offsets)
 
 
 def target_of_channel(targets: Sequence[Target]) -> np.ndarray:

@@ -37,7 +37,9 @@ def assign_kind(
     feature = column.feature
     levels = (settings.ordinal or {}).get(feature.name, declared)
     if levels and feature.name not in settings.nominal:
-        feature = replace(feature, kind="ordinal", categories=_levels(column, levels))
+        typed = in_own_type(column, levels, "ordinal levels")
+        levels = tuple(level for level in typed if level not in feature.placeholders)
+        feature = replace(feature, kind="ordinal", categories=levels)
     elif feature.type in ("string", "boolean") or feature.name in settings.nominal:
         categories = _most_common(column, weights, settings.max_categories)
         feature = replace(feature, kind="nominal", categories=categories)
@@ -63,14 +65,17 @@ def _values(column: Column) -> list[Value]:
     return [value_of_key(key, column.feature, column.scale) for key in column.unpack(column.keys)]
 
 
-def _levels(column: Column, levels: Sequence[Value]) -> tuple[Value, ...]:
-    """Levels in the column's own type, since a flag or a YAML file may spell them as text."""
+def in_own_type(column: Column, values: Sequence[Value], noun: str) -> tuple[Value, ...]:
+    """A setting's values in the column's type, since a flag or YAML may spell them as text."""
     kind = pa.float32() if column.feature.type == "float32" else column.array.type
+    if pa.types.is_timestamp(kind):  # a time without a zone counts as UTC
+        has_zone = any(re.search(r"(Z|[+-]\d\d:\d\d)$", str(value)) for value in values)
+        kind = pa.timestamp("us", "UTC" if has_zone else None)
     try:
-        array = pa.array(levels).cast(kind)
+        array = pa.array(list(map(str, values)) if pa.types.is_decimal(kind) else values).cast(kind)
     except (pa.ArrowException, TypeError, OverflowError):
         raise AamrtError(
-            f"The ordinal levels {listing(levels)} are not all values of column "
+            f"The {noun} {listing(values)} are not all values of column "
             f"{column.feature.name!r}, which is {column.feature.type}. List its own values."
         ) from None
     return tuple(_values(Column(column.feature, array)))

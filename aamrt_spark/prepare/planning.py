@@ -116,15 +116,19 @@ def _targets(
     columns: list[Column], selection: Selection, row_weights: np.ndarray | None
 ) -> Iterator[Target]:
     settings = selection.settings
+    weights = {**selection.weights, **(settings.weights or {})}
     knows_categories = selection.complete or settings.predicts
     for column in columns:
         name = column.feature.name
-        scale, weight = settings.scale_of(name), (settings.weights or {}).get(name, 1.0)
+        scale, weight = settings.scale_of(name), weights.get(name, 1.0)
         if selection.task == "classification":
             scale, weight = "none", 1.0
-        target = sampled_target(column, scale, weight, knows_categories, row_weights)
+        target = Target(column.feature, scale, weight, easing=selection.easings.get(name))
+        target = sampled_target(target, column, knows_categories, row_weights)
         if target.is_transformed and settings.predicts:  # a copy in its own units, to predict
-            yield sampled_target(column, "none", 0.0, knows_categories, row_weights)
+            yield sampled_target(
+                Target(column.feature, "none", 0.0), column, knows_categories, row_weights
+            )
         yield target
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.quantiles import median, quartile_range, value_counts
 from aamrt_spark.settings import Settings
@@ -25,9 +25,9 @@ _WIDEST_EXPONENT = 1000  # a unit and its inverse both stay finite
 
 
 def sampled_target(
-    column: Column, scale: Scale, weight: float, complete: bool, row_weights: np.ndarray | None
+    target: Target, column: Column, complete: bool, row_weights: np.ndarray | None
 ) -> Target:
-    target = Target(column.feature, scale, weight)
+    """The target with all that the sample settles."""
     if target.is_nominal:
         unlisted = (column.codes(column.feature.categories) < 0) & ~column.missing
         return replace(target, pooled=not complete or bool(unlisted.any()))
@@ -35,7 +35,7 @@ def sampled_target(
     if len(numbers) == 0:
         return target
     weights = None if row_weights is None else row_weights[~column.missing]
-    if scale == "rank":
+    if target.scale == "rank":
         target = _with_rank_knots(target, *value_counts(numbers, weights))
         numbers = target.transformed(column)[~column.missing]
     centre = median(numbers, weights)
@@ -107,6 +107,9 @@ def _factor(
         numbers = sample.values[rows, 1 + channel]
         spread = quartile_range(numbers, sample.row_weights[rows]) if len(numbers) else 0
         return 1 / (spread**2 or variance)  # a mostly constant column has an IQR of 0
+    if target.scale == "auto" and not target.easing:  # a flag counts alike as 0/1 and as yes/no
+        n_values = len(np.unique(sample.values[_has_value(sample, target), 1 + channel]))
+        return (NOMINAL_VARIANCE if n_values == 2 else 1) / variance
     return 1 / variance
 
 

@@ -1,7 +1,7 @@
 """Which columns a fit uses, and as what. Runs on the driver, on the sample."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Task
+from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.kinds import (
     CONSTANT,
     assign_kind,
@@ -24,6 +25,7 @@ from aamrt_spark.prepare.kinds import (
     why_identifying,
     why_uninformative,
 )
+from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.roles import Roles, assign_roles, columns_set_aside
 from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
@@ -35,7 +37,11 @@ MAX_COLUMNS = 5000
 
 @dataclass(frozen=True)
 class Selection:
-    """`settings` spells columns as the table does. A `complete` sample holds every row, sorted."""
+    """`settings` spells columns as the table does. A `complete` sample holds every row, sorted.
+
+    The last fields are what preparing the columns decided. `minor` columns have so little weight
+    that they are no evidence of clusters.
+    """
 
     features: tuple[Feature, ...]
     settings: Settings
@@ -44,6 +50,10 @@ class Selection:
     roles: Roles
     notes: tuple[str, ...]
     missing_shares: tuple[float, ...]  # of each feature, in the sample
+    decisions: tuple[str, ...] = ()
+    easings: Mapping[str, Easing] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    minor: frozenset[str] = frozenset()
 
     @property
     def targets(self) -> tuple[Feature, ...]:
@@ -80,6 +90,7 @@ def select(backend: Backend, settings: Settings) -> Selection:
     settings = _resolve_column_names(settings, backend.names)
     aside = columns_set_aside(backend, settings)
     requested = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
+    requested |= set(settings.weights or ()) if settings.prepare else set()
     types = {name: backend.type_of(name) for name in candidate_columns(backend, settings)}
     unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
@@ -103,7 +114,8 @@ def select(backend: Backend, settings: Settings) -> Selection:
     columns, notes = [], list(roles.notes)
     for feature in usable:
         array = sample.column(feature.name)
-        column = assign_kind(Column(feature, array), settings, declared_levels(array), weights)
+        column = with_placeholders(Column(feature, array), settings, weights)
+        column = assign_kind(column, settings, declared_levels(array), weights)
         refuse_infinity(column)
         columns.append(column)
         clause = "" if feature.name in settings.nominal else numbers_as_text(column)
@@ -128,12 +140,12 @@ def select(backend: Backend, settings: Settings) -> Selection:
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
     missing = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
-    notes = [
-        *_left_out_warnings(left_out),
-        *notes,
-        *(note for f in features for note in lookalikes(f)),
-    ]
-    return Selection(features, settings, sample, complete, roles, tuple(notes), missing)
+    notes += [note for feature in features for note in lookalikes(feature)]
+    omissions = _left_out_warnings(left_out)
+    decisions, notes = (omissions, notes) if settings.prepare else ([], omissions + notes)
+    return Selection(
+        features, settings, sample, complete, roles, tuple(notes), missing, tuple(decisions)
+    )
 
 
 def _by_position(table: pa.Table) -> pa.Table:
@@ -147,7 +159,7 @@ def _ascending(n_columns: int) -> list[tuple[str, str]]:
 
 def _resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
     changes: dict[str, Any] = {}
-    for name in (*NAME_LISTS, *NAMES, "ordinal", "weights", "scale"):
+    for name in (*NAME_LISTS, *NAMES, "ordinal", "weights", "scale", "placeholders"):
         value = getattr(settings, name)
         if isinstance(value, dict):
             changes[name] = dict(zip(find_columns(value, available), value.values(), strict=True))

@@ -1,47 +1,58 @@
-"""Suggested names, such as "high balance, few purchases", from what sets each cluster apart."""
+"""Suggested names, such as "high balance, few purchases". Each phrase is true of most rows."""
 
-import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, groupby
 
 from aamrt_spark.model.clusters import cluster_nodes
-from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.rules import Between, standalone_rule
+from aamrt_spark.model.rules import Among, Between, Condition, IsMissing, standalone_rule
 from aamrt_spark.model.tree import ROOT
-from aamrt_spark.report.traits import Trait, traits_of_fit
+from aamrt_spark.report import phrases
+from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
 
 ALL_ROWS = "all rows"
 _MIN_CONTRAST = 0.4  # standard deviations from the other clusters
 _EXTREME = 3.0
-_RULE_WEIGHT = 2.0  # how much more a column counts if it defines the cluster
-_LONGEST_WORDS = 40
+_MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
+_CLEAR_MAJORITY = 0.7
+_NEARLY_ALL = 0.9
+_MOST_FROM_THE_RULE = 3
+_USUAL_PHRASES = 2
+_FEW_CATEGORIES = 3
+
+
+@dataclass(frozen=True)
+class _Phrase:
+    column: str
+    text: str
+    strength: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Options:
+    """For one cluster: its usual name, phrases that may be added, and its rule spelled out."""
+
+    usual: list[_Phrase]
+    spare: list[_Phrase]
+    exact: list[_Phrase]
 
 
 def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
     """One per cluster. They differ from each other, and from those `taken`."""
-    ids = fit.tree.cluster_ids
-    if len(ids) == 1 and ALL_ROWS not in taken:
-        return (ALL_ROWS,)
-    by_column = [list(same) for _, same in groupby(traits_of_fit(fit), lambda t: t.feature)]
-    sizes = [node.size for node in cluster_nodes(fit.tree, fit.targets)]
-    phrases = [
-        _phrases(fit, by_column, position, size, fit.tree.members[cluster])
-        for position, (cluster, size) in enumerate(zip(ids, sizes, strict=True))
-    ]
-    names = [", ".join(own[:2]) or "typical" for own in phrases]
-    said = Counter((name, p) for name, own in zip(names, phrases, strict=True) for p in own[2:])
-    longer = [
-        ", ".join([name, *sorted(own[2:], key=lambda phrase: said[name, phrase])[:1]])
-        for name, own in zip(names, phrases, strict=True)
-    ]
-    numbered = [f"{name} ({cluster})" for name, cluster in zip(names, ids, strict=True)]
-    for others in (longer, numbered):
-        counts, pairs = Counter(names), zip(names, others, strict=True)
-        names = [other if counts[name] > 1 or name in taken else name for name, other in pairs]
+    names: list[str] = []
+    for chosen in _choose(fit, taken):
+        # Only clusters of many small rules can still be alike.
+        candidates = (_joined(chosen) + (f", group {n}" if n > 1 else "") for n in count(1))
+        names.append(next(name for name in candidates if name not in names and name not in taken))
     return tuple(names)
+
+
+def named_columns(fit: Fit) -> list[list[str]]:
+    """For each cluster, the columns that its suggested name speaks of."""
+    return [[phrase.column for phrase in chosen] for chosen in _choose(fit, ())]
 
 
 def with_inherited_names(fit: Fit, inherited: Mapping[int, str], taken: Container[str]) -> Fit:
@@ -49,74 +60,157 @@ def with_inherited_names(fit: Fit, inherited: Mapping[int, str], taken: Containe
     return replace(fit, names=tuple(inherited.get(cluster, name) for cluster, name in suggested))
 
 
-def _phrases(
-    fit: Fit,
-    by_column: Sequence[Sequence[Trait]],
-    position: int,
-    size: float,
-    leaves: Sequence[int],
-) -> list[str]:
-    """Phrases that describe a cluster, the most distinctive first."""
-    largest = max(leaves, key=lambda leaf: fit.tree.nodes[leaf].size)
-    tests = {c.feature.name: c for c in standalone_rule(fit.tree, largest).conditions}
-    # A large cluster is near the mean of all rows because it dominates that mean.
-    of_others = max(1 - size / fit.tree.nodes[ROOT].size, 1e-9)
-    scored = []
-    for traits in by_column:
-        feature = traits[0].feature
-        test = tests.get(feature.name)
-        contrast, phrase = max(_phrase(trait, traits, position) for trait in traits)
-        is_band = isinstance(test, Between) and None not in (test.above, test.at_most)
-        if is_band and contrast < 1 and feature.type not in TIME_TYPES:
-            scored.append(
-                (_RULE_WEIGHT * _MIN_CONTRAST, f"mid {_words(feature.name)}", feature.name)
-            )
-        elif contrast / of_others >= _MIN_CONTRAST:
-            scored.append(
-                (contrast / of_others * (_RULE_WEIGHT if test else 1), phrase, feature.name)
-            )
-    phrases: list[str] = []
-    said: set[str] = set()
-    for _, phrase, column in sorted(scored, key=lambda each: -round(each[0], 6)):
-        # Columns whose names share a word mostly say the same thing.
-        words = set(re.findall(r"[^\W\d]{4,}", _words(column).lower()))
-        if column in tests or said.isdisjoint(words):
-            phrases.append(phrase)
-            said |= words
-    return phrases
+def _joined(chosen: Sequence[_Phrase]) -> str:
+    return ", ".join(phrase.text for phrase in chosen) or "mixed"
 
 
-def _phrase(trait: Trait, of_column: Sequence[Trait], position: int) -> tuple[float, str]:
-    """The cluster's standardised difference from all rows (0 if misleading), and its phrase."""
-    name, contrast = _words(trait.feature.name), float(trait.contrasts[position])
-    value = trait.values[position]
-    if trait.statistic == "missing":
-        return contrast * (value > 0.5), f"{name} missing"
-    if isinstance(trait.category, bool):
-        return contrast * (value > 0.6), name if trait.category else f"not {name}"
-    if trait.category is not None:
-        category = _text(str(trait.category)) or "blank"
-        if contrast < 0:
-            has_more_than_two = sum(other.category is not None for other in of_column) > 2
-            return -contrast / 2 * (value < 0.02 and has_more_than_two), f"{name} not {category}"
-        return contrast * (value > 0.6), f"{name} {category}"
-    if trait.feature.kind == "ordinal":
-        return abs(contrast), f"{name} {_text(str(trait.value(value)))}"
-    if trait.feature.type in TIME_TYPES:
-        words = ("early", "recent")
-    elif trait.feature.type == "integer" and re.search("[^su]s$", name):
-        words = ("few", "many")
-    else:
-        words = ("low", "high")
-    return abs(contrast), f"{'very ' * (abs(contrast) > _EXTREME)}{words[contrast > 0]} {name}"
+def _choose(fit: Fit, taken: Container[str]) -> list[list[_Phrase]]:
+    """Clusters whose names would be alike get one more phrase, or else their rules."""
+    if fit.tree.n_clusters == 1:
+        return [[_Phrase("", ALL_ROWS)]]
+    by_column = {f.name: list(same) for f, same in groupby(traits_of_fit(fit), lambda t: t.feature)}
+    sizes = [node.size for node in cluster_nodes(fit.tree, fit.targets)]
+    options = [_Cluster(fit, by_column, at, size).options() for at, size in enumerate(sizes)]
+
+    def key(chosen: Sequence[_Phrase]) -> frozenset[str]:
+        return frozenset(phrase.text for phrase in chosen)
+
+    said = Counter((key(o.usual), phrase.text) for o in options for phrase in o.spare)
+    longer = [
+        [*o.usual, *[p for p in o.spare if said[key(o.usual), p.text] == 1][:1]] for o in options
+    ]
+    names = [o.usual for o in options]
+    exact = [o.exact or o.usual for o in options]
+    for others in (longer, exact):
+        counts = Counter(map(key, names))
+        names = [
+            other if counts[key(name)] > 1 or _joined(name) in taken else name
+            for name, other in zip(names, others, strict=True)
+        ]
+    return names
 
 
-def _words(column: str) -> str:
-    # A spreadsheet would take a name that begins with a sign for a formula.
-    words = _text(column.replace("_", " ")).lstrip("=+-@ ") or "column"
-    return words.lower() if words.isupper() or words.istitle() else words
+class _Cluster:
+    def __init__(
+        self, fit: Fit, by_column: Mapping[str, list[Trait]], position: int, size: float
+    ) -> None:
+        tree = fit.tree
+        self._fit, self._by_column, self._position, self._size = fit, by_column, position, size
+        self._leaves = tree.members[tree.cluster_ids[position]]
+        self._main = max(self._leaves, key=lambda leaf: tree.nodes[leaf].size)
+        self._tests = {c.feature.name: c for c in standalone_rule(tree, self._main).conditions}
+        # A large cluster is near the mean of all rows because it dominates that mean.
+        self._of_others = max(1 - size / tree.nodes[ROOT].size, 1e-9)
+
+    def options(self) -> _Options:
+        exact = [phrase for test in self._tests.values() if (phrase := self._exact(test))]
+        found = [phrase for name in self._by_column if (phrase := self._phrase(name))]
+        found.sort(key=lambda phrase: -round(phrase.strength, 6))
+        tested = [phrase for phrase in found if phrase.column in self._tests]
+        usual = tested[:_MOST_FROM_THE_RULE]
+        others = list(_new_subjects(usual, [p for p in found if p.column not in self._tests]))
+        weak = [p for p in exact if p.column not in {phrase.column for phrase in tested}]
+        # The last test tells a leaf from its sibling, so it is always worth saying.
+        last = self._fit.tree.splits[self._main // 2].feature.name
+        if isinstance(self._tests[last], Between) and last not in {p.column for p in usual}:
+            of_last = [phrase for phrase in (*tested, *weak) if phrase.column == last]
+            usual = usual[: _MOST_FROM_THE_RULE - len(of_last)] + of_last
+        usual.sort(key=lambda phrase: [*self._tests].index(phrase.column))
+        n_more = max(0, _USUAL_PHRASES - len(usual))
+        usual = usual + others[:n_more] or exact[:_MOST_FROM_THE_RULE]
+        spare = [*tested[_MOST_FROM_THE_RULE:], *others[n_more:], *weak]
+        return _Options(usual, [phrase for phrase in spare if phrase not in usual], exact)
+
+    def _holds_for_most(self, test: Condition) -> bool:
+        """Whether most of the cluster's rows pass its main rule's test, and have a value."""
+        fit, node = self._fit, self._fit.tree.nodes[self._main]
+        lets_in_missing = (
+            test.negated if isinstance(test, Among) else getattr(test, "or_missing", 0)
+        )
+        position = fit.target_positions.get(test.feature.name)
+        if lets_in_missing and position is not None:
+            return node.present[position] > MOST * self._size
+        lacking = fit.missing_shares.get(test.feature.name, 0) * fit.tree.nodes[ROOT].size
+        return node.size - bool(lets_in_missing) * lacking > MOST * self._size
+
+    def _exact(self, test: Condition) -> _Phrase | None:
+        feature = test.feature
+        if not self._holds_for_most(test):
+            return None
+        if isinstance(test, IsMissing):
+            return _Phrase(feature.name, phrases.missing(feature))
+        if isinstance(test, Between):
+            return _Phrase(feature.name, phrases.bounds(test))
+        if len(test.categories) == 1 and not test.negated:
+            return _Phrase(feature.name, phrases.category(feature, test.categories[0]))
+        return _Phrase(feature.name, phrases.categories(feature, test.categories, test.negated))
+
+    def _phrase(self, column: str) -> _Phrase | None:
+        """The column's most distinctive phrase, unless none says much."""
+        traits, test = self._by_column[column], self._tests.get(column)
+        test = test if test and self._holds_for_most(test) else None
+        strength, text = max(self._describe(trait, test) for trait in traits)
+        if strength / self._of_others >= (_MIN_TESTED_CONTRAST if test else _MIN_CONTRAST):
+            return _Phrase(column, text, strength / self._of_others)
+        if isinstance(test, Among) and not test.negated and len(test.categories) <= _FEW_CATEGORIES:
+            exact = self._exact(test)
+            is_telling = len(test.categories) == 1 or len(traits) > 2 * _FEW_CATEGORIES
+            return replace(exact, strength=_MIN_CONTRAST) if exact and is_telling else None
+        return None
+
+    def _describe(self, trait: Trait, test: Condition | None) -> tuple[float, str]:
+        """The standardised difference from all rows, 0 if the phrase would mislead."""
+        feature, at = trait.feature, self._position
+        contrast, value, present = float(trait.contrasts[at]), trait.values[at], trait.present[at]
+        if trait.statistic == "missing":
+            return contrast * (value > MOST), phrases.missing(feature)
+        if not trait.describes(at):
+            return 0.0, ""
+        if trait.category is not None:
+            holds = value * present > (_NEARLY_ALL if test else _CLEAR_MAJORITY)
+            return contrast * holds, phrases.category(feature, trait.category)
+        if trait.is_flag:
+            holds = (value if contrast > 0 else 1 - value) * present > _CLEAR_MAJORITY
+            return abs(contrast) * holds, phrases.flag(feature, contrast > 0)
+        if isinstance(test, Between) and feature.type not in TIME_TYPES:
+            if test.at_most is not None and abs(value) <= 1e-9 * abs(trait.overall):
+                return abs(contrast), phrases.with_word("no", feature)
+            if test.above == 0 and test.at_most is None and self._others_have_none(trait):
+                return abs(contrast), phrases.with_word("with", feature)
+            if None not in (test.above, test.at_most) and abs(contrast) < 1:
+                return _MIN_CONTRAST, phrases.with_word("moderate", feature)
+        strength = abs(contrast) * self._lies_mostly(feature, contrast > 0, present)
+        if isinstance(test, Among) and not test.negated and len(test.categories) == 1:  # a level
+            return abs(contrast), phrases.category(feature, test.categories[0])
+        if isinstance(test, Between) and (test.above if contrast > 0 else test.at_most) is None:
+            return 0.0, ""  # "high" would jar with a rule that has only an upper bound
+        level = phrases.level(feature, contrast > 0, trait.overall)
+        return strength, "very " * (abs(contrast) > _EXTREME) + level
+
+    def _others_have_none(self, trait: Trait) -> bool:
+        return bool((abs(trait.values) <= 1e-9 * abs(trait.overall)).any())
+
+    def _lies_mostly(self, feature: Feature, is_above: bool, present: float) -> bool:
+        """A few far values can move a mean, so most sampled rows must lie on its side too."""
+        fit, position = self._fit, self._fit.target_positions[feature.name]
+        sampled = [leaf for leaf in self._leaves if leaf in fit.sampled_above]
+        weights = [fit.tree.nodes[leaf].present[position] for leaf in sampled]
+        if not sum(weights):
+            return True
+        shares = (fit.sampled_above[leaf][position] for leaf in sampled)
+        above = sum(w * share for w, share in zip(weights, shares, strict=True)) / sum(weights)
+        return (above if is_above else 1 - above) * present > MOST
 
 
-def _text(text: str) -> str:
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return text if len(text) <= _LONGEST_WORDS else text[: _LONGEST_WORDS - 3] + "..."
+def _new_subjects(said: Sequence[_Phrase], others: Sequence[_Phrase]) -> Iterator[_Phrase]:
+    """Phrases that share a long word mostly say the same thing."""
+
+    def subject(phrase: _Phrase) -> set[str]:
+        spelled = [*phrases.words(phrase.column), *phrase.text.partition(":")[2].split()]
+        return {word.lower() for word in spelled if len(word) > 3 and word.isalpha()}
+
+    seen = set().union(*map(subject, said))
+    for phrase in others:
+        if seen.isdisjoint(subject(phrase)):
+            seen |= subject(phrase)
+            yield phrase

@@ -38,7 +38,7 @@ class _Image:
 
 
 def cluster_report(fit: Fit, data: ReportData | None) -> str:
-    traits = data.profile.traits if data else traits_of_fit(fit)
+    traits = data.traits if data else traits_of_fit(fit)
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
     render = partial(sql.render, fit.tree, cluster_names=fit.names)
     return _render(
@@ -48,7 +48,8 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         evidence=text.summary_of_clusters(fit)[1:],
         explained=text.explained(fit),
         segments=segments.segments_of(fit, traits),
-        traits=traits,
+        traits=data.profile.traits if data else traits,
+        preparation=text.preparation(fit),
         data=data,
         separation=data and segments.separation(data.silhouette),
         images=_images(_cluster_figures(fit, traits, data)),
@@ -76,6 +77,7 @@ def notebook_view(fit: Fit) -> str:
         "notebook.html",
         summary=summarise(fit),
         segments=segments.segments_of(fit, traits_of_fit(fit)) if is_clustering else [],
+        preparation=text.preparation(fit),
         images=_images(_model_figures(fit), most=1),
     )
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.naming import named_columns
 from aamrt_spark.report.palette import cluster_colour, ink_on
-from aamrt_spark.report.traits import Trait, percent
+from aamrt_spark.report.traits import MOST, Trait, percent
 from aamrt_spark.report.words import counted, plain, rule_in_words
 
 MAX_SEGMENTS = 64
@@ -25,7 +26,7 @@ class Fact:
     label: str
     own: str
     overall: str
-    is_above: bool
+    direction: str  # "above", "below" or ""
     is_fitted: bool
 
 
@@ -60,8 +61,14 @@ def verdict(fit: Fit) -> tuple[str, str]:
     if not choice.has_structure:
         return (
             f"No natural groups: {rows} divided into {segments}",
-            "The rows form one continuous cloud. The segments can still be useful, but their "
-            "borders are a matter of convenience.",
+            "No group of rows was found that stands apart. The segments can still be useful, but "
+            "their borders are a matter of convenience.",
+        )
+    if choice.criterion == "stability":
+        return (
+            f"{rows} divided into {segments}",
+            "The rows have real structure, but do not fall into a few distinct groups. These "
+            "segments are a useful division of them.",
         )
     return (
         f"{rows} fall into {segments}",
@@ -77,7 +84,7 @@ def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
     """In the order of their ids; of very many, the largest."""
     tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
     shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
-    segments = []
+    segments, named = [], named_columns(fit)
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
         share = node.size / root.size
@@ -90,7 +97,7 @@ def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
                 percent(share),
                 node.error / share / root.error if root.error else 0.0,
                 [rule_in_words(fit, leaf) for leaf, own in tree.clusters.items() if own == cluster],
-                _facts(fit, traits, position, _NOTABLE * max(1 - share, 1e-6)),
+                _facts(fit, traits, position, _NOTABLE * max(1 - share, 1e-6), named[position]),
                 cluster_colour(cluster),
                 ink_on(cluster),
             )
@@ -98,23 +105,34 @@ def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
     return segments
 
 
-def _facts(fit: Fit, traits: Sequence[Trait], position: int, least: float) -> list[Fact]:
-    """Each column's most distinctive statistic, favouring the columns that the rules test."""
+def _facts(
+    fit: Fit, traits: Sequence[Trait], position: int, least: float, named: Sequence[str]
+) -> list[Fact]:
+    """Each column's most distinctive statistic: those `named` first, then favouring the rules'."""
+    first = [name.casefold() for name in named]
     fitted, tested = (
         {feature.name.casefold() for feature in features}
         for features in (fit.columns, fit.tree.features)
     )
 
-    def distinctiveness(trait: Trait) -> float:
-        contrast = trait.contrasts[position]
+    def rank(trait: Trait) -> tuple[int, bool, float]:
+        name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
+        # A name says what most rows have, so its column shows that.
+        is_aside = name in first and trait.is_share and not trait.values[position] > MOST
         # What a segment is says more than what it is not.
         weight = 0.9 if trait.is_share and contrast < 0 else 1.0
-        return abs(contrast) * weight * (2 if trait.feature.name.casefold() in tested else 1)
+        weight *= 2 if name in tested else 1
+        return [*first, name].index(name), is_aside, -abs(contrast) * weight
 
     facts: dict[str, Fact] = {}
-    for trait in sorted(traits, key=distinctiveness, reverse=True):
+    for trait in sorted(traits, key=rank):
         name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
-        if abs(contrast) >= least and name not in facts and len(facts) < _MAX_FACTS:
-            figures = trait.text(trait.values[position]), trait.text(trait.overall)
-            facts[name] = Fact(trait.label, *figures, contrast > 0, name in fitted)
+        is_wanted = name in first or (abs(contrast) >= least and len(facts) < _MAX_FACTS)
+        if is_wanted and name not in facts and trait.describes(position):
+            own, overall = trait.text(trait.values[position]), trait.text(trait.overall)
+            if own != overall:
+                direction = "above" if trait.values[position] > trait.overall else "below"
+                facts[name] = Fact(trait.label, own, overall, direction, name in fitted)
+            elif name in first:
+                facts[name] = Fact(trait.label, own, overall, "", name in fitted)
     return list(facts.values())

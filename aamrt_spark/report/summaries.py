@@ -38,9 +38,13 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
-    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table."""
+    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table.
+
+    `traits` are the profile's, with medians for skewed columns.
+    """
 
     profile: Profile
+    traits: list[Trait]
     plane: Plane | None
     silhouette: float
     n_paired: int

@@ -1,5 +1,6 @@
 """A model as plain text: a summary, then a line per node in the columns' own units."""
 
+import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark.model.contributions import class_fidelity, error_of, importance_of
+from aamrt_spark.model.errors import listing
+from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Ensemble, Fit, Lineage
 from aamrt_spark.model.scoring import Output, Scorer
 from aamrt_spark.model.sizes import Sizes
@@ -25,6 +28,8 @@ def describe(fit: Fit) -> str:
     if fit.task == "clusters":
         paragraphs, tables = summary_of_clusters(fit), [_nodes(fit, _cluster_labels(fit))]
         tables += [_moves(fit, fit.lineage)] if fit.lineage and fit.lineage.moves else []
+        if lines := preparation(fit):
+            tables.append("\n- ".join(["How the columns were prepared:", *lines]))
     elif fit.is_many_trees:
         paragraphs, tables = summary_of_predictions(fit), [_importance(fit)]
     else:
@@ -35,7 +40,24 @@ def describe(fit: Fit) -> str:
 
 
 def cluster_noun(fit: Fit) -> str:
-    return "segment" if fit.size_choice and fit.size_choice.has_structure is False else "cluster"
+    has_none = fit.size_choice and fit.size_choice.has_structure is False
+    return "segment" if has_none or fit.settings.get("sizing") == "useful" else "cluster"
+
+
+def preparation(fit: Fit) -> list[str]:
+    """The fit's decisions, and whether the present tree has rules that will age."""
+    dated = {
+        split.feature.name: None
+        for split in fit.tree.splits.values()
+        if split.feature.type in TIME_TYPES and getattr(split, "threshold", None)
+    }
+    if not (dated and fit.settings.get("prepare")):
+        return list(fit.decisions)
+    stale = (
+        f"The rules on {listing(dated)} use fixed dates, which go stale. Give the fit an age in "
+        f"days instead, or use exclude={json.dumps(list(dated), ensure_ascii=False)}."
+    )
+    return [*fit.decisions, stale]
 
 
 def summary_of_clusters(fit: Fit) -> list[str]:
@@ -63,9 +85,13 @@ def explained(fit: Fit) -> float:
 def _choice(fit: Fit) -> Iterator[str]:
     if choice := fit.size_choice:
         verdict = "No clusters were found. " if choice.has_structure is False else ""
-        was_chosen = choice.n_clusters == fit.tree.n_clusters
-        before = "" if was_chosen else f"The size first chosen was {choice.n_clusters}. "
-        yield verdict + before + choice.reason
+        if choice.n_clusters == fit.tree.n_clusters:
+            yield verdict + choice.reason
+        else:  # a named rule's reason is still true, but the others describe the clusters
+            reason = f" {choice.reason}" * (
+                choice.has_structure is None and choice.criterion != "stability"
+            )
+            yield f"{verdict}The size first chosen was {choice.n_clusters}.{reason}"
 
 
 def summary_of_predictions(fit: Fit) -> list[str]:

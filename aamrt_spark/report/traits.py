@@ -16,14 +16,17 @@ from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.words import plain, rounded, value_text
 
 # "typical" is a mean on the scale of the fit (logs, ranks or levels), turned back into a value.
-Statistic = Literal["mean", "typical", "share", "other", "missing"]
+Statistic = Literal["mean", "typical", "median", "sampled median", "share", "other", "missing"]
+MOST = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Trait:
     """One statistic for all rows and for each cluster, which has NaN if it has no value.
 
-    `contrasts` are the clusters' distances from all rows, in standard deviations of all rows.
+    `contrasts` are the clusters' distances from all rows, in standard deviations of all rows; 0
+    where most of a cluster lacks a value.
+    `present` is the share of each cluster's rows behind its value. A flag holds only 0 and 1.
     """
 
     feature: Feature
@@ -31,11 +34,17 @@ class Trait:
     overall: float
     values: np.ndarray
     contrasts: np.ndarray
+    present: np.ndarray
     category: Value | None = None
+    is_flag: bool = False
 
     @property
     def is_share(self) -> bool:
-        return self.statistic not in ("mean", "typical")
+        return self.statistic in ("share", "other", "missing")
+
+    def describes(self, position: int) -> bool:
+        """Whether most of a cluster's rows have a value."""
+        return bool(self.present[position] > MOST)
 
     @property
     def strength(self) -> float:
@@ -46,7 +55,9 @@ class Trait:
         name = plain(self.feature.name)
         if self.category is not None:
             return f"{name} is {value_text(self.category)}"
-        return f"{name} is {self.statistic}" if self.is_share else name
+        if self.is_share:
+            return f"{name} is {self.statistic}"
+        return f"{name} (median)" if self.statistic.endswith("median") else name
 
     def value(self, number: float) -> Value | None:
         """In the column's own kind, where a mean has one."""
@@ -63,13 +74,16 @@ class Trait:
             return EPOCH + timedelta(seconds=round(number / 1e6))
         return float(number)
 
+    def text_at(self, position: int) -> str:
+        return self.text(self.values[position]) if self.describes(position) else "mostly missing"
+
     def text(self, number: float) -> str:
         value = self.value(number)
         if value is None:
             return "none"
-        if self.is_share:
-            return percent(number)
-        about = "~" * (self.statistic == "typical")
+        if self.is_share or self.is_flag:
+            return percent(round(number, 12))
+        about = "~" * (self.statistic in ("typical", "sampled median"))
         return about + (rounded(value, 3) if isinstance(value, float) else plain(str(value)))
 
 
@@ -81,21 +95,53 @@ def percent(share: float) -> str:
 
 
 def share_trait(
-    feature: Feature, statistic: Statistic, shares: np.ndarray, category: Value | None = None
+    feature: Feature,
+    statistic: Statistic,
+    shares: np.ndarray,
+    present: np.ndarray | None = None,
+    category: Value | None = None,
 ) -> Trait:
-    """`shares` has that of all rows first, then each cluster's."""
+    """`shares` and `present` have the figure for all rows first, then each cluster's."""
+    present = np.ones(len(shares)) if present is None else present
     overall = float(np.nan_to_num(shares[0]))
     spread = np.sqrt(max(0.0, overall * (1 - overall)))
-    return Trait(feature, statistic, overall, shares[1:], contrasts(shares, spread), category)
+    return Trait(
+        feature,
+        statistic,
+        overall,
+        shares[1:],
+        _contrasts(shares, spread, present),
+        present[1:],
+        category,
+    )
 
 
-def shifted(centre: float, unit: float, offsets: np.ndarray) -> np.ndarray:
-    """`centre + unit * offsets`, computed in halves so that it cannot overflow on the way."""
-    return 2 * (centre / 2 + unit / 2 * offsets)
+def number_trait(
+    scaled: Target, statistic: Statistic, means: np.ndarray, spread: float, present: np.ndarray
+) -> Trait:
+    """`means` and `spread` are of the target's channel. All rows come first, then each cluster."""
+    values, deviation = scaled.own_units(means), spread * scaled.unit
+    mean = values[0]
+    # Only 0s and 1s, or values beyond them, reach this variance.
+    is_flag = (
+        statistic == "mean"
+        and 0 < mean < 1
+        and abs(deviation / (mean * (1 - mean)) ** 0.5 - 1) < 1e-9
+    )
+    return Trait(
+        scaled.feature,
+        statistic,
+        mean,
+        values[1:],
+        _contrasts(means, spread, present),
+        present[1:],
+        None,
+        bool(is_flag),
+    )
 
 
-def contrasts(means: np.ndarray, spread: float) -> np.ndarray:
-    return np.nan_to_num((means[1:] - means[0]) / (spread or np.inf))
+def _contrasts(means: np.ndarray, spread: float, present: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((means[1:] - means[0]) / (spread or np.inf)) * (present[1:] > MOST)
 
 
 def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
@@ -122,27 +168,17 @@ def traits_of_fit(fit: Fit) -> list[Trait]:
         own = np.where(has_value > 0, means[:, start : start + target.n_channels].T, np.nan)
         start += target.n_channels
         if target.is_nominal:
-            traits += _category_traits(target, own)
+            traits += _category_traits(target, own, has_value / sizes)
         elif target.factor and has_value[0]:
             spread = np.sqrt(target.share * nodes[0].error / target.factor / has_value[0])
-            values = _own_units(target, own[0])
             is_exact = target.feature.kind == "quantitative" and not target.is_transformed
             statistic: Statistic = "mean" if is_exact else "typical"
-            traits.append(
-                Trait(target.feature, statistic, values[0], values[1:], contrasts(own[0], spread))
-            )
+            traits.append(number_trait(target, statistic, own[0], spread, has_value / sizes))
         if target.factor and has_value[0] < sizes[0] * (1 - 1e-9):
             traits.append(share_trait(target.feature, "missing", 1 - has_value / sizes))
     return traits
 
 
-def _category_traits(target: Target, shares: np.ndarray) -> Iterator[Trait]:
+def _category_traits(target: Target, shares: np.ndarray, present: np.ndarray) -> Iterator[Trait]:
     for category, of_category in zip(target.feature.categories, shares, strict=False):
-        yield share_trait(target.feature, "share", of_category, category)
-
-
-def _own_units(target: Target, channel: np.ndarray) -> np.ndarray:
-    numbers = shifted(target.centre, target.unit, channel)
-    if target.scale == "log":
-        return np.sign(numbers) * np.expm1(np.abs(numbers))
-    return np.interp(numbers, target.ranks, target.knots) if target.knots else numbers
+        yield share_trait(target.feature, "share", of_category, present, category)

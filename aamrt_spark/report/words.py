@@ -1,5 +1,6 @@
 """Values, tests and rules in words, in the columns' own units."""
 
+import re
 from datetime import date
 from decimal import Decimal
 from itertools import accumulate
@@ -21,6 +22,12 @@ _SHORT_LIST = 4
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def words_of(name: str) -> list[str]:
+    """A column's name as words, however they were joined: `net_sales`, `Net.Sales`, `NetSales`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
+    return re.sub(r"_|(?<!\d)\.|\.(?!\d)", " ", spaced).split()
 
 
 def node_test(fit: Fit, node: int) -> str:

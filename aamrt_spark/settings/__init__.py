@@ -19,6 +19,7 @@ from aamrt_spark.settings.checks import SCALES, validate
 SizeRule = Literal["auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouette"]
 Criterion = Literal["squared_error", "gini", "entropy", "misclassification"]
 Search = Literal["greedy", "refined"]
+Sizing = Literal["natural", "useful"]
 CvRule = Literal["min", "1se"]
 CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.
@@ -80,7 +81,19 @@ class Settings:
     row_weights: str | None = _setting(None, "A column that says how much each row counts.")
     scale: Scale | Mapping[str, Scale] | None = _setting(
         None, f"How columns are scaled, for all or per column: {', '.join(SCALES)}. By default "
-        "standard for clustering, and none for targets.",
+        "standard for clustering, auto with prepare, and none for targets.",
+    )  # fmt: skip
+    prepare: bool = _setting(
+        False, "Find placeholders, codes and near copies, and weigh down rare flags and unrelated "
+        "columns.", flag=True, only="clusters",
+    )  # fmt: skip
+    placeholders: Mapping[str, Sequence[Value]] | None = _setting(
+        None, "For each column, the values that stand for a missing one, such as -999.",
+        only="clusters",
+    )  # fmt: skip
+    sizing: Sizing = _setting(
+        "natural", "Whatever groups the rows form or, unless those are distinct, a few stable "
+        "segments of useful sizes.", words=get_args(Sizing), only="clusters",
     )  # fmt: skip
     search: Search = _setting(
         "refined", "The classic algorithm, or a search for a tighter tree.",
@@ -91,6 +104,9 @@ class Settings:
         "predicts, the size grown before pruning.",
         whole=(1, MAX_LEAVES),
     )  # fmt: skip
+    min_clusters: int | None = _setting(
+        None, "The smallest number that a rule may choose.", whole=(1, 256), only="clusters"
+    )
     max_clusters: int = _setting(
         20, "The largest number that a rule may choose.", whole=(2, 256), only="clusters"
     )
@@ -170,7 +186,16 @@ class Settings:
                 raise AamrtError(
                     f"{setting.name}={value!r} is for {_USES[only]} alone. Leave it out."
                 )
-        for name in ("n_clusters", "n_leaves"):
+        scales = self.scale.values() if isinstance(self.scale, Mapping) else [self.scale]
+        if self.predicts and "auto" in scales:
+            raise AamrtError("scale='auto' is for clustering alone. Use 'log' or 'rank'.")
+        most = self.n_clusters if isinstance(self.n_clusters, int) else self.max_clusters
+        if (self.min_clusters or 1) > most:
+            limit = "n_clusters" if isinstance(self.n_clusters, int) else "max_clusters"
+            raise AamrtError(
+                f"min_clusters={self.min_clusters} is above {limit}={most}. Change one of them."
+            )
+        for name in ("n_clusters", "min_clusters", "n_leaves"):
             size = getattr(self, name)
             if isinstance(size, int) and (self.max_leaves or math.inf) < size:
                 raise AamrtError(
@@ -225,6 +250,11 @@ class Settings:
         return self.n_trees or _DEFAULT_TREES.get(self.ensemble or "", 1)
 
     @property
+    def most_clusters(self) -> int:
+        """That a rule may choose."""
+        return min(self.max_clusters, self.max_leaves or MAX_LEAVES)
+
+    @property
     def depth_limit(self) -> int:
         return _DEFAULT_DEPTH if self.max_depth is None else self.max_depth
 
@@ -259,4 +289,8 @@ class Settings:
 
     def scale_of(self, column: str) -> Scale:
         given = self.scale.get(column) if isinstance(self.scale, Mapping) else self.scale
-        return given or ("none" if self.predicts else "standard")
+        return given or ("none" if self.predicts else "auto" if self.prepare else "standard")
+
+
+# All that sets `Segmenter` apart from `AAMRT`.
+SEGMENTER = Settings(scale="auto", prepare=True, sizing="useful")

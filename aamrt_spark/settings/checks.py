@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import Field
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -87,6 +88,20 @@ def _levels(name: str, value: Any) -> dict[str, tuple[Value, ...]]:
     return valid
 
 
+def _placeholders(name: str, value: Any) -> dict[str, tuple[Value, ...]]:
+    valid = {}
+    for column, given in _per_column(name, value).items():
+        listed = _as_tuple([given] if isinstance(given, Value | Real) else given)
+        if listed is None or not all(map(_is_finite_value, listed)):
+            raise _refuse(f"{name}[{column!r}]", given, "a list of finite values, or empty")
+        valid[column] = tuple(dict.fromkeys(listed))
+    return valid
+
+
+def _is_finite_value(value: Any) -> bool:
+    return math.isfinite(value) if isinstance(value, float | Decimal) else isinstance(value, Value)
+
+
 def _weights(name: str, value: Any) -> dict[str, float]:
     weights = _per_column(name, value)
     for column, weight in weights.items():
@@ -105,6 +120,7 @@ _STRUCTURED = {
     **dict.fromkeys(NAME_LISTS, _names),
     **dict.fromkeys(NAMES, _name),
     "ordinal": _levels,
+    "placeholders": _placeholders,
     "weights": _weights,
     "scale": _scales,
 }

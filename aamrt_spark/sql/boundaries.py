@@ -79,6 +79,7 @@ class _Probes:
         """A row that reaches `node`, with each boundary value in the condition's column."""
         row, feature = self.reaching(node), condition.feature
         values: list[Any] = [None, math.nan] if feature.type in FLOAT_TYPES else [None]
+        values += feature.placeholders
         if isinstance(condition, Among):
             values += condition.categories
             values += self._near_misses(feature, condition.categories)

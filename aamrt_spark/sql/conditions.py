@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.literals import literal
@@ -27,7 +27,9 @@ class ConditionWriter:
 
     def _test(self, condition: Condition) -> str:
         if isinstance(condition, IsMissing):
-            return _any_of(self._missing(condition.feature, nan=True))
+            feature = condition.feature
+            placeholders = self._compared(feature, "=", feature.placeholders)
+            return _any_of([*self._missing(feature, nan=True), *placeholders])
         if isinstance(condition, Among):
             return self._among(condition)
         return self._between(condition)
@@ -44,11 +46,17 @@ class ConditionWriter:
         if condition.or_missing:
             within = " AND ".join(bounds) or ALWAYS
             within = f"({within})" if len(bounds) > 1 else within
-            return _any_of([within, *self._missing(feature, nan=not nan_passes)])
+            placeholders = self._compared(feature, "=", condition.exceptions)
+            return _any_of([within, *self._missing(feature, nan=not nan_passes), *placeholders])
         tests = bounds or [f"{column} IS NOT NULL"]
+        tests += self._compared(feature, "<>", condition.exceptions)
         if nan_passes and feature.type in dialect.nan_types:
             tests.append(dialect.is_not_nan.format(column))
         return " AND ".join(tests)
+
+    def _compared(self, feature: Feature, operator: str, values: Sequence[Value]) -> list[str]:
+        operand, dialect = self._operand(feature), self.dialect
+        return [f"{operand} {operator} {literal(v, feature.type, dialect)}" for v in values]
 
     def _among(self, condition: Among) -> str:
         feature = condition.feature

@@ -9,6 +9,7 @@ regrown.
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -213,6 +214,10 @@ class Grower:
                 cut, gain, accepted = drafted, own, True
         bins = criterion.encoding.bins[cut.feature]
         if not accepted and isinstance(bins, ThresholdBins):
+            if limits.plateau:
+                choices = splitter.plateau_cuts(cut, limits.plateau)
+                if choices[-1] < len(bins.edges):  # or else it only tells values from missing ones
+                    cut = Cut(cut.feature, bins.roundest_cut(cut.left, choices))
             cut = Cut(cut.feature, bins.centre_cut(cut.left, splitter.occupied(cut.feature)))
         cut = cut if accepted else splitter.route_unseen(cut)
         self.settled[node] = Candidate(
@@ -240,7 +245,10 @@ class Grower:
         return {node: grown.cuts[node] for node in below if node in grown.cuts}, sizes
 
 
-def grow_below(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> BinnedTree:
-    """Keep `cuts`, and split their leaves best-first."""
-    settled: dict[int, Candidate | None] = {node: Candidate(cut, 1.0) for node, cut in cuts.items()}
+def grow_below(
+    cuts: Cuts, rows: RowsInMemory, limits: Limits, closed: Sequence[int] = ()
+) -> BinnedTree:
+    """Keep `cuts`, and split their leaves best-first, apart from those `closed`."""
+    settled: dict[int, Candidate | None] = dict.fromkeys(closed)
+    settled |= {node: Candidate(cut, 1.0) for node, cut in cuts.items()}
     return run(Grower(rows, limits, settled=settled).grow(), rows)

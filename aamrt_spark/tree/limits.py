@@ -28,7 +28,10 @@ class FeatureDraw:
 
 @dataclass(frozen=True)
 class Limits:
-    """`min_leaf` and `min_split` are shares of all rows; `min_gain` and `alpha`, of their error."""
+    """`min_leaf` and `min_split` are shares of all rows; `min_gain` and `alpha`, of their error.
+
+    With a `plateau`, a threshold goes in the middle of those within that share of the best gain.
+    """
 
     max_leaves: int
     max_depth: int
@@ -37,6 +40,7 @@ class Limits:
     alpha: float = 0.0
     min_split: float = 0.0
     draw: FeatureDraw | None = None
+    plateau: float = 0.0
 
     @classmethod
     def of(cls, settings: Settings, n_rows: float, max_leaves: int) -> "Limits":

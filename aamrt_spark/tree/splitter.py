@@ -15,6 +15,7 @@ from aamrt_spark.tree.criterion import Gains
 
 TIE = 1e-9
 NOISE = 1e-12  # below this share of a sum, a difference is rounding error
+_LEEWAY = 0.15  # of a plateau's rows: how far from its middle a cut may go to be round
 _MAX_CATEGORIES_FOR_ALL_SUBSETS = 10
 
 
@@ -76,6 +77,21 @@ class Splitter:
             place = first_best(scores[np.searchsorted(ordered, feature)])
             cut = ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
         return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
+
+    def plateau_cuts(self, cut: Cut, shortfall: float) -> np.ndarray:
+        """Last bins on the left for a best ordered `cut`, in the middle of those about as good.
+
+        The gain has a flat top with noise on it, so its peak wanders more than its middle does.
+        """
+        histogram, best = self._histogram[cut.feature], int(cut.left[:-1].sum()) - 1
+        gains = self._ordered_gains(histogram[None])[0, :, int(cut.left[-1])]
+        excess = gains - gains[best] * (1 - shortfall)
+        runs = np.cumsum(excess <= 0)
+        plateau = np.flatnonzero((runs == runs[best]) & (excess > 0))
+        shares = np.cumsum(histogram[:-1, 0])[plateau] / self._total[0]
+        weights = excess[plateau] * (histogram[plateau, 0] + self._weight_noise)
+        distances = np.abs(shares - np.average(shares, weights=weights))
+        return plateau[distances <= max(distances.min(), _LEEWAY * np.ptp(shares)) + TIE]
 
     def route_unseen(self, cut: Cut) -> Cut:
         """The cut, with a default direction for values that no row in this node has.

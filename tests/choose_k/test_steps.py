@@ -10,7 +10,7 @@ from aamrt_spark.choose_k.copula import copula_gap
 from aamrt_spark.choose_k.rows import fill_from_neighbours, is_copy, is_lone
 from aamrt_spark.choose_k.screening import depends_on_others
 from aamrt_spark.choose_k.skew import standardise, unskew_column
-from aamrt_spark.choose_k.valley import valley_score
+from aamrt_spark.prepare.valley import valley_score
 from benchmarks.known_k_awkward import blobs, correlated
 
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timezone
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import and_
 from typing import Any
 
 import pyarrow as pa
@@ -102,7 +103,8 @@ class _Operand:
             tests = [self.column.isNotNull()] if condition.above is None else []
         if condition.above is not None:
             tests.insert(0, self.column > self._literal(condition.above))
-        return tests[0] & tests[1] if tests[1:] else tests[0]
+        tests += [self.column != self._literal(value) for value in condition.exceptions]
+        return reduce(and_, tests)
 
     def _convert_time(self, fitted: Feature) -> None:
         """Between kinds of time, wall-clock readings count as UTC, whatever the session's zone."""

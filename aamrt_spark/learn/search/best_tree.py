@@ -13,6 +13,7 @@ from aamrt_spark.stats.steps import Steps, ask, run, together
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.grower import grow_below
+from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
@@ -54,7 +55,7 @@ def search(
         found = [*(each for several in checked for each in several), SearchResult(greedy)]
     winner = _select_best(found, greedy, rows.criterion)
     if winner.larger is None and len(winner.tree.leaves) < spare_leaves:
-        winner = run(_measure_extended(data, winner.tree, goal, spare_leaves), rows)
+        winner = run(measure_extended(data, winner.tree, goal, spare_leaves), rows)
     return replace(winner, tree=replace(winner.tree, shortfall=greedy.shortfall))
 
 
@@ -75,11 +76,15 @@ def _select_best(
     return found[min(close)[-1]]
 
 
+def with_margin(limits: Limits, n_sampled: int) -> Limits:
+    """A leaf that is just large enough in a sample is too small on all rows half the time."""
+    expected = limits.min_leaf * n_sampled
+    margin = 3 * math.sqrt(expected) / n_sampled if expected > 1 else 0.0
+    return replace(limits, min_leaf=limits.min_leaf + margin)
+
+
 def _propose_with_margin(sample: RowsInMemory, goal: Goal, greedy: BinnedTree) -> list[BinnedTree]:
-    # A leaf that is just large enough in the sample is too small on all rows half the time.
-    expected = goal.limits.min_leaf * len(sample.block)
-    margin = 3 * math.sqrt(expected) / len(sample.block) if expected > 1 else 0.0
-    limits = replace(goal.limits, min_leaf=goal.limits.min_leaf + margin)
+    limits = with_margin(goal.limits, len(sample.block))
     return propose(sample, replace(goal, limits=limits), greedy.cuts) if greedy.cuts else []
 
 
@@ -97,12 +102,12 @@ def _measure_and_move(
 ) -> Steps[list[SearchResult]]:
     """Evaluate the proposal on all rows, and again with its cuts moved if that is worth a scan."""
     if not may_move:
-        return [(yield from _measure_extended(data, proposal, goal, spare_leaves))]
+        return [(yield from measure_extended(data, proposal, goal, spare_leaves))]
     criterion = data.rows.criterion
     cost = LeftCost(proposal.clusters, proposal.centres(criterion), criterion.factors)
     request = CutHistogramsRequest(proposal.cuts, cost)
     found, histograms = yield from together(
-        [_measure_extended(data, proposal, goal, spare_leaves), ask(request)]
+        [measure_extended(data, proposal, goal, spare_leaves), ask(request)]
     )
     min_leaf = goal.limits.min_leaf * data.rows.weight
     cuts, saving = move_cuts(proposal.cuts, histograms, criterion.is_nominal, min_leaf)
@@ -110,11 +115,11 @@ def _measure_and_move(
         return [found]
     return [
         found,
-        (yield from _measure_extended(data, replace(proposal, cuts=cuts), goal, spare_leaves)),
+        (yield from measure_extended(data, replace(proposal, cuts=cuts), goal, spare_leaves)),
     ]
 
 
-def _measure_extended(
+def measure_extended(
     data: TrainingData, tree: BinnedTree, goal: Goal, spare_leaves: int
 ) -> Steps[SearchResult]:
     """Any extension is drafted on the sample, so that one scan measures both trees."""

@@ -23,11 +23,11 @@ from aamrt_spark.model.document.values import (
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, Kind
 from aamrt_spark.model.fit import Effort, Ensemble, Fit, Lineage, Method, SizeChoice, Task
-from aamrt_spark.model.targets import Scale, Target
+from aamrt_spark.model.targets import Easing, Scale, Target
 from aamrt_spark.model.tree import MAX_TREES, Tree
 
 FORMAT = "aamrt-spark model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 512 * 2**20
 
 
@@ -41,12 +41,14 @@ def write(fit: Fit) -> str:
         "targets": [asdict(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
+        "sampled_above": fit.sampled_above,
         "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
         "names": fit.names,
         "lineage": fit.lineage and asdict(fit.lineage),
         "size_choice": fit.size_choice and asdict(fit.size_choice),
         "effort": asdict(fit.effort),
         "notes": fit.notes,
+        "decisions": fit.decisions,
         "settings": fit.settings,
     }
     body["checksum"] = _checksum(_dumps(body))
@@ -79,14 +81,25 @@ def read(text: str | bytes) -> Fit:
             f"{VERSION}. Upgrade aamrt-spark."
         )
     try:
-        require(version == VERSION, f"the version is {version!r}")
-        fit = _read_fit(body)
+        require(version in (1, VERSION), f"the version is {version!r}")
+        fit = _read_fit(_from_version_1(body) if version == 1 else body)
         require(body["checksum"] == _checksum(text), "it was edited, as its checksum shows")
     except KeyError as error:
         raise AamrtError(f"The model file is damaged: {error} is missing. {remedy}") from None
     except (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError) as error:
         raise AamrtError(f"The model file is damaged: {error}. {remedy}") from None
     return fit
+
+
+def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not prepare columns."""
+
+    def feature(entry: Any) -> Any:
+        return entry | {"placeholders": []}
+
+    targets = [t | {"feature": feature(t["feature"]), "easing": None} for t in body["targets"]]
+    features = list(map(feature, body["features"]))
+    return body | {"features": features, "targets": targets, "decisions": [], "sampled_above": {}}
 
 
 def _dumps(value: Any) -> str:
@@ -142,11 +155,17 @@ def _check_targets(fit: Fit) -> None:
 
 def _read_feature(entry: Any) -> Feature:
     kind = as_word(entry["type"], ColumnType)
-    categories = each(lambda value: as_value(value, kind), entry["categories"])
-    feature = Feature(as_text(entry["name"]), kind, as_word(entry["kind"], Kind), categories)
+    values = (each(partial(as_value, kind=kind), entry[n]) for n in ("categories", "placeholders"))
+    feature = Feature(as_text(entry["name"]), kind, as_word(entry["kind"], Kind), *values)
     unordered = feature.kind == "quantitative" and kind in ("string", "boolean")
     require(not unordered, f"column {feature.name!r} cannot be quantitative")
     return feature
+
+
+def _read_easing(entry: Any) -> Easing:
+    easing = Easing(*(as_number(entry[field.name]) for field in fields(Easing)))
+    require(easing.low <= easing.high and easing.width >= 0, "a column's easing is impossible")
+    return easing
 
 
 def _read_target(entry: Any) -> Target:
@@ -157,6 +176,7 @@ def _read_target(entry: Any) -> Target:
         pooled=of_type(bool, entry["pooled"]),
         knots=each(as_number, entry["knots"]),
         ranks=each(as_number, entry["ranks"]),
+        easing=None if entry["easing"] is None else _read_easing(entry["easing"]),
         **{name: as_number(entry[name], 0) for name in ("weight", "factor", "share", "unit")},
     )
     is_sound = len(target.knots) == len(target.ranks) and target.unit and target.share <= 1 + 1e-9
@@ -207,7 +227,11 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         as_word(body["task"], Task),
         lineage=None if body["lineage"] is None else _read_lineage(body["lineage"], tree),
         sampled_missing=amounts(body["sampled_gaps"]),
+        decisions=each(as_text, body["decisions"]),
+        sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
     )
+    fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
+    require(fits, "its sampled shares do not fit its targets")
     require(len(fit.sampled_missing) == len(features), "its gaps do not fit its features")
     next_id = fit.lineage.next_id if fit.lineage else tree.n_clusters
     require(tree.cluster_ids[-1] < next_id, "its cluster ids have gaps")

@@ -20,7 +20,11 @@ _LINE = 0.4  # inches
 _MAX_FEATURES = 20
 _MAX_TRAITS = 8
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#4A9BD4", "#FFFFFF", "#EE8A3C"])
-_CRITERIA = {"cv": "cross-validated error", "calinski_harabasz": "Calinski-Harabasz index"}
+_CRITERIA = {
+    "stability": "share of rows that a refit keeps in their segment",
+    "cv": "cross-validated error",
+    "calinski_harabasz": "Calinski-Harabasz index",
+}
 
 
 def sizes(fit: Fit) -> Figure:
@@ -81,9 +85,10 @@ def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     shades = np.zeros((n_lines, max(1, len(traits))))
     for column, trait in enumerate(traits):
         shades[1:, column] = trait.contrasts
-        for line, number in enumerate([trait.overall, *trait.values]):
+        cells = [trait.text(trait.overall), *map(trait.text_at, range(n_lines - 1))]
+        for line, cell in enumerate(cells):
             axes.text(
-                column + 0.5, line + 0.5, fitted(trait.text(number), 11), size=POINTS - 1,
+                column + 0.5, line + 0.5, fitted(cell, 11, 2), size=POINTS - 1,
                 color="black", ha="center", va="center",
             )  # fmt: skip
     axes.pcolormesh(shades, cmap=_DIVERGING, vmin=-2, vmax=2, edgecolors="white", linewidth=2)
