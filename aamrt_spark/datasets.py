@@ -18,6 +18,7 @@ _SPARK_SCHEMA = (
     "basket_value double, days_since_order long, discount_share double, channel string, "
     "member boolean, churned boolean"
 )
+_MESSY_SCHEMA = ", last_order date, postcode long, complained boolean, refund double"
 _REGIONS = ["north", "south", "east", "west", "abroad"]
 _CHANNELS = ["app", "web", "store"]
 _LAST_DAY = np.datetime64("2025-12-31")
@@ -36,27 +37,34 @@ _KINDS: dict[str, list[float]] = {
 }
 
 
-def synthetic_customers(n_rows: int = 10_000, *, seed: int = 0, spark: Any = None) -> Any:
+def synthetic_customers(
+    n_rows: int = 10_000, *, seed: int = 0, spark: Any = None, messy: bool = False
+) -> Any:
     """Four hidden kinds of customer, with skewed amounts, missing values and mixed types.
 
     A pandas DataFrame or, given a SparkSession, the same rows made on its executors.
+    `messy` adds what an export brings: placeholders, slips of the decimal point, a date that
+    repeats another column, a postcode, a rare flag and a nearly empty column.
     """
     for name, value, least in (("n_rows", n_rows, 1), ("seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
             raise AamrtError(f"{name}={value!r} is not a whole number from {least}.")
     if spark is None:
-        chunks = (_chunk(start, n_rows, seed) for start in range(0, n_rows, _CHUNK_ROWS))
+        chunks = (_chunk(start, n_rows, seed, messy) for start in range(0, n_rows, _CHUNK_ROWS))
         return pa.Table.from_batches(chunks).to_pandas()
     starts = spark.range(0, n_rows, _CHUNK_ROWS)
-    return starts.mapInArrow(partial(_chunks, n_rows=n_rows, seed=seed), _SPARK_SCHEMA)
+    chunks_of = partial(_chunks, n_rows=n_rows, seed=seed, messy=messy)
+    return starts.mapInArrow(chunks_of, _SPARK_SCHEMA + _MESSY_SCHEMA * messy)
 
 
-def _chunks(starts: Iterable[pa.RecordBatch], n_rows: int, seed: int) -> Iterator[pa.RecordBatch]:
+def _chunks(
+    starts: Iterable[pa.RecordBatch], n_rows: int, seed: int, messy: bool
+) -> Iterator[pa.RecordBatch]:
     for batch in starts:
-        yield from (_chunk(start, n_rows, seed) for start in batch.column(0).to_pylist())
+        yield from (_chunk(start, n_rows, seed, messy) for start in batch.column(0).to_pylist())
 
 
-def _chunk(start: int, n_rows: int, seed: int) -> pa.RecordBatch:
+def _chunk(start: int, n_rows: int, seed: int, messy: bool) -> pa.RecordBatch:
     rng, size = np.random.default_rng([seed, start]), min(_CHUNK_ROWS, n_rows - start)
     kinds = rng.choice(len(_SHARES), size, p=_SHARES)
     middle = {name: np.take(values, kinds) for name, values in _KINDS.items()}
@@ -83,4 +91,11 @@ def _chunk(start: int, n_rows: int, seed: int) -> pa.RecordBatch:
         "member": rng.random(size) < middle["member"],
         "churned": rng.random(size) < middle["churn"],
     }
+    if messy:
+        columns["income"] = columns["income"].fill_null(-999)
+        columns["basket_value"] *= np.where(rng.random(size) < 0.002, 100, 1)
+        columns["last_order"] = _LAST_DAY - days
+        columns["postcode"] = 10_115 + 2113 * rng.integers(30, size=size, dtype=np.int64)
+        columns["complained"] = rng.random(size) < 0.03
+        columns["refund"] = with_nulls(skewed("basket", 0.5).round(2), 0.97)
     return pa.RecordBatch.from_pydict(columns)

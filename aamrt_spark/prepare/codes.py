@@ -21,6 +21,7 @@ _THINGS = {
 }  # fmt: skip
 _MIN_REPEATS = 5
 _MIN_DISTINCT = 5
+_CHANCE_REPEATS = 8  # where so many are expected, none occurs once in 3,000 tables
 _RISES_WITH_ANOTHER = 0.5  # a rank correlation that arbitrary numbers seldom reach
 
 
@@ -54,6 +55,16 @@ def _are_arbitrary(distinct: np.ndarray) -> bool:
     return bool(
         distinct[0] >= 100 and distinct[-1] < 100 * distinct[0] and is_irregular and not is_round
     )
+
+
+def is_serial(column: Column) -> bool:
+    """Whole numbers that never repeat, although so many of a quantity in their range would."""
+    if column.feature.kind != "quantitative" or column.feature.type not in NUMBER_TYPES:
+        return False
+    numbers = column.numbers[~column.missing]
+    if len(numbers) < 2 or (numbers % 1).any() or len(np.unique(numbers)) < len(numbers):
+        return False
+    return bool(len(numbers) ** 2 / 4 / _CHANCE_REPEATS > numbers.max() / 2 - numbers.min() / 2)
 
 
 def holds_dates(column: Column) -> bool:

@@ -10,10 +10,10 @@ import pyarrow as pa
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import listing
-from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.association import Associations
-from aamrt_spark.prepare.codes import holds_dates, is_code
+from aamrt_spark.prepare.codes import holds_dates, is_code, is_serial
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.kinds import assign_kind
 from aamrt_spark.prepare.selection import Selection
@@ -50,7 +50,7 @@ def prepared(selection: Selection) -> Selection:
     )
     if settings.prepare:
         analyst.list_placeholders()
-        analyst.leave_out_the_unusable()
+        analyst.leave_out_the_unusable(whole)
         analyst.read_codes(whole, weights)
         analyst.leave_out_copies()
     analyst.ease(whole, selection.complete)
@@ -89,7 +89,9 @@ class _Analyst:
 
     def list_placeholders(self) -> None:
         found = {
-            name: " and ".join(map(value_text, column.feature.placeholders))
+            name: " and ".join(
+                _as_typed(value, column.feature) for value in column.feature.placeholders
+            )
             for name, column in self.columns.items()
             if column.feature.placeholders and name not in (self._settings.placeholders or ())
         }
@@ -97,12 +99,13 @@ class _Analyst:
             names = [name for name in found if found[name] == values]
             self._say(f"Read {values} as missing in {{}}", names, "placeholders", "[]")
 
-    def leave_out_the_unusable(self) -> None:
+    def leave_out_the_unusable(self, whole: Mapping[str, Column]) -> None:
         free = {n: c for n, c in self.columns.items() if n not in self._has_weight}
         empty = [name for name, column in free.items() if column.missing.mean() >= _NEARLY_EMPTY]
         self._leave_out("Left out {}, as nearly empty", empty)
         dates = [n for n, c in free.items() if n not in self._settings.nominal and holds_dates(c)]
         self._leave_out("Left out {}, as text that needs converting to dates", dates)
+        self._leave_out("Left out {}, as serial numbers", [n for n in free if is_serial(whole[n])])
 
     def read_codes(self, whole: Mapping[str, Column], weights: np.ndarray | None) -> None:
         settings = self._settings
@@ -205,6 +208,11 @@ class _Analyst:
             undo = f"{setting}={{{json.dumps(names[0], ensure_ascii=False)}: {to}}}"
             how = f"Undo with {undo}" if len(names) == 1 else f"Undo one with {undo}"
             self.lines.append(f"{text.format(listing(names, most=_MAX_LISTED))}. {how}.")
+
+
+def _as_typed(value: Value, feature: Feature) -> str:
+    """-99.9, though a 32-bit float holds it as -99.9000015."""
+    return value_text(float(str(np.float32(value))) if feature.type == "float32" else value)
 
 
 def _literal(text: str) -> str:

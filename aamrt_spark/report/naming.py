@@ -9,7 +9,7 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing, standalone_rule
-from aamrt_spark.model.tree import ROOT
+from aamrt_spark.model.tree import ROOT, ThresholdSplit
 from aamrt_spark.report import phrases
 from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
 
@@ -177,8 +177,8 @@ class _Cluster:
                 return abs(contrast), phrases.with_word("no", feature)
             if test.above == 0 and test.at_most is None and self._others_have_none(trait):
                 return abs(contrast), phrases.with_word("with", feature)
-            if None not in (test.above, test.at_most) and abs(contrast) < 1:
-                return _MIN_CONTRAST, phrases.with_word("moderate", feature)
+            if None not in (test.above, test.at_most):
+                return self._band(trait)
         strength = abs(contrast) * self._lies_mostly(feature, contrast > 0, present)
         if isinstance(test, Among) and not test.negated and len(test.categories) == 1:  # a level
             return abs(contrast), phrases.category(feature, test.categories[0])
@@ -186,6 +186,26 @@ class _Cluster:
             return 0.0, ""  # "high" would jar with a rule that has only an upper bound
         level = phrases.level(feature, contrast > 0, trait.overall)
         return strength, "very " * (abs(contrast) > _EXTREME) + level
+
+    def _band(self, trait: Trait) -> tuple[float, str]:
+        """Between two thresholds: "moderate", or graded if the column has several bands."""
+        tree, feature, contrast = (
+            self._fit.tree,
+            trait.feature,
+            float(trait.contrasts[self._position]),
+        )
+        n_cuts = len(
+            {
+                s.threshold
+                for s in tree.splits.values()
+                if isinstance(s, ThresholdSplit) and s.feature == feature
+            }
+        )
+        if abs(contrast) < (_MIN_TESTED_CONTRAST if n_cuts > 2 else 1):
+            return _MIN_CONTRAST, phrases.with_word("moderate", feature)
+        holds = self._lies_mostly(feature, contrast > 0, trait.present[self._position])
+        level = phrases.level(feature, contrast > 0, trait.overall)
+        return abs(contrast) * holds, "fairly " * (abs(contrast) < _EXTREME / 2) + level
 
     def _others_have_none(self, trait: Trait) -> bool:
         return bool((abs(trait.values) <= 1e-9 * abs(trait.overall)).any())

@@ -15,7 +15,18 @@ _SPELLED_OUT = {
 _COUNT_WORDS = {"n", "nb", "nbr", "num", "number", "cnt", "count"}
 _TIME_UNITS = {"seconds", "minutes", "hours", "days", "weeks", "months", "years"}
 _DURATIONS = {"duration", "recency", "tenure"}
-_AMOUNTS = {"amount", "charges", "costs", "earnings", "fees", "sales", "savings", "wages"}
+_AMOUNTS = {
+    "amount",
+    "charges",
+    "costs",
+    "assets",
+    "earnings",
+    "expenses",
+    "fees",
+    "sales",
+    "savings",
+    "wages",
+}
 _COMPASS = {"latitude": ("southern", "northern"), "longitude": ("western", "eastern")}
 _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
@@ -62,7 +73,10 @@ def category(feature: Feature, value: Value) -> str:
     name, text = words(feature.name), _text(str(value)) or "blank"
     if isinstance(value, bool):
         return flag(feature, value)
-    if text.lower() in _ANSWERS and (text[1:] or len(feature.categories) == 2):
+    are_answers = all(str(each).lower() in _ANSWERS for each in feature.categories)
+    if text.lower() in _ANSWERS and (
+        are_answers or text in ("Yes", "No", "yes", "no")
+    ):  # not Norway
         return flag(feature, _ANSWERS[text.lower()])
     return f"{' '.join(name)}: {text if isinstance(value, str) else value_text(value)}"
 
@@ -78,7 +92,9 @@ def flag(feature: Feature, holds: bool) -> str:
     text = " ".join(rest)
     if holds:
         return f"has {text}" if verb == "has" else text
-    describes = verb == "is" or any(w.endswith(("ed", "ive", "member", "citizen")) for w in rest)
+    describes = verb == "is" or any(
+        w.endswith(("ed", "ive", "member", "citizen", "student")) for w in rest
+    )
     return f"{'not' if describes else 'no'} {text}"
 
 

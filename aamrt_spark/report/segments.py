@@ -67,8 +67,8 @@ def verdict(fit: Fit) -> tuple[str, str]:
     if choice.criterion == "stability":
         return (
             f"{rows} divided into {segments}",
-            "The rows have real structure, but do not fall into a few distinct groups. These "
-            "segments are a useful division of them.",
+            "The rows have real structure, but these segments are a useful division of them, not "
+            "natural groups.",
         )
     return (
         f"{rows} fall into {segments}",

@@ -9,12 +9,10 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.choose_k import Points, find_structure
-from aamrt_spark.choose_k.choice import choose_size
+from aamrt_spark.choose_k.choice import structure_of
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.settings import Settings
-from aamrt_spark.tree.limits import Limits
-from aamrt_spark.tree.rows import RowsInMemory
 from benchmarks.known_k_awkward import CLUSTERED, NOISE, blobs
 from benchmarks.known_k_tables import suite
 
@@ -47,11 +45,9 @@ def test_the_suite_gives_what_the_readme_claims():
     """On the benchmark's own tables, as `AAMRT().fit` chooses before it grows the tree."""
 
     def choice(values):
-        planned = plan(
-            select(LocalBackend(pd.DataFrame(values)), Settings(max_bins=4))
-        )  # bins play no part
-        sample = RowsInMemory(planned.sample, planned.criterion)
-        return choose_size(sample, Limits(Settings.max_clusters, 30), Settings())[0]
+        settings = Settings(max_bins=4)  # bins play no part
+        planned = plan(selection := select(LocalBackend(pd.DataFrame(values)), settings))
+        return structure_of(planned.sample, planned.criterion, selection)
 
     cases = [(k, choice(values)) for seed in (100, 101) for _, values, k in suite(seed, 2000)]
     exact = [found.has_structure and found.n_clusters == k for k, found in cases if k > 1]

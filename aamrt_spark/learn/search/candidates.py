@@ -23,7 +23,7 @@ _FINAL_CELLS = 2_000_000
 _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
-_MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
+MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
 _QUICK_RUNS = 4
 _STARTS = 10
 _FINALISTS = 4
@@ -55,7 +55,7 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     ]
     by_size = {size: importance_sample(sample, importance, size, goal.seed) for size in sizes}
     few, many = (by_size[size] for size in sizes)  # for screening, and for the finalists
-    is_guided = goal.guided and goal.n_clusters <= _MAX_CLUSTERS_TO_GUIDE
+    is_guided = goal.guided and goal.n_clusters <= MAX_CLUSTERS_TO_GUIDE
     guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
 
     starts = (run(measure(cuts), few) for cuts in (greedy, *_guided_trees(few, guides, goal)))
@@ -82,10 +82,14 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     return _best((refine(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
 
 
-def quick_tree(rows: RowsInMemory, goal: Goal) -> BinnedTree:
+def quick_tree(rows: RowsInMemory, goal: Goal, n_leaves: int) -> BinnedTree:
     """The search with a single start, for when it is repeated many times."""
     centres = k_means_optima(rows, goal.n_clusters, goal.seed, _QUICK_RUNS)[0]
-    return _improve(Guide(rows, centres, goal.limits).tree(), rows, goal)
+    tree = _improve(Guide(rows, centres, goal.limits).tree(), rows, goal)
+    if n_leaves <= len(tree.leaves):
+        return tree
+    limits = replace(goal.limits, max_leaves=n_leaves)
+    return add_leaves(tree, rows, limits, tree.centres(rows.criterion))
 
 
 def _best(

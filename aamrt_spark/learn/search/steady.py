@@ -9,35 +9,40 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.choose_k.kmeans import k_means_labels, within_error
-from aamrt_spark.learn.search.candidates import Goal, propose
+from aamrt_spark.learn.search.candidates import MAX_CLUSTERS_TO_GUIDE, Goal, propose
 from aamrt_spark.learn.search.extra_leaves import add_leaves
-from aamrt_spark.stats.steps import run
-from aamrt_spark.tree.binned_tree import BinnedTree, measure
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-_PLATEAU = 0.07  # cuts within this share of the best gain are as good as the best
-_LEAST_OF_K_MEANS = 0.87  # of the variation that k-means explains; steadiness may cost no more
+_PLATEAU = 0.1  # cuts within this share of the best gain are as good as the best
+_LEAST_OF_K_MEANS = 0.86  # of the variation that k-means explains; steadiness may cost no more
 _K_MEANS_STARTS = 5
 _RULE_PRICE = 0.002  # the share of all variation that a further rule must explain
 
 
-def steady_trees(rows: RowsInMemory, limits: Limits, max_share: float) -> dict[int, BinnedTree]:
-    """Nested trees by their number of leaves. A leaf above `max_share` is split before others."""
+def steady_trees(
+    rows: RowsInMemory, limits: Limits, fewest: int, max_share: float
+) -> dict[int, BinnedTree]:
+    """Nested trees by their number of leaves: from `fewest`, or else the largest that grows.
+
+    A leaf above `max_share` is split before the others.
+    """
     limits = replace(limits, plateau=_PLATEAU)
-    trees = {1: (tree := grow_below({}, rows, replace(limits, max_leaves=1)))}
-    for size in range(2, limits.max_leaves + 1):
+    tree = grow_below({}, rows, replace(limits, max_leaves=fewest if max_share == 1 else 1))
+    trees = {len(tree.leaves): tree}
+    for size in range(len(tree.leaves) + 1, limits.max_leaves + 1):
         one_more = replace(limits, max_leaves=size)
         small = [n for n in tree.leaves if tree.moments[n].weight <= max_share * rows.weight]
-        grown = grow_below(tree.cuts, rows, one_more, closed=small)
-        if len(grown.leaves) < size and small:
+        grown = grow_below(tree.cuts, rows, one_more, small) if tree.leaves != small else tree
+        if len(grown.leaves) < size:
             grown = grow_below(tree.cuts, rows, one_more)
         if len(grown.leaves) < size:
             break
         trees[size] = tree = grown
-    return trees
+    return {size: tree for size, tree in trees.items() if size >= min(fewest, max(trees))}
 
 
 class Yardstick:
@@ -49,34 +54,26 @@ class Yardstick:
         self._allowed: dict[int, float] = {}
 
     def accepts(self, tree: BinnedTree) -> bool:
-        if (size := tree.n_clusters) not in self._allowed:
+        if (size := tree.n_clusters) > MAX_CLUSTERS_TO_GUIDE:
+            return True
+        if size not in self._allowed:
             points, rng = self._points, np.random.default_rng(self._seed)
             best = within_error(points, k_means_labels(points, size, rng, _K_MEANS_STARTS))
             total = float((points**2).sum())
             self._allowed[size] = total - _LEAST_OF_K_MEANS * (total - best)
         return self._error(tree) <= self._allowed[size]
 
-    def tightened(self, tree: BinnedTree, goal: Goal) -> list[BinnedTree]:
-        """Trees of as many clusters, from the one given to the first that is accepted, if any is.
-
-        Further rules keep the segments much as they are, so they are tried before another tree.
-        """
-        trees = self._with_rules(run(measure(tree.cuts), self._rows), goal.limits)
-        if not self.accepts(trees[-1]):
-            searched = propose(self._rows, replace(goal, limits=goal.leaf_each), tree.cuts)[0]
-            others, least = self._with_rules(searched, goal.limits), self._error(trees[-1])
-            trees += [other for other in others if self._error(other) < least]
-        return [each for each in trees if each.n_clusters == tree.n_clusters] or [tree]
-
-    def _with_rules(self, tree: BinnedTree, limits: Limits) -> list[BinnedTree]:
-        rows, trees = self._rows, [tree]
-        for n_leaves in range(len(tree.leaves) + 1, limits.max_leaves + 1):
-            if self.accepts(tree) or n_leaves > len(tree.leaves) + 2:  # or rules stopped paying
+    def tighter(self, steady: BinnedTree, goal: Goal) -> BinnedTree:
+        """The search's tree, with further rules until it is accepted or they stop paying."""
+        rows = self._rows
+        tree = propose(rows, replace(goal, limits=goal.leaf_each), steady.cuts)[0]
+        for n_leaves in range(len(tree.leaves) + 1, goal.limits.max_leaves + 1):
+            if self.accepts(tree) or n_leaves > len(tree.leaves) + 2:
                 break
-            more = replace(limits, max_leaves=n_leaves)
+            more = replace(goal.limits, max_leaves=n_leaves)
             tree = add_leaves(tree, rows, more, tree.centres(rows.criterion), _RULE_PRICE)
-            trees.append(tree)
-        return trees
+        is_better = tree.n_clusters == steady.n_clusters and self._error(tree) < self._error(steady)
+        return tree if is_better else steady
 
     def _error(self, tree: BinnedTree) -> float:
         return within_error(self._points, self._rows.block.labels(tree.cuts, tree.clusters))
