@@ -29,14 +29,14 @@ $(VENV)/installed: $(PINS) pyproject.toml
 	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
-demo: zip  ## Cluster the wine table through spark-submit, then label it with the SQL
+demo: zip  ## Segment a messy table through spark-submit, then label it with the SQL
 	@mkdir -p $(DEMO)
-	@$(RUN) python scripts/demo_table.py $(DEMO)/wine.csv
-	@$(SUBMIT) --py-files $(ZIP) jobs/fit.py $(DEMO)/wine.csv --config conf/fit.yaml --out $(DEMO)
+	@$(RUN) python scripts/demo_table.py $(DEMO)/customers.csv
+	@$(SUBMIT) --py-files $(ZIP) jobs/segment.py $(DEMO)/customers.csv --out $(DEMO)
 	@printf '\nThe tree as SQL, in $(DEMO)/rules.sql:\n\n'
 	@cat $(DEMO)/rules.sql
 	@printf '\nThe table, labelled by running that SQL:\n\n'
-	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/wine.csv $(DEMO)/rules.sql
+	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/customers.csv $(DEMO)/rules.sql
 
 test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
 	@$(RUN) OMP_NUM_THREADS=1 python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)

@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from known_k_tables import suite
 from messy_tables import MESSES, messy
+from prepared_space import explained, prepared_columns
 from printing import header, line
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from aamrt_spark import AAMRT, Segmenter
 from aamrt_spark.datasets import synthetic_customers
-from aamrt_spark.evaluate.space import Space, impute_means
 
 REPEATS = 5
 GIVEN_SIZES = (4, 6)
@@ -31,16 +30,6 @@ def read(path):
         if table[name].dropna().str.fullmatch(r"\d{4}-\d\d-\d\d").all():
             table[name] = pd.to_datetime(table[name]).dt.date
     return table
-
-
-def prepared_columns(model, table):
-    space = Space(model._fit.targets, list(table.columns))
-    return impute_means(space.points(pa.Table.from_pandas(table)))
-
-
-def explained(points, labels):
-    means = pd.DataFrame(points).groupby(labels).transform("mean").to_numpy()
-    return (means**2).sum() / (points**2).sum()
 
 
 def k_means(points, size, seed=0):

@@ -1,8 +1,10 @@
-# Settings for `aamrt fit --config conf/fit.yaml` and jobs/fit.py. Flags override this file.
+# Settings for the `--config` of `aamrt segment`, `aamrt fit` and their jobs. Flags override them.
 # Each value here is the default; an empty one is not set.
 
 # How many clusters: a number, or auto, cv, gap, elbow, calinski_harabasz or silhouette.
 n_clusters: auto
+sizing:               # useful for `segment`, natural for `fit`
+min_clusters:         # the smallest number that a rule may choose
 max_clusters: 20      # the largest number that a rule may choose
 cv_folds: 10
 cv_rule: 1se          # or min
@@ -27,7 +29,9 @@ nominal: []           # [store_number]: categories, even though they are numbers
 ordinal:              # {size: [S, M, L]}
 weights:              # {income: 2}
 row_weights:          # a column that says how much each row counts
-scale:                # standard, robust, range, log, rank or none; or per column, {income: log}
+scale:                # auto, standard, robust, range, log, rank or none; or {income: log}
+prepare:              # true for `segment`, false for `fit`
+placeholders:         # {income: [-999]}: values that stand for a missing one
 
 # The tree.
 search: refined       # or greedy, the classic algorithm

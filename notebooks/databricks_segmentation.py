@@ -11,7 +11,7 @@
 
 from pathlib import Path
 
-from aamrt_spark import AAMRT, load_model
+from aamrt_spark import Segmenter, load_model
 from aamrt_spark.datasets import synthetic_customers
 
 dbutils.widgets.text("table", "main.default.customers", "Table to segment")
@@ -19,7 +19,6 @@ dbutils.widgets.text("view", "main.default.customer_segments", "View to create o
 dbutils.widgets.text("folder", "/Volumes/main/default/segments", "Folder for model and report")
 dbutils.widgets.text("clusters", "auto", "Number of segments, or auto")
 dbutils.widgets.text("exclude", "", "Columns to leave out, with commas")
-dbutils.widgets.dropdown("scale", "standard", ["standard", "log", "rank", "robust"], "Scaling")
 dbutils.widgets.dropdown("demo", "no", ["no", "yes"], "Create the table, with synthetic rows")
 
 # COMMAND ----------
@@ -30,23 +29,21 @@ clusters = dbutils.widgets.get("clusters").strip()
 exclude = [name.strip() for name in dbutils.widgets.get("exclude").split(",") if name.strip()]
 
 if dbutils.widgets.get("demo") == "yes":
-    synthetic_customers(120_000, spark=spark).write.mode("ignore").saveAsTable(table)
+    synthetic_customers(120_000, spark=spark, messy=True).write.mode("ignore").saveAsTable(table)
 rows = spark.table(table)
 
 # COMMAND ----------
 
 # MAGIC %md
 # MAGIC ## Fit
+# MAGIC The report says how each column was prepared, and which setting undoes it.
 # MAGIC If the folder has a model from an earlier run, segments keep their ids and names.
 
 # COMMAND ----------
 
 saved = folder / "model.json"
-model = AAMRT(
-    int(clusters) if clusters.isdigit() else clusters,
-    exclude=exclude,
-    scale=dbutils.widgets.get("scale"),
-).fit(rows, previous=load_model(saved) if saved.exists() else None, progress=print)
+segmenter = Segmenter(int(clusters) if clusters.isdigit() else clusters, exclude=exclude)
+model = segmenter.fit(rows, previous=load_model(saved) if saved.exists() else None, progress=print)
 
 # To rename segments: model = model.with_names({0: "Regulars"})
 report = model.to_html(rows)

@@ -8,10 +8,10 @@ from pyspark.sql import SparkSession
 if __name__ == "__main__":
     table, rules = sys.argv[1], Path(sys.argv[2]).read_text(encoding="utf-8")
     spark = SparkSession.builder.getOrCreate()
-    spark.read.csv(table, header=True, inferSchema=True).createOrReplaceTempView("wine")
+    spark.read.csv(table, header=True, inferSchema=True).createOrReplaceTempView("customers")
     spark.sql(f"""
-        SELECT cluster, count(*) AS wines, round(avg(alcohol), 1) AS alcohol,
-               round(avg(flavanoids), 1) AS flavanoids, round(avg(color_intensity), 1) AS color
-        FROM (SELECT *, {rules} AS cluster FROM wine)
+        SELECT cluster, count(*) AS customers, median(basket_value) AS basket,
+               median(days_since_order) AS days, round(avg(int(churned)), 2) AS churn
+        FROM (SELECT *, {rules} AS cluster FROM customers)
         GROUP BY cluster ORDER BY cluster
     """).show()

@@ -1,8 +1,8 @@
-"""Write scikit-learn's wine table as CSV: demo_table.py FILE"""
+"""Write a synthetic and messy table of customers as CSV: demo_table.py FILE"""
 
 import sys
 
-from sklearn.datasets import load_wine
+from aamrt_spark.datasets import synthetic_customers
 
 if __name__ == "__main__":
-    load_wine(as_frame=True).data.to_csv(sys.argv[1], index=False)
+    synthetic_customers(5000, messy=True).to_csv(sys.argv[1], index=False)

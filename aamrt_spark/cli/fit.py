@@ -52,7 +52,7 @@ def fit_command(defaults: Settings, summary: str) -> click.Command:
     ) -> None:
         given = given_settings(flags)
         if defaults.prepare and (
-            kinds := [n for n in ("targets", "target", "explain") if n in given]
+            kinds := [n for n in ("targets", "target", "explain") if given.get(n)]
         ):
             raise AamrtError(f"--{kinds[0]} is for a tree that predicts. Use `aamrt fit`.")
         own = {

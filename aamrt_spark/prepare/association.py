@@ -25,7 +25,8 @@ class Associations:
         self._is_ordered = np.array([c.feature.kind != "nominal" for c in columns])
         self._present = np.array([~column.missing for column in columns])
         self._ranks = np.array([_ranks(column) for column in columns])
-        self.n_values = np.array([len(np.unique(r[r >= 0])) for r in self._ranks])
+        self._n_values = np.array([len(np.unique(r[r >= 0])) for r in self._ranks])
+        self.has_few_values: list[bool] = (self._n_values <= _FEW_VALUES).tolist()
 
     @cached_property
     def monotone(self) -> np.ndarray:
@@ -60,7 +61,7 @@ class Associations:
     def _indicators(self, column: int, n_levels: int) -> np.ndarray:
         """(levels, rows), each of length 1. Rare levels pool, since they agree by chance."""
         ranks = self._ranks[column]
-        if self._is_ordered[column] and self.n_values[column] > n_levels:
+        if self._is_ordered[column] and self._n_values[column] > n_levels:
             ranks = np.floor(ranks * n_levels)
         _, levels, counts = np.unique(ranks, return_inverse=True, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[: 4 * n_levels]
@@ -81,8 +82,8 @@ class Associations:
         a, b = self._ranks[copy, shared], self._ranks[source, shared]
         if self.monotone[copy, source] >= _COPY and _agree_beside_modes(a, b):
             return True
-        if self._is_ordered[source] and self.n_values[source] > self.n_values[copy]:
-            is_band = not self._is_ordered[copy] or self.n_values[copy] <= _FEW_VALUES
+        if self._is_ordered[source] and self._n_values[source] > self._n_values[copy]:
+            is_band = not self._is_ordered[copy] or self.has_few_values[copy]
             return is_band and _follows(a, b)
         # A category is a copy only of one that it determines too: a country is no copy of a city.
         return not self._is_ordered[[copy, source]].all() and _follows(a, b) and _follows(b, a)

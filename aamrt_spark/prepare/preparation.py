@@ -128,23 +128,21 @@ class _Analyst:
         names, columns = list(self.columns), list(self.columns.values())
         related = Associations(columns)
 
-        def preference(i: int) -> tuple[bool, ...]:
+        def preference(i: int) -> tuple[bool, bool, bool, float]:
+            """A fine number before its bands, an age before its date, a word before its code."""
             feature = columns[i].feature
+            is_number = feature.kind == "quantitative"
             is_year = "year" in map(str.lower, words_of(feature.name))
-            is_coarse = related.n_values[i] <= 12 and feature.kind == "quantitative"
-            goes_stale = feature.type in TIME_TYPES or is_year
             return (
-                names[i] not in self._has_weight,
-                feature.kind == "nominal" or is_coarse,
-                goes_stale,
-                feature.kind == "quantitative",
+                not is_number or related.has_few_values[i],
+                feature.type in TIME_TYPES or is_year,
+                is_number,
+                round(columns[i].missing.mean(), 1),
             )
 
         kept: list[int] = []
         copies: dict[str, list[str]] = {}
-        for i in sorted(
-            range(len(names)), key=lambda i: (*preference(i), round(columns[i].missing.mean(), 1))
-        ):
+        for i in sorted(range(len(names)), key=preference):
             source = next((j for j in kept if related.repeats(i, j)), None)
             if source is None or names[i] in self._has_weight:
                 kept.append(i)
@@ -212,7 +210,7 @@ class _Analyst:
 
 def _as_typed(value: Value, feature: Feature) -> str:
     """-99.9, though a 32-bit float holds it as -99.9000015."""
-    return value_text(float(str(np.float32(value))) if feature.type == "float32" else value)
+    return value_text(float(f"{value:.7g}") if feature.type == "float32" else value)
 
 
 def _literal(text: str) -> str:

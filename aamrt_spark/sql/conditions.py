@@ -1,7 +1,9 @@
 """A rule's conditions as SQL tests, each true for exactly the rows that the model would pass."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
 
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, Value
@@ -56,7 +58,16 @@ class ConditionWriter:
 
     def _compared(self, feature: Feature, operator: str, values: Sequence[Value]) -> list[str]:
         operand, dialect = self._operand(feature), self.dialect
+        if feature.type == "timestamp" and dialect.text_times:
+            return [self._compared_as_text(feature, operator, value) for value in values]
         return [f"{operand} {operator} {literal(v, feature.type, dialect)}" for v in values]
+
+    def _compared_as_text(self, feature: Feature, operator: str, moment: Any) -> str:
+        """Stored text may end in a zone, so it sorts beside the literal but never equals it."""
+        is_first = moment.replace(tzinfo=None) == datetime.min
+        before = None if is_first else moment - timedelta(microseconds=1)
+        within = self._between(Between(replace(feature, placeholders=()), before, moment, False))
+        return f"{'NOT ' * (operator == '<>')}({within})"
 
     def _among(self, condition: Among) -> str:
         feature = condition.feature

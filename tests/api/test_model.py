@@ -69,8 +69,8 @@ def test_the_printed_tree():
         "1) all rows                   8",
         "  2) age <= 50 or missing     3  * cluster 0: young",
         "  3) age > 50                 5",
-        "    6) plan in ('a', 'b')     3  * cluster 1: plan b, high age",
-        "    7) plan is 'c'            2  * cluster 2: plan c, high age",
+        "    6) plan in ('a', 'b')     3  * cluster 1: high age, plan: b",
+        "    7) plan is 'c'            2  * cluster 2: high age, plan: c",
     ]
 
 

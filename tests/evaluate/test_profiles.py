@@ -82,8 +82,8 @@ def test_names_say_what_sets_a_cluster_apart():
     names = model.transform(table, labels="names").cluster
     assert names[0].startswith("high balance")
     assert "high balance, few purchases" in AAMRT(3, exclude=["=plan"]).fit(table).cluster_names
-    assert names[1].startswith("many purchases")
-    assert "plan gold" in names[2].split(", ")
+    assert "many purchases" in names[1].split(", ")
+    assert "plan: gold" in " ".join(AAMRT(3, exclude=["purchases"]).fit(table).cluster_names)
     query = model.to_sql("duckdb", labels="names")
     assert duckdb.sql(f'SELECT {query} AS name FROM "table"').df().name.tolist() == list(names)
 

@@ -15,7 +15,7 @@ from pyspark.ml.linalg import Vectors
 
 import aamrt_spark
 from aamrt_spark import AamrtError
-from aamrt_spark.ml import AAMRT, AAMRTModel
+from aamrt_spark.ml import AAMRT, AAMRTModel, Segmenter
 from tests.tables import blobs
 
 ROOT = Path(__file__).parents[2]
@@ -49,6 +49,15 @@ def test_it_stands_in_for_k_means(frame):
     assert stage.summary.clusterSizes == np.bincount(predicted).tolist()
     np.testing.assert_allclose(stage.clusterCenters(), TABLE.groupby(np.array(predicted)).mean())
     assert stage.predict(Vectors.dense(TABLE.iloc[0])) == predicted[0]
+
+
+def test_the_segmenter_stage_has_its_defaults_and_centres_in_own_units(spark):
+    table = np.exp(TABLE / 4)
+    frame = spark.createDataFrame(table)
+    stage = Pipeline(stages=[assembler(), Segmenter()]).fit(frame).stages[-1]
+    assert stage.model.to_sql() == aamrt_spark.Segmenter().fit(table).to_sql()
+    assert "Eased" in stage.model.preparation[0]
+    assert [stage.predict(centre) for centre in stage.clusterCenters()] == stage.model.cluster_ids
 
 
 def test_centres_line_up_with_a_vector_that_has_a_constant_and_the_weights(frame):

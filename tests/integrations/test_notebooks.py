@@ -35,7 +35,6 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
         "view": "spark_catalog.default.shopper_segments",
         "folder": str(tmp_path / "volume"),
         "exclude": "churned, region",
-        "scale": "log",
         "demo": "yes",
     }
 

@@ -13,7 +13,8 @@ from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
-SAVED = (FIXTURES / "v1/clusters.json").read_text()
+LATEST = FIXTURES / f"v{document.VERSION}"
+SAVED = (LATEST / "clusters.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ def test_reformatting_is_harmless():
         ("[" * 100_000, "not JSON"),
         (b"\x80\x04pickle", "not JSON"),
         ("[1]", "not an aamrt-spark model"),
-        (SAVED.replace('"version": 1', '"version": 99'), "Upgrade"),
+        (SAVED.replace(f'"version": {document.VERSION}', '"version": 99'), "Upgrade"),
         (SAVED.replace('"n_rows": ', '"n_rows": 1', 1), "edited"),
     ],
     ids=range(7),
@@ -79,11 +80,13 @@ def places(value, path=()):
             yield from places(item, (*path, key))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in KINDS)]
+)
 @pytest.mark.slow
-def test_any_edit_is_refused_or_harmless(kind):
+def test_any_edit_is_refused_or_harmless(kind, version):
     """Even with the checksum put right."""
-    text, rng = (FIXTURES / f"v1/{kind}.json").read_text(), random.Random(0)
+    text, rng = (FIXTURES / f"v{version}/{kind}.json").read_text(), random.Random(0)
     junk = [
         None,
         True,

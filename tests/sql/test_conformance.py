@@ -38,6 +38,22 @@ def test_random_trees(labeller):
     assert_agree(labeller, s.random_trees(samples, table), table)
 
 
+@pytest.mark.compat
+def test_placeholders_go_where_missing_values_do(labeller):
+    samples = []
+    for sample in s.pick("whole", "single", "precise", "price", "born", "seen", "clock"):
+        cuts = [cut for cut in sample.cuts if cut in sample.values][:5]
+        feature = replace(sample.feature, placeholders=tuple(cuts[::2]))
+        values = [value for cut in cuts for value in s.around(cut, sample.arrow)]
+        samples.append(s.Sample(feature, sample.arrow, cuts, [*values, None]))
+    table = s.table_of(samples, 200)
+    trees = [s.ladder(sample, side) for sample in samples for side in (False, True)]
+    assert_agree(labeller, trees + s.random_trees(samples, table)[:4], table)
+    for tree, sample in zip(trees[::2], samples, strict=True):
+        rows = [{sample.feature.name: value} for value in (None, *sample.feature.placeholders)]
+        assert len({s.model_of(tree).predict_one(row) for row in rows}) == 1
+
+
 def test_awkward_column_names(labeller):
     samples = [s.renamed(s.SAMPLES["price"], name) for name in s.AWKWARD_NAMES]
     trees = [s.tree_of({1: ThresholdSplit(x.feature, x.cuts[2], True)}) for x in samples]

@@ -1,0 +1,37 @@
+"""`aamrt segment`, and its job."""
+
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from aamrt_spark import Segmenter, load_model
+from aamrt_spark.datasets import synthetic_customers
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_it_gives_what_python_gives_and_labels_as_it_counted(aamrt):
+    table = synthetic_customers(600, messy=True)
+    table.to_csv("messy.csv", index=False)
+    outcome = aamrt(f"segment messy.csv --config {ROOT}/conf/fit.yaml --out out")
+    assert outcome.out == f"{Segmenter().fit(table)}\n"
+    aamrt("label out messy.csv --out labelled.csv")
+    counts = pd.read_csv("labelled.csv").cluster.value_counts().sort_index()
+    assert counts.tolist() == load_model("out/model.json").cluster_sizes
+    assert "-999" not in aamrt("segment messy.csv --placeholders income= --out out").out
+
+
+def test_flags_override_its_defaults(aamrt, refusal):
+    flags = "--no-prepare --scale standard --sizing natural --clusters 3"
+    assert aamrt(f"segment shop.csv {flags} --out out").out == aamrt("show fitted").out
+    assert "Use `aamrt fit`" in refusal("segment shop.csv --target age --out other")
+
+
+@pytest.mark.slow
+def test_the_job_fits_the_same_model_as_the_local_engine(spark, aamrt, monkeypatch):
+    aamrt("segment shop.csv --out local")
+    monkeypatch.setattr("sys.argv", ["segment.py", "shop.csv", "--out", "out"])
+    runpy.run_path(str(ROOT / "jobs/segment.py"), run_name="__main__")
+    assert Path("out/model.json").read_bytes() == Path("local/model.json").read_bytes()

@@ -1,0 +1,126 @@
+"""`Segmenter`: its sizes, its recovery of planted groups, and what it says."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+from aamrt_spark import AAMRT, AamrtError, Model, Segmenter
+from aamrt_spark.datasets import synthetic_customers
+from benchmarks.messy_tables import MESSES, messy, planted
+from benchmarks.prepared_space import explained, prepared_columns
+
+
+@pytest.fixture(scope="module")
+def shoppers():
+    """Skewed and correlated, with no groups."""
+    rng = np.random.default_rng(0)
+    loyalty = rng.normal(size=3000)
+    orders = 1 + rng.poisson(np.exp(0.7 + loyalty))
+    spend = (orders * rng.lognormal(4, 0.9, 3000)).round(2)
+    days = rng.exponential(60 * np.exp(-0.6 * loyalty)).astype(int)
+    return pd.DataFrame({"days": days, "orders": orders, "spend": spend})
+
+
+@pytest.fixture(scope="module")
+def model(shoppers):
+    return Segmenter().fit(shoppers)
+
+
+@pytest.mark.parametrize("mess", MESSES)
+def test_planted_groups_are_recovered_through_any_mess(mess):
+    table, groups = messy(mess, seed=0, n_rows=2000)
+    model = Segmenter().fit(table)
+    assert (model.has_structure, model.n_clusters) == (True, 4)
+    assert adjusted_rand_score(groups, model.predict(table)) > 0.9
+    labelled = duckdb.from_df(table).select(model.to_sql("duckdb")).df().iloc[:, 0]
+    assert np.bincount(labelled).tolist() == model.cluster_sizes
+
+
+def test_without_groups_the_segments_are_useful_tight_and_stable(model, shoppers):
+    shares, labels = np.array(model.cluster_sizes) / len(shoppers), model.predict(shoppers)
+    assert 4 <= model.n_clusters == model.n_leaves <= 8
+    assert 0.02 <= shares.min() <= shares.max() <= 0.6
+    points = prepared_columns(model, shoppers)
+    k_means = KMeans(model.n_clusters, n_init=10, random_state=0).fit_predict(points)
+    assert explained(points, labels) > 0.85 * explained(points, k_means)
+    again = Segmenter(seed=1).fit(shoppers.sample(frac=0.9, random_state=1))
+    assert adjusted_rand_score(labels, again.predict(shoppers)) > 0.8
+    text = " ".join(str(model).split())
+    assert "stable: trees grown on 1,500 random rows" in text
+    assert "about as good" in text
+
+
+def test_it_is_aamrt_with_other_defaults(model, shoppers):
+    assert AAMRT(**Segmenter().get_params()).fit(shoppers).to_json() == model.to_json()
+    assert repr(Segmenter(5, prepare=False)) == "Segmenter(n_clusters=5, prepare=False)"
+    assert Model.from_json(model.to_json())._fit == model._fit
+    assert "Segmenter" in AAMRT(3).fit(shoppers).notes[-1]
+
+
+def test_noise_is_called_noise():
+    model = Segmenter().fit(pd.DataFrame(np.random.default_rng(0).lognormal(size=(1500, 4))))
+    assert model.has_structure is False
+    assert "not natural groups" in model.notes[0]
+
+
+def test_a_large_segment_is_divided_or_else_reported():
+    rng = np.random.default_rng(0)
+    active = rng.random(2000) < 0.25
+    table = pd.DataFrame(rng.lognormal(size=(2000, 4)) * active[:, None]).add_prefix("x")
+    assert "over 60%" in " ".join(Segmenter(min_clusters=4).fit(table).notes)
+    model = Segmenter(min_clusters=4).fit(table.assign(age=rng.normal(40, 9, 2000)))
+    assert max(model.cluster_sizes) <= 1200
+
+
+def test_natural_groups_may_be_few_and_unequal():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(9 * (np.arange(1500) < 150)[:, None], size=(1500, 3)))
+    assert sorted(Segmenter().fit(table).cluster_sizes) == [150, 1350]
+
+
+@pytest.mark.parametrize("kind", [AAMRT, Segmenter])
+def test_the_size_keeps_to_its_limits_and_the_reason_to_the_size(kind):
+    table, _ = planted(0, 600)
+    more, fewer = kind(min_clusters=6).fit(table), kind(max_clusters=3).fit(table)
+    assert more.n_clusters >= 6
+    assert fewer.n_clusters == 3
+    assert kind("elbow", min_clusters=9).fit(table).n_clusters == 9
+    for model in (more, fewer, kind().fit(table).prune(2)):
+        assert "4 groups" not in str(model)
+        assert "gap" not in str(model)
+    with pytest.raises(AamrtError, match="min_clusters=30 is above max_clusters=20"):
+        kind(min_clusters=30)
+
+
+def test_a_gap_is_claimed_only_between_the_clusters_that_are_returned():
+    table, groups = messy("a few values 200 times too large", 0, 1000)
+    misled, sound = AAMRT().fit(table), Segmenter().fit(table)
+    assert adjusted_rand_score(groups, misled.predict(table)) < 0.5
+    assert "by a gap" not in " ".join(str(misled).split())
+    assert "by a gap" in " ".join(str(sound).split())
+
+
+def test_one_scan_measures_the_segments_on_all_rows(shoppers):
+    table = pd.concat([shoppers, shoppers + 1] * 3, ignore_index=True)
+    model = Segmenter(sample_size=2000).fit(table)
+    assert model.scans == 1
+    assert np.bincount(model.predict(table)).tolist() == model.cluster_sizes
+    assert min(model.cluster_sizes) >= 0.02 * len(table)
+    assert model.prune(model.n_clusters + 1).error < model.error
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 12])
+def test_a_tiny_table_is_no_error(shoppers, n_rows):
+    assert sum(Segmenter().fit(shoppers[:n_rows]).cluster_sizes) == n_rows
+
+
+@pytest.mark.compat
+def test_spark_fits_and_labels_as_pandas_does(spark):
+    frame, table = (synthetic_customers(800, spark=s, messy=True) for s in (spark, None))
+    model = Segmenter(weights={"income": 9}).fit(frame)
+    assert model.to_json() == Segmenter(weights={"income": 9}).fit(table).to_json()
+    labelled = model.transform(frame).orderBy("customer_id").select("cluster").toPandas()
+    assert labelled.cluster.tolist() == model.predict(table).tolist()
