@@ -38,12 +38,14 @@ def with_medians(
             else np.nan
             for rows in groups
         )
+        contrasts = fitted[name].contrasts
+        agrees = contrasts * np.sign(np.array(values) - overall) >= 0
         return replace(
             trait,
             statistic="median" if complete else "sampled median",
             overall=overall,
             values=np.array(values),
-            contrasts=fitted[name].contrasts,
+            contrasts=np.where(agrees, contrasts, 0.0),
         )
 
     return list(map(changed, traits))

@@ -40,7 +40,7 @@ _MAX_LISTED = 40
 def prepared(selection: Selection) -> Selection:
     settings = selection.settings
     is_eased = {f.name: settings.scale_of(f.name) == "auto" for f in selection.features}
-    if not (settings.prepare or any(is_eased.values())):
+    if not (settings.prepare or settings.placeholders or any(is_eased.values())):
         return selection
     table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
     rows = _some_rows(table.num_rows, len(is_eased), weights)
@@ -48,8 +48,8 @@ def prepared(selection: Selection) -> Selection:
     analyst = _Analyst(
         {n: Column(c.feature, c.array.take(rows)) for n, c in whole.items()}, settings
     )
+    analyst.list_placeholders()
     if settings.prepare:
-        analyst.list_placeholders()
         analyst.leave_out_the_unusable(whole)
         analyst.read_codes(whole, weights)
         analyst.leave_out_copies()
@@ -93,7 +93,7 @@ class _Analyst:
                 _as_typed(value, column.feature) for value in column.feature.placeholders
             )
             for name, column in self.columns.items()
-            if column.feature.placeholders and name not in (self._settings.placeholders or ())
+            if column.feature.placeholders
         }
         for values in dict.fromkeys(found.values()):
             names = [name for name in found if found[name] == values]

@@ -14,7 +14,7 @@ from aamrt_spark.report import phrases
 from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
 
 ALL_ROWS = "all rows"
-_MIN_CONTRAST = 0.4  # standard deviations from the other clusters
+_MIN_CONTRAST = 0.6  # standard deviations from the other clusters
 _EXTREME = 3.0
 _MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
 _CLEAR_MAJORITY = 0.7

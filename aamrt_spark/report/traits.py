@@ -74,6 +74,14 @@ class Trait:
             return EPOCH + timedelta(seconds=round(number / 1e6))
         return float(number)
 
+    @property
+    def _digits(self) -> int:
+        """Three, or more where the clusters differ only in later ones, as latitudes do."""
+        reach = np.nan_to_num(np.abs(self.values / 2 - self.overall / 2)).max(initial=0)
+        if not (reach and self.overall):
+            return 3
+        return int(np.clip(np.log10(abs(self.overall)) - np.log10(reach) + 1.7, 3, 7))
+
     def text_at(self, position: int) -> str:
         return self.text(self.values[position]) if self.describes(position) else "mostly missing"
 
@@ -84,7 +92,7 @@ class Trait:
         if self.is_share or self.is_flag:
             return percent(round(number, 12))
         about = "~" * (self.statistic in ("typical", "sampled median"))
-        return about + (rounded(value, 3) if isinstance(value, float) else plain(str(value)))
+        return about + (rounded(value, self._digits) if isinstance(value, float) else plain(str(value)))
 
 
 def percent(share: float) -> str:
