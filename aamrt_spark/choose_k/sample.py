@@ -7,10 +7,13 @@ import numpy as np
 
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.points import Points
+from aamrt_spark.model.targets import shifted
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.geometry import deviations
 
 _FAR_GROUP = 0.02  # of the rows
+_NEAR_THE_LIMIT = 0.2  # of the way between the two
+_THIN_TAIL = 0.15  # of the rows at the limit
 
 
 def points_of(block: Block, criterion: SquaredError) -> Points:
@@ -34,22 +37,26 @@ def points_of(block: Block, criterion: SquaredError) -> Points:
 def points_for_verdict(block: Block, criterion: SquaredError, minor: Container[str]) -> Points:
     """Without the `minor` columns. Values that were clipped to a limit count as missing.
 
-    They would pile up there and look like a group, which they are only if they are many.
+    They would pile up there and look like a group.
     """
     targets = [replace(t, factor=0.0) if t.feature.name in minor else t for t in criterion.targets]
     if any(target.factor for target in targets):
         criterion = SquaredError(criterion.encoding, targets)
     points = points_of(block, criterion)
-    is_far = np.zeros(points.numeric.shape, dtype=bool)
-    for column, position in zip(is_far.T, targets_in_points(criterion), strict=False):
+    for column, position in zip(points.numeric.T, targets_in_points(criterion), strict=False):
         if easing := (target := criterion.targets[position]).easing:
             channel = block.values[:, 1 + np.searchsorted(block.encoding.owners, position)]
-            low, high = (
-                easing.apply(np.array([easing.low, easing.high])) - target.centre
-            ) / target.unit
-            column[:] = np.abs(2 * channel - low - high) >= (high - low) * (1 - 1e-9)
-    is_far &= is_far.mean(axis=0) < _FAR_GROUP
-    return replace(points, numeric=np.where(is_far, np.nan, points.numeric))
+            low, high = easing.apply(np.array([easing.low, easing.high]))
+            place = (shifted(target.centre, target.unit, channel) - low) / (high - low)
+            column[_is_stray(place) | _is_stray(1 - place)] = np.nan
+    return points
+
+
+def _is_stray(place: np.ndarray) -> np.ndarray:
+    """Per row, whether it is at the limit 1, unless many are and no tail leads up to them."""
+    at_limit = place >= 1 - 1e-9
+    n_near = np.count_nonzero(place > 1 - _NEAR_THE_LIMIT) - at_limit.sum()
+    return at_limit & (at_limit.mean() < _FAR_GROUP or n_near > _THIN_TAIL * at_limit.sum())
 
 
 def targets_in_points(criterion: SquaredError) -> list[int]:

@@ -47,6 +47,7 @@ SIMPLE_CROWD_RATIO = 0.6
 # Groups are distinct from this silhouette, with none, one or both of: gaps between them all, and
 # simple shapes. Those that repeated values make in business tables have up to 0.35.
 DISTINCT_SILHOUETTES = (CLEAR_SILHOUETTE, 0.4, -1.0)
+LARGEST_SHARE = 0.6  # of the rows, in a segment that people can use
 # Below this many rows a real gap may go unproven, so two segments are offered as well.
 FEW_ROWS = 50
 
@@ -161,8 +162,10 @@ def _clusters(
         return Structure(True, size, groups.separations, "separation", reason)
     has_gaps = have_gaps(found.smooth, groups.labels)
     is_distinct = own >= DISTINCT_SILHOUETTES[has_gaps + groups.are_simple]
+    if groups.by_categories and not has_gaps:  # a flag or a heap of zeros sets any minority apart
+        is_distinct &= np.bincount(groups.labels + 1).max() <= LARGEST_SHARE * len(groups.labels)
     reason = f"The rows form {size} groups."
-    return Structure(True, size, groups.separations, "separation", reason, found, is_distinct)
+    return Structure(True, size, groups.separations, "separation", reason, found, bool(is_distinct))
 
 
 def _overlapping_groups(

@@ -1,6 +1,7 @@
 """A flag for each field of `Settings`, and the conversion of their text."""
 
 import csv
+import json
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
@@ -68,6 +69,10 @@ def _structure(name: str, value: Any) -> Any:
     """A flag's text in the shape that YAML gives: text, a list or a mapping."""
     if name not in _REPEATABLE:
         return value
+    if name not in NAME_LISTS and len(value) == 1:
+        with suppress(ValueError):  # as a printed model spells its advice
+            if isinstance(mapping := json.loads(value[0]), dict):
+                return mapping
     if name in ("ordinal", "placeholders"):
         return {column: _split([levels]) for column, levels in _pairs(name, value).items()}
     items = _split(value)

@@ -11,6 +11,7 @@ from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.model.fit import Effort, Fit, SizeChoice
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.splitter import Splitter
@@ -55,8 +56,15 @@ def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[floa
     encoding = criterion.encoding
     first = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
     present = criterion.present(block.values)[:, first] * block.row_weights[:, None]
-    means = criterion.means(tree.moments[ROOT].sums)[first]
-    above = present * (block.values[:, 1 + first] > means + 1e-9)
+    values, means = block.values[:, 1 + first], criterion.means(tree.moments[ROOT].sums)[first]
+    medians = np.array(
+        [
+            median(v[w > 0], w[w > 0]) if w.any() else 0
+            for v, w in zip(values.T, present.T, strict=True)
+        ]
+    )
+    # A much-repeated median, such as 0, is low if the mean lies above it.
+    above = present * np.where(medians > means, values >= medians, values > medians)
     return {
         node: tuple(
             (above[rows].sum(axis=0) / present[rows].sum(axis=0).clip(1e-300)).round(3).tolist()

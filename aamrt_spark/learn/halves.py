@@ -11,7 +11,8 @@ from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.rows import RowsInMemory
 
 _HALVINGS = 3
-_WORDS = ((0.9, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
+STABLE = 0.9
+_WORDS = ((STABLE, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
 
 
 class Halves:

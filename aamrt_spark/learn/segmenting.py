@@ -11,8 +11,8 @@ import numpy as np
 
 from aamrt_spark.choose_k.choice import structure_of
 from aamrt_spark.choose_k.found import FoundGroups
-from aamrt_spark.choose_k.verdict import convenient_division
-from aamrt_spark.learn.halves import Halves
+from aamrt_spark.choose_k.verdict import LARGEST_SHARE, convenient_division
+from aamrt_spark.learn.halves import STABLE, Halves
 from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.candidates import Goal, propose, quick_tree
 from aamrt_spark.learn.search.following import as_target, follow
@@ -20,6 +20,7 @@ from aamrt_spark.learn.search.steady import Yardstick, steady_trees
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.sampling.draw import few_rows
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
@@ -29,13 +30,12 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 _FEWEST, _MOST = 4, 8
-_MIN_SHARE, _MAX_SHARE = 0.02, 0.6
+_MIN_SHARE = 0.02
 _RULES_A_SEGMENT = 2
 _MIN_ROWS_A_SEGMENT = 5
 _SEGMENT_PRICE = 0.035  # the share of all variation that a further segment must explain
 _ABOUT_AS_GOOD = 0.025  # of all variation, after that price
 _ABOUT_AS_STABLE = 0.1  # of the rows; six halves cannot tell less
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 1000, 1_000_000  # halved, or compared with k-means
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Sizer:
         self._settings, self._limits, self._size = selection.settings, limits, size
         self._sample, self._is_complete = data.sample, data.is_in_memory
         self._seed, self._repeated = selection.settings.seed, repeat_by_weight(data.block)
-        most = min(_MAX_ROWS, max(_MIN_ROWS, _MAX_CELLS // data.block.encoding.n_values))
+        most = few_rows(data.block.encoding.n_values)
         rows = np.random.default_rng(self._seed).permutation(len(self._repeated))[:most]
         self._few = RowsInMemory(self._repeated.take(np.sort(rows)), data.rows.criterion)
         self._structure = structure_of(self._repeated, data.rows.criterion, selection)
@@ -88,6 +88,8 @@ class _Sizer:
             return None
         n_leaves = len(tree.leaves)
         halves = Halves(self._few, lambda h: {size: quick_tree(h, goal, n_leaves)}, self._seed)
+        if found.groups.by_categories and halves.stability(tree) < STABLE:
+            return None  # flags that follow one continuous cause look like groups too
         reason = halves.sentence(tree)
         choice = SizeChoice(size, structure.criterion, structure.scores, reason, True)
         return Aim(size, limits, choice, found, tree)
@@ -96,7 +98,7 @@ class _Sizer:
         fewest, most = self._range()
         limits = _short_rules(replace(self._limits, max_leaves=most), self._settings)
         # A size that was asked for may be that of unequal groups.
-        max_share = 1.0 if self._size or most < 3 else _MAX_SHARE
+        max_share = 1.0 if self._size or most < 3 else LARGEST_SHARE
         growing = self._with_margin(limits)
         trees = steady_trees(self._sample, growing, fewest, max_share)
         if not _within(trees, max_share):  # the best cuts only peel thin slices off one segment

@@ -75,7 +75,7 @@ class Fit:
     """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
 
     With an ensemble that predicts, `tree` is the root alone. `sampled_above` has, by node and
-    then by target, the share of the sampled values that lie above the mean of all rows.
+    then by target, the share of the sampled values that lie above the median of all.
     """
 
     features: tuple[Feature, ...]

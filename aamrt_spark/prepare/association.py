@@ -109,8 +109,14 @@ def _agree_beside_modes(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def _follows(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether, in the order of `b`, `a` changes hardly more often than it has values."""
-    _, counts = np.unique(a, return_counts=True)
-    by_chance = len(a) - counts @ counts / len(a)
-    changes = np.count_nonzero(np.diff(a[np.argsort(b, kind="stable")])) - (len(counts) - 1)
-    return bool(len(counts) <= len(a) / 5 and changes < (1 - _COPY) * by_chance)
+    """Whether `b` determines `a`, and each value of `a` keeps to one stretch of `b`'s."""
+    (_, a), (distinct, b) = (np.unique(each, return_inverse=True) for each in (a, b))
+    n_values, order = a.max() + 1, np.argsort(b, kind="stable")
+    one_each = a[order][np.searchsorted(b[order], np.arange(len(distinct)))]
+
+    def changes_seldom(values: np.ndarray) -> bool:
+        counts = np.bincount(values)
+        by_chance = len(values) - counts @ counts / len(values)
+        return np.count_nonzero(np.diff(values)) - (n_values - 1) < (1 - _COPY) * by_chance
+
+    return bool(n_values <= len(a) / 5 and changes_seldom(a[order]) and changes_seldom(one_each))

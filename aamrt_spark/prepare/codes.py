@@ -1,7 +1,6 @@
-"""Numbers that name things, such as postcodes and store numbers, and text that holds dates."""
+"""Numbers that name things, such as postcodes and store numbers."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES
@@ -9,15 +8,22 @@ from aamrt_spark.report.words import words_of
 
 _CODE_WORDS = {
     "code", "cd", "zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "sku", "upc",
-    "ean", "isbn", "mcc", "naics", "sic", "key", "type", "category", "class",
+    "ean", "isbn", "mcc", "naics", "sic",
 }  # fmt: skip
 _NUMBER_WORDS = {"no", "nr", "nbr", "num", "number"}
-# Alone or before "number", these name one thing; "orders in store" counts something.
+_KINDS = {"category", "center", "centre", "channel", "class", "key", "method", "rep", "type"}
+# Alone or before "number", these name one thing; "store visits" counts something.
 _THINGS = {
-    "account", "agent", "branch", "card", "contract", "county", "customer", "department", "dept",
-    "district", "employee", "invoice", "item", "office", "outlet", "phone", "policy", "product",
-    "region", "route", "shop", "site", "state", "store", "supplier", "vendor", "ward", "warehouse",
-    "zone",
+    "account", "agent", "branch", "card", "contract", "county", "customer", "dealer", "department",
+    "depot", "dept", "district", "employee", "flight", "invoice", "item", "office", "outlet",
+    "phone", "plant", "policy", "product", "region", "route", "shop", "site", "state", "store",
+    "supplier", "vendor", "ward", "warehouse", "zone",
+}  # fmt: skip
+# A name with one of these is that of a measure, whatever else it says.
+_MEASURES = {
+    "amount", "area", "balance", "by", "cc", "count", "days", "fee", "gb", "in", "income", "kg",
+    "km", "limit", "mb", "miles", "n", "of", "per", "price", "rent", "revenue", "salary", "size",
+    "spend", "sqft", "total", "weight",
 }  # fmt: skip
 _MIN_REPEATS = 5
 _MIN_DISTINCT = 5
@@ -26,7 +32,7 @@ _RISES_WITH_ANOTHER = 0.5  # a rank correlation that arbitrary numbers seldom re
 
 
 def is_code(column: Column, strongest_correlation: float) -> bool:
-    """Whole numbers that are named like codes, or look like them and follow no other column."""
+    """Whole numbers that are plainly named as codes, or seem so and follow no other column."""
     feature = column.feature
     if feature.kind != "quantitative" or feature.type not in NUMBER_TYPES:
         return False
@@ -34,17 +40,17 @@ def is_code(column: Column, strongest_correlation: float) -> bool:
     distinct = np.unique(numbers)
     if len(distinct) < 3 or distinct[0] < 0 or (distinct % 1).any():
         return False
-    if _is_named_like_a_code(feature.name):
+    *before, last = ["", *(word.lower() for word in words_of(feature.name))]
+    if _MEASURES & {*before, last} and (before[-1], last) != ("area", "code"):
+        return False
+    if last.rstrip("0123456789") in _CODE_WORDS or (
+        last in _NUMBER_WORDS and before[-1] in _THINGS
+    ):
         return True
-    is_repeated = _MIN_DISTINCT <= len(distinct) <= len(numbers) / _MIN_REPEATS
-    return is_repeated and _are_arbitrary(distinct) and strongest_correlation < _RISES_WITH_ANOTHER
-
-
-def _is_named_like_a_code(name: str) -> bool:
-    *before, last = ["", *(word.lower() for word in words_of(name))]
-    if last.rstrip("0123456789") in _CODE_WORDS:
-        return not {"of", "per", "n", "count", *_NUMBER_WORDS} & set(before)
-    return before[-1] in _THINGS if last in _NUMBER_WORDS else before == [""] and last in _THINGS
+    is_named = last in _KINDS or (before == [""] and last in _THINGS)
+    is_repeated = len(distinct) <= len(numbers) / _MIN_REPEATS
+    is_likely = is_named or _are_arbitrary(distinct)
+    return bool(is_likely and is_repeated and strongest_correlation < _RISES_WITH_ANOTHER)
 
 
 def _are_arbitrary(distinct: np.ndarray) -> bool:
@@ -52,9 +58,8 @@ def _are_arbitrary(distinct: np.ndarray) -> bool:
     gaps = np.diff(distinct)
     is_round = np.mean((distinct % 5 == 0) | (distinct % 10 == 9)) > 0.7
     is_irregular = np.median(gaps) > 2 and np.median(gaps) > gaps.min()
-    return bool(
-        distinct[0] >= 100 and distinct[-1] < 100 * distinct[0] and is_irregular and not is_round
-    )
+    is_long = len(distinct) >= _MIN_DISTINCT and 100 <= distinct[0] > distinct[-1] / 100
+    return bool(is_long and is_irregular and not is_round)
 
 
 def is_serial(column: Column) -> bool:
@@ -65,13 +70,3 @@ def is_serial(column: Column) -> bool:
     if len(numbers) < 2 or (numbers % 1).any() or len(np.unique(numbers)) < len(numbers):
         return False
     return bool(len(numbers) ** 2 / 4 / _CHANCE_REPEATS > numbers.max() / 2 - numbers.min() / 2)
-
-
-def holds_dates(column: Column) -> bool:
-    """As categories, dates would give rules that list single days."""
-    if column.feature.type != "string" or len(column.feature.categories) <= 12:
-        return False
-    pattern = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b|^\d{4}-\d\d-\d\dT"
-    return (
-        pc.mean(pc.match_substring_regex(column.array, pattern).cast("int8")).as_py() or 0
-    ) > 0.9

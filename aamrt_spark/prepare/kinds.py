@@ -19,6 +19,8 @@ _ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+
 _KEY_NAME = re.compile(r"(?i)([^a]id|key|code|number|[^a-z]no)$")  # an id only if no value repeats
 _MIN_ROWS_FOR_A_ROW_NUMBER = 20
 _MIN_ROWS_FOR_FREE_TEXT = 10
+_DATE_TEXT = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\b|T)"
+_FEW_DATES = 12
 CONSTANT = "it has a single value"
 _EMPTY = "it has no values"
 
@@ -106,7 +108,13 @@ def why_identifying(column: Column, n_rows: int) -> str | None:
         n_distinct = pc.count_distinct(column.array).as_py()
         mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
         mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
-        return "it looks like an id or free text" if mostly_unique or mostly_pooled else None
+        if not (mostly_unique or mostly_pooled):
+            return None
+        return (
+            "it is text that needs converting to dates"
+            if holds_dates(column)
+            else "it looks like an id or free text"
+        )
     if feature.kind != "quantitative" or feature.type not in ("integer", "decimal", "float64"):
         return None
     numbers = column.numbers[~column.missing]
@@ -117,6 +125,14 @@ def why_identifying(column: Column, n_rows: int) -> str | None:
         return "it is named like an id"
     is_dense = numbers.max() < numbers.min() + 1.1 * n_rows
     return "it looks like a row number" if is_unique and is_dense else None
+
+
+def holds_dates(column: Column) -> bool:
+    """As categories, dates would give rules that list single days."""
+    if column.feature.type != "string" or len(column.feature.categories) <= _FEW_DATES:
+        return False
+    are_dates = pc.match_substring_regex(column.array, _DATE_TEXT).cast("int8")
+    return (pc.mean(are_dates).as_py() or 0) > 0.9
 
 
 def numbers_as_text(column: Column) -> str:

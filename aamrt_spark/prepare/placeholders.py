@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from aamrt_spark.model.columns import Column, value_of_key
+from aamrt_spark.model.columns import MICROSECONDS_A_DAY, Column, value_of_key
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Value
 from aamrt_spark.prepare.kinds import in_own_type
 from aamrt_spark.settings import Settings
 
-# Runs of nines, the survey codes just below them, and the ends of the integer types.
-_NINES = r"9+[789](\.9+)?"
-_SUSPECT_NUMBER = re.compile(rf"-?{_NINES}|-[1789]|-?(3276[78]|214748364[78])|65535|4294967295")
+# Runs of nines, the survey codes just below them, the ends of the integer types, and dates.
+_SUSPECT_NUMBER = re.compile(
+    r"-?9+[789]|(-|9)99+\.9+|-[1789]|-?(3276[78]|214748364[78])|65535|4294967295|99991231|19000101"
+)
 _SUSPECT_TIME = re.compile(r"\d{4}-(01-01|12-3[01])( (00:00:00|23:59:59).*)?")
 _ENDS = 4
 _NEIGHBOURS = 5
 _MIN_REPEATS = 5
-_MIN_DISTINCT = 8  # fewer values are a scale, on which -1 may be a step like any other
-_FAR = 5  # a value that is not repeated must lie this many times the others' range beyond them
+_MANY_REPEATS = 30  # a tail with so many at -1 would have some at -2
+_MIN_DISTINCT = 8  # fewer values are a scale or a price list, which may have a long last step
+_FAR = 10  # times the others' range: beyond this, no more evidence is needed
+_FAR_DAYS = 3652
 _SPIKE = 3  # times as common as its neighbours, beyond the others
 _INNER_SPIKE = 30  # and among them
 
@@ -47,20 +50,21 @@ def find_placeholders(column: Column, weights: np.ndarray | None) -> tuple[Value
     counts = np.bincount(own, None if weights is None else weights[rows], len(numbers))
     # A placeholder lies at an end of the values, or is among the commonest.
     order = np.arange(len(numbers))
-    looked_at = np.unique([*order[:_ENDS], *order[-_ENDS:], *np.argsort(-counts)[:_ENDS]]).astype(
-        int
-    )
+    looked_at = sorted({*order[:_ENDS], *order[-_ENDS:], *np.argsort(-counts)[:_ENDS]})
     keys = zip(looked_at, column.unpack(column.keys[rows[first[looked_at]]]), strict=True)
     suspects = {i: v for i, key in keys if (v := _suspect(key, column)) is not None}
     others, of_others = (np.delete(each, list(suspects)) for each in (numbers, counts))
     if not suspects or len(others) < 2:
         return ()
-    is_time, one_row = feature.type in TIME_TYPES, min(1.0, counts.min())
+    if feature.type in TIME_TYPES:  # any year has a first and a last day, so only distance tells
+        far = _FAR_DAYS * (1 if feature.type == "date" else MICROSECONDS_A_DAY)
+        low, high = others[0] - far, others[-1] + far
+        return tuple(value for i, value in suspects.items() if not low <= numbers[i] <= high)
+    one_row = min(1.0, counts.min())
     return tuple(
         value
         for i, value in suspects.items()
-        if _stands_out(numbers[i], counts[i] / one_row, others, of_others / one_row, is_time)
-        and (is_time or numbers[i] < 0 or not _are_price_points(others, of_others))
+        if _stands_out(numbers[i], counts[i] / one_row, others, of_others / one_row)
     )
 
 
@@ -75,24 +79,23 @@ def _suspect(key: Any, column: Column) -> Value | None:
     return value if _SUSPECT_NUMBER.fullmatch(f"{value:.4f}".rstrip("0").rstrip(".")) else None
 
 
-def _are_price_points(numbers: np.ndarray, counts: np.ndarray) -> bool:
-    """Beside 199 and 499, 999 is a price."""
-    return bool(np.average(np.floor(numbers) % 10 == 9, weights=counts) > 0.3)
-
-
-def _stands_out(
-    number: float, count: float, others: np.ndarray, counts: np.ndarray, is_time: bool
-) -> bool:
+def _stands_out(number: float, count: float, others: np.ndarray, counts: np.ndarray) -> bool:
     low, high = others[0] / 2, others[-1] / 2  # halved, so that the range cannot overflow
     beyond = max(low - number / 2, number / 2 - high)
-    is_only_negative = number < 0 <= low and not is_time
-    if beyond > (high - low) * (1 if count > 1 or is_only_negative else _FAR) and abs(number) != 1:
+    if beyond / _FAR > high - low and number != -1:
         return True
+    is_only_negative = number < 0 <= low
+    # On a short scale through 0, such as -1, 0, 1, it is a step like any other.
+    if is_only_negative and (number < -9 or (count >= _MANY_REPEATS and others[-1] >= 4)):
+        return True
+    is_price = number > 0 and np.average(np.floor(others) % 10 == 9, weights=counts) > 0.3
+    if is_price or count < _MIN_REPEATS or len(others) < _MIN_DISTINCT:
+        return False
     nearest = np.argsort(np.abs(others / 2 - number / 2))[:_NEIGHBOURS]
     spike = count / np.median(counts[nearest])
-    if count < _MIN_REPEATS or len(others) < _MIN_DISTINCT:
-        return False
     if beyond > 0:  # a pile just above the others is a cap, such as 99 for "99 or older"
         is_apart = beyond > _NEIGHBOURS * np.median(np.diff(others / 2))
-        return sum([is_only_negative, is_apart, spike >= _SPIKE]) >= 2
-    return bool(spike >= _INNER_SPIKE and (number <= -99 or number >= 9999) and not is_time)
+        signs = is_only_negative, is_apart, spike >= _SPIKE, beyond > high - low
+        return bool(sum(signs) >= 2)
+    is_near_the_top = number >= 999 and np.average(others > number, weights=counts) < 0.05
+    return bool(spike >= _INNER_SPIKE and (number <= -99 or number >= 9999 or is_near_the_top))

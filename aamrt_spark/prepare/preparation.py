@@ -13,17 +13,15 @@ from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.association import Associations
-from aamrt_spark.prepare.codes import holds_dates, is_code, is_serial
+from aamrt_spark.prepare.codes import is_code, is_serial
 from aamrt_spark.prepare.easing import choose_easing
-from aamrt_spark.prepare.kinds import assign_kind
+from aamrt_spark.prepare.kinds import assign_kind, holds_dates
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.prepare.valley import is_multimodal
 from aamrt_spark.report.words import value_text, words_of
+from aamrt_spark.sampling.draw import few_rows
 from aamrt_spark.settings import Settings
 
-_MAX_ROWS = 10_000
-_MAX_CELLS = 1_000_000
-_MIN_ROWS = 1000
 _NEARLY_EMPTY = 0.9
 # Standardising inflates a column in which few rows differ from the rest. Below this share of them,
 # its weight falls in proportion, much as its variance would have.
@@ -70,7 +68,7 @@ def prepared(selection: Selection) -> Selection:
 
 def _some_rows(n_rows: int, n_columns: int, weights: np.ndarray | None) -> pa.Array:
     """Evenly spaced by weight, then shuffled. No seed enters, so that none changes a decision."""
-    size = min(n_rows, _MAX_ROWS, max(_MIN_ROWS, _MAX_CELLS // n_columns))
+    size = min(n_rows, few_rows(n_columns))
     cumulative = np.cumsum(np.ones(n_rows) if weights is None else weights)
     rows = np.searchsorted(cumulative, (np.arange(size) + 0.5) * cumulative[-1] / size)
     return pa.array(np.random.default_rng(0).permutation(rows))
@@ -149,7 +147,7 @@ class _Analyst:
             else:
                 copies.setdefault(names[source], []).append(names[i])
         for name, own in copies.items():
-            self._leave_out(f"Left out {{}}, which {_literal(listing([name]))} already tells", own)
+            self._leave_out(f"Left out {{}}, for nearly repeating {_literal(listing([name]))}", own)
 
     def ease(self, whole: Mapping[str, Column], complete: bool) -> None:
         skewed, limited = list[str](), list[str]()

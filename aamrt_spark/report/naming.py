@@ -18,6 +18,7 @@ _MIN_CONTRAST = 0.6  # standard deviations from the other clusters
 _EXTREME = 3.0
 _MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
 _CLEAR_MAJORITY = 0.7
+_ONE_SIDED = 0.6
 _NEARLY_ALL = 0.9
 _MOST_FROM_THE_RULE = 3
 _USUAL_PHRASES = 2
@@ -211,7 +212,7 @@ class _Cluster:
         return bool((abs(trait.values) <= 1e-9 * abs(trait.overall)).any())
 
     def _lies_mostly(self, feature: Feature, is_above: bool, present: float) -> bool:
-        """A few far values can move a mean, so most sampled rows must lie on its side too."""
+        """Far values can move a mean, so most sampled rows must be on that side of the median."""
         fit, position = self._fit, self._fit.target_positions[feature.name]
         sampled = [leaf for leaf in self._leaves if leaf in fit.sampled_above]
         weights = [fit.tree.nodes[leaf].present[position] for leaf in sampled]
@@ -219,7 +220,8 @@ class _Cluster:
             return True
         shares = (fit.sampled_above[leaf][position] for leaf in sampled)
         above = sum(w * share for w, share in zip(weights, shares, strict=True)) / sum(weights)
-        return (above if is_above else 1 - above) * present > MOST
+        share = above if is_above else 1 - above
+        return share > _ONE_SIDED and share * present > MOST
 
 
 def _new_subjects(said: Sequence[_Phrase], others: Sequence[_Phrase]) -> Iterator[_Phrase]:

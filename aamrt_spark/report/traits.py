@@ -92,7 +92,9 @@ class Trait:
         if self.is_share or self.is_flag:
             return percent(round(number, 12))
         about = "~" * (self.statistic in ("typical", "sampled median"))
-        return about + (rounded(value, self._digits) if isinstance(value, float) else plain(str(value)))
+        return about + (
+            rounded(value, self._digits) if isinstance(value, float) else plain(str(value))
+        )
 
 
 def percent(share: float) -> str:

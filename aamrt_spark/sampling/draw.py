@@ -17,6 +17,11 @@ def fit_sample_size(settings: Settings, n_columns: int) -> int:
     return min(settings.sample_size, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // n_columns))
 
 
+def few_rows(width: int) -> int:
+    """How many sampled rows to use for work that is repeated, or quadratic in the width."""
+    return min(10_000, max(1000, 1_000_000 // width))
+
+
 def draw_sample(backend: Backend, names: Sequence[str], size: int, seed: int) -> pa.Table:
     """All rows if there are at most `size`; otherwise about that many."""
     sample = backend.sample(SampleRequest(tuple(names), size, seed))

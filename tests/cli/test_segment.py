@@ -21,6 +21,8 @@ def test_it_gives_what_python_gives_and_labels_as_it_counted(aamrt):
     counts = pd.read_csv("labelled.csv").cluster.value_counts().sort_index()
     assert counts.tolist() == load_model("out/model.json").cluster_sizes
     assert "-999" not in aamrt("segment messy.csv --placeholders income= --out out").out
+    advice = """--placeholders '{"income": []}' --weights '{"refund": 1}'"""
+    assert "nearly empty" not in aamrt(f"segment messy.csv {advice} --out out").out
 
 
 def test_flags_override_its_defaults(aamrt, refusal):

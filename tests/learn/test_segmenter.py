@@ -75,6 +75,16 @@ def test_a_large_segment_is_divided_or_else_reported():
     assert max(model.cluster_sizes) <= 1200
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavy_tail_or_a_flag_is_no_natural_group(shoppers, seed):
+    rng = np.random.default_rng(seed)
+    loyalty = np.log(shoppers.orders) + rng.normal(size=3000)
+    profit = (loyalty - 1) * rng.lognormal(0, 1.2, 3000)
+    for column in (profit, loyalty > 2.5):
+        sizes = Segmenter().fit(shoppers.assign(more=column)).cluster_sizes
+        assert 60 <= min(sizes) <= max(sizes) <= 1800
+
+
 def test_natural_groups_may_be_few_and_unequal():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(9 * (np.arange(1500) < 150)[:, None], size=(1500, 3)))

@@ -75,6 +75,10 @@ def test_a_far_value_that_the_sample_missed_is_limited_too(related):
         (lambda rng: rng.integers(18, 80, N), 99, 0.1, True),
         (lambda rng: rng.integers(0, 400, N), -1, 0.6, True),
         (lambda rng: rng.lognormal(3, 1, N), 999999.0, 0.002, True),
+        (lambda rng: rng.integers(1, 6, N), -1, 0.1, True),
+        (lambda rng: rng.choice([19, 49, 199], N), 999999, 0.1, True),
+        (lambda rng: rng.exponential(250, N).round(), 999.0, 0.1, True),
+        (lambda rng: rng.choice([10, 25, 50], N), 99, 0.25, False),
         (lambda rng: rng.integers(0, 99, N), 99, 0.1, False),  # a cap
         (lambda rng: rng.integers(0, 3, N), -1, 0.3, False),  # a step of a scale
         (lambda rng: rng.choice([49, 199, 299], N), 999, 0.1, False),  # a price
@@ -123,6 +127,12 @@ def test_copies_count_once_and_the_one_that_keeps_is_kept(related, rng):
     assert "go stale" in fit(table[["last_seen"]]).preparation[-1]
 
 
+def test_a_category_is_no_copy_of_a_number_that_gives_it_in_no_order(related, rng):
+    product = rng.integers(30, size=N)
+    table = related.assign(price=5 * product, kind=rng.choice(list("pqrst"), 30)[product])
+    assert "kind" in fit(table).features
+
+
 def test_shared_zeros_do_not_make_a_copy(related, rng):
     buys = rng.random(N) < 0.25
     table = related.assign(orders=buys * rng.integers(1, 9, N), spend=buys * rng.lognormal(size=N))
@@ -134,10 +144,12 @@ def test_shared_zeros_do_not_make_a_copy(related, rng):
     [
         ("ZipCode", range(10001, 10030), True),
         ("store_number", range(1, 20), True),
-        ("depot", [1043, 2217, 2391, 4408, 5126, 7781, 9033], True),
+        ("origin", [1043, 2217, 2391, 4408, 5126, 7781, 9033], True),
         ("number_of_stores", range(1, 20), False),
         ("orders_in_store", range(20), False),
         ("credit_limit", [500, 1000, 1500, 2500, 4000, 9000], False),
+        ("income_by_zip", range(30_000, 30_050), False),
+        ("engine_cc", [998, 1197, 1398, 1598, 1968, 2993], False),
         ("year", range(1990, 2020), False),
     ],
 )
