@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -61,7 +61,7 @@ class Structure:
     scores: dict[int, float]  # the criterion at each size examined
     criterion: str  # "separation" or "silhouette"
     reason: str  # one sentence of evidence
-    found: FoundGroups | None = None
+    found: FoundGroups | None = field(default=None, compare=False)
     is_distinct: bool = False  # whether those groups are plain enough to present as they are
     absence: str = ""  # without structure, the evidence alone
 

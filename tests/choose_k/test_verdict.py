@@ -70,8 +70,8 @@ def test_public_tables_have_structure(load, sizes, find):
 def test_the_limit_holds_and_is_named(find, rng):
     found = find(blobs(rng, np.arange(600) % 6, 4), max_clusters=4)
     assert (found.has_structure, found.n_clusters) == (True, 4)
-    assert "6 groups" in found.reason
-    assert "max_clusters is 4" in found.reason
+    assert "more groups than max_clusters=4" in found.reason
+    assert "6" not in found.reason  # no second count under a heading of 4
 
 
 def test_a_few_repeated_rows_are_the_clusters(find, rng):
@@ -93,7 +93,9 @@ def test_a_column_without_weight_makes_no_clusters(rng):
 
 def test_the_same_seed_gives_the_same_answer(find, rng):
     values = blobs(rng, np.arange(300) % 3, 3)
-    assert find(values) == find(values)
+    first, second = find(values), find(values)
+    assert first == second
+    assert (first.found.groups.labels == second.found.groups.labels).all()
 
 
 @pytest.mark.parametrize(
