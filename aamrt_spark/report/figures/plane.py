@@ -19,7 +19,7 @@ _BADGE_ROOM = (3, 2)  # cells
 def plane(fit: Fit, grid: Plane) -> Figure:
     check_drawable(fit, fit.tree.n_clusters)
     labels = {cluster: fitted(f"{cluster}: {name}", 36) for cluster, name in fit.named.items()}
-    legend_height = sum(0.22 + 0.16 * label.count("\n") for label in labels.values())
+    legend_height = sum(0.22 + 0.18 * label.count("\n") for label in labels.values())
     figure, (axes,) = chart(10, max(5.2, 0.6 + legend_height))
     x, y = ((axis.edges[1:] + axis.edges[:-1]) / 2 for axis in (grid.x, grid.y))
     totals, winners = grid.counts.sum(axis=0), grid.counts.argmax(axis=0)
