@@ -18,6 +18,7 @@ from aamrt_spark.report.palette import FAINT, INK, cluster_colour, ink_on
 from aamrt_spark.report.words import plain
 
 POINTS = 10
+NAME_HEIGHT = 0.4  # inches for a cluster's name, of up to two lines
 MAX_PLOTTED_LEAVES = 64
 
 

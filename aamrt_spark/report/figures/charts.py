@@ -11,12 +11,11 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.contributions import importance_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.sizes import Sizes
-from aamrt_spark.report.figures.canvas import POINTS, chart, check_drawable, fitted
+from aamrt_spark.report.figures.canvas import NAME_HEIGHT, POINTS, chart, check_drawable, fitted
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED, cluster_colour
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.traits import Trait, percent, strongest
 
-_LINE = 0.4  # inches
 _MAX_FEATURES = 20
 _MAX_TRAITS = 8
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#4A9BD4", "#FFFFFF", "#EE8A3C"])
@@ -31,7 +30,7 @@ def sizes(fit: Fit) -> Figure:
     check_drawable(fit, fit.tree.n_clusters)
     nodes = cluster_nodes(fit.tree, fit.targets)
     shares = np.array([node.size for node in nodes]) / sum(node.size for node in nodes)
-    figure, (axes,) = chart(8, 0.8 + _LINE * len(nodes))
+    figure, (axes,) = chart(8, 0.8 + NAME_HEIGHT * len(nodes))
     bars = axes.barh(range(len(nodes)), shares, color=list(map(cluster_colour, fit.named)))
     labels = [f"{percent(s)} ({node.n_rows:,})" for s, node in zip(shares, nodes, strict=True)]
     whole = "the weight" if fit.settings.get("row_weights") else "all rows"
@@ -81,7 +80,7 @@ def importance(fit: Fit) -> Figure:
 def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     check_drawable(fit, fit.tree.n_clusters)
     traits, n_lines = strongest(traits, fit, _MAX_TRAITS), 1 + fit.tree.n_clusters
-    figure, (axes,) = chart(max(7, 3.2 + 1.02 * len(traits)), 1.3 + _LINE * n_lines)
+    figure, (axes,) = chart(max(7, 3.2 + 1.02 * len(traits)), 1.3 + NAME_HEIGHT * n_lines)
     shades = np.zeros((n_lines, max(1, len(traits))))
     for column, trait in enumerate(traits):
         shades[1:, column] = trait.contrasts

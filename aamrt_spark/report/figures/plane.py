@@ -8,7 +8,14 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import Between, standalone_rule
 from aamrt_spark.model.tree import ThresholdSplit
-from aamrt_spark.report.figures.canvas import POINTS, badge, chart, check_drawable, fitted
+from aamrt_spark.report.figures.canvas import (
+    NAME_HEIGHT,
+    POINTS,
+    badge,
+    chart,
+    check_drawable,
+    fitted,
+)
 from aamrt_spark.report.palette import INK, cluster_colour, cluster_marker
 from aamrt_spark.report.summaries import Axis, Plane
 from aamrt_spark.report.words import rounded
@@ -18,15 +25,13 @@ _BADGE_ROOM = (3, 2)  # cells
 
 def plane(fit: Fit, grid: Plane) -> Figure:
     check_drawable(fit, fit.tree.n_clusters)
-    labels = {cluster: fitted(f"{cluster}: {name}", 36) for cluster, name in fit.named.items()}
-    legend_height = sum(0.22 + 0.18 * label.count("\n") for label in labels.values())
-    figure, (axes,) = chart(10, max(5.2, 0.6 + legend_height))
+    figure, (axes,) = chart(10, max(5.2, 0.6 + NAME_HEIGHT * fit.tree.n_clusters))
     x, y = ((axis.edges[1:] + axis.edges[:-1]) / 2 for axis in (grid.x, grid.y))
     totals, winners = grid.counts.sum(axis=0), grid.counts.argmax(axis=0)
     crowded = np.quantile(totals[totals > 0], 0.97) if totals.any() else 1
     areas = 6 + 80 * np.minimum(totals / crowded, 1.5)
     is_free = np.ones(totals.shape, dtype=bool)
-    for position, (cluster, label) in enumerate(labels.items()):
+    for position, (cluster, name) in enumerate(fit.named.items()):
         i, j = np.nonzero((winners == position) & (totals > 0))
         look = {
             "color": cluster_colour(cluster),
@@ -34,7 +39,7 @@ def plane(fit: Fit, grid: Plane) -> Figure:
             "linewidths": 0,
         }
         axes.scatter(x[i], y[j], areas[i, j], alpha=0.8, **look)  # type: ignore[arg-type]
-        axes.scatter([], [], 60, label=label, **look)  # type: ignore[arg-type]
+        axes.scatter([], [], 60, label=fitted(f"{cluster}: {name}", 36), **look)  # type: ignore[arg-type]
         if grid.counts[position].any() and is_free.any():
             across, up = _free_cell(grid.counts[position], is_free)
             badge(axes, x[across], y[up], cluster)
