@@ -1,12 +1,13 @@
 """Baseline clustering methods from other libraries, run on a sample on the driver."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sklearn import cluster, mixture
+from sklearn import cluster, metrics, mixture
 
 from aamrt_spark.evaluate.space import impute_means
 
@@ -17,6 +18,11 @@ _CORE_ROWS = 5
 _CORE_SHARES = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
 _MEAN_SHIFT_SEEDS = 100
 _WIDEST_FULL_COVARIANCE = 50
+_AFFINITY_ROWS = 400
+_AFFINITY_RUNS = 8
+_AFFINITY_ROUNDS = 250
+_MAP_STARTS = 4
+_MAP_STEPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +146,63 @@ def _spectral(problem: Problem) -> np.ndarray:
     return model.fit_predict(problem.matrix)
 
 
+def _affinity_propagation(problem: Problem) -> np.ndarray:
+    """Bisects the preference on a subset of the rows. Every row joins its nearest exemplar."""
+    rng = np.random.default_rng(problem.seed)
+    order = rng.permutation(len(problem.matrix))
+    # Messages oscillate between copies of a row and between tied distances, so both are removed.
+    firsts = np.unique(problem.matrix[order], axis=0, return_index=True)[1]
+    subset = order[np.sort(firsts)[:_AFFINITY_ROWS]]
+    rows, codes = problem.matrix[subset], problem.tree_codes[subset]
+    squares = metrics.euclidean_distances(rows, squared=True)
+    squares *= rng.uniform(0.99, 1.01, squares.shape)
+    # An exemplar costs minus the preference. Above the tree's whole error, an extra one never pays.
+    dear = 2.0 * sum(squares[codes == code].sum(axis=0).min() for code in np.unique(codes))
+    cheap, runs = dear / 1000, []
+    for _ in range(_AFFINITY_RUNS):
+        cost = math.sqrt(cheap * dear)
+        model = cluster.AffinityPropagation(
+            damping=0.9,
+            max_iter=_AFFINITY_ROUNDS,
+            convergence_iter=30,
+            preference=-cost,
+            affinity="precomputed",
+            random_state=problem.seed,
+        ).fit(-squares)
+        exemplars, converged = model.cluster_centers_indices_, model.n_iter_ < _AFFINITY_ROUNDS
+        if converged:
+            runs.append(exemplars)
+            if len(exemplars) == problem.size:
+                break
+        too_many = converged and len(exemplars) > problem.size
+        cheap, dear = (cost, dear) if too_many else (cheap, cost)
+    if not runs:
+        raise RuntimeError("it did not converge")
+    best = min(runs, key=lambda run: abs(len(run) - problem.size))
+    return metrics.pairwise_distances_argmin(problem.matrix, rows[best])
+
+
+def _self_organising_map(problem: Problem) -> np.ndarray:
+    """The squarest grid with one unit for each cluster. A unit may end with no rows."""
+    from minisom import MiniSom
+
+    height = max(n for n in range(1, math.isqrt(problem.size) + 1) if problem.size % n == 0)
+    runs = []
+    for seed in np.random.default_rng(problem.seed).integers(2**31, size=_MAP_STARTS).tolist():
+        model = MiniSom(
+            height,
+            problem.size // height,
+            problem.matrix.shape[1],
+            decay_function="linear_decay_to_zero",
+            random_seed=seed,
+        )
+        model.random_weights_init(problem.matrix)
+        model.train(problem.matrix, _MAP_STEPS, random_order=True)
+        units = model.get_weights().reshape(problem.size, -1)
+        runs.append(metrics.pairwise_distances_argmin_min(problem.matrix, units))
+    return min(runs, key=lambda run: run[1] @ run[1])[0]
+
+
 PEERS: dict[str, Callable[[Problem], np.ndarray]] = {
     "k-means": _k_means,
     "k-medoids": _k_medoids,
@@ -149,4 +212,6 @@ PEERS: dict[str, Callable[[Problem], np.ndarray]] = {
     "mean shift": _mean_shift,
     "dbscan": _dbscan,
     "spectral": _spectral,
+    "affinity propagation": _affinity_propagation,
+    "self-organising map": _self_organising_map,
 }
