@@ -74,6 +74,16 @@ class Model(Fitted):
         return self._fit.size_choice.has_structure if self._fit.size_choice else None
 
     @property
+    def guide(self) -> str | None:
+        """The clustering that the tree follows; None once it is pruned, or if none was chosen."""
+        return self._fit.guidance.guide if self._fit.guidance else None
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of the guide's sampled rows that the rules put in the matching cluster."""
+        return self._fit.guidance.agreement if self._fit.guidance else None
+
+    @property
     def preparation(self) -> list[str]:
         """A line for each decision about a column, with the setting that undoes it."""
         return preparation(self._fit)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from aamrt_spark.choose_k.kmeans import k_means_labels, within_error
-from aamrt_spark.choose_k.skew import unskew
+from aamrt_spark.guides.kmeans import k_means_labels, within_error
+from aamrt_spark.guides.tidy.skew import unskew
 
 _MAX_ROWS = 1500
 _MAX_COLUMNS = 40

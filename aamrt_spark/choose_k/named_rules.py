@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.metrics import pairwise_distances, silhouette_score
 
-from aamrt_spark.choose_k.kmeans import k_means_labels, within_error
+from aamrt_spark.guides.kmeans import k_means_labels, within_error
 
 RULES = ("gap", "elbow", "calinski_harabasz", "silhouette")
 # The gap statistic and the silhouette are computed on a sample of at most this many rows.

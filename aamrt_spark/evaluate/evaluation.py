@@ -143,7 +143,7 @@ def _evaluate(
 def _sampled_indices(
     points: np.ndarray, codes: np.ndarray, seed: int
 ) -> tuple[dict[str, float], np.ndarray]:
-    from aamrt_spark.choose_k import gap_statistic
+    from aamrt_spark.choose_k.named_rules import gap_statistic
 
     figures, silhouettes = pair_indices(distances_between(points), codes)
     gap = gap_statistic(impute_means(points), codes, seed)[0] if len(codes) else np.nan

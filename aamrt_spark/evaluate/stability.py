@@ -45,7 +45,7 @@ def stabilities(
 
 def by_k_means(matrix: np.ndarray, seed: int) -> Recluster:
     """For labels whose method is not known."""
-    from aamrt_spark.choose_k.kmeans import k_means_labels
+    from aamrt_spark.guides.kmeans import k_means_labels
 
     rng = np.random.default_rng(seed)
     return lambda drawn, size: k_means_labels(matrix[drawn], size, rng, _K_MEANS_STARTS)

@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 
-from aamrt_spark.choose_k.choice import by_named_rule, structure_of
+from aamrt_spark.choose_k.by_rule import by_named_rule, finite
 from aamrt_spark.learn import diagnosis
+from aamrt_spark.learn.aim import Aim
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.ensembles.consensus import consensus
+from aamrt_spark.learn.evidence import Evidence
+from aamrt_spark.learn.guiding import guidance_of, guided
 from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search
 from aamrt_spark.learn.search.candidates import Goal
-from aamrt_spark.learn.segmenting import Aim, useful_aim
+from aamrt_spark.learn.segmenting import steady_aim
 from aamrt_spark.model.fit import Ensemble, Fit, SizeChoice
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import MAX_LEAVES
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, run
 from aamrt_spark.tree.limits import Limits
@@ -24,19 +26,27 @@ from aamrt_spark.tree.training import TrainingData
 def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     settings = selection.settings
     limits = Limits.of(settings, selection.roles.n_rows, settings.most_clusters)
-    if settings.n_clusters == "auto" and settings.alpha is not None:
+    evidence = Evidence(data, selection)
+    is_sized_by_alpha = settings.n_clusters == "auto" and settings.alpha is not None
+    if is_sized_by_alpha and not settings.insists_on_guide:
         progress("growing the tree")
-        aim, found, ensemble = Aim(1, limits), _fit_at_alpha(data, limits, settings), None
+        guidance, aim, found, ensemble = (
+            None,
+            Aim(1, limits),
+            _fit_at_alpha(data, limits, settings),
+            None,
+        )
     else:
         if isinstance(settings.n_clusters, str):
             progress("choosing the number of clusters")
-        aim = _aim(data, selection, limits)
+        aim = _aim(data, selection, evidence, limits)
         found, ensemble = _grow(data, selection, aim, progress)
+        guidance = guidance_of(aim, found.tree, evidence, settings)
 
     choice, notes, asked = aim.choice, list(aim.notes), aim.n_clusters
     if choice and aim.groups:
-        labels = repeat_by_weight(data.block).labels(found.tree.cuts, found.tree.clusters)
-        choice = replace(choice, reason=f"{aim.groups.reason_for(labels)} {choice.reason}".strip())
+        first = evidence.reason_for(aim.groups, found.tree)
+        choice = replace(choice, reason=f"{first} {choice.reason}".strip())
     if choice and choice.has_structure is False:
         notes.append(f"No clusters were found. {choice.reason.partition('. ')[0].rstrip('.')}.")
     fit = build_fit(data, selection, found.tree, found.larger, choice, notes)
@@ -44,23 +54,39 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
         sizes = Sizes(replace(fit, larger_tree=None))
         fewest = min(settings.min_clusters or 1, fit.tree.n_clusters)
         fit = replace(fit, tree=sizes.tree(max(fewest, sizes.size_at(settings.alpha))))
+    if fit.tree.n_clusters == found.tree.n_clusters:
+        fit = replace(fit, guidance=guidance)
     asked = max(asked, settings.min_clusters or 1)
     notes = [diagnosis.too_small(fit.tree, asked, settings)] if fit.tree.n_clusters < asked else []
     notes += diagnosis.outliers(found.tree, data.sample, settings)
     return replace(fit, notes=(*fit.notes, *notes), ensemble=ensemble)
 
 
-def _aim(data: TrainingData, selection: Selection, limits: Limits) -> Aim:
+def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: Limits) -> Aim:
+    settings = selection.settings
+    is_free = settings.n_clusters == "auto"
+    aim = _by_verdict(evidence, limits) if is_free else _by_number_or_rule(data, selection, limits)
+    if settings.sizing == "natural":
+        return guided(aim, evidence, data, settings)
+    if not is_free or settings.insists_on_guide:
+        if (followed := guided(aim, evidence, data, settings)).draft:
+            return followed
+    elif (found := aim.groups) and found.is_distinct:
+        followed = guided(aim, evidence, data, settings)
+        if not settings.follows_guide or (
+            followed.draft and evidence.is_followed(found, followed.draft)
+        ):
+            return followed
+    steady = steady_aim(data, settings, evidence, limits, None if is_free else aim.n_clusters)
+    if aim.choice and not is_free:
+        steady = replace(steady, choice=aim.choice, notes=aim.notes)
+    return steady if settings.search == "refined" else replace(steady, draft=None)
+
+
+def _by_number_or_rule(data: TrainingData, selection: Selection, limits: Limits) -> Aim:
     settings, rule = selection.settings, selection.settings.n_clusters
-    is_useful = settings.sizing == "useful"
     if isinstance(rule, int):
-        return useful_aim(data, selection, limits, rule) if is_useful else Aim(rule, limits)
-    if rule == "auto":
-        return (
-            useful_aim(data, selection, limits, None)
-            if is_useful
-            else _by_verdict(data, selection, limits)
-        )
+        return Aim(rule, limits)
     choice, notes = (
         _by_cross_validation(data, limits, selection)
         if rule == "cv"
@@ -69,18 +95,16 @@ def _aim(data: TrainingData, selection: Selection, limits: Limits) -> Aim:
     if choice.n_clusters < (fewest := settings.min_clusters or 1):
         reason = f"The {rule} rule chose fewer than min_clusters={fewest}."
         choice = replace(choice, n_clusters=fewest, reason=reason)
-    size = choice.n_clusters
-    aim = useful_aim(data, selection, limits, size) if is_useful else Aim(size, limits)
-    return replace(aim, choice=choice, groups=None, notes=tuple(notes))
+    return Aim(choice.n_clusters, limits, choice, notes=tuple(notes))
 
 
-def _by_verdict(data: TrainingData, selection: Selection, limits: Limits) -> Aim:
-    structure = structure_of(repeat_by_weight(data.block), data.rows.criterion, selection)
-    size, reason = structure.n_clusters, "" if structure.found else structure.reason
+def _by_verdict(evidence: Evidence, limits: Limits) -> Aim:
+    structure = evidence.structure
+    size, scores = min(structure.n_clusters, limits.max_leaves), finite(structure.scores)
     choice = SizeChoice(
-        size, structure.criterion, structure.scores, reason, structure.has_structure
+        size, structure.criterion, scores, structure.reason, structure.has_structure
     )
-    return Aim(size, limits, choice, structure.found)
+    return Aim(size, limits, choice, None if structure.reason else structure.found)
 
 
 def _grow(
@@ -96,6 +120,8 @@ def _grow(
     shares_leaves = (len(aim.draft.leaves) if aim.draft else limits.max_leaves) > size
     was_chosen = isinstance(settings.n_clusters, str)
     spare_leaves = settings.most_clusters if was_chosen and not shares_leaves else 0
+    if settings.sizing == "useful":  # its higher limit is for natural groups alone
+        spare_leaves = min(spare_leaves, max(size, Settings.max_clusters))
     if aim.draft:
         return run(measure_extended(data, aim.draft, goal, spare_leaves), data.rows), None
     return search(data, goal, goal.guided or shares_leaves, spare_leaves), None

@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from aamrt_spark.choose_k.found import shared_rows
 from aamrt_spark.report.words import counted
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.rows import RowsInMemory
 
 _HALVINGS = 3
-STABLE = 0.9
-_WORDS = ((STABLE, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
+_WORDS = ((0.9, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
 
 
 class Halves:
@@ -39,10 +38,19 @@ class Halves:
         return float(np.mean(kept) / len(labels))
 
     def sentence(self, tree: BinnedTree) -> str:
-        share = math.floor(100 * self.stability(tree) + 1e-9) / 100
-        word = next(word for least, word in _WORDS if share >= least)
         rows = counted(len(self._block) // 2, "random row")
-        return (
-            f"The segments are {word}: trees grown on {rows} put "
-            f"{share:.0%} of the rows in the same one."
-        )
+        return stability_sentence(self.stability(tree), f"trees grown on {rows}")
+
+
+def stability_sentence(share: float, subject: str) -> str:
+    share = math.floor(100 * share + 1e-9) / 100
+    word = next(word for least, word in _WORDS if share >= least)
+    return f"The segments are {word}: {subject} put {share:.0%} of the rows in the same one."
+
+
+def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's rows in the cluster that is best matched with it, and each group's size."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((codes.max() + 1, max(codes.max(), labels.max()) + 1))
+    np.add.at(counts, (codes, labels), 1)
+    return counts[linear_sum_assignment(counts, maximize=True)], counts.sum(axis=1)

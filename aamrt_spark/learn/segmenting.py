@@ -1,36 +1,32 @@
-"""`sizing="useful"`: distinct natural groups if there are any, or else a few steady segments.
+"""`sizing="useful"` where there are no natural groups to follow: a few steady segments.
 
 All is decided on the sample, in the space in which the tree is grown, and one scan measures it.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.choose_k.choice import structure_of
-from aamrt_spark.choose_k.found import FoundGroups
-from aamrt_spark.choose_k.verdict import LARGEST_SHARE, convenient_division
-from aamrt_spark.learn.halves import STABLE, Halves
+from aamrt_spark.choose_k.verdict import convenient_division
+from aamrt_spark.learn.aim import Aim
+from aamrt_spark.learn.evidence import Evidence
+from aamrt_spark.learn.halves import Halves
 from aamrt_spark.learn.search.best_tree import with_margin
-from aamrt_spark.learn.search.candidates import Goal, propose, quick_tree
-from aamrt_spark.learn.search.following import as_target, follow
+from aamrt_spark.learn.search.candidates import Goal
 from aamrt_spark.learn.search.steady import Yardstick, steady_trees
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.tree import ROOT
-from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.draw import few_rows
-from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
-from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 _FEWEST, _MOST = 4, 8
-_MIN_SHARE = 0.02
+_MIN_SHARE, _LARGEST_SHARE = 0.02, 0.6  # of the rows, in a segment that people can use
 _RULES_A_SEGMENT = 2
 _MIN_ROWS_A_SEGMENT = 5
 _SEGMENT_PRICE = 0.035  # the share of all variation that a further segment must explain
@@ -38,74 +34,41 @@ _ABOUT_AS_GOOD = 0.025  # of all variation, after that price
 _ABOUT_AS_STABLE = 0.1  # of the rows; six halves cannot tell less
 
 
-@dataclass(frozen=True)
-class Aim:
-    """The size to grow to, and how it was chosen. A `draft` needs only to be measured.
-
-    With natural `groups`, the reason lacks its first sentence, which depends on the final tree.
-    """
-
-    n_clusters: int
-    limits: Limits
-    choice: SizeChoice | None = None
-    groups: FoundGroups | None = None
-    draft: BinnedTree | None = None
-    notes: tuple[str, ...] = ()
-
-
-def useful_aim(data: TrainingData, selection: Selection, limits: Limits, size: int | None) -> Aim:
+def steady_aim(
+    data: TrainingData, settings: Settings, evidence: Evidence, limits: Limits, size: int | None
+) -> Aim:
     """Without a `size`, chooses one."""
-    sizer = _Sizer(data, selection, limits, size)
-    aim = sizer.natural_groups() or sizer.steady_segments()
-    return aim if selection.settings.search == "refined" else replace(aim, draft=None)
+    return _Sizer(data, settings, evidence, limits, size).steady_segments()
 
 
 class _Sizer:
     def __init__(
-        self, data: TrainingData, selection: Selection, limits: Limits, size: int | None
+        self,
+        data: TrainingData,
+        settings: Settings,
+        evidence: Evidence,
+        limits: Limits,
+        size: int | None,
     ) -> None:
-        self._settings, self._limits, self._size = selection.settings, limits, size
+        self._settings, self._evidence, self._limits, self._size = settings, evidence, limits, size
         self._sample, self._is_complete = data.sample, data.is_in_memory
-        self._seed, self._repeated = selection.settings.seed, repeat_by_weight(data.block)
+        self._seed, self._repeated = settings.seed, evidence.repeated
         most = few_rows(data.block.encoding.n_values)
         rows = np.random.default_rng(self._seed).permutation(len(self._repeated))[:most]
         self._few = RowsInMemory(self._repeated.take(np.sort(rows)), data.rows.criterion)
-        self._structure = structure_of(self._repeated, data.rows.criterion, selection)
-
-    def natural_groups(self) -> Aim | None:
-        structure, sample = self._structure, self._sample
-        found, size = structure.found, structure.n_clusters
-        if not (found and structure.is_distinct and self._size in (None, size)):
-            return None
-        limits = replace(self._limits, max_leaves=size)
-        goal = Goal(size, self._with_margin(limits), True, self._seed)
-        tree = propose(sample, goal, grow_below({}, sample, goal.limits).cuts)[0]
-        counted = found.groups.labels >= 0
-        grouped = as_target(self._repeated.take(found.rows[counted]), found.groups.labels[counted])
-        tree = follow(tree, grouped, replace(goal.limits, max_leaves=self._most_rules(size)))
-        labels = self._repeated.labels(tree.cuts, tree.clusters)
-        if tree.n_clusters < size or not found.are_followed_by(labels):
-            return None
-        n_leaves = len(tree.leaves)
-        halves = Halves(self._few, lambda h: {size: quick_tree(h, goal, n_leaves)}, self._seed)
-        if found.groups.by_categories and halves.stability(tree) < STABLE:
-            return None  # flags that follow one continuous cause look like groups too
-        reason = halves.sentence(tree)
-        choice = SizeChoice(size, structure.criterion, structure.scores, reason, True)
-        return Aim(size, limits, choice, found, tree)
 
     def steady_segments(self) -> Aim:
         fewest, most = self._range()
         limits = _short_rules(replace(self._limits, max_leaves=most), self._settings)
         # A size that was asked for may be that of unequal groups.
-        max_share = 1.0 if self._size or most < 3 else LARGEST_SHARE
+        max_share = 1.0 if self._size or most < 3 else _LARGEST_SHARE
         growing = self._with_margin(limits)
         trees = steady_trees(self._sample, growing, fewest, max_share)
         if not _within(trees, max_share):  # the best cuts only peel thin slices off one segment
             thick = replace(growing, min_leaf=max(growing.min_leaf, (1 - max_share) / (most - 1)))
             if _within(others := steady_trees(self._sample, thick, fewest, max_share), max_share):
                 trees, growing = others, thick
-        verdict = None if self._size else self._structure.has_structure
+        verdict = None if self._size else self._evidence.structure.has_structure
         if max(trees) == 1:
             choice = SizeChoice(
                 1, "stability", {}, "No rule within the limits divides the rows.", verdict
@@ -129,13 +92,13 @@ class _Sizer:
             sentences = [self._why(size), *sentences, *[_rivals_text(rivals)] * (len(trees) > 1)]
         choice = SizeChoice(size, "stability", scores, " ".join(sentences), verdict)
         notes = () if _within({size: tree}, max_share) else (_too_large(max_share),)
-        return Aim(self._size or size, limits, choice, None, tree, notes)
+        return Aim(self._size or size, limits, choice, draft=tree, notes=notes)
 
     def _why(self, size: int) -> str:
-        structure = self._structure
+        structure = self._evidence.structure
         if not structure.has_structure:
             return convenient_division(structure.absence, size)
-        if structure.criterion == "separation" and not structure.found:  # a limit on the size held
+        if structure.found and structure.reason:  # a limit on the size held
             return structure.reason
         return (
             "The rows have structure, but not a few distinct groups that short rules can follow, "

@@ -11,6 +11,7 @@ from aamrt_spark.model.tree import ROOT, Tree
 
 Task = Literal["clusters", "regression", "classification"]
 Method = Literal["forest", "boosting"]
+Guide = Literal["kmeans", "mixture", "graph"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,20 @@ class SizeChoice:
     reason: str
     has_structure: bool | None = None
     standard_errors: Mapping[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """The clustering that the tree follows, and why: a clause that follows "since".
+
+    `agreement` is the share of the guide's `n_rows` that the tree puts in the matching cluster. It
+    is None for a tree that only seeks the least error, as k-means does.
+    """
+
+    guide: Guide
+    reason: str
+    agreement: float | None = None
+    n_rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -93,6 +108,7 @@ class Fit:
     sampled_missing: tuple[float, ...] = ()  # each feature's share of missing values in the sample
     decisions: tuple[str, ...] = ()  # how columns were prepared, a line each
     sampled_above: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
+    guidance: Guidance | None = None
 
     @property
     def named(self) -> dict[int, str]:
@@ -131,5 +147,5 @@ class Fit:
         return self.ensemble.trees if self.ensemble and self.is_many_trees else (self.tree,)
 
     def with_tree(self, tree: Tree) -> "Fit":
-        """The fit with another tree, and without the old names, ensemble and lineage."""
-        return replace(self, tree=tree, names=(), ensemble=None, lineage=None)
+        """The fit with another tree, and without the old names, ensemble, lineage and guidance."""
+        return replace(self, tree=tree, names=(), ensemble=None, lineage=None, guidance=None)

@@ -1,6 +1,7 @@
 """A model as plain text: a summary, then a line per node in the columns' own units."""
 
 import json
+import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +11,7 @@ import pandas as pd
 from aamrt_spark.model.contributions import class_fidelity, error_of, importance_of
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES
-from aamrt_spark.model.fit import Ensemble, Fit, Lineage
+from aamrt_spark.model.fit import Ensemble, Fit, Guidance, Lineage
 from aamrt_spark.model.scoring import Output, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT, depth_of, walk
@@ -72,9 +73,21 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     paragraphs = [summary + ".", *_choice(fit)]
     if choice and fit.effort.sample_rows < root.n_rows and choice.criterion != "cv":
         paragraphs[-1] += " This was judged on a sample."
+    if fit.guidance:
+        paragraphs.append(_guidance(fit.guidance))
     if fit.ensemble:
         paragraphs.append(f"This is the consensus of {counted(fit.ensemble.n_trees, 'tree')}.")
     return paragraphs
+
+
+def _guidance(guidance: Guidance) -> str:
+    text = f"The guide is {guidance.guide}, since {guidance.reason}."
+    if guidance.agreement is None:
+        return text
+    share = math.floor(1000 * guidance.agreement + 1e-9) / 1000  # so that 100% is all
+    return (
+        f"{text} The rules agree with it on {share:.1%} of its {counted(guidance.n_rows, 'row')}."
+    )
 
 
 def explained(fit: Fit) -> float:

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.model.features import Value
-from aamrt_spark.model.fit import Method
+from aamrt_spark.model.fit import Guide, Method
 from aamrt_spark.model.targets import Scale
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
 from aamrt_spark.settings.checks import SCALES, validate
@@ -20,6 +20,7 @@ SizeRule = Literal["auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouett
 Criterion = Literal["squared_error", "gini", "entropy", "misclassification"]
 Search = Literal["greedy", "refined"]
 Sizing = Literal["natural", "useful"]
+GuideChoice = Literal[Guide, "auto"]
 CvRule = Literal["min", "1se"]
 CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.
@@ -94,6 +95,10 @@ class Settings:
     sizing: Sizing = _setting(
         "natural", "Whatever groups the rows form or, unless those are distinct, a few stable "
         "segments of useful sizes.", words=get_args(Sizing), only="clusters",
+    )  # fmt: skip
+    guide: GuideChoice = _setting(
+        "kmeans", "The clustering that the tree follows, or the best of them where the rows form "
+        "natural groups.", words=get_args(GuideChoice), only="clusters",
     )  # fmt: skip
     search: Search = _setting(
         "refined", "The classic algorithm, or a search for a tighter tree.",
@@ -186,6 +191,9 @@ class Settings:
                 raise AamrtError(
                     f"{setting.name}={value!r} is for {_USES[only]} alone. Leave it out."
                 )
+        if self.insists_on_guide and not self.follows_guide:
+            rival = "ensemble='forest'" if self.ensemble else "search='greedy'"
+            raise AamrtError(f"{rival} follows no guide. Leave out that or guide={self.guide!r}.")
         scales = self.scale.values() if isinstance(self.scale, Mapping) else [self.scale]
         if self.predicts and "auto" in scales:
             raise AamrtError("scale='auto' is for clustering alone. Use 'log' or 'rank'.")
@@ -246,6 +254,17 @@ class Settings:
         return self.ensemble == "boosting"
 
     @property
+    def follows_guide(self) -> bool:
+        """Whether the tree may follow a guide's labels, and not seek the least error."""
+        is_plain = self.guide == "kmeans" and self.sizing == "natural"
+        return self.search == "refined" and self.is_one_tree and not is_plain
+
+    @property
+    def insists_on_guide(self) -> bool:
+        """Whether it does so even where the rows form no natural groups."""
+        return self.guide in ("mixture", "graph")
+
+    @property
     def trees_to_grow(self) -> int:
         return self.n_trees or _DEFAULT_TREES.get(self.ensemble or "", 1)
 
@@ -293,4 +312,4 @@ class Settings:
 
 
 # All that sets `Segmenter` apart from `AAMRT`.
-SEGMENTER = Settings(scale="auto", prepare=True, sizing="useful")
+SEGMENTER = Settings(scale="auto", prepare=True, sizing="useful", guide="auto", max_clusters=64)

@@ -7,9 +7,9 @@ from scipy.stats import skew
 
 from aamrt_spark.choose_k import Points
 from aamrt_spark.choose_k.copula import copula_gap
-from aamrt_spark.choose_k.rows import fill_from_neighbours, is_copy, is_lone
-from aamrt_spark.choose_k.screening import depends_on_others
-from aamrt_spark.choose_k.skew import standardise, unskew_column
+from aamrt_spark.guides.tidy.rows import fill_from_neighbours, is_copy, is_lone
+from aamrt_spark.guides.tidy.screening import depends_on_others
+from aamrt_spark.guides.tidy.skew import standardise, unskew_column
 from aamrt_spark.prepare.valley import valley_score
 from benchmarks.known_k_awkward import blobs, correlated
 

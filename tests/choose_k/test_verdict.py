@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from aamrt_spark.choose_k.choice import structure_of
 from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.choose_k import Points, find_structure
-from aamrt_spark.choose_k.choice import structure_of
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.settings import Settings

@@ -24,7 +24,6 @@ _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
 MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
-_QUICK_RUNS = 4
 _STARTS = 10
 _FINALISTS = 4
 _PROPOSALS = 2
@@ -80,16 +79,6 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
         return trees
     on_sample = (run(measure(tree.cuts, tree.groups), sample) for tree in trees)
     return _best((refine(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
-
-
-def quick_tree(rows: RowsInMemory, goal: Goal, n_leaves: int) -> BinnedTree:
-    """The search with a single start, for when it is repeated many times."""
-    centres = k_means_optima(rows, goal.n_clusters, goal.seed, _QUICK_RUNS)[0]
-    tree = _improve(Guide(rows, centres, goal.limits).tree(), rows, goal)
-    if n_leaves <= len(tree.leaves):
-        return tree
-    limits = replace(goal.limits, max_leaves=n_leaves)
-    return add_leaves(tree, rows, limits, tree.centres(rows.criterion))
 
 
 def _best(

@@ -14,15 +14,13 @@ _RUNS = 24
 _ITERATIONS = 30
 
 
-def k_means_optima(
-    rows: RowsInMemory, n_clusters: int, seed: int, runs: int = _RUNS
-) -> list[np.ndarray]:
+def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.ndarray]:
     """The centres of each distinct run, the lowest inertia first."""
     block = rows.block
     is_wide = block.encoding.projection is not None
     points = block.histogram_values[:, 1:] if is_wide else deviations(block, rows.criterion)
     by_error = {}
-    for run_seed in np.random.default_rng(seed).integers(2**31, size=runs).tolist():
+    for run_seed in np.random.default_rng(seed).integers(2**31, size=_RUNS).tolist():
         k_means = KMeans(
             min(n_clusters, len(block)), n_init=1, max_iter=_ITERATIONS, random_state=run_seed
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.choose_k.kmeans import k_means_labels, within_error
+from aamrt_spark.guides.kmeans import k_means_labels, within_error
 from aamrt_spark.learn.search.candidates import MAX_CLUSTERS_TO_GUIDE, Goal, propose
 from aamrt_spark.learn.search.extra_leaves import add_leaves
 from aamrt_spark.tree.binned_tree import BinnedTree

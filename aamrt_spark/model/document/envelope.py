@@ -22,7 +22,17 @@ from aamrt_spark.model.document.values import (
 )
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, Kind
-from aamrt_spark.model.fit import Effort, Ensemble, Fit, Lineage, Method, SizeChoice, Task
+from aamrt_spark.model.fit import (
+    Effort,
+    Ensemble,
+    Fit,
+    Guidance,
+    Guide,
+    Lineage,
+    Method,
+    SizeChoice,
+    Task,
+)
 from aamrt_spark.model.targets import Easing, Scale, Target
 from aamrt_spark.model.tree import MAX_TREES, Tree
 
@@ -46,6 +56,7 @@ def write(fit: Fit) -> str:
         "names": fit.names,
         "lineage": fit.lineage and asdict(fit.lineage),
         "size_choice": fit.size_choice and asdict(fit.size_choice),
+        "guidance": fit.guidance and asdict(fit.guidance),
         "effort": asdict(fit.effort),
         "notes": fit.notes,
         "decisions": fit.decisions,
@@ -92,14 +103,15 @@ def read(text: str | bytes) -> Fit:
 
 
 def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 did not prepare columns."""
+    """Version 1 did not prepare columns or follow guides."""
 
     def feature(entry: Any) -> Any:
         return entry | {"placeholders": []}
 
     targets = [t | {"feature": feature(t["feature"]), "easing": None} for t in body["targets"]]
     features = list(map(feature, body["features"]))
-    return body | {"features": features, "targets": targets, "decisions": [], "sampled_above": {}}
+    added: dict[str, Any] = {"decisions": [], "sampled_above": {}, "guidance": None}
+    return body | added | {"features": features, "targets": targets}
 
 
 def _dumps(value: Any) -> str:
@@ -196,6 +208,13 @@ def _read_size_choice(entry: Any) -> SizeChoice:
     )
 
 
+def _read_guidance(entry: Any) -> Guidance:
+    agreement = None if entry["agreement"] is None else as_number(entry["agreement"], 0)
+    require((agreement or 0) <= 1, "its agreement with its guide is impossible")
+    guide, reason = as_word(entry["guide"], Guide), as_text(entry["reason"])
+    return Guidance(guide, reason, agreement, as_count(entry["n_rows"]))
+
+
 def _read_lineage(entry: Any, tree: Tree) -> Lineage:
     ids, moves = each(as_count, entry["ids"]), each(partial(each, as_count), entry["moves"])
     names, next_id = each(as_text, entry["names"]), as_count(entry["next_id"])
@@ -229,6 +248,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         sampled_missing=amounts(body["sampled_gaps"]),
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
+        guidance=None if body.get("guidance") is None else _read_guidance(body["guidance"]),
     )
     fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
     require(fits, "its sampled shares do not fit its targets")

@@ -25,13 +25,17 @@ class Points:
     def __len__(self) -> int:
         return len(self.numeric)
 
-    def take(self, rows: np.ndarray) -> Points:
-        """The rows that an index or a mask selects."""
+    def take(self, rows: np.ndarray | slice) -> Points:
+        """The rows that an index, a mask or a slice selects."""
         return Points(self.numeric[rows], self.nominal[rows], self.nominal_factors)
 
-    def sample(self, size: int, rng: np.random.Generator) -> Points:
-        """At most `size` rows, in random order."""
-        return self.take(rng.permutation(len(self))[:size])
+    def columns(self, positions: np.ndarray) -> Points:
+        """Positions count the numeric columns first."""
+        is_kept = np.isin(np.arange(self.numeric.shape[1] + self.nominal.shape[1]), positions)
+        numeric, nominal = np.split(is_kept, [self.numeric.shape[1]])
+        return Points(
+            self.numeric[:, numeric], self.nominal[:, nominal], self.nominal_factors[nominal]
+        )
 
     def is_constant(self) -> bool:
         """Whether no column holds two different values."""
@@ -46,7 +50,7 @@ class Points:
         """Coordinates with the distances above; a missing value lies at its column's mean."""
         indicators, owner = one_hot(self.nominal)
         missing = (self.nominal < 0)[:, owner]
-        shares = indicators.sum(axis=0) / (~missing).sum(axis=0)
+        shares = indicators.sum(axis=0) / (~missing).sum(axis=0).clip(1)
         nominal = np.where(missing, 0, indicators - shares) * np.sqrt(self.nominal_factors[owner])
         return np.hstack([np.nan_to_num(self.numeric), nominal])
 

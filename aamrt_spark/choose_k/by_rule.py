@@ -1,37 +1,21 @@
-"""Choosing the number of clusters on the sample, by the "auto" test or by a named rule."""
+"""Choosing the number of clusters on the sample, by a named rule."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.named_rules import choose_by_rule
-from aamrt_spark.choose_k.sample import points_for_verdict
-from aamrt_spark.choose_k.verdict import Structure, find_structure
 from aamrt_spark.model.fit import SizeChoice
-from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
-from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
 _WIDEST_FOR_REFERENCE_TREES = 50
-
-
-def structure_of(block: Block, criterion: SquaredError, selection: Selection) -> Structure:
-    """The verdict on rows that each count once."""
-    settings = selection.settings
-    points = points_for_verdict(block, criterion, selection.minor)
-    most = max(2, settings.most_clusters)
-    found = find_structure(points, most, settings.seed, min(settings.min_clusters or 1, most))
-    size = min(found.n_clusters, settings.most_clusters)
-    return replace(found, n_clusters=size, scores=_finite(found.scores))
 
 
 def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> SizeChoice:
@@ -46,7 +30,7 @@ def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> S
     partition = _reference_trees if matrix.shape[1] <= _WIDEST_FOR_REFERENCE_TREES else None
     size, scores = choose_by_rule(rule, matrix, partitions, settings.seed, partition)
     reason = f"The {rule} rule chose {size} among greedy trees of 1 to {len(trees)} leaves."
-    return SizeChoice(int(size), rule, _finite(scores), reason)
+    return SizeChoice(int(size), rule, finite(scores), reason)
 
 
 def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:
@@ -59,5 +43,5 @@ def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.n
     return {size: visited[:, : 2 * size - 1].max(axis=1) for size in sizes}
 
 
-def _finite(scores: Mapping[int, float]) -> dict[int, float]:
+def finite(scores: Mapping[int, float]) -> dict[int, float]:
     return {int(size): float(score) for size, score in scores.items() if math.isfinite(score)}

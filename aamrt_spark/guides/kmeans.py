@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from aamrt_spark.backends.executor.kernels import group_indicator
-from aamrt_spark.choose_k.points import draw_seed
+from aamrt_spark.guides.points import draw_seed
 
 
 def count_distinct_rows(matrix: np.ndarray) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import chdtrc
 
-from aamrt_spark.choose_k.columns import Columns, reshape_columns
-from aamrt_spark.choose_k.points import MAX_INDICATORS, Points, one_hot
+from aamrt_spark.guides.points import MAX_INDICATORS, Points, one_hot
+from aamrt_spark.guides.tidy.columns import Columns, reshape_columns
 
 # The chance that a column of noise is kept, for each of the two tests.
 FALSE_KEEP_RATE = 0.002
@@ -21,8 +21,10 @@ def informative_columns(columns: Columns) -> Columns:
     dependent = depends_on_others(codes)
     keep = dependent[:n_smooth] | columns.has_valley
     keep &= ~_is_absent_somewhere(codes[:, :n_smooth] < 0, codes)
+    keep_codes = dependent[n_smooth:]
+    sources = np.compress([*keep, *keep_codes], columns.sources).tolist()
     return Columns(
-        columns.smooth[:, keep], columns.has_valley[keep], columns.codes[:, dependent[n_smooth:]]
+        columns.smooth[:, keep], columns.has_valley[keep], columns.codes[:, keep_codes], sources
     )
 
 

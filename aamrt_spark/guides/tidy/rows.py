@@ -17,13 +17,13 @@ _DONOR_CELLS = 30_000
 _NEAREST_DONORS = 4
 
 
-def is_copy(values: np.ndarray) -> np.ndarray:
-    """Per row, whether it duplicates an earlier one, where values are too precise for chance ties.
+def count_copies(values: np.ndarray) -> np.ndarray:
+    """How many rows each stands for: 0 for a duplicate, where values are too precise for ties.
 
     Joins and resampling make such copies, and each set of them would look like a tight cluster. A
     row far commoner than the others, such as all zeros, is a real point mass and stays.
     """
-    copies = np.zeros(len(values), dtype=bool)
+    copies = np.ones(len(values), dtype=int)
     if values.shape[1] < 2:
         return copies
     values = np.ascontiguousarray(np.nan_to_num(values))
@@ -38,8 +38,8 @@ def is_copy(values: np.ndarray) -> np.ndarray:
     if len(fine) < 2 or np.abs(np.corrcoef(rankdata(fine, axis=1))).min() > 0.99:
         return copies
     is_heap = counts > max(5 * np.median(counts), 0.02 * len(values))
-    copies = ~is_heap[own]
-    copies[first] = False
+    copies = is_heap[own].astype(int)
+    copies[first] = np.where(is_heap, 1, counts)
     return copies
 
 

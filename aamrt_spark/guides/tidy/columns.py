@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.choose_k.kmeans import count_distinct_rows
-from aamrt_spark.choose_k.points import Points
-from aamrt_spark.choose_k.rows import FEW_DISTINCT_ROWS
-from aamrt_spark.choose_k.skew import standardise, unskew_column
+from aamrt_spark.guides.kmeans import count_distinct_rows
+from aamrt_spark.guides.points import Points
+from aamrt_spark.guides.tidy.rows import FEW_DISTINCT_ROWS
+from aamrt_spark.guides.tidy.skew import standardise, unskew_column
 from aamrt_spark.prepare.valley import MIN_DISTINCT_FOR_VALLEY, has_valley
 
 # Beside the widest column, one with less than this share of its variance cannot shape a tree.
@@ -36,7 +36,7 @@ class Columns:
     smooth: np.ndarray  # (n, a) standardised; NaN is missing
     has_valley: np.ndarray  # (a,) whether the column is multimodal by itself
     codes: np.ndarray  # (n, b) categories; -1 is missing
-    sources: tuple[int, ...] = ()  # (a + b,) positions in the points, numeric ones first
+    sources: list[int]  # (a + b,) positions in the points, numeric ones first
 
 
 def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
@@ -66,7 +66,7 @@ def reshape_columns(points: Points, rng: np.random.Generator) -> Columns:
         smooth=np.array(smooth, dtype=float).reshape(-1, len(points)).T,
         has_valley=np.array(valleys, dtype=bool),
         codes=np.array(codes, dtype=int).reshape(-1, len(points)).T,
-        sources=(*smooth_sources, *code_sources),
+        sources=smooth_sources + code_sources,
     )
 
 

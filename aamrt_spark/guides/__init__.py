@@ -1,0 +1,1 @@
+"""Clusterings of the sample that a tree can follow. They run on the driver."""

@@ -1,0 +1,90 @@
+"""Run a guide at a given number of groups, or all of them and take the one that leaks least."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score
+
+from aamrt_spark.guides.kmeans import k_means_labels, within_error
+from aamrt_spark.guides.mixture import mixture_labels
+from aamrt_spark.guides.tidy import Tidy
+from aamrt_spark.model.fit import Guide
+
+_K_MEANS_STARTS = 10
+# The mixture is the best all-round guess, so another guide must leak clearly less: the graph is
+# fitted to the very links that judge it, and k-means is a mixture with fewer freedoms.
+_HANDICAPS: dict[Guide, float] = {"mixture": 1.0, "kmeans": 1.3, "graph": 1.3}
+# Cutting a cloud with no groups once more raises the leak by less than this, 19 times in 20.
+CLEAR_JUMP = 3.0
+# A shape that k-means cuts through: hardly a link leaves it, and at most half as many as k-means'.
+_SEALED_LEAK, _SHAPE_RATIO = 0.015, 0.5
+_LARGEST_SHARE = 0.8  # beside a larger group, the graph has only found pockets in its fringe
+# The mixture and the graph share no assumption. In a cloud with no groups they part at different
+# places, and their adjusted Rand index stays near 0.4.
+_SAME_GROUPS = 0.55
+# Groups that rest on that alone must explain what compact segments do, as a share of k-means'.
+_COMPACT = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`labels` are per row of the tidy sample; -1 is in no group. `why` follows "since"."""
+
+    guide: Guide
+    labels: np.ndarray
+    why: str = "it was asked for"
+
+
+def run_guide(guide: Guide, sample: Tidy, size: int) -> Grouping:
+    """There may be fewer groups than `size`, if the rows have too few distinct values."""
+    if guide == "graph":
+        return Grouping(guide, sample.graph.labels(size))
+    rng = np.random.default_rng(sample.seed)
+    # Copies are no evidence of a group, but they do pull on its centre, as row weights should.
+    copies = sample.take(np.repeat(np.arange(len(sample)), sample.counts))
+    if guide == "mixture":
+        labels = mixture_labels(copies.mixed(copies.smooth), size, rng)
+    else:
+        labels = k_means_labels(copies.matrix, size, rng, _K_MEANS_STARTS)
+    return Grouping(guide, labels[sample.counts.cumsum() - 1])
+
+
+def can_show_gaps(sample: Tidy, labels: np.ndarray) -> bool:
+    """Whether a low leak would be evidence of groups."""
+    return sample.is_mostly_smooth and np.bincount(labels).max() <= _LARGEST_SHARE * len(labels)
+
+
+class Contest:
+    """Every guide's groups at one size."""
+
+    def __init__(self, sample: Tidy, size: int) -> None:
+        self._sample = sample
+        self._labels = {guide: run_guide(guide, sample, size).labels for guide in _HANDICAPS}
+        self._leaks = {guide: sample.graph.leak(own) for guide, own in self._labels.items()}
+
+        def rank(guide: Guide) -> tuple[int, float]:
+            return -len(np.unique(self._labels[guide])), self._leaks[guide] * _HANDICAPS[guide]
+
+        best = min(_HANDICAPS, key=rank)
+        leaks = ", ".join(f"{leak:.1%} for {guide}" for guide, leak in self._leaks.items())
+        least = min(self._leaks.values()) == self._leaks[best]
+        why = "its groups cut the fewest" if least else "no other guide's groups cut clearly fewer"
+        self.winner = Grouping(
+            best, self._labels[best], f"{why} links between neighbouring rows ({leaks})"
+        )
+
+    def has_clear_jump(self) -> bool:
+        labels = self.winner.labels
+        return can_show_gaps(self._sample, labels) and self._sample.graph.jump(labels) >= CLEAR_JUMP
+
+    def finds_shapes(self) -> bool:
+        allowed = min(_SEALED_LEAK, _SHAPE_RATIO * self._leaks["kmeans"])
+        is_sealed = self._leaks[self.winner.guide] <= allowed
+        return is_sealed and can_show_gaps(self._sample, self.winner.labels)
+
+    def has_consensus(self) -> bool:
+        labels, matrix = self._labels, self._sample.matrix
+        total = within_error(matrix, np.zeros(len(matrix), dtype=int))
+        own, best = (total - within_error(matrix, labels[g]) for g in (self.winner.guide, "kmeans"))
+        agreement = adjusted_rand_score(labels["mixture"], labels["graph"])
+        return bool(agreement >= _SAME_GROUPS and own >= _COMPACT * best)

@@ -1,0 +1,115 @@
+"""The graph that links each row to its nearest neighbours, and the groups that few links leave.
+
+A group's *leak* is the share of its links that lead out of it (its conductance).
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+
+from aamrt_spark.guides.hierarchy import cut, merge_order
+
+_NEIGHBOURS = 20  # with fewer, chance leaves gaps; with more, links reach across real ones
+# Added to the links that leave a group, in rows' worth: half a link, since 0 is a matter of luck.
+_PRIOR_LEAK = 0.5 / _NEIGHBOURS
+_SMOOTHING_STEPS = 3  # enough to straighten a border, and too few to move it
+_LEAST_DENSITY = 0.0025  # of the usual, so that the furthest row still belongs somewhere
+
+
+class Graph:
+    """Labels are per row. Equal rows share a node, or else they would only link to each other.
+
+    Links count for less where rows are sparser than usual, so that scattered rows neither bridge
+    groups nor form one.
+    """
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._nodes, self._first, own = np.unique(
+            matrix, axis=0, return_index=True, return_inverse=True
+        )
+        self._own = own.ravel()
+        count = min(_NEIGHBOURS, math.ceil(len(self) / 4))
+        if len(self) > 1:
+            distances, self._others = (
+                NearestNeighbors(n_neighbors=count).fit(self._nodes).kneighbors()
+            )
+        else:
+            distances, self._others = np.ones((1, 1)), np.zeros((1, 1), dtype=int)
+        reach = distances[:, count // 2].clip(1e-100)
+        density = np.clip((np.median(reach) / reach) ** 2, _LEAST_DENSITY, 1)
+        self._weights = np.minimum(density[:, None], density[self._others])
+        self._links = self._symmetric(self._weights**2)
+        # A small table's groups may have fewer rows than a node has links.
+        self._ties = self._shared_neighbours(min(count, math.isqrt(len(self))))
+        self._walk = normalize(self._ties, "l1").astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def labels(self, size: int) -> np.ndarray:
+        """The graph's own `size` groups, or one for each node if there are fewer."""
+        return self._cut(size)[self._own]
+
+    def leak(self, labels: np.ndarray) -> float:
+        """The groups' mean. Borders are smoothed first, so that a ragged one costs nothing."""
+        return float(self._leaks(self._smoothed(labels[self._first])).mean())
+
+    def jump(self, labels: np.ndarray) -> float:
+        """How many times more the worst group would leak, if there had to be one group more."""
+        codes = self._smoothed(labels[self._first])
+        return float(self._leaks(self._cut(codes.max() + 2)).max() / self._leaks(codes).max())
+
+    def jumps(self, most: int) -> dict[int, float]:
+        """Those of the graph's own groups, by their number."""
+        worst = {size: float(self._leaks(self._cut(size)).max()) for size in range(2, most + 2)}
+        return {size: worst[size + 1] / worst[size] for size in range(2, most + 1)}
+
+    def _cut(self, size: int) -> np.ndarray:
+        return self._smoothed(cut(self._merges, size))
+
+    @cached_property
+    def _merges(self) -> np.ndarray:
+        return merge_order(self._ties, self._nodes)
+
+    def _leaks(self, codes: np.ndarray) -> np.ndarray:
+        links = self._links
+        own, other = np.repeat(codes, np.diff(links.indptr)), codes[links.indices]
+        leaving = np.bincount(own, links.data * (own != other))
+        return (leaving + _PRIOR_LEAK) / (np.bincount(own, links.data) + _PRIOR_LEAK)
+
+    def _smoothed(self, labels: np.ndarray) -> np.ndarray:
+        """Each node takes the label that prevails around it, unless that would lose a group.
+
+        A node labelled -1 has no vote.
+        """
+        names = np.unique(labels[labels >= 0])
+        votes = own = (labels[:, None] == names).astype(np.float32)
+        for _ in range(_SMOOTHING_STEPS):
+            votes = self._walk @ votes
+        voted = votes.argmax(axis=1)
+        return voted if len(np.unique(voted)) == len(names) else own.argmax(axis=1)
+
+    def _shared_neighbours(self, count: int) -> sparse.csr_matrix:
+        """Links weighted by the Jaccard index of their ends' neighbours, which sharpens borders.
+
+        Leaks are measured without it, since it also makes a chance thinning look like a gap.
+        """
+        near = self._by_node(np.ones((len(self), count))) + sparse.eye(len(self))
+        shared = np.asarray(
+            np.hstack([near.multiply(near[other]).sum(axis=1) for other in self._others.T[:count]])
+        ).clip(max=count + 1)
+        return self._symmetric(shared / (2 * count + 2 - shared) * self._weights[:, :count])
+
+    def _by_node(self, weights: np.ndarray) -> sparse.csr_matrix:
+        size, count = weights.shape
+        ends = np.repeat(np.arange(size), count), self._others[:, :count].ravel()
+        return sparse.csr_matrix((weights.ravel(), ends), (size, size))
+
+    def _symmetric(self, weights: np.ndarray) -> sparse.csr_matrix:
+        """An average node's links weigh 1."""
+        links = self._by_node(weights * (len(self) / 2 / weights.sum()))
+        return (links + links.T).tocsr()

@@ -1,0 +1,101 @@
+"""What the sample shows of natural groups, and what may be said of a tree that stands for them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.choose_k.found import FoundGroups
+from aamrt_spark.choose_k.merging import have_gaps
+from aamrt_spark.choose_k.verdict import Structure, find_structure
+from aamrt_spark.guides.choice import Contest, Grouping
+from aamrt_spark.guides.sample import points_for_verdict
+from aamrt_spark.guides.tidy import Tidy, tidy_sample
+from aamrt_spark.learn.halves import shared_rows
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.sampling.resamples import repeat_by_weight
+from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.tree.training import TrainingData
+
+# Clusters stand for the groups if they share this many of all rows, and most of each group's.
+_SAME_ROWS = 0.8
+
+
+class Evidence:
+    """Nothing is worked out until it is asked for."""
+
+    def __init__(self, data: TrainingData, selection: Selection) -> None:
+        self._data, self._selection = data, selection
+
+    @cached_property
+    def repeated(self) -> Block:
+        """The fit's sample, as rows that each count once."""
+        return repeat_by_weight(self._data.block)
+
+    @cached_property
+    def sample(self) -> Tidy | None:
+        points = points_for_verdict(self.repeated, self._data.rows.criterion, self._selection.minor)
+        return tidy_sample(points, self._selection.settings.seed)
+
+    @cached_property
+    def structure(self) -> Structure:
+        settings = self._selection.settings
+        most = max(2, settings.most_clusters)
+        return find_structure(self.sample, most, min(settings.min_clusters or 1, most))
+
+    @property
+    def distinct(self) -> FoundGroups | None:
+        found = self.structure.found
+        return found if found and found.is_distinct else None
+
+    def natural_grouping(self, size: int) -> Grouping | None:
+        """The best guide's `size` groups, unless they would only be one division among many."""
+        found = self.distinct
+        # Merged components may have shapes that one component for each group has not.
+        if found and (found.size, found.grouping.guide) == (size, "mixture"):
+            return found.grouping
+        if not (self.sample and self.sample.is_informative and size < len(self.sample)):
+            return None
+        contest = Contest(self.sample, size)
+        is_natural = (
+            (found and 2 * found.size > size)  # then most clusters can be groups
+            or contest.has_clear_jump()
+            or (
+                self.structure.has_structure and (contest.finds_shapes() or contest.has_consensus())
+            )
+        )
+        return contest.winner if is_natural else None
+
+    def rows_of(self, grouping: Grouping) -> tuple[Block, np.ndarray]:
+        """The rows that are in a group, each with its copies, and their groups."""
+        assert self.sample
+        counts = self.sample.counts * (grouping.labels >= 0)
+        rows = np.repeat(self.sample.rows, counts)
+        return self.repeated.take(rows), np.repeat(grouping.labels, counts)
+
+    def shared(self, grouping: Grouping, tree: BinnedTree) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's rows in its own cluster, and all its rows."""
+        block, groups = self.rows_of(grouping)
+        return shared_rows(groups, block.labels(tree.cuts, tree.clusters))
+
+    def is_followed(self, found: FoundGroups, tree: BinnedTree) -> bool:
+        shared, sizes = self.shared(found.grouping, tree)
+        return bool(shared.sum() >= _SAME_ROWS * sizes.sum() and (2 * shared > sizes).all())
+
+    def reason_for(self, found: FoundGroups, tree: BinnedTree) -> str:
+        """What sets apart the clusters that were returned, which need not be the groups."""
+        assert self.sample
+        size = found.size
+        if not self.is_followed(found, tree):
+            return (
+                f"The rows form groups, but these {size} clusters do not follow them closely, so "
+                "their borders may run through dense regions."
+            )
+        labels = self.repeated.take(self.sample.rows).labels(tree.cuts, tree.clusters)
+        if have_gaps(self.sample.smooth if found.smooth is None else found.smooth, labels):
+            return f"{size} groups are each set apart from the others by a gap in the data."
+        if found.grouping.guide == "graph":
+            return f"{size} groups are set apart by regions that hold few rows."
+        if found.by_categories:
+            return f"{size} groups differ in their mix of categories or much-repeated values."
+        return f"{size} groups differ clearly, though some of them touch."

@@ -1,0 +1,89 @@
+"""The setting `guide`: which clustering of the sample the tree follows, and how closely it does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from aamrt_spark.guides.choice import Grouping, run_guide
+from aamrt_spark.learn.aim import Aim
+from aamrt_spark.learn.evidence import Evidence
+from aamrt_spark.learn.halves import shared_rows, stability_sentence
+from aamrt_spark.learn.search.best_tree import with_margin
+from aamrt_spark.learn.search.candidates import MAX_CLUSTERS_TO_GUIDE
+from aamrt_spark.learn.search.following import follow
+from aamrt_spark.model.fit import Guidance, SizeChoice
+from aamrt_spark.settings import Settings
+from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.tree.training import TrainingData
+
+_RULES_A_SEGMENT = 4  # on average, at most
+
+
+def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings) -> Aim:
+    """The aim with a draft that follows the guide, or as it was if the tree is to be compact."""
+    size = aim.n_clusters
+    grouping = _grouping(size, evidence, settings) if settings.follows_guide else None
+    if grouping is None:
+        return aim
+    is_useful = settings.sizing == "useful"
+    n_rules = settings.max_leaves or (_RULES_A_SEGMENT * size if is_useful else size)
+    block, groups = evidence.rows_of(grouping)
+    limits = replace(aim.limits, max_leaves=n_rules)
+    if not data.is_in_memory or len(block) < len(data.block):
+        limits = with_margin(limits, len(block))
+    draft = follow(block, groups, limits)
+    if draft.n_clusters < size:
+        return aim
+    aim = replace(aim, draft=draft, followed=grouping)
+    if not is_useful:
+        return aim
+    share, sentence = _stability(grouping, draft, evidence)
+    choice = aim.choice or SizeChoice(size, "stability", {size: share}, "")
+    return replace(aim, choice=replace(choice, reason=f"{choice.reason} {sentence}".strip()))
+
+
+def _grouping(size: int, evidence: Evidence, settings: Settings) -> Grouping | None:
+    if not (1 < size <= MAX_CLUSTERS_TO_GUIDE and evidence.sample and size <= len(evidence.sample)):
+        return None
+    if settings.guide == "auto":
+        return evidence.natural_grouping(size)
+    found = (
+        evidence.distinct if settings.n_clusters == "auto" or settings.guide == "kmeans" else None
+    )
+    if found and (found.size, found.grouping.guide) == (size, settings.guide):
+        return Grouping(settings.guide, found.grouping.labels)
+    if settings.guide == "kmeans" and not (found and found.size == size):
+        return None
+    return run_guide(settings.guide, evidence.sample, size)
+
+
+def _stability(grouping: Grouping, tree: BinnedTree, evidence: Evidence) -> tuple[float, str]:
+    """The share of rows that stay in their segment when the guide sees only their half."""
+    sample = evidence.sample
+    assert sample
+    kept = 0.0
+    for half in map(sample.take, np.array_split(np.arange(len(sample)), 2)):
+        labels = evidence.repeated.take(half.rows).labels(tree.cuts, tree.clusters)
+        kept += shared_rows(labels, run_guide(grouping.guide, half, tree.n_clusters).labels)[
+            0
+        ].sum()
+    share = float(kept / len(sample))
+    return share, stability_sentence(share, "the guide, run again on each half of its rows,")
+
+
+def guidance_of(
+    aim: Aim, tree: BinnedTree, evidence: Evidence, settings: Settings
+) -> Guidance | None:
+    if grouping := aim.followed:
+        shared, sizes = evidence.shared(grouping, tree)
+        n_rows = int(sizes.sum())
+        return Guidance(grouping.guide, grouping.why, float(shared.sum() / n_rows), n_rows)
+    if settings.guide == "kmeans" or not settings.follows_guide or tree.n_clusters == 1:
+        return None
+    if settings.guide == "auto":
+        return Guidance(
+            "kmeans", f"no guide finds {tree.n_clusters} natural groups that rules can follow"
+        )
+    return Guidance(
+        "kmeans", f"rules cannot follow {aim.n_clusters} groups of the {settings.guide} guide"
+    )
