@@ -22,52 +22,60 @@ from aamrt_spark.tree.impurity import Impurity
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-# A further rule must place one row in 400 better, and more than the row or two that chance offers.
-_RULE_SHARE, _RULE_ROWS = 0.0025, 2.5
+# A further rule must place one row in 400 better or, among many groups, a twentieth of an average
+# one; and always more than the row or two that chance offers.
+_RULE_SHARE, _GROUP_SHARE, _RULE_ROWS = 0.0025, 0.05, 2.5
 _OVERGROWTH = 2  # a split with no gain may enable one that has some
 _ROUNDS = 3
 
 
 def follow(block: Block, groups: np.ndarray, limits: Limits) -> BinnedTree:
     """The tree's statistics count the groups. It lacks a group that no allowed rule can reach."""
+    rows, sizes = _as_target(block, groups), np.unique(groups, return_counts=True)[1]
+    price = max(min(_RULE_SHARE * sizes.sum(), _GROUP_SHARE * sizes.mean()), _RULE_ROWS)
+    # A node whose misplaced rows could not pay for a rule is left alone.
+    alpha = min(price, sizes.min() / 2) / max(1, sizes.sum() - sizes.max())
+    spare = replace(limits, max_leaves=_OVERGROWTH * limits.max_leaves, min_gain=0.0, alpha=alpha)
+
+    def rank(tree: BinnedTree) -> tuple[int, float]:
+        misplaced = sum(map(rows.criterion.risk, tree.cluster_moments()))
+        return -tree.n_clusters, misplaced + price * len(tree.leaves)
+
+    def regrown(cuts: Cuts) -> BinnedTree:
+        large = refine(_by_majority(grow_below(cuts, rows, spare)), rows, limits.min_leaf)
+        pruned = _pruned(replace(large, groups=None), rows, limits.max_leaves, price)
+        return min(pruned, refine(pruned, rows, limits.min_leaf), key=rank)
+
+    best = regrown({})
+    if best.n_clusters < len(sizes):  # the rules ran out first: give each group a leaf
+        leaf_each = run(measure(Guide(rows, np.eye(len(sizes)), limits).tree()), rows)
+        best = min(best, refine(leaf_each, rows, limits.min_leaf), key=rank)
+    for _ in range(_ROUNDS):
+        if rank(again := regrown(best.cuts)) >= rank(best):
+            break
+        best = again
+    return best
+
+
+def _as_target(block: Block, groups: np.ndarray) -> RowsInMemory:
+    """Entropy, since Gini peels groups off one by one, which makes long rules."""
     names, codes = np.unique(groups, return_inverse=True)
     target = Target(Feature("group", "integer", "nominal", tuple(names.tolist())))
     encoding = Encoding(block.encoding.bins, (target,))
-    labelled = Block(encoding, block.bins, np.insert(np.eye(len(names))[codes], 0, 1, axis=1))
-    gini, entropy = (
-        RowsInMemory(labelled, Impurity(encoding, [target], name)) for name in ("gini", "entropy")
+    values = np.column_stack([np.ones(len(codes)), np.eye(len(names))[codes]])
+    return RowsInMemory(
+        Block(encoding, block.bins, values), Impurity(encoding, [target], "entropy")
     )
-    price = max(_RULE_SHARE * len(block), _RULE_ROWS)
-    limits = replace(limits, min_gain=0.0)
-
-    def rank(tree: BinnedTree) -> tuple[int, float, tuple[int, int]]:
-        wrong = sum(map(gini.criterion.risk, tree.cluster_moments()))
-        return -tree.n_clusters, wrong + price * len(tree.leaves), tree.depths
-
-    leaf_each = Guide(gini, np.eye(len(names)), limits).tree()
-    trees = [refine(run(measure(leaf_each), gini), gini, limits.min_leaf)]
-    if rank(trees[0])[1] < price * (len(names) + 1) and trees[0].n_clusters == len(names):
-        return trees[0]  # no further rule could pay
-    for cuts, rows in ((trees[0].cuts, gini), ({}, gini), ({}, entropy)):
-        for _ in range(_ROUNDS):
-            tree = min(_pruned(_overgrown(cuts, rows, limits), rows, limits), key=rank)
-            trees += [tree, refine(tree, rows, limits.min_leaf)]
-            if trees[-1].cuts in (cuts, tree.cuts):
-                break
-            cuts = trees[-1].cuts
-    return min(trees, key=rank)
 
 
-def _overgrown(cuts: Cuts, rows: RowsInMemory, limits: Limits) -> BinnedTree:
-    spare = replace(limits, max_leaves=_OVERGROWTH * limits.max_leaves)
-    return refine(_by_majority(grow_below(cuts, rows, spare)), rows, limits.min_leaf)
-
-
-def _pruned(large: BinnedTree, rows: RowsInMemory, limits: Limits) -> list[BinnedTree]:
-    """The subtree of each allowed size that misplaces the fewest rows."""
-    subtrees, large = large.subtrees(rows.criterion), replace(large, groups=None)
-    sizes = range(1, min(limits.max_leaves, len(large.leaves)) + 1)
-    return [_by_majority(large.subtree(subtrees.splits(size))) for size in sizes]
+def _pruned(large: BinnedTree, rows: RowsInMemory, most: int, price: float) -> BinnedTree:
+    """The subtree that pays best, or the next larger one that reaches every group."""
+    subtrees, n_groups = large.subtrees(rows.criterion), _by_majority(large).n_clusters
+    errors = subtrees.errors[:most]
+    for size in range(1 + int(np.argmin(errors + price * np.arange(len(errors)))), len(errors) + 1):
+        if (tree := _by_majority(large.subtree(subtrees.splits(size)))).n_clusters == n_groups:
+            break
+    return tree
 
 
 def _by_majority(tree: BinnedTree) -> BinnedTree:
