@@ -84,6 +84,10 @@ CLUSTERED: dict[str, tuple[int, Maker]] = {
     "20% missing": (4, lambda rng, n: _with_gaps(rng, blobs(rng, _even(4, n), 6))),
     "coarsely rounded": (3, lambda rng, n: np.round(blobs(rng, _even(3, n), 4) / 2)),
     "each row 10 times": (3, lambda rng, n: blobs(rng, _even(3, n // 10), 4).repeat(10, axis=0)),
+    "two crescents": (
+        2,
+        lambda rng, n: make_moons(n, noise=0.06, random_state=rng.integers(2**31))[0],
+    ),
     "zero-heavy": (3, _baskets),
     "all nominal": (4, lambda rng, n: categories(rng, _even(4, n), 6)),
     "mixed types": (
@@ -107,23 +111,19 @@ NOISE: dict[str, Maker] = {
     "correlated ratings": lambda rng, n: np.round(3.5 + correlated(rng, n, 8, 0.5)).clip(1, 5),
     "correlated, 20% missing": lambda rng, n: _with_gaps(rng, correlated(rng, n, 5, 0.6)),
     "each row 10 times": lambda rng, n: correlated(rng, n // 10, 4, 0.3).repeat(10, axis=0),
+    "correlated yes/no columns": lambda rng, n: (correlated(rng, n, 6, 0.3) > 0).astype(int),
+    "strongly correlated yes/no columns": lambda rng, n: (correlated(rng, n, 8, 0.6) > 0).astype(
+        int
+    ),
+    "correlated zero-heavy columns": lambda rng, n: correlated(rng, n, 5, 0.5).clip(0),
+    "a category derived from a number": lambda rng, n: _with_band(rng, correlated(rng, n, 3, 0.5)),
 }
 
 # Where the choice is known to go wrong.
 WEAK: dict[str, tuple[int, Maker]] = {
-    "correlated yes/no columns": (1, lambda rng, n: (correlated(rng, n, 6, 0.3) > 0).astype(int)),
-    "correlated zero-heavy columns": (1, lambda rng, n: correlated(rng, n, 5, 0.5).clip(0)),
-    "a category derived from a number": (
-        1,
-        lambda rng, n: _with_band(rng, correlated(rng, n, 3, 0.5)),
-    ),
     "sums of shared skewed parts": (
         1,
         lambda rng, n: rng.exponential(size=(n, 4)) @ rng.normal(size=(4, 4)),
     ),
     "clusters 2.5 deviations apart": (3, lambda rng, n: blobs(rng, _even(3, n), 4, 2.5)),
-    "two crescents": (
-        2,
-        lambda rng, n: make_moons(n, noise=0.06, random_state=rng.integers(2**31))[0],
-    ),
 }

@@ -4,8 +4,9 @@
 # How many clusters: a number, or auto, cv, gap, elbow, calinski_harabasz or silhouette.
 n_clusters: auto
 sizing:               # useful for `segment`, natural for `fit`
+guide:                # auto for `segment`, kmeans for `fit`; or mixture or graph
 min_clusters:         # the smallest number that a rule may choose
-max_clusters: 20      # the largest number that a rule may choose
+max_clusters:         # the largest: 64 for `segment`, 20 for `fit`
 cv_folds: 10
 cv_rule: 1se          # or min
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from aamrt_spark.guides.tidy.rows import MIN_GROUP_ROWS
 from aamrt_spark.prepare.valley import DEPTH, valley_score
 
 # Flags and heaps that share one continuous cause pile up at both ends, which leaves a shallow
-# valley. One that rests on categories must fall below this share of the lower peak.
+# valley. One that rests on categories is firm only below this share of the lower peak.
 _CATEGORY_DEPTH = 0.4
 # A valley is called a gap if it is below half of the lower peak, by a standard error.
 _GAP_DEPTH, _GAP_SCORE = 0.5, 1.0
@@ -22,14 +23,21 @@ _MIN_GROUP_SHARE = 0.002  # a smaller component is a clump in a tail
 _RIDGE = 1e-3
 
 
+class Valleys(NamedTuple):
+    """Z-scores of the valley between two groups."""
+
+    separation: float
+    firm: float  # with categories counted only where the valley is deep
+    smooth: float  # without categories
+
+
 @dataclass(frozen=True)
 class Stage:
-    """One step of the merging. Its `separation` is the z-score of its faintest valley."""
+    """One step of the merging."""
 
     labels: np.ndarray  # (n,) the group of each row; -1 in a component too small to count
-    separation: float
-    smooth_separation: float  # the same without the help of categories
-    rows_per_dimension: float  # of the two groups beside that valley
+    faintest: Valleys  # of all pairs
+    rows_per_dimension: float  # of the least separated pair
 
 
 @dataclass(frozen=True)
@@ -57,21 +65,24 @@ def merge_components(
     covariance = _pooled_covariance(list(parts.values()), len(labels), rows.smooth.shape[1])
     jitter = rng.normal(0, JITTER, len(labels))
 
-    scores: dict[tuple[int, int], tuple[float, float]] = {}
+    def valleys(a: _Part, b: _Part) -> Valleys:
+        odds = _smooth_odds(a, b, covariance)
+        smooth = _valley(odds, a, DEPTH)
+        if not len(rows.owner):
+            return Valleys(smooth, smooth, smooth)
+        odds += _category_odds(rows, a, b, jitter)
+        joint, deep = (_valley(odds, a, depth) for depth in (DEPTH, _CATEGORY_DEPTH))
+        return Valleys(max(smooth, joint), max(smooth, deep), smooth)
+
+    scores: dict[tuple[int, int], Valleys] = {}
     while len(parts) > 1:
         for a, b in combinations(parts, 2):
             if (a, b) not in scores:
-                odds = _smooth_odds(parts[a], parts[b], covariance)
-                plain = joint = _valley(odds, parts[a], DEPTH)
-                if len(rows.owner):
-                    odds += _category_odds(rows, parts[a], parts[b], jitter)
-                    joint = _valley(odds, parts[a], _CATEGORY_DEPTH)
-                scores[a, b] = max(plain, joint), plain
+                scores[a, b] = valleys(parts[a], parts[b])
         a, b = min(scores, key=scores.__getitem__)
         members = np.concatenate([parts[a].members, parts[b].members])
-        separation, least_plain = scores[a, b][0], min(plain for _, plain in scores.values())
-        rows_per_dimension = len(members) / max(1, len(covariance))
-        yield len(parts), Stage(labels, separation, least_plain, rows_per_dimension)
+        faintest = Valleys(*map(min, zip(*scores.values(), strict=True)))
+        yield len(parts), Stage(labels, faintest, len(members) / max(1, len(covariance)))
 
         absorbed = parts.pop(b)
         parts[a] = _part(rows.smooth, members, parts[a].category_counts + absorbed.category_counts)
@@ -117,7 +128,9 @@ def _category_odds(rows: MixedRows, a: _Part, b: _Part, jitter: np.ndarray) -> n
     steps = np.bincount(rows.owner, odds * (shares[1] - shares[0]))
     steps = steps / np.bincount(rows.owner, np.abs(shares[1] - shares[0]) / 2).clip(1e-9)
     members = np.concatenate([a.members, b.members])
-    return rows.indicators[members] @ odds + steps.max() * jitter[members]
+    return (rows.compact_indicators @ odds.astype(np.float32))[members] + steps.max() * jitter[
+        members
+    ]
 
 
 def _valley(odds: np.ndarray, first: _Part, depth: float) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from aamrt_spark.choose_k.copula import copula_gap
-from aamrt_spark.choose_k.found import FoundGroups, by_graph, by_valleys
+from aamrt_spark.choose_k.found import FEW_GROUPS, FoundGroups, by_graph, by_valleys
 from aamrt_spark.guides.kmeans import count_distinct_rows, segment_silhouettes
 from aamrt_spark.guides.points import leading_components
 from aamrt_spark.guides.tidy import Tidy
@@ -15,7 +15,7 @@ from aamrt_spark.guides.tidy.rows import MIN_GROUP_ROWS
 
 # The sizes that people can use: of a table with no groups, with overlapping ones, and with more
 # loose ones than anyone would read.
-_SEGMENT_SIZES, _OVERLAP_SIZES, _SUMMARY_SIZES = range(3, 7), range(2, 7), range(3, 11)
+_SEGMENT_SIZES, _OVERLAP_SIZES, _SUMMARY_SIZES = range(3, 7), range(2, 7), range(3, FEW_GROUPS + 1)
 _FEW_ROWS = 50  # below this a real gap may go unproven, so two segments are offered as well
 _SILHOUETTE_ROWS, _SILHOUETTE_DIMENSIONS = 2000, 50  # enough to rank a few sizes
 _ABOUT_AS_GOOD = 0.02  # k-means' own luck moves a silhouette this much
@@ -47,6 +47,8 @@ def find_structure(sample: Tidy | None, max_clusters: int, min_clusters: int = 1
         )
 
     valleys = by_valleys(sample, max_clusters, rng)
+    if valleys and valleys.is_simple and valleys.is_distinct:  # there is no shape to look for
+        return _clusters(sample, valleys, allowed)
     shapes = by_graph(sample, max_clusters, is_confirmed=valleys is not None)
     if candidates := [found for found in (valleys, shapes) if found]:
         best = max(candidates, key=lambda found: (found.is_distinct, found.size, found.jump))
@@ -63,7 +65,7 @@ def find_structure(sample: Tidy | None, max_clusters: int, min_clusters: int = 1
 
 def _clusters(sample: Tidy, found: FoundGroups, allowed: range) -> Structure:
     fewest, most = allowed[0], allowed[-1]
-    if not found.is_distinct and found.size > max(max(_SUMMARY_SIZES), fewest):
+    if not found.is_distinct and found.size > max(FEW_GROUPS, fewest):
         summary = _by_silhouette(sample, _SUMMARY_SIZES, allowed)
         reason = f"{summary.n_clusters} broad clusters sum up the table's many small, loose groups."
         return replace(summary, reason=reason)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
@@ -24,6 +25,7 @@ _LARGEST_SHARE = 0.8  # beside a larger group, the graph has only found pockets 
 _SAME_GROUPS = 0.55
 # Groups that rest on that alone must explain what compact segments do, as a share of k-means'.
 _COMPACT = 0.9
+_REPEATABLE = 0.9  # of the rows; a group that is divided at will is divided elsewhere in each half
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,33 +51,58 @@ def run_guide(guide: Guide, sample: Tidy, size: int) -> Grouping:
     return Grouping(guide, labels[sample.counts.cumsum() - 1])
 
 
+def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's rows in the cluster that is best matched with it, and each group's size."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((codes.max() + 1, max(codes.max(), labels.max()) + 1))
+    np.add.at(counts, (codes, labels), 1)
+    return counts[linear_sum_assignment(counts, maximize=True)], counts.sum(axis=1)
+
+
+def stability(guide: Guide, sample: Tidy, labels: np.ndarray) -> float:
+    """The share of rows that keep their label when the guide sees only their half of the sample."""
+    size, kept = len(np.unique(labels)), 0.0
+    for half in np.array_split(np.arange(len(sample)), 2):
+        kept += shared_rows(labels[half], run_guide(guide, sample.take(half), size).labels)[0].sum()
+    return float(kept / len(sample))
+
+
 def can_show_gaps(sample: Tidy, labels: np.ndarray) -> bool:
     """Whether a low leak would be evidence of groups."""
-    return sample.is_mostly_smooth and np.bincount(labels).max() <= _LARGEST_SHARE * len(labels)
+    return sample.has_shapes and np.bincount(labels + 1).max() <= _LARGEST_SHARE * len(labels)
 
 
 class Contest:
-    """Every guide's groups at one size."""
+    """Every guide's groups at one size. Those that were `counted` stand in if they leak less."""
 
-    def __init__(self, sample: Tidy, size: int) -> None:
+    def __init__(self, sample: Tidy, size: int, counted: Grouping | None = None) -> None:
         self._sample = sample
         self._labels = {guide: run_guide(guide, sample, size).labels for guide in _HANDICAPS}
         self._leaks = {guide: sample.graph.leak(own) for guide, own in self._labels.items()}
+        if counted and (leak := sample.graph.leak(counted.labels)) < self._leaks[counted.guide]:
+            self._labels[counted.guide], self._leaks[counted.guide] = counted.labels, leak
 
         def rank(guide: Guide) -> tuple[int, float]:
-            return -len(np.unique(self._labels[guide])), self._leaks[guide] * _HANDICAPS[guide]
+            return -len({*self._labels[guide].tolist()} - {-1}), self._leaks[guide] * _HANDICAPS[
+                guide
+            ]
 
         best = min(_HANDICAPS, key=rank)
-        leaks = ", ".join(f"{leak:.1%} for {guide}" for guide, leak in self._leaks.items())
-        least = min(self._leaks.values()) == self._leaks[best]
-        why = "its groups cut the fewest" if least else "no other guide's groups cut clearly fewer"
-        self.winner = Grouping(
-            best, self._labels[best], f"{why} links between neighbouring rows ({leaks})"
-        )
+        shown = {guide: f"{leak:.1%}" for guide, leak in self._leaks.items()}
+        is_least = min(self._leaks.values()) == self._leaks[best]
+        why = "no other guide's groups cut clearly fewer"
+        if is_least and [*shown.values()].count(shown[best]) == 1:
+            why = "its groups cut the fewest"
+        leaks = ", ".join(f"{leak} for {guide}" for guide, leak in shown.items())
+        why += f" links between neighbouring rows ({leaks})"
+        self.winner = Grouping(best, self._labels[best], why)
 
     def has_clear_jump(self) -> bool:
         labels = self.winner.labels
         return can_show_gaps(self._sample, labels) and self._sample.graph.jump(labels) >= CLEAR_JUMP
+
+    def is_repeatable(self) -> bool:
+        return stability(self.winner.guide, self._sample, self.winner.labels) >= _REPEATABLE
 
     def finds_shapes(self) -> bool:
         allowed = min(_SEALED_LEAK, _SHAPE_RATIO * self._leaks["kmeans"])

@@ -30,12 +30,8 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
     is_sized_by_alpha = settings.n_clusters == "auto" and settings.alpha is not None
     if is_sized_by_alpha and not settings.insists_on_guide:
         progress("growing the tree")
-        guidance, aim, found, ensemble = (
-            None,
-            Aim(1, limits),
-            _fit_at_alpha(data, limits, settings),
-            None,
-        )
+        aim, found = Aim(1, limits), _fit_at_alpha(data, limits, settings)
+        ensemble, guidance = None, None
     else:
         if isinstance(settings.n_clusters, str):
             progress("choosing the number of clusters")
@@ -71,10 +67,11 @@ def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: L
     if not is_free or settings.insists_on_guide:
         if (followed := guided(aim, evidence, data, settings)).draft:
             return followed
-    elif (found := aim.groups) and found.is_distinct:
+    elif (found := evidence.distinct) and found.size >= aim.n_clusters:
         followed = guided(aim, evidence, data, settings)
+        draft, groups = followed.draft, followed.groups
         if not settings.follows_guide or (
-            followed.draft and evidence.is_followed(found, followed.draft)
+            draft and (not groups or evidence.is_followed(groups, draft))
         ):
             return followed
     steady = steady_aim(data, settings, evidence, limits, None if is_free else aim.n_clusters)

@@ -8,10 +8,9 @@ from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.found import FoundGroups
 from aamrt_spark.choose_k.merging import have_gaps
 from aamrt_spark.choose_k.verdict import Structure, find_structure
-from aamrt_spark.guides.choice import Contest, Grouping
+from aamrt_spark.guides.choice import Contest, Grouping, shared_rows
 from aamrt_spark.guides.sample import points_for_verdict
 from aamrt_spark.guides.tidy import Tidy, tidy_sample
-from aamrt_spark.learn.halves import shared_rows
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.tree.binned_tree import BinnedTree
@@ -51,14 +50,14 @@ class Evidence:
     def natural_grouping(self, size: int) -> Grouping | None:
         """The best guide's `size` groups, unless they would only be one division among many."""
         found = self.distinct
-        # Merged components may have shapes that one component for each group has not.
-        if found and (found.size, found.grouping.guide) == (size, "mixture"):
-            return found.grouping
+        counted = found.grouping if found and found.size == size else None
+        if found and counted and found.is_compact:
+            return counted
         if not (self.sample and self.sample.is_informative and size < len(self.sample)):
             return None
-        contest = Contest(self.sample, size)
+        contest = Contest(self.sample, size, counted)
         is_natural = (
-            (found and 2 * found.size > size)  # then most clusters can be groups
+            (found and (found.size >= size or contest.is_repeatable()))
             or contest.has_clear_jump()
             or (
                 self.structure.has_structure and (contest.finds_shapes() or contest.has_consensus())
@@ -73,6 +72,11 @@ class Evidence:
         rows = np.repeat(self.sample.rows, counts)
         return self.repeated.take(rows), np.repeat(grouping.labels, counts)
 
+    def clusters_in(self, tree: BinnedTree) -> np.ndarray:
+        """For each row of the tidy sample."""
+        assert self.sample
+        return self.repeated.take(self.sample.rows).labels(tree.cuts, tree.clusters)
+
     def shared(self, grouping: Grouping, tree: BinnedTree) -> tuple[np.ndarray, np.ndarray]:
         """Each group's rows in its own cluster, and all its rows."""
         block, groups = self.rows_of(grouping)
@@ -84,15 +88,13 @@ class Evidence:
 
     def reason_for(self, found: FoundGroups, tree: BinnedTree) -> str:
         """What sets apart the clusters that were returned, which need not be the groups."""
-        assert self.sample
         size = found.size
         if not self.is_followed(found, tree):
             return (
                 f"The rows form groups, but these {size} clusters do not follow them closely, so "
                 "their borders may run through dense regions."
             )
-        labels = self.repeated.take(self.sample.rows).labels(tree.cuts, tree.clusters)
-        if have_gaps(self.sample.smooth if found.smooth is None else found.smooth, labels):
+        if have_gaps(found.smooth, self.clusters_in(tree)):
             return f"{size} groups are each set apart from the others by a gap in the data."
         if found.grouping.guide == "graph":
             return f"{size} groups are set apart by regions that hold few rows."

@@ -2,17 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from aamrt_spark.guides.choice import Grouping, run_guide
+from aamrt_spark.guides.choice import Grouping, run_guide, stability
 from aamrt_spark.learn.aim import Aim
 from aamrt_spark.learn.evidence import Evidence
-from aamrt_spark.learn.halves import shared_rows, stability_sentence
+from aamrt_spark.learn.halves import stability_sentence
 from aamrt_spark.learn.search.best_tree import with_margin
-from aamrt_spark.learn.search.candidates import MAX_CLUSTERS_TO_GUIDE
 from aamrt_spark.learn.search.following import follow
 from aamrt_spark.model.fit import Guidance, SizeChoice
-from aamrt_spark.settings import Settings
+from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.training import TrainingData
 
@@ -35,9 +32,13 @@ def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings)
     if draft.n_clusters < size:
         return aim
     aim = replace(aim, draft=draft, followed=grouping)
+    if aim.groups and settings.guide == "auto":  # the same groups, with the best borders
+        aim = replace(aim, groups=replace(aim.groups, grouping=grouping))
     if not is_useful:
         return aim
-    share, sentence = _stability(grouping, draft, evidence)
+    assert evidence.sample
+    share = stability(grouping.guide, evidence.sample, evidence.clusters_in(draft))
+    sentence = stability_sentence(share, "the guide, run again on each half of its rows,")
     choice = aim.choice or SizeChoice(size, "stability", {size: share}, "")
     return replace(aim, choice=replace(choice, reason=f"{choice.reason} {sentence}".strip()))
 
@@ -47,28 +48,16 @@ def _grouping(size: int, evidence: Evidence, settings: Settings) -> Grouping | N
         return None
     if settings.guide == "auto":
         return evidence.natural_grouping(size)
-    found = (
-        evidence.distinct if settings.n_clusters == "auto" or settings.guide == "kmeans" else None
-    )
-    if found and (found.size, found.grouping.guide) == (size, settings.guide):
+    if settings.guide != "kmeans" and settings.n_clusters != "auto":
+        return run_guide(settings.guide, evidence.sample, size)
+    found = evidence.distinct
+    if not (found and found.size == size):
+        return (
+            run_guide(settings.guide, evidence.sample, size) if settings.insists_on_guide else None
+        )
+    if found.grouping.guide == settings.guide:
         return Grouping(settings.guide, found.grouping.labels)
-    if settings.guide == "kmeans" and not (found and found.size == size):
-        return None
     return run_guide(settings.guide, evidence.sample, size)
-
-
-def _stability(grouping: Grouping, tree: BinnedTree, evidence: Evidence) -> tuple[float, str]:
-    """The share of rows that stay in their segment when the guide sees only their half."""
-    sample = evidence.sample
-    assert sample
-    kept = 0.0
-    for half in map(sample.take, np.array_split(np.arange(len(sample)), 2)):
-        labels = evidence.repeated.take(half.rows).labels(tree.cuts, tree.clusters)
-        kept += shared_rows(labels, run_guide(grouping.guide, half, tree.n_clusters).labels)[
-            0
-        ].sum()
-    share = float(kept / len(sample))
-    return share, stability_sentence(share, "the guide, run again on each half of its rows,")
 
 
 def guidance_of(
@@ -81,9 +70,5 @@ def guidance_of(
     if settings.guide == "kmeans" or not settings.follows_guide or tree.n_clusters == 1:
         return None
     if settings.guide == "auto":
-        return Guidance(
-            "kmeans", f"no guide finds {tree.n_clusters} natural groups that rules can follow"
-        )
-    return Guidance(
-        "kmeans", f"rules cannot follow {aim.n_clusters} groups of the {settings.guide} guide"
-    )
+        return Guidance("kmeans", "no guide found this many natural groups that rules can follow")
+    return Guidance("kmeans", f"rules cannot follow {settings.guide} to this many groups")

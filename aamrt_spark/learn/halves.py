@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from aamrt_spark.guides.choice import shared_rows
 from aamrt_spark.report.words import counted
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.rows import RowsInMemory
@@ -46,11 +46,3 @@ def stability_sentence(share: float, subject: str) -> str:
     share = math.floor(100 * share + 1e-9) / 100
     word = next(word for least, word in _WORDS if share >= least)
     return f"The segments are {word}: {subject} put {share:.0%} of the rows in the same one."
-
-
-def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's rows in the cluster that is best matched with it, and each group's size."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    counts = np.zeros((codes.max() + 1, max(codes.max(), labels.max()) + 1))
-    np.add.at(counts, (codes, labels), 1)
-    return counts[linear_sum_assignment(counts, maximize=True)], counts.sum(axis=1)

@@ -30,6 +30,7 @@ KIND_SETTINGS = {
     "explain": "explain_labels",
     "ensemble": "RandomForest or GradientBoosting",
 }
+MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
 _DEFAULT_DEPTH = 30
 _DEFAULT_LEAVES = {None: 128, "forest": 128, "boosting": 8}
 _DEFAULT_TREES = {"forest": 50, "boosting": 100}
@@ -202,6 +203,11 @@ class Settings:
             limit = "n_clusters" if isinstance(self.n_clusters, int) else "max_clusters"
             raise AamrtError(
                 f"min_clusters={self.min_clusters} is above {limit}={most}. Change one of them."
+            )
+        if self.insists_on_guide and most > MAX_CLUSTERS_TO_GUIDE:
+            raise AamrtError(
+                f"guide={self.guide!r} takes at most {MAX_CLUSTERS_TO_GUIDE} clusters, not {most}. "
+                "Ask for fewer, or use guide='kmeans'."
             )
         for name in ("n_clusters", "min_clusters", "n_leaves"):
             size = getattr(self, name)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark.choose_k import Points
+from aamrt_spark.guides.points import Points
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
-from aamrt_spark.choose_k import RULES, choose_by_rule, gap_statistic
+from aamrt_spark.choose_k.named_rules import RULES, choose_by_rule, gap_statistic
 
 
 def partitions_of(matrix, largest):

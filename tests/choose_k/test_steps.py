@@ -5,9 +5,9 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import skew
 
-from aamrt_spark.choose_k import Points
 from aamrt_spark.choose_k.copula import copula_gap
-from aamrt_spark.guides.tidy.rows import fill_from_neighbours, is_copy, is_lone
+from aamrt_spark.guides.points import Points
+from aamrt_spark.guides.tidy.rows import count_copies, fill_from_neighbours, is_lone
 from aamrt_spark.guides.tidy.screening import depends_on_others
 from aamrt_spark.guides.tidy.skew import standardise, unskew_column
 from aamrt_spark.prepare.valley import valley_score
@@ -56,13 +56,13 @@ def test_a_far_row_is_lone_but_a_far_group_is_not(rng):
 
 def test_copies_count_once_but_a_heap_stays(rng):
     values = np.vstack([rng.normal(size=(100, 3)).repeat(2, axis=0), np.zeros((80, 3))])
-    assert is_copy(values).tolist() == [False, True] * 100 + [False] * 80
+    assert count_copies(values).tolist() == [2, 0] * 100 + [1] * 80
 
 
 def test_rows_that_repeat_by_luck_are_no_copies(rng):
-    assert not is_copy(rng.integers(10, size=(1000, 2)).astype(float)).any()
+    assert count_copies(rng.integers(10, size=(1000, 2)).astype(float)).all()
     celsius = rng.integers(40, size=1000)
-    assert not is_copy(np.column_stack([celsius, 1.8 * celsius + 32])).any()
+    assert count_copies(np.column_stack([celsius, 1.8 * celsius + 32])).all()
 
 
 def test_the_copula_gap_tells_groups_from_correlation(rng):

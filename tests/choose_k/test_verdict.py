@@ -4,12 +4,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from aamrt_spark.choose_k.choice import structure_of
 from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.choose_k import Points, find_structure
+from aamrt_spark.choose_k.verdict import find_structure
+from aamrt_spark.guides.points import Points
+from aamrt_spark.guides.sample import points_for_verdict
+from aamrt_spark.guides.tidy import tidy_sample
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.settings import Settings
@@ -22,7 +24,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture
 def find(as_points):
-    return lambda values, max_clusters=20: find_structure(as_points(values), max_clusters, seed=0)
+    return lambda values, max_clusters=20: find_structure(
+        tidy_sample(as_points(values), 0), max_clusters
+    )
 
 
 @pytest.mark.parametrize("name", CLUSTERED)
@@ -47,7 +51,8 @@ def test_the_suite_gives_what_the_readme_claims():
     def choice(values):
         settings = Settings(max_bins=4)  # bins play no part
         planned = plan(selection := select(LocalBackend(pd.DataFrame(values)), settings))
-        return structure_of(planned.sample, planned.criterion, selection)
+        points = points_for_verdict(planned.sample, planned.criterion, selection.minor)
+        return find_structure(tidy_sample(points, 0), 20)
 
     cases = [(k, choice(values)) for seed in (100, 101) for _, values, k in suite(seed, 2000)]
     exact = [found.has_structure and found.n_clusters == k for k, found in cases if k > 1]
@@ -85,7 +90,7 @@ def test_a_column_without_weight_makes_no_clusters(rng):
 
     def verdict(weight):
         points = Points(numeric * [weight, 1], np.empty((500, 0), dtype=int), np.empty(0))
-        return find_structure(points, 20, seed=0).has_structure
+        return find_structure(tidy_sample(points, 0), 20).has_structure
 
     assert verdict(1)
     assert not verdict(1e-4)
@@ -95,7 +100,7 @@ def test_the_same_seed_gives_the_same_answer(find, rng):
     values = blobs(rng, np.arange(300) % 3, 3)
     first, second = find(values), find(values)
     assert first == second
-    assert (first.found.groups.labels == second.found.groups.labels).all()
+    assert (first.found.grouping.labels == second.found.grouping.labels).all()
 
 
 @pytest.mark.parametrize(
@@ -127,4 +132,4 @@ def test_logs_and_ranks_of_counts_make_no_gaps(stretch, find, rng):
 
 def test_wine_has_three_clusters_whatever_the_seed(as_points):
     points = as_points(load_wine().data)
-    assert {find_structure(points, 20, seed).n_clusters for seed in range(6)} == {3}
+    assert {find_structure(tidy_sample(points, seed), 20).n_clusters for seed in range(6)} == {3}

@@ -26,7 +26,7 @@ def test_it_gives_what_python_gives_and_labels_as_it_counted(aamrt):
 
 
 def test_flags_override_its_defaults(aamrt, refusal):
-    flags = "--no-prepare --scale standard --sizing natural --clusters 3"
+    flags = "--no-prepare --scale standard --sizing natural --guide kmeans --clusters 3"
     assert aamrt(f"segment shop.csv {flags} --out out").out == aamrt("show fitted").out
     assert "Use `aamrt fit`" in refusal("segment shop.csv --target age --out other")
 

@@ -101,8 +101,8 @@ def test_the_size_keeps_to_its_limits_and_the_reason_to_the_size(kind):
     for model in (more, fewer, kind().fit(table).prune(2)):
         assert "4 groups" not in str(model)
         assert "gap" not in str(model)
-    with pytest.raises(AamrtError, match="min_clusters=30 is above max_clusters=20"):
-        kind(min_clusters=30)
+    with pytest.raises(AamrtError, match=f"=70 is above max_clusters={kind().max_clusters}"):
+        kind(min_clusters=70)
 
 
 def test_a_gap_is_claimed_only_between_the_clusters_that_are_returned():

@@ -54,13 +54,18 @@ class Tidy:
         return self._reduced(np.hstack([self.smooth * self.spreads, self.coded.to_matrix()]))
 
     @cached_property
-    def is_mostly_smooth(self) -> bool:
+    def _is_mostly_smooth(self) -> bool:
         return bool(self.spreads @ self.spreads > self.coded.to_matrix().var(axis=0).sum())
+
+    @property
+    def has_shapes(self) -> bool:
+        """Whether gaps in the graph mean anything. Along one line, chance leaves many."""
+        return self._is_mostly_smooth and len(self.spreads) > 1
 
     @cached_property
     def graph(self) -> Graph:
         """Each category leaves a gap in any table, so they count only if they are most of it."""
-        is_smooth = self.is_mostly_smooth
+        is_smooth = self._is_mostly_smooth
         return Graph(self._reduced(self.smooth * self.spreads) if is_smooth else self.matrix)
 
     def mixed(self, smooth: np.ndarray) -> MixedRows:

@@ -11,6 +11,7 @@ from aamrt_spark.learn.search.guided import Guide
 from aamrt_spark.learn.search.kmeans import k_means_optima, nearest_optimum
 from aamrt_spark.learn.search.refinement import refine
 from aamrt_spark.sampling.importance import importance_sample, importance_weights
+from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE
 from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.grower import grow_below
@@ -23,7 +24,6 @@ _FINAL_CELLS = 2_000_000
 _GUIDES = 8
 _BALANCES = (0.2, 0.3, 0.4)
 _BALANCED_RUNS = 3  # the best k-means runs also guide a tree at each balance
-MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
 _STARTS = 10
 _FINALISTS = 4
 _PROPOSALS = 2

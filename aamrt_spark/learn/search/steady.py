@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
-from aamrt_spark.learn.search.candidates import MAX_CLUSTERS_TO_GUIDE, Goal, propose
+from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.learn.search.extra_leaves import add_leaves
+from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below

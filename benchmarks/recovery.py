@@ -1,0 +1,173 @@
+"""How well `Segmenter` recovers true groups, beside black-box methods, and what its choice costs.
+
+python benchmarks/recovery.py [FOLDER ...] [--each] [--cost]
+
+A folder holds CSV files whose column `label` is the true group; a row without one is not scored.
+Genie needs `pip install genieclust`, which is under the AGPL and is no dependency of the package.
+"""
+
+import argparse
+import time
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from known_k_awkward import blobs, categories, correlated
+from printing import header, line
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from aamrt_spark import AAMRT, Segmenter
+from aamrt_spark.backends import LocalBackend
+from aamrt_spark.learn.evidence import Evidence
+from aamrt_spark.prepare.planning import plan
+from aamrt_spark.prepare.preparation import prepared
+from aamrt_spark.prepare.selection import select
+from aamrt_spark.settings import SEGMENTER
+from aamrt_spark.tree.rows import RowsInMemory
+from aamrt_spark.tree.training import TrainingData
+
+FIDELITY = 0.95
+PEER_ROWS = 6000
+
+
+def genie(k):
+    from genieclust import Genie
+
+    return Genie(n_clusters=k, gini_threshold=0.3)
+
+
+OURS = {
+    "`Segmenter`, k given": Segmenter,
+    "`Segmenter`, k not given": lambda k: Segmenter(),
+    "`AAMRT`, k given": AAMRT,
+}
+PEERS = {
+    "k-means, k given": lambda k: KMeans(k, n_init=10, random_state=0),
+    "Gaussian mixture, k given": lambda k: GaussianMixture(k, n_init=3, random_state=0),
+    "Genie, k given": genie,
+    "HDBSCAN, k not given": lambda k: HDBSCAN(),
+}
+
+
+def standardised(table):
+    numbers = table.select_dtypes("number")
+    scores = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    return pd.get_dummies(table.assign(**scores)).to_numpy(float)
+
+
+def rules_needed(points, labels):
+    """The leaves at which a best-first classification tree gives most of a black box's labels."""
+    tree = DecisionTreeClassifier(max_leaf_nodes=len(points), random_state=0).fit(points, labels)
+    nodes = tree.tree_
+    right = nodes.n_node_samples * nodes.value[:, 0].max(axis=1) / nodes.value[:, 0].sum(axis=1)
+    splits = np.flatnonzero(nodes.children_left >= 0)
+    splits = splits[np.argsort(nodes.children_left[splits])]  # in the order they were made
+    gains = right[nodes.children_left[splits]] + right[nodes.children_right[splits]] - right[splits]
+    return 1 + int(np.sum(np.cumsum([right[0], *gains]) < FIDELITY * len(points)))
+
+
+def results(path):
+    table = pd.read_csv(path)
+    truth = pd.factorize(table.pop("label"))[0]
+    k, points = int(truth.max() + 1), standardised(table)
+
+    def score(labels):
+        return adjusted_rand_score(truth[truth >= 0], labels[truth >= 0])
+
+    for name, make in OURS.items():
+        model = make(k).fit(table)
+        yield name, score(model.predict(table)), model.n_leaves
+    for name, make in PEERS.items():
+        try:
+            labels = make(k).fit_predict(points)
+        except ModuleNotFoundError:
+            continue
+        yield name, score(labels), rules_needed(points, labels)
+
+
+def recovery(folders, each):
+    rows = [
+        (folder.name, path.name.partition(".")[0], *result)
+        for folder in folders
+        for path in sorted(folder.glob("*.csv*"))
+        for result in results(path)
+    ]
+    found = pd.DataFrame(rows, columns=["folder", "table", "method", "ari", "rules"])
+    if each:
+        header("Table", *found.method.unique())
+        for (_, name), own in found.groupby(["folder", "table"]):
+            line(name, *(f"{x.ari:.2f} ({x.rules})" for x in own.itertuples()))
+    header(
+        "Method", *(f"{f.name}, {what}" for f in folders for what in ("mean ARI", "median rules"))
+    )
+    for method, own in found.groupby("method", sort=False):
+        parts = (own[own.folder == folder.name] for folder in folders)
+        line(
+            method, *(x for p in parts for x in (f"{p.ari.mean():.2f}", f"{p.rules.median():.0f}"))
+        )
+
+
+def wide_tables(n_rows):
+    rng = np.random.default_rng(0)
+    few, many = (rng.integers(k, size=n_rows) for k in (8, 50))
+    yield "8 groups", pd.DataFrame(blobs(rng, few, 20))
+    yield "50 groups", pd.DataFrame(blobs(rng, many, 20))
+    yield "half nominal", pd.DataFrame(blobs(rng, few, 10)).join(categories(rng, few, 10))
+    yield "skewed noise", pd.DataFrame(np.exp(correlated(rng, n_rows, 20, 0.5)))
+
+
+def choosing(table):
+    """What `Segmenter()` does between preparing the sample and growing the tree."""
+    selection = prepared(select(LocalBackend(table.rename(columns=str)), SEGMENTER))
+    planned = plan(selection)
+
+    def choose():
+        evidence = Evidence(
+            TrainingData(RowsInMemory(planned.sample, planned.criterion)), selection
+        )
+        evidence.natural_grouping(evidence.structure.n_clusters)
+
+    return choose
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def cost():
+    header("20 columns", "Rows", "Seconds", f"Over HDBSCAN's on {PEER_ROWS:,} rows", "Peak MB")
+    for n_rows in (10_000, 1_000_000):
+        for name, table in wide_tables(n_rows):
+            choose, points = choosing(table), standardised(table[:PEER_ROWS].rename(columns=str))
+            own, peer = seconds(choose), seconds(HDBSCAN().fit, points)
+            tracemalloc.start()
+            choose()
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            line(name, f"{n_rows:,}", f"{own:.1f}", f"{own / peer:.1f}", f"{peak / 1e6:.0f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--each", action="store_true", help="a line for each table")
+    parser.add_argument("--cost", action="store_true", help="time the choice of guide and k")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        if arguments.folders:
+            recovery(arguments.folders, arguments.each)
+        if arguments.cost:
+            cost()
+
+
+if __name__ == "__main__":
+    main()
