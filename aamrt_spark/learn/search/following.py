@@ -23,8 +23,8 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
 # A further rule must place one row in 400 better or, among many groups, a twentieth of an average
-# one; and always more than the few rows that the best of many cuts gains by chance.
-_RULE_SHARE, _GROUP_SHARE, _RULE_ROWS = 0.0025, 0.05, 4.5
+# one; and always more than the row or two that chance offers.
+_RULE_SHARE, _GROUP_SHARE, _RULE_ROWS = 0.0025, 0.05, 2.5
 _OVERGROWTH = 2  # a split with no gain may enable one that has some
 _ROUNDS = 3
 
