@@ -11,15 +11,13 @@ import numpy as np
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
 from aamrt_spark.guides.tidy.skew import unskew
 
-_MAX_ROWS = 1500
-_MAX_COLUMNS = 40
-_N_REFERENCES = 16
-_MATCHING_ROUNDS = 2
-_SIZES = (2, 3, 4)
-# The gap statistic must be this large at each of `_SIZES`, as well as this many standard errors, to
-# count. With more clusters, k-means also gains from the corners of a cloud that has none.
-MIN_GAPS = (0.03, 0.08, 0.08)
-MIN_GAP_SCORE = 4.0
+_MAX_ROWS, _MAX_COLUMNS = 1500, 40  # k-means runs 51 times
+_N_REFERENCES = 16  # enough to estimate their spread
+_MATCHING_ROUNDS = 2  # after which the correlations hardly move
+# By number of clusters, the least gap statistic that counts. With more than two, k-means also gains
+# from the corners of a cloud that has none.
+_MIN_GAPS = {2: 0.03, 3: 0.08, 4: 0.08}
+_MIN_GAP_SCORE = 4.0  # standard errors; high, since the references imitate the table only roughly
 
 
 def copula_gap(values: np.ndarray, rng: np.random.Generator) -> float | None:
@@ -36,7 +34,7 @@ def copula_gap(values: np.ndarray, rng: np.random.Generator) -> float | None:
     ]
     gaps = np.mean(references, axis=0) - _log_errors(values, rng)
     errors = np.std(references, axis=0, ddof=1)
-    is_clear = gaps >= np.maximum(MIN_GAPS, MIN_GAP_SCORE * errors)
+    is_clear = gaps >= np.maximum([*_MIN_GAPS.values()], _MIN_GAP_SCORE * errors)
     return float(gaps[is_clear].max()) if is_clear.any() else None
 
 
@@ -53,5 +51,5 @@ def _reference(
 
 
 def _log_errors(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    errors = [within_error(values, k_means_labels(values, size, rng)) for size in _SIZES]
+    errors = [within_error(values, k_means_labels(values, size, rng)) for size in _MIN_GAPS]
     return np.log(np.maximum(errors, 1e-300))

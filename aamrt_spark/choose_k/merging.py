@@ -17,10 +17,10 @@ from aamrt_spark.prepare.valley import DEPTH, valley_score
 # Flags and heaps that share one continuous cause pile up at both ends, which leaves a shallow
 # valley. One that rests on categories is firm only below this share of the lower peak.
 _CATEGORY_DEPTH = 0.4
-# A valley is called a gap if it is below half of the lower peak, by a standard error.
+# A reader takes "gap" to mean a valley clearly below half of the lower peak.
 _GAP_DEPTH, _GAP_SCORE = 0.5, 1.0
 _MIN_GROUP_SHARE = 0.002  # a smaller component is a clump in a tail
-_RIDGE = 1e-3
+_RIDGE = 1e-3  # for columns that are constant within groups
 
 
 class Valleys(NamedTuple):
@@ -138,4 +138,5 @@ def _valley(odds: np.ndarray, first: _Part, depth: float) -> float:
     low, high = (part.mean() for part in np.split(odds, [len(first.members)]))
     if not high > low:
         return -np.inf
+    # Wide enough to hold both peaks; the margin keeps the valley between the means.
     return valley_score((odds - low) / (high - low), -0.75, 1.75, 0.33, depth)

@@ -21,8 +21,8 @@ CLEAR_JUMP = 3.0
 _SEALED_LEAK, _SHAPE_RATIO = 0.015, 0.5
 _LARGEST_SHARE = 0.8  # beside a larger group, the graph has only found pockets in its fringe
 # The mixture and the graph share no assumption. In a cloud with no groups they part at different
-# places, and their adjusted Rand index stays near 0.4.
-_SAME_GROUPS = 0.55
+# places, and their adjusted Rand index is typically 0.4, and seldom this.
+_SAME_GROUPS = 0.6
 # Groups that rest on that alone must explain what compact segments do, as a share of k-means'.
 _COMPACT = 0.9
 _REPEATABLE = 0.9  # of the rows; a group that is divided at will is divided elsewhere in each half

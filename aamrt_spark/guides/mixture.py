@@ -15,14 +15,13 @@ from scipy.sparse import csr_array
 from aamrt_spark.guides.kmeans import k_means_labels
 from aamrt_spark.guides.points import leading_components
 
-_MAX_STEPS = 30
-_TOLERANCE = 3e-4  # log-likelihood per row
+_MAX_STEPS, _TOLERANCE = 30, 3e-4  # log-likelihood per row; later steps move hardly a label
 # BIC's penalty is too high for the many category probabilities, so they get AIC3's.
 _PENALTY_PER_SHARE = 1.5
-_RIDGE = 1e-3
-_PSEUDO_COUNT = 0.5
-_ROWS_PER_COMPONENT = 8
-_STARTS = 5
+_RIDGE = 1e-3  # keeps a component from collapsing onto a repeated value
+_PSEUDO_COUNT = 0.5  # Jeffreys' prior
+_ROWS_PER_COMPONENT = 8  # at the start; fewer cannot place a mean
+_STARTS = 5  # EM keeps the faults of its start
 # The share of the mean variance that is added in every direction. Otherwise columns that nearly
 # determine each other would decide the fit.
 _SHRINKAGE = 0.05

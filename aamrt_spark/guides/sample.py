@@ -11,9 +11,9 @@ from aamrt_spark.model.targets import shifted
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.geometry import deviations
 
-_FAR_GROUP = 0.02  # of the rows
-_NEAR_THE_LIMIT = 0.2  # of the way between the two
-_THIN_TAIL = 0.15  # of the rows at the limit
+_FAR_GROUP = 0.02  # of the rows: so many at a limit would make a segment, and are no strays
+# Unless a tail leads up to them: this share of their number lies in the last fifth of the range.
+_THIN_TAIL, _NEAR_THE_LIMIT = 0.15, 0.2
 
 
 def points_of(block: Block, criterion: SquaredError) -> Points:

@@ -8,14 +8,16 @@ from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from aamrt_spark.backends import LocalBackend
+from aamrt_spark.choose_k.copula import copula_gap
 from aamrt_spark.choose_k.verdict import find_structure
 from aamrt_spark.guides.points import Points
 from aamrt_spark.guides.sample import points_for_verdict
 from aamrt_spark.guides.tidy import tidy_sample
+from aamrt_spark.guides.tidy.skew import standardise
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.settings import Settings
-from benchmarks.known_k_awkward import CLUSTERED, NOISE, blobs
+from benchmarks.known_k_awkward import CLUSTERED, NOISE, blobs, correlated
 from benchmarks.known_k_tables import suite
 
 README = Path(__file__).parents[2] / "README.md"
@@ -133,3 +135,21 @@ def test_logs_and_ranks_of_counts_make_no_gaps(stretch, find, rng):
 def test_wine_has_three_clusters_whatever_the_seed(as_points):
     points = as_points(load_wine().data)
     assert {find_structure(tidy_sample(points, seed), 20).n_clusters for seed in range(6)} == {3}
+
+
+def test_the_copula_gap_tells_groups_from_correlation(rng):
+    assert copula_gap(standardise(correlated(rng, 500, 6, 0.6)), rng) is None
+    assert copula_gap(standardise(blobs(rng, np.arange(500) % 4, 6, 5)), rng) > 0.05
+
+
+@pytest.mark.parametrize(("k", "n_columns"), [(35, 2), (50, 6)])
+def test_many_groups_are_counted_or_else_said_to_pass_the_limit(k, n_columns, find, rng):
+    values = blobs(rng, np.arange(40 * k) % k, n_columns)
+    assert find(values, max_clusters=60).n_clusters == k
+    assert "more groups than max_clusters=20" in find(values).reason
+
+
+def test_flags_that_mark_real_groups_are_still_counted(find, rng):
+    is_usual = np.arange(9) // 3 == (np.arange(1500) % 3)[:, None]
+    found = find((rng.random(is_usual.shape) < np.where(is_usual, 0.9, 0.1)).astype(int))
+    assert (found.has_structure, found.n_clusters) == (True, 3)

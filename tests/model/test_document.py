@@ -27,8 +27,9 @@ def test_a_model_comes_back_whole(settings, tmp_path):
     assert load_model(tmp_path / "new" / "model.json")._fit == model._fit
 
 
-@pytest.mark.parametrize("version", range(1, document.VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "version"), [*((k, v) for k in KINDS for v in (1, 2)), ("guided", 2)]
+)
 @pytest.mark.compat
 def test_every_kind_and_format_version_still_opens(kind, version):
     """The files are as a release wrote them, so they are never made again."""
@@ -81,7 +82,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in KINDS)]
+    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in [*KINDS, "guided"])]
 )
 @pytest.mark.slow
 def test_any_edit_is_refused_or_harmless(kind, version):

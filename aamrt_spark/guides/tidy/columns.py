@@ -14,18 +14,19 @@ from aamrt_spark.prepare.valley import MIN_DISTINCT_FOR_VALLEY, has_valley
 
 # Beside the widest column, one with less than this share of its variance cannot shape a tree.
 NEGLIGIBLE_VARIANCE = 1e-3
-# Noise of this many grid steps makes rounded values smooth.
+# Noise of this many grid steps is the least that leaves no valley between two rounded values.
 JITTER = 0.4
-# A column lies on a grid if most of its rows hold values as common as this.
+# A column lies on a grid if most of its rows hold values too common for chance.
 COMMON_ROWS = 10
 COMMON_SHARE = 0.01
-# The grid is uneven if its steps typically differ from the next by this much, on a log scale.
+# Neighbouring steps that differ by more than rounding, on a log scale, show a stretched grid.
 MIN_STRETCH = 0.02
-# A step this many times its neighbours is no part of the grid.
+# A logarithm makes no step this many times its neighbours, so such a gap is real.
 REAL_GAP = 3
-# A spike is a value this many times as common as any other, or as its neighbour at an end.
+# A spike is a value this many times as common as any other, or as its neighbour at an end: more
+# than the mode of a count ever is.
 SPIKE_RATIO = 3
-# A column with this share of its rows in a spike is read as categories.
+# A spike with this share of the rows would take a Gaussian of its own, so it is read as a category.
 HEAVY_SPIKE = 0.15
 
 

@@ -6,15 +6,13 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics.pairwise import euclidean_distances
 
-# The fewest rows that can be a cluster.
-MIN_GROUP_ROWS = 5
-# A row is lone when it has no such group within this many radii of the table.
+MIN_GROUP_ROWS = 5  # fewer cannot show a valley
+# A row is lone when it has no such group within this many radii: more than the table is wide.
 LONE_RADII = 2.0
 # So few distinct rows may well be the clusters themselves.
 FEW_DISTINCT_ROWS = 25
-_MAX_BLOCKS = 20
-_DONOR_CELLS = 30_000
-_NEAREST_DONORS = 4
+_MAX_BLOCKS, _DONOR_CELLS = 20, 30_000  # these bound the time that imputing takes
+_NEAREST_DONORS = 4  # one is drawn, so that rows with the same gaps do not become copies
 
 
 def count_copies(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from aamrt_spark.guides.points import MAX_INDICATORS, Points, one_hot
 from aamrt_spark.guides.tidy.columns import Columns, reshape_columns
 
-# The chance that a column of noise is kept, for each of the two tests.
+# The chance that a column of noise is kept, for each of the two tests: one in 500 columns.
 FALSE_KEEP_RATE = 0.002
 # The narrow outer bins reveal a small group that is extreme in several columns.
 _FINE_QUANTILES = (0.03, 0.25, 0.5, 0.75, 0.97)

@@ -6,9 +6,9 @@ import numpy as np
 
 # Added before taking the logarithm, in standard deviations above the column's minimum.
 _OFFSETS = np.geomspace(3, 1e-5, 12)
-# The gain in log-likelihood per row for which a logarithm is worth taking.
+# The gain in log-likelihood per row for which a logarithm is taken; a normal column gains less.
 _MIN_GAIN = 0.02
-_MAX_ROWS = 1000
+_MAX_ROWS = 1000  # enough to judge a shape
 
 
 def standardise(values: np.ndarray) -> np.ndarray:

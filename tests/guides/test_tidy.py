@@ -1,17 +1,20 @@
-"""The steps that come before the verdict, each by itself."""
+"""The steps that come before the guides and the verdict, each by itself."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import skew
 
-from aamrt_spark.choose_k.copula import copula_gap
 from aamrt_spark.guides.points import Points
 from aamrt_spark.guides.tidy.rows import count_copies, fill_from_neighbours, is_lone
 from aamrt_spark.guides.tidy.screening import depends_on_others
 from aamrt_spark.guides.tidy.skew import standardise, unskew_column
 from aamrt_spark.prepare.valley import valley_score
-from benchmarks.known_k_awkward import blobs, correlated
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 def test_the_matrix_has_the_stated_distances():
@@ -63,8 +66,3 @@ def test_rows_that_repeat_by_luck_are_no_copies(rng):
     assert count_copies(rng.integers(10, size=(1000, 2)).astype(float)).all()
     celsius = rng.integers(40, size=1000)
     assert count_copies(np.column_stack([celsius, 1.8 * celsius + 32])).all()
-
-
-def test_the_copula_gap_tells_groups_from_correlation(rng):
-    assert copula_gap(standardise(correlated(rng, 500, 6, 0.6)), rng) is None
-    assert copula_gap(standardise(blobs(rng, np.arange(500) % 4, 6, 5)), rng) > 0.05
