@@ -57,7 +57,7 @@ CONDITIONS = {
     ),
     "1% outliers at 50 standard deviations": (with_outliers, {"scale": "rank"}),
     "A slanted border": (slanted, {"max_leaves": 12}),
-    "Two interlocking moons": (moons, {"max_leaves": 12}),
+    "Two interlocking moons": (moons, {"guide": "graph", "max_leaves": 12}),
 }
 
 

@@ -16,6 +16,7 @@ _VALLEY = 2.8
 # With about one component for each group, a fainter valley (one pair in 30) is unlikely to come
 # from cutting a group up. With few rows for each dimension, some direction always shows one.
 _FAINT_VALLEY, _FAINT_ROWS_PER_DIMENSION, _FEW_SPARE_COMPONENTS = 1.8, 10, 3
+_BLOB_COMPONENTS = 3  # a skewed or wide blob takes up to so many, and a ring far more
 # The mixture starts with spare components for so many groups, and again for more if it runs short.
 _FIRST_GROUPS, _MOST_GROUPS, _SPARE_COMPONENTS = 20, 64, 6
 # The best jump of many sizes must be more than clear, and more still if no valley bears it out.
@@ -38,6 +39,7 @@ class FoundGroups:
     smooth: np.ndarray  # the columns in which they were found
     silhouette: float = 0.0
     is_simple: bool = False  # whether about one component describes each group
+    components_each: float = 1.0
     by_categories: bool = False  # whether some two groups need those to be told apart
 
     @property
@@ -49,6 +51,12 @@ class FoundGroups:
         """Whether the groups are plain enough to present as they are."""
         are_few = self.size <= FEW_GROUPS and self.silhouette >= _WEAK_SILHOUETTE
         return self.is_compact or self.jump >= CLEAR_JUMP or (are_few and self.is_simple)
+
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """Of two counts, the higher wins, unless it may only have cut a curved group to pieces."""
+        are_blobs = self.is_distinct and self.components_each <= _BLOB_COMPONENTS
+        return are_blobs or self.jump >= CLEAR_JUMP, self.size, self.jump
 
 
 def by_valleys(sample: Tidy, max_clusters: int, rng: np.random.Generator) -> FoundGroups | None:
@@ -86,13 +94,14 @@ def _merged(
     silhouette = centroid_silhouette(sample.matrix[labels >= 0], labels[labels >= 0])
     return FoundGroups(
         size,
-        Grouping("mixture", labels, "its groups are compact and have valleys between them"),
+        Grouping("mixture", labels, "it found these groups, with a valley between every two"),
         "separation",
         scores,
         sample.graph.jump(labels),
         rows.smooth,
         silhouette=silhouette,
         is_simple=is_simple,
+        components_each=len(memberships) / size,
         by_categories=stages[size].faintest.smooth < _FAINT_VALLEY,
     )
 
@@ -117,4 +126,5 @@ def by_graph(sample: Tidy, max_clusters: int, is_confirmed: bool) -> FoundGroups
     labels = graph.labels(size)
     if not can_show_gaps(sample, labels):
         return None
-    return FoundGroups(size, Grouping("graph", labels), "jump", jumps, jumps[size], sample.smooth)
+    near = {other: jump for other, jump in jumps.items() if other <= size + FEW_GROUPS}
+    return FoundGroups(size, Grouping("graph", labels), "jump", near, jumps[size], sample.smooth)

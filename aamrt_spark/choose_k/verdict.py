@@ -51,8 +51,7 @@ def find_structure(sample: Tidy | None, max_clusters: int, min_clusters: int = 1
         return _clusters(sample, valleys, allowed)
     shapes = by_graph(sample, max_clusters, is_confirmed=valleys is not None)
     if candidates := [found for found in (valleys, shapes) if found]:
-        best = max(candidates, key=lambda found: (found.is_distinct, found.size, found.jump))
-        return _clusters(sample, best, allowed)
+        return _clusters(sample, max(candidates, key=lambda found: found.rank), allowed)
     if sample.smooth.shape[1] > 1 and (gap := copula_gap(sample.smooth, rng)):
         reason = (
             f"The groups overlap, but the rows cluster {-np.expm1(-gap):.0%} more tightly than in "

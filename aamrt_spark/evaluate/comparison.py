@@ -69,6 +69,7 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
         sampled=len(rows) < backend.count(),
         cost=0.0 if of_tree <= of_k_means else ratio(of_tree, of_k_means) - 1,
         methods=methods.astype({"clusters": "Int64", "unassigned": "Int64"}),
+        guide=fit.guidance.guide if fit.guidance else "kmeans",
     )
 
 

@@ -62,6 +62,7 @@ class Comparison:
     sampled: bool
     cost: float
     methods: pd.DataFrame
+    guide: str = "kmeans"
 
     def __repr__(self) -> str:
         shown = self.methods.dropna(subset=["clusters"]).drop(columns=["sse", "separation", "note"])
@@ -76,7 +77,10 @@ class Comparison:
     def _verdict(self) -> str:
         if math.isinf(self.cost):
             return "k-means fits these rows exactly, and the tree does not."
-        return f"Being explainable costs {self.cost:.1%} more squared error than k-means."
+        cause = "Being explainable"
+        if self.guide != "kmeans":  # which does not seek the least error
+            cause = f"Following the {self.guide} guide with rules"
+        return f"{cause} costs {self.cost:.1%} more squared error than k-means."
 
 
 def rows_text(n_rows: int, sampled: bool) -> str:

@@ -44,11 +44,13 @@ def run_guide(guide: Guide, sample: Tidy, size: int) -> Grouping:
     rng = np.random.default_rng(sample.seed)
     # Copies are no evidence of a group, but they do pull on its centre, as row weights should.
     copies = sample.take(np.repeat(np.arange(len(sample)), sample.counts))
-    if guide == "mixture":
-        labels = mixture_labels(copies.mixed(copies.smooth), size, rng)
-    else:
-        labels = k_means_labels(copies.matrix, size, rng, _K_MEANS_STARTS)
-    return Grouping(guide, labels[sample.counts.cumsum() - 1])
+    own = sample.counts.cumsum() - 1
+    if guide == "kmeans":
+        return Grouping(guide, k_means_labels(copies.matrix, size, rng, _K_MEANS_STARTS)[own])
+    rows = copies.mixed(copies.smooth)
+    return Grouping(
+        guide, mixture_labels(rows, size, rng, lambda x: sample.graph.leak(x[own]))[own]
+    )
 
 
 def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,12 +61,14 @@ def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.
     return counts[linear_sum_assignment(counts, maximize=True)], counts.sum(axis=1)
 
 
-def stability(guide: Guide, sample: Tidy, labels: np.ndarray) -> float:
-    """The share of rows that keep their label when the guide sees only their half of the sample."""
-    size, kept = len(np.unique(labels)), 0.0
-    for half in np.array_split(np.arange(len(sample)), 2):
-        kept += shared_rows(labels[half], run_guide(guide, sample.take(half), size).labels)[0].sum()
-    return float(kept / len(sample))
+def stability(grouping: Grouping, sample: Tidy) -> float:
+    """The share of rows that keep their group when the guide sees only their half of the sample."""
+    counted = np.flatnonzero(grouping.labels >= 0)
+    size, kept = len(np.unique(grouping.labels[counted])), 0.0
+    for half in np.array_split(counted, 2):
+        again = run_guide(grouping.guide, sample.take(half), size)
+        kept += shared_rows(grouping.labels[half], again.labels)[0].sum()
+    return float(kept / len(counted))
 
 
 def can_show_gaps(sample: Tidy, labels: np.ndarray) -> bool:
@@ -102,7 +106,7 @@ class Contest:
         return can_show_gaps(self._sample, labels) and self._sample.graph.jump(labels) >= CLEAR_JUMP
 
     def is_repeatable(self) -> bool:
-        return stability(self.winner.guide, self._sample, self.winner.labels) >= _REPEATABLE
+        return stability(self.winner, self._sample) >= _REPEATABLE
 
     def finds_shapes(self) -> bool:
         allowed = min(_SEALED_LEAK, _SHAPE_RATIO * self._leaks["kmeans"])

@@ -61,11 +61,20 @@ class MixedRows:
         return smoothed / np.repeat(np.add.reduceat(smoothed, starts, axis=1), sizes, axis=1)
 
 
-def mixture_labels(rows: MixedRows, size: int, rng: np.random.Generator) -> np.ndarray:
-    """A component for each group. Its own covariance comes last: it leads to poor optima."""
-    runs = (_run_em(rows, start, _shared_densities) for start in rows.starts(size, _STARTS, rng))
-    memberships = max(runs, key=lambda run: run[1])[0]
-    return _run_em(rows, memberships, _own_densities)[0].argmax(axis=0)
+def mixture_labels(
+    rows: MixedRows, size: int, rng: np.random.Generator, leak: Callable[[np.ndarray], float]
+) -> np.ndarray:
+    """A component for each group. Its own covariance comes last: it leads to poor optima.
+
+    The start whose labels `leak` least wins. The likeliest often models a skew and not a group.
+    """
+
+    def rank(memberships: np.ndarray) -> tuple[int, float]:
+        labels = memberships.argmax(axis=0)
+        return -len(np.unique(labels)), leak(labels)
+
+    runs = (_run_em(rows, start, _shared_densities)[0] for start in rows.starts(size, _STARTS, rng))
+    return _run_em(rows, min(runs, key=rank), _own_densities)[0].argmax(axis=0)
 
 
 def fit_components(rows: MixedRows, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -18,6 +18,8 @@ from aamrt_spark.tree.training import TrainingData
 
 # Clusters stand for the groups if they share this many of all rows, and most of each group's.
 _SAME_ROWS = 0.8
+# A gap between curved groups cannot be checked along a line, so these must be followed closely.
+_SAME_CURVED_ROWS = 0.97
 
 
 class Evidence:
@@ -51,7 +53,8 @@ class Evidence:
         """The best guide's `size` groups, unless they would only be one division among many."""
         found = self.distinct
         counted = found.grouping if found and found.size == size else None
-        if found and counted and found.is_compact:
+        # The graph would judge these badly: it hardly sees categories, or a few sparse rows.
+        if found and counted and (found.by_categories or found.is_compact):
             return counted
         if not (self.sample and self.sample.is_informative and size < len(self.sample)):
             return None
@@ -72,31 +75,28 @@ class Evidence:
         rows = np.repeat(self.sample.rows, counts)
         return self.repeated.take(rows), np.repeat(grouping.labels, counts)
 
-    def clusters_in(self, tree: BinnedTree) -> np.ndarray:
-        """For each row of the tidy sample."""
-        assert self.sample
-        return self.repeated.take(self.sample.rows).labels(tree.cuts, tree.clusters)
-
     def shared(self, grouping: Grouping, tree: BinnedTree) -> tuple[np.ndarray, np.ndarray]:
         """Each group's rows in its own cluster, and all its rows."""
         block, groups = self.rows_of(grouping)
         return shared_rows(groups, block.labels(tree.cuts, tree.clusters))
 
-    def is_followed(self, found: FoundGroups, tree: BinnedTree) -> bool:
+    def is_followed(self, found: FoundGroups, tree: BinnedTree, share: float = _SAME_ROWS) -> bool:
         shared, sizes = self.shared(found.grouping, tree)
-        return bool(shared.sum() >= _SAME_ROWS * sizes.sum() and (2 * shared > sizes).all())
+        return bool(shared.sum() >= share * sizes.sum() and (2 * shared > sizes).all())
 
     def reason_for(self, found: FoundGroups, tree: BinnedTree) -> str:
         """What sets apart the clusters that were returned, which need not be the groups."""
-        size = found.size
-        if not self.is_followed(found, tree):
+        size, is_curved = found.size, found.grouping.guide == "graph"
+        if not self.is_followed(found, tree, _SAME_CURVED_ROWS if is_curved else _SAME_ROWS):
             return (
                 f"The rows form groups, but these {size} clusters do not follow them closely, so "
                 "their borders may run through dense regions."
             )
-        if have_gaps(found.smooth, self.clusters_in(tree)):
+        assert self.sample
+        labels = self.repeated.take(self.sample.rows).labels(tree.cuts, tree.clusters)
+        if have_gaps(found.smooth, labels):
             return f"{size} groups are each set apart from the others by a gap in the data."
-        if found.grouping.guide == "graph":
+        if is_curved:
             return f"{size} groups are set apart by regions that hold few rows."
         if found.by_categories:
             return f"{size} groups differ in their mix of categories or much-repeated values."

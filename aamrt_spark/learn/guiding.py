@@ -10,7 +10,8 @@ from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.following import follow
 from aamrt_spark.model.fit import Guidance, SizeChoice
 from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
-from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.stats.steps import run
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.training import TrainingData
 
 _RULES_A_SEGMENT = 4  # on average, at most
@@ -29,6 +30,9 @@ def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings)
     if not data.is_in_memory or len(block) < len(data.block):
         limits = with_margin(limits, len(block))
     draft = follow(block, groups, limits)
+    # min_gain is about the squared error, which the draft has not seen.
+    measured = run(measure(draft.cuts, draft.groups), data.sample)
+    draft = aim.limits.enforce(measured, data.sample.criterion)
     if draft.n_clusters < size:
         return aim
     aim = replace(aim, draft=draft, followed=grouping)
@@ -37,8 +41,8 @@ def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings)
     if not is_useful:
         return aim
     assert evidence.sample
-    share = stability(grouping.guide, evidence.sample, evidence.clusters_in(draft))
-    sentence = stability_sentence(share, "the guide, run again on each half of its rows,")
+    share = stability(grouping, evidence.sample)
+    sentence = stability_sentence("groups", share, "seeking them again in each half of the sample")
     choice = aim.choice or SizeChoice(size, "stability", {size: share}, "")
     return replace(aim, choice=replace(choice, reason=f"{choice.reason} {sentence}".strip()))
 
@@ -65,8 +69,7 @@ def guidance_of(
 ) -> Guidance | None:
     if grouping := aim.followed:
         shared, sizes = evidence.shared(grouping, tree)
-        n_rows = int(sizes.sum())
-        return Guidance(grouping.guide, grouping.why, float(shared.sum() / n_rows), n_rows)
+        return Guidance(grouping.guide, grouping.why, float(shared.sum() / sizes.sum()))
     if settings.guide == "kmeans" or not settings.follows_guide or tree.n_clusters == 1:
         return None
     if settings.guide == "auto":

@@ -39,10 +39,10 @@ class Halves:
 
     def sentence(self, tree: BinnedTree) -> str:
         rows = counted(len(self._block) // 2, "random row")
-        return stability_sentence(self.stability(tree), f"trees grown on {rows}")
+        return stability_sentence("segments", self.stability(tree), f"trees grown on {rows}")
 
 
-def stability_sentence(share: float, subject: str) -> str:
+def stability_sentence(noun: str, share: float, subject: str) -> str:
     share = math.floor(100 * share + 1e-9) / 100
     word = next(word for least, word in _WORDS if share >= least)
-    return f"The segments are {word}: {subject} put {share:.0%} of the rows in the same one."
+    return f"The {noun} are {word}: {subject} put {share:.0%} of the rows in the same one."

@@ -30,14 +30,13 @@ class SizeChoice:
 class Guidance:
     """The clustering that the tree follows, and why: a clause that follows "since".
 
-    `agreement` is the share of the guide's `n_rows` that the tree puts in the matching cluster. It
+    `agreement` is the share of the guide's sample that the tree puts in the matching cluster. It
     is None for a tree that only seeks the least error, as k-means does.
     """
 
     guide: Guide
     reason: str
     agreement: float | None = None
-    n_rows: int = 0
 
 
 @dataclass(frozen=True)

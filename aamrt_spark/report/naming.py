@@ -129,6 +129,8 @@ class _Cluster:
             test.negated if isinstance(test, Among) else getattr(test, "or_missing", 0)
         )
         position = fit.target_positions.get(test.feature.name)
+        if node.size < _CLEAR_MAJORITY * self._size:  # the other rules may say the opposite
+            return False
         if lets_in_missing and position is not None:
             return node.present[position] > MOST * self._size
         lacking = fit.missing_shares.get(test.feature.name, 0) * fit.tree.nodes[ROOT].size

@@ -51,7 +51,7 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         traits=data.profile.traits if data else traits,
         preparation=text.preparation(fit),
         data=data,
-        separation=data and segments.separation(data.silhouette),
+        separation=data and segments.separation(fit, data.silhouette),
         images=_images(_cluster_figures(fit, traits, data)),
         queries=_queries(fit, render, CLUSTER_COLUMN, forms),
     )

@@ -76,7 +76,9 @@ def verdict(fit: Fit) -> tuple[str, str]:
     )
 
 
-def separation(silhouette: float) -> str:
+def separation(fit: Fit, silhouette: float) -> str:
+    if fit.guidance and fit.guidance.guide == "graph" and silhouette < _SEPARATIONS[0][0]:
+        return "drawn by which rows are neighbours, not around centres"  # rings have no silhouette
     return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
 
 

@@ -85,9 +85,7 @@ def _guidance(guidance: Guidance) -> str:
     if guidance.agreement is None:
         return text
     share = math.floor(1000 * guidance.agreement + 1e-9) / 1000  # so that 100% is all
-    return (
-        f"{text} The rules agree with it on {share:.1%} of its {counted(guidance.n_rows, 'row')}."
-    )
+    return f"{text} The rules agree with it on {share:.1%} of its sample."
 
 
 def explained(fit: Fit) -> float:

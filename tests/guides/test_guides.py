@@ -57,4 +57,4 @@ def test_the_mixture_agrees_with_scikit_learn_on_unequal_spreads():
     values = np.vstack([rng.normal(0, 0.4, (600, 3)), rng.normal(2, 1.5, (600, 3))])
     rows = MixedRows(values - values.mean(axis=0), np.empty((1200, 0)), np.empty(0, dtype=int))
     peer = GaussianMixture(2, random_state=0).fit_predict(values)
-    assert adjusted_rand_score(peer, mixture_labels(rows, 2, rng)) > 0.97
+    assert adjusted_rand_score(peer, mixture_labels(rows, 2, rng, Graph(values).leak)) > 0.97

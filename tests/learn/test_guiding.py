@@ -46,7 +46,7 @@ def test_the_reported_agreement_is_that_of_the_rules():
     model = AAMRT(2, guide="graph", max_leaves=3).fit(table)
     same = np.mean(model.predict(table) == truth)
     assert 0.7 < model.agreement == pytest.approx(max(same, 1 - same)) != 1
-    assert f"agree with it on {model.agreement:.1%} of its 1,000 rows" in text_of(model)
+    assert f"agree with it on {model.agreement:.1%} of its sample" in text_of(model)
     assert AAMRT(2, guide="graph").fit(table).n_leaves == 2
     assert AAMRT(2).fit(table).guide is None
 
@@ -133,6 +133,7 @@ def test_such_a_model_is_pruned_refitted_checked_and_drawn(model, tmp_path):
     assert model.drift(table / 3).drifted.any()
     plots.size_curve(model).savefig(tmp_path / "sizes.png")
     assert "The guide is graph" in model.to_html(table)
+    assert "Following the graph guide with rules costs" in str(model.compare(table[:200]))
 
 
 @pytest.mark.parametrize("guide", GUIDES[1:])
@@ -155,3 +156,19 @@ def test_tiny_and_flat_tables_are_no_error(guide, values):
 def test_impossible_guides_are_refused(settings, message):
     with pytest.raises(AamrtError, match=message):
         AAMRT(**settings)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_far_blob_does_not_get_the_rings_cut_up(seed):
+    table, truth = rings(1500, seed)
+    blob = np.random.default_rng(seed).normal([4, 0], 0.2, (750, 2))
+    table = pd.concat([table, pd.DataFrame(blob, columns=["x", "y"])])
+    assert adjusted_rand_score([*truth, *[2] * 750], Segmenter().fit(table).predict(table)) > 0.95
+
+
+def test_a_tree_that_limits_keep_from_the_rings_claims_no_gap():
+    table, _ = rings()
+    model = Segmenter(max_leaves=3).fit(table)
+    assert "do not follow them closely" in text_of(model)
+    assert "over" not in model.cluster_names[0]
+    assert Segmenter(2, min_gain=0.3).fit(table).guide == "kmeans"

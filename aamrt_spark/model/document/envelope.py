@@ -212,7 +212,7 @@ def _read_guidance(entry: Any) -> Guidance:
     agreement = None if entry["agreement"] is None else as_number(entry["agreement"], 0)
     require((agreement or 0) <= 1, "its agreement with its guide is impossible")
     guide, reason = as_word(entry["guide"], Guide), as_text(entry["reason"])
-    return Guidance(guide, reason, agreement, as_count(entry["n_rows"]))
+    return Guidance(guide, reason, agreement)
 
 
 def _read_lineage(entry: Any, tree: Tree) -> Lineage:

@@ -21,7 +21,7 @@ _MAX_TRAITS = 8
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#4A9BD4", "#FFFFFF", "#EE8A3C"])
 _CRITERIA = {
     "stability": "share of rows that a refit keeps in their segment",
-    "jump": "rise in the leak with one more group",
+    "jump": "times more links cut with one group more",
     "cv": "cross-validated error",
     "calinski_harabasz": "Calinski-Harabasz index",
 }

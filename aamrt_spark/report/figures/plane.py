@@ -52,9 +52,11 @@ def plane(fit: Fit, grid: Plane) -> Figure:
 
 
 def _free_cell(counts: np.ndarray, is_free: np.ndarray) -> tuple[int, int]:
-    """The free cell nearest the cluster's centroid. Marks it and its neighbours as taken."""
+    """The free cell nearest the cluster's middle. Marks it and its neighbours as taken."""
     cells = np.indices(counts.shape)
     middle = (cells * counts).sum(axis=(1, 2)) / counts.sum()
+    own = cells[:, counts > 0].T  # a ring's centroid lies outside it
+    middle = own[((own - middle) ** 2).sum(axis=1).argmin()]
     distances = np.where(is_free, ((cells.T - middle) ** 2).T.sum(axis=0), np.inf)
     i, j = np.unravel_index(distances.argmin(), counts.shape)
     is_free &= (abs(cells[0] - i) >= _BADGE_ROOM[0]) | (abs(cells[1] - j) >= _BADGE_ROOM[1])
