@@ -42,7 +42,8 @@ class Graph:
         reach = distances[:, count // 2].clip(1e-100)
         density = np.clip((np.median(reach) / reach) ** 2, _LEAST_DENSITY, 1)
         self._weights = np.minimum(density[:, None], density[self._others])
-        self._links = self._symmetric(self._weights**2)
+        self._links = self._symmetric(self._weights**2).tocoo()
+        self._degrees = np.bincount(self._links.row, self._links.data)
         # A small table's groups may have fewer rows than a node has links.
         self._ties = self._shared_neighbours(min(count, math.isqrt(len(self))))
         self._walk = normalize(self._ties, "l1").astype(np.float32)
@@ -65,7 +66,13 @@ class Graph:
 
     def jumps(self, most: int) -> dict[int, float]:
         """Those of the graph's own groups, by their number."""
-        worst = {size: float(self._leaks(self._cut(size)).max()) for size in range(2, most + 2)}
+        finest = cut(self._merges, most + 1)
+        votes, examples = self._votes(finest), np.unique(finest, return_index=True)[1]
+        worst = {}
+        for size in range(2, most + 2):  # a group's votes are the sum of its parts'
+            codes = cut(self._merges, size)
+            own = votes @ np.eye(size, dtype=np.float32)[codes[examples]]
+            worst[size] = float(self._leaks(_elected(own, codes)).max())
         return {size: worst[size + 1] / worst[size] for size in range(2, most + 1)}
 
     def _cut(self, size: int) -> np.ndarray:
@@ -77,21 +84,22 @@ class Graph:
 
     def _leaks(self, codes: np.ndarray) -> np.ndarray:
         links = self._links
-        own, other = np.repeat(codes, np.diff(links.indptr)), codes[links.indices]
-        leaving = np.bincount(own, links.data * (own != other))
-        return (leaving + _PRIOR_LEAK) / (np.bincount(own, links.data) + _PRIOR_LEAK)
+        leaves = codes[links.row] != codes[links.col]
+        volumes = np.bincount(codes, self._degrees)
+        leaving = np.bincount(codes[links.row[leaves]], links.data[leaves], len(volumes))
+        return (leaving + _PRIOR_LEAK) / (volumes + _PRIOR_LEAK)
 
     def _smoothed(self, labels: np.ndarray) -> np.ndarray:
-        """Each node takes the label that prevails around it, unless that would lose a group.
+        """Each node takes the label that prevails around it. A node labelled -1 has no vote."""
+        codes = np.searchsorted(np.unique(labels[labels >= 0]), labels)
+        return _elected(self._votes(np.where(labels < 0, -1, codes)), codes)
 
-        A node labelled -1 has no vote.
-        """
-        names = np.unique(labels[labels >= 0])
-        votes = own = (labels[:, None] == names).astype(np.float32)
+    def _votes(self, codes: np.ndarray) -> np.ndarray:
+        """(nodes, groups): the chance that a short random walk ends in each group."""
+        votes = (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float32)
         for _ in range(_SMOOTHING_STEPS):
             votes = self._walk @ votes
-        voted = votes.argmax(axis=1)
-        return voted if len(np.unique(voted)) == len(names) else own.argmax(axis=1)
+        return votes
 
     def _shared_neighbours(self, count: int) -> sparse.csr_matrix:
         """Links weighted by the Jaccard index of their ends' neighbours, which sharpens borders.
@@ -113,3 +121,9 @@ class Graph:
         """An average node's links weigh 1."""
         links = self._by_node(weights * (len(self) / 2 / weights.sum()))
         return (links + links.T).tocsr()
+
+
+def _elected(votes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The winners, or the old `codes` if a group would vanish."""
+    winners = votes.argmax(axis=1)
+    return winners if np.bincount(winners, minlength=votes.shape[1]).all() else codes

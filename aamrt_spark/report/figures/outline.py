@@ -31,7 +31,7 @@ def tree(fit: Fit) -> Figure:
         if is_clustering
         else leaf_predictions(fit)
     )
-    results = {leaf: fitted(text, 32) for leaf, text in results.items()}
+    results = {leaf: fitted(text, 40) for leaf, text in results.items()}
     traits = strongest(traits_of_fit(fit), fit, _MAX_TRAITS) if fit.tree.splits else []
     starts = {node: _MARGIN + _INDENT * depth_of(node) for node in nodes}
     share_x = max(starts[node] + inches(tests[node]) for node in nodes) + 0.75
