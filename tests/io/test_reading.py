@@ -259,7 +259,7 @@ def test_a_bad_row_stops_the_read(open_file, engine, content, message):
         ("long.csv", "a,b,c\n4,5,6,7\n6,7,8,9\n", "Expected 3 columns"),
         ("book.xlsx", "PK", "--format"),
         ("text.parquet", CLEAN, "as parquet"),
-        ("cut.csv.gz", gzip.compress(CLEAN.encode())[:30], "Cannot read"),
+        ("cut.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:30], "Cannot read"),
         ("cut.jsonl", '{"a": 1}\n{"a"', "one JSON object"),
         ("array.json", '[{"a": 1}]', "one JSON object"),
     ],
