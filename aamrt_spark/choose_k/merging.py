@@ -127,10 +127,8 @@ def _category_odds(rows: MixedRows, a: _Part, b: _Part, jitter: np.ndarray) -> n
     odds = np.log(shares[1] / shares[0])
     steps = np.bincount(rows.owner, odds * (shares[1] - shares[0]))
     steps = steps / np.bincount(rows.owner, np.abs(shares[1] - shares[0]) / 2).clip(1e-9)
-    members = np.concatenate([a.members, b.members])
-    return (rows.compact_indicators @ odds.astype(np.float32))[members] + steps.max() * jitter[
-        members
-    ]
+    by_row = rows.compact_indicators @ odds.astype(np.float32) + steps.max() * jitter
+    return by_row[np.concatenate([a.members, b.members])]
 
 
 def _valley(odds: np.ndarray, first: _Part, depth: float) -> float:

@@ -9,12 +9,12 @@ from sklearn.metrics import adjusted_rand_score
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
 from aamrt_spark.guides.mixture import mixture_labels
 from aamrt_spark.guides.tidy import Tidy
-from aamrt_spark.model.fit import Guide
+from aamrt_spark.model.fit import GuideName
 
 _K_MEANS_STARTS = 10
 # The mixture is the best all-round guess, so another guide must leak clearly less: the graph is
 # fitted to the very links that judge it, and k-means is a mixture with fewer freedoms.
-_HANDICAPS: dict[Guide, float] = {"mixture": 1.0, "kmeans": 1.3, "graph": 1.3}
+_HANDICAPS: dict[GuideName, float] = {"mixture": 1.0, "kmeans": 1.3, "graph": 1.3}
 # Cutting a cloud with no groups once more raises the leak by less than this, 19 times in 20.
 CLEAR_JUMP = 3.0
 # A shape that k-means cuts through: hardly a link leaves it, and at most half as many as k-means'.
@@ -32,12 +32,12 @@ _REPEATABLE = 0.9  # of the rows; a group that is divided at will is divided els
 class Grouping:
     """`labels` are per row of the tidy sample; -1 is in no group. `why` follows "since"."""
 
-    guide: Guide
+    guide: GuideName
     labels: np.ndarray
     why: str = "it was asked for"
 
 
-def run_guide(guide: Guide, sample: Tidy, size: int) -> Grouping:
+def run_guide(guide: GuideName, sample: Tidy, size: int) -> Grouping:
     """There may be fewer groups than `size`, if the rows have too few distinct values."""
     if guide == "graph":
         return Grouping(guide, sample.graph.labels(size))
@@ -48,9 +48,8 @@ def run_guide(guide: Guide, sample: Tidy, size: int) -> Grouping:
     if guide == "kmeans":
         return Grouping(guide, k_means_labels(copies.matrix, size, rng, _K_MEANS_STARTS)[own])
     rows = copies.mixed(copies.smooth)
-    return Grouping(
-        guide, mixture_labels(rows, size, rng, lambda x: sample.graph.leak(x[own]))[own]
-    )
+    labels = mixture_labels(rows, size, rng, lambda start: sample.graph.leak(start[own]))
+    return Grouping(guide, labels[own])
 
 
 def shared_rows(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,10 +85,9 @@ class Contest:
         if counted and (leak := sample.graph.leak(counted.labels)) < self._leaks[counted.guide]:
             self._labels[counted.guide], self._leaks[counted.guide] = counted.labels, leak
 
-        def rank(guide: Guide) -> tuple[int, float]:
-            return -len({*self._labels[guide].tolist()} - {-1}), self._leaks[guide] * _HANDICAPS[
-                guide
-            ]
+        def rank(guide: GuideName) -> tuple[int, float]:
+            n_groups = len({*self._labels[guide].tolist()} - {-1})
+            return -n_groups, self._leaks[guide] * _HANDICAPS[guide]
 
         best = min(_HANDICAPS, key=rank)
         shown = {guide: f"{leak:.1%}" for guide, leak in self._leaks.items()}

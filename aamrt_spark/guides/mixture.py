@@ -21,6 +21,7 @@ _PENALTY_PER_SHARE = 1.5
 _RIDGE = 1e-3  # keeps a component from collapsing onto a repeated value
 _PSEUDO_COUNT = 0.5  # Jeffreys' prior
 _ROWS_PER_COMPONENT = 8  # at the start; fewer cannot place a mean
+_LEAST_MEMBERSHIP = 3e-4  # rows below this are left out of a covariance, to save time
 _STARTS = 5  # EM keeps the faults of its start
 # The share of the mean variance that is added in every direction. Otherwise columns that nearly
 # determine each other would decide the fit.
@@ -147,7 +148,7 @@ def _own_densities(smooth: np.ndarray, memberships: np.ndarray) -> tuple[np.ndar
     prior_rows = 1 + width * (width + 1) / 2
     logits = np.empty_like(memberships)
     for line, weights, mean in zip(logits, memberships, means, strict=True):
-        offsets, near = smooth - mean, weights > _TOLERANCE
+        offsets, near = smooth - mean, weights > _LEAST_MEMBERSHIP
         scatter = (offsets[near].T * weights[near]) @ offsets[near] + prior_rows * pooled
         root = np.linalg.cholesky(_regularised(scatter / (weights.sum() + prior_rows)))
         whitened = offsets @ np.linalg.inv(root).T

@@ -52,16 +52,14 @@ def _grouping(size: int, evidence: Evidence, settings: Settings) -> Grouping | N
         return None
     if settings.guide == "auto":
         return evidence.natural_grouping(size)
-    if settings.guide != "kmeans" and settings.n_clusters != "auto":
+    is_given = settings.insists_on_guide and settings.n_clusters != "auto"  # needs no verdict
+    found = None if is_given else evidence.distinct
+    counted = found.grouping if found and found.size == size else None
+    if counted and counted.guide == settings.guide:
+        return Grouping(counted.guide, counted.labels)
+    if counted or settings.insists_on_guide:
         return run_guide(settings.guide, evidence.sample, size)
-    found = evidence.distinct
-    if not (found and found.size == size):
-        return (
-            run_guide(settings.guide, evidence.sample, size) if settings.insists_on_guide else None
-        )
-    if found.grouping.guide == settings.guide:
-        return Grouping(settings.guide, found.grouping.labels)
-    return run_guide(settings.guide, evidence.sample, size)
+    return None
 
 
 def guidance_of(

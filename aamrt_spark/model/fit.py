@@ -11,7 +11,7 @@ from aamrt_spark.model.tree import ROOT, Tree
 
 Task = Literal["clusters", "regression", "classification"]
 Method = Literal["forest", "boosting"]
-Guide = Literal["kmeans", "mixture", "graph"]
+GuideName = Literal["kmeans", "mixture", "graph"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Guidance:
     is None for a tree that only seeks the least error, as k-means does.
     """
 
-    guide: Guide
+    guide: GuideName
     reason: str
     agreement: float | None = None
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.model.features import Value
-from aamrt_spark.model.fit import Guide, Method
+from aamrt_spark.model.fit import GuideName, Method
 from aamrt_spark.model.targets import Scale
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
 from aamrt_spark.settings.checks import SCALES, validate
@@ -20,7 +20,7 @@ SizeRule = Literal["auto", "cv", "gap", "elbow", "calinski_harabasz", "silhouett
 Criterion = Literal["squared_error", "gini", "entropy", "misclassification"]
 Search = Literal["greedy", "refined"]
 Sizing = Literal["natural", "useful"]
-GuideChoice = Literal[Guide, "auto"]
+GuideChoice = Literal[GuideName, "auto"]
 CvRule = Literal["min", "1se"]
 CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.

@@ -27,7 +27,7 @@ from aamrt_spark.model.fit import (
     Ensemble,
     Fit,
     Guidance,
-    Guide,
+    GuideName,
     Lineage,
     Method,
     SizeChoice,
@@ -211,7 +211,7 @@ def _read_size_choice(entry: Any) -> SizeChoice:
 def _read_guidance(entry: Any) -> Guidance:
     agreement = None if entry["agreement"] is None else as_number(entry["agreement"], 0)
     require((agreement or 0) <= 1, "its agreement with its guide is impossible")
-    guide, reason = as_word(entry["guide"], Guide), as_text(entry["reason"])
+    guide, reason = as_word(entry["guide"], GuideName), as_text(entry["reason"])
     return Guidance(guide, reason, agreement)
 
 
