@@ -13,6 +13,7 @@ from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_fo
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report import figures
+from aamrt_spark.report.display import displayed
 from aamrt_spark.report.traits import traits_of_fit
 
 __all__ = ["heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
@@ -20,16 +21,16 @@ __all__ = ["heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
 
 def tree(model: Model | Predictor) -> Figure:
     """The tree, with a small profile at each leaf."""
-    return figures.tree(model._fit)
+    return figures.tree(displayed(model._fit))
 
 
 def size_curve(model: Model | Predictor) -> Figure:
     """The error at each size, and the criterion that chose this one."""
-    return figures.size_curve(model._fit)
+    return figures.size_curve(displayed(model._fit))
 
 
 def importance(model: Model | Predictor) -> Figure:
-    return figures.importance(model._fit)
+    return figures.importance(displayed(model._fit))
 
 
 def sizes(model: Model | Predictor) -> Figure:
@@ -44,11 +45,11 @@ def heatmap(
     if table is None:
         if columns is not None:
             raise AamrtError("columns are those of a table. Pass one.")
-        return figures.heatmap(fit, traits_of_fit(fit))
+        return figures.heatmap(shown := displayed(fit), traits_of_fit(shown))
     backend = backend_for(table)
     names = profile_columns(backend, columns)
     profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
-    return figures.heatmap(fit, profile.traits)
+    return figures.heatmap(displayed(fit), profile.telling)
 
 
 def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None = None) -> Figure:
@@ -56,7 +57,7 @@ def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None
     fit, backend = _clustering(model), backend_for(table)
     names = profile_columns(backend, [feature.name for feature in fit.columns])
     sample, clusters = label_sample(backend, fit, sample_for_profile(backend, fit, names))
-    return figures.plane(fit, plane_of(fit, sample, clusters, axes))
+    return figures.plane(displayed(fit), plane_of(fit, sample, clusters, axes))
 
 
 def _clustering(model: Model | Predictor) -> Fit:

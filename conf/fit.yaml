@@ -34,6 +34,15 @@ scale:                # auto, standard, robust, range, log, rank or none; or {in
 prepare:              # true for `segment`, false for `fit`
 placeholders:         # {income: [-999]}: values that stand for a missing one
 
+# What the rules may do, and what a fit with --previous keeps.
+first_split:          # region: no cluster straddles it
+split_on:             # [recency, orders]: the only columns that rules may test
+refit:                # keep for `segment`, fresh for `fit`; or thresholds
+
+# What profiles and the report show.
+values: []            # [revenue]: each cluster's total and share
+display_names:        # {recency: Days since last order}
+
 # The tree.
 search: refined       # or greedy, the classic algorithm
 max_leaves:           # above n_clusters, lets a cluster be several rules

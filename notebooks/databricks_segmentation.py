@@ -37,7 +37,7 @@ rows = spark.table(table)
 # MAGIC %md
 # MAGIC ## Fit
 # MAGIC The report says how each column was prepared, and which setting undoes it.
-# MAGIC If the folder has a model from an earlier run, segments keep their ids and names.
+# MAGIC If the folder has a model from an earlier run, its rules, ids and names stay while they fit.
 
 # COMMAND ----------
 

@@ -71,15 +71,17 @@ def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys, no
         if command == "select":
             assert printed.split() == select_variables(table, [flags["target"]]) != []
             continue
-        path = Path(flags["out"] if command in ("fit", "segment") else words[0])
+        path = Path(flags["out"] if command in ("fit", "segment", "edit", "name") else words[0])
         model = load_model(path / "model.json" if path.is_dir() else path)
         if command == "label":
             assert pd.read_csv(flags["out"]).cluster.tolist() == model.predict(table).tolist()
+        elif command == "profile":
+            assert len(pd.read_excel(flags["out"])) == model.n_clusters
         else:
             assert printed == f"{model.to_sql(**flags) if command == 'sql' else model}\n"
         if command in ("fit", "segment"):
             names = {"clusters": "n_clusters", "leaves": "n_leaves", "trees": "n_trees"}
-            for flag in flags.keys() - {"out"}:
+            for flag in flags.keys() - {"out", "previous"}:
                 recorded = model._fit.settings[names.get(flag, flag)]
                 assert flags[flag] == ",".join(map(str, np.atleast_1d(recorded)))
 

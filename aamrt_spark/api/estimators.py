@@ -17,6 +17,7 @@ from aamrt_spark.settings import (
     Criterion,
     CvRule,
     GuideChoice,
+    Refit,
     Search,
     Settings,
     SizeRule,
@@ -35,9 +36,9 @@ class _Estimator(Parameters, Generic[Result]):
     ) -> Result:
         """Fit a Spark DataFrame, a pandas DataFrame or an Arrow table.
 
-        Clusters keep the ids and names of those in `previous` that they overlap best. `progress`
-        is called with a few words at each step. What the user should know about the fit is issued
-        as `AamrtWarning`s and kept in the model's `notes`.
+        Clusters keep their ids and names from `previous`, and as much else as `refit` says.
+        `progress` is called with a few words at each step. What the user should know about the fit
+        is issued as `AamrtWarning`s and kept in the model's `notes`.
         """
         return fit_model(table, self._settings, progress, previous)
 
@@ -78,6 +79,11 @@ class AAMRT(_Estimator[Model]):
         placeholders: Mapping[str, Sequence[Value]] | None = Settings.placeholders,
         sizing: Sizing = Settings.sizing,
         guide: GuideChoice = Settings.guide,
+        first_split: str | None = Settings.first_split,
+        split_on: Sequence[str] | None = Settings.split_on,
+        refit: Refit = Settings.refit,
+        values: Sequence[str] = Settings.values,
+        display_names: Mapping[str, str] | None = Settings.display_names,
         search: Search = Settings.search,
         max_leaves: int | None = Settings.max_leaves,
         min_clusters: int | None = Settings.min_clusters,
@@ -120,6 +126,11 @@ class Segmenter(AAMRT):
         placeholders: Mapping[str, Sequence[Value]] | None = SEGMENTER.placeholders,
         sizing: Sizing = SEGMENTER.sizing,
         guide: GuideChoice = SEGMENTER.guide,
+        first_split: str | None = SEGMENTER.first_split,
+        split_on: Sequence[str] | None = SEGMENTER.split_on,
+        refit: Refit = SEGMENTER.refit,
+        values: Sequence[str] = SEGMENTER.values,
+        display_names: Mapping[str, str] | None = SEGMENTER.display_names,
         search: Search = SEGMENTER.search,
         max_leaves: int | None = SEGMENTER.max_leaves,
         min_clusters: int | None = SEGMENTER.min_clusters,
@@ -150,6 +161,8 @@ class MRT(_Estimator[Predictor]):
         targets: Sequence[str],
         *,
         n_leaves: int | Literal["cv"] = Settings.n_leaves,
+        values: Sequence[str] = Settings.values,
+        display_names: Mapping[str, str] | None = Settings.display_names,
         features: Sequence[str] | None = Settings.features,
         exclude: Sequence[str] = Settings.exclude,
         nominal: Sequence[str] = Settings.nominal,
@@ -185,6 +198,8 @@ class CART(_Estimator[Predictor]):
         *,
         criterion: Criterion | None = Settings.criterion,
         n_leaves: int | Literal["cv"] = Settings.n_leaves,
+        values: Sequence[str] = Settings.values,
+        display_names: Mapping[str, str] | None = Settings.display_names,
         features: Sequence[str] | None = Settings.features,
         exclude: Sequence[str] = Settings.exclude,
         nominal: Sequence[str] = Settings.nominal,

@@ -171,11 +171,11 @@ class Fitted:
             raise AamrtError(f"Give prune either {self._SIZE} or alpha.")
         if alpha is not None:
             size = self._sizes.size_at(Settings(alpha=alpha).alpha or 0.0)
-        most = len(self._sizes.errors)
-        if not isinstance(size, Integral) or not 1 <= size <= most:
+        fewest, most = self._sizes.fewest, len(self._sizes.errors)
+        if not isinstance(size, Integral) or not fewest <= size <= most:
             raise AamrtError(
                 f"{self._SIZE}={size!r} is out of reach: this model can be pruned to a whole "
-                f"number from 1 to {most}. Fit again for more."
+                f"number from {fewest} to {most}. Fit again for more."
             )
         if size == self._tree.n_clusters:
             return self._fit

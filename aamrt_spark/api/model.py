@@ -1,8 +1,10 @@
 """A fitted clustering."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,23 +17,30 @@ from aamrt_spark.backends import LocalBackend, backend_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
+from aamrt_spark.evaluate.matching import check_previous
 from aamrt_spark.evaluate.profiles import (
     profile_columns,
     profile_of,
-    profile_table,
     sample_for_profile,
+    value_columns,
 )
 from aamrt_spark.evaluate.report_data import gather_report_data
-from aamrt_spark.model.clusters import CLUSTER_COLUMN, cluster_nodes, validate_names
-from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.io.atomic import write_files
+from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit, Lineage
 from aamrt_spark.model.routing import label_rows, leaf_of_row
-from aamrt_spark.report.naming import suggested_names, with_inherited_names
+from aamrt_spark.report import sheets
+from aamrt_spark.report.display import check_display_names
+from aamrt_spark.report.naming import suggested_names
+from aamrt_spark.report.renaming import given_names, renamed
+from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import preparation
+from aamrt_spark.settings import Settings
 
 
 class Model(Fitted):
-    """A tree whose leaves are clusters. It never changes: `prune` returns another.
+    """A tree whose leaves are clusters. It never changes: `prune` and edits return another.
 
     Get one from a fit or from `load_model`. Every count and error comes from all fitted rows.
     """
@@ -47,7 +56,7 @@ class Model(Fitted):
 
     @property
     def cluster_ids(self) -> list[int]:
-        """0, 1, 2 and so on, skipping an id only where a refit lost a cluster."""
+        """0, 1, 2 and so on, skipping an id only where a cluster was lost or merged."""
         return list(self._fit.tree.cluster_ids)
 
     @property
@@ -62,11 +71,16 @@ class Model(Fitted):
 
     @property
     def moves(self) -> pd.DataFrame | None:
-        """Of a refit: the rows in each previous cluster (a line) and each new one (a column)."""
+        """After a refit or edit: the rows by old cluster (a line) and new one (a column)."""
         if not (lineage := self._fit.lineage) or not lineage.moves:
             return None
         ids = pd.Index(lineage.ids, name="previous"), pd.Index(self.cluster_ids, name="cluster")
         return pd.DataFrame(lineage.moves, *ids)
+
+    @property
+    def changes(self) -> list[str]:
+        """What the last refit, and the edits since, did and cost."""
+        return list(self._fit.lineage.changes) if self._fit.lineage else []
 
     @property
     def has_structure(self) -> bool | None:
@@ -121,23 +135,43 @@ class Model(Fitted):
         """A bare CASE expression, or another `form`; see docs/sql.md."""
         return sql.render(self._fit.tree, dialect, cluster_names=self.cluster_names, **options)
 
-    def profile(self, table: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """Means and shares for all rows and each cluster, in any columns of a table."""
-        backend = backend_for(table)
-        names = profile_columns(backend, columns)
-        sample = sample_for_profile(backend, self._fit, names)
-        return profile_table(profile_of(backend, self._fit, sample, names), self._fit)
+    def profile(
+        self,
+        table: Any,
+        columns: Sequence[str] | None = None,
+        *,
+        values: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """Figures for all rows and each cluster, in any columns of a table; totals of `values`."""
+        return sheets.profile_table(self._profile(table, columns, values), self._fit)
 
-    def to_html(self, table: Any = None, *, examples: int = 0) -> str:
-        """The report, as one offline page. A `table` adds its profile, and any example rows."""
+    def save_profile(
+        self,
+        table: Any,
+        path: str | os.PathLike[str],
+        columns: Sequence[str] | None = None,
+        *,
+        values: Sequence[str] | None = None,
+    ) -> None:
+        """Write the profile as a .csv file or an .xlsx workbook, whole or not at all."""
+        write = sheets.profile_workbook if sheets.is_workbook(str(path)) else sheets.profile_csv
+        write_files({Path(path): write(self._profile(table, columns, values), self._fit)})
+
+    def to_html(
+        self, table: Any = None, *, examples: int = 0, values: Sequence[str] | None = None
+    ) -> str:
+        """The report, as one offline page. A `table` adds its profile, totals and example rows."""
         from aamrt_spark.report.page import cluster_report
 
-        if table is None and examples:
-            raise AamrtError("Example rows come from a table. Pass one.")
-        data = (
-            None if table is None else gather_report_data(backend_for(table), self._fit, examples)
-        )
-        return cluster_report(self._fit, data)
+        if table is None:
+            if examples or values:
+                raise AamrtError(
+                    f"{'Example rows' if examples else 'Totals'} come from a table. Pass one."
+                )
+            return cluster_report(self._fit, None)
+        backend, fit = backend_for(table), self._fit
+        summed = value_columns(backend, fit, values)
+        return cluster_report(fit, gather_report_data(backend, fit, examples, summed))
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
         """A table's shares, error, NULLs and unseen categories beside the fit's, a check a row."""
@@ -160,23 +194,72 @@ class Model(Fitted):
 
     def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
         """The same model with its clusters named: all of them in order, or some by id."""
+        given = self.cluster_ids
         if isinstance(names, Mapping):
-            if unknown := [key for key in names if key not in self.cluster_ids]:
-                raise AamrtError(
-                    f"There is no cluster {unknown[0]!r}. The ids are {listing(self.cluster_ids)}."
-                )
+            given = sorted({*check_ids(list(names), self._fit.tree), *given_names(self._fit)})
             names = [names.get(cluster, name) for cluster, name in self._fit.named.items()]
-        return Model(replace(self._fit, names=validate_names(names, self.n_clusters)))
+        valid = validate_names(names, self.n_clusters)
+        return Model(replace(self._fit, names=valid, given_names=tuple(given)))
+
+    def with_display_names(self, names: Mapping[str, str]) -> "Model":
+        """The same model, with other words for some columns in its names, profile and report."""
+        fit, own = self._fit, Settings(display_names=names).display_names or {}
+        columns = [feature.name for feature in fit.columns]
+        spelled = {name.casefold(): name for name in [*own, *columns]}
+        every = {**(fit.settings.get("display_names") or {}), **own}
+        shown = {spelled.get(name.casefold(), name): text for name, text in every.items()}
+        check_display_names(shown, columns)
+        new = replace(fit, settings={**fit.settings, "display_names": shown})
+        return Model(renamed(new, given_names(fit), fit.named, ()))
+
+    def merge(self, clusters: Sequence[int], table: Any) -> "Model":
+        """The clusters with these ids as one, which takes the lowest. `changes` has the cost."""
+        return self._edited("merge", table, clusters)
+
+    def split(self, cluster: int, table: Any, *, on: str | None = None) -> "Model":
+        """A cluster cut in two, `on` a column or the best one. The larger side keeps the id."""
+        return self._edited("split", table, cluster, on)
+
+    def move_cut(self, node: int, threshold: Any, table: Any) -> "Model":
+        """With another threshold in the test that is printed on the line of `node`."""
+        return self._edited("move_cut", table, node, threshold)
+
+    def _profile(self, table: Any, columns: Any, values: Any) -> Profile:
+        backend, fit = backend_for(table), self._fit
+        names, summed = profile_columns(backend, columns), value_columns(backend, fit, values)
+        sample = sample_for_profile(backend, fit, names, summed)
+        return profile_of(backend, fit, sample, names, summed)
+
+    def _edited(self, edit: str, table: Any, *arguments: Any) -> "Model":
+        from aamrt_spark.learn.revision import edits  # scoring needs none of this
+
+        backend = backend_for(table)
+        check_previous(backend, self._fit, "model")
+        return Model(getattr(edits, edit)(backend, self._fit, *arguments))
 
 
 def _keep_ids_and_names(pruned: Fit, old: Fit) -> Fit:
-    """Untouched clusters keep the names that a user gave them and, after a refit, their ids."""
+    """Untouched clusters keep the names that a user gave them and, after a refit or an edit, their
+    ids, suggested names and edits.
+    """
     old_ids = {leaves: cluster for cluster, leaves in old.tree.members.items()}
     if old.lineage:
         fresh, members = count(old.lineage.next_id), pruned.tree.members.items()
         ids = {c: old_ids[leaves] if leaves in old_ids else next(fresh) for c, leaves in members}
-        pruned = replace(pruned, tree=pruned.tree.renumbered(ids), lineage=Lineage(next(fresh)))
-    given = set(old.names) - set(() if old.lineage else suggested_names(old))
-    names = {leaves: name for leaves, name in zip(old_ids, old.names, strict=True) if name in given}
-    kept = {c: names[leaves] for c, leaves in pruned.tree.members.items() if leaves in names}
-    return with_inherited_names(pruned, kept, given)
+        tree, edits = pruned.tree.renumbered(ids), old.edits
+        edits = replace(
+            edits,
+            nodes=tuple(node for node in edits.nodes if node in tree.splits),
+            clusters=tuple(cluster for cluster in edits.clusters if cluster in tree.members),
+        )
+        pruned = replace(pruned, tree=tree, lineage=Lineage(next(fresh)), edits=edits)
+    same = {c: old_ids[leaves] for c, leaves in pruned.tree.members.items() if leaves in old_ids}
+    given = given_names(old)
+    kept = old.named if old.lineage else given
+    return renamed(
+        pruned,
+        {cluster: given[own] for cluster, own in same.items() if own in given},
+        {cluster: kept[own] for cluster, own in same.items() if own in kept},
+        kept.values(),
+        same,
+    )

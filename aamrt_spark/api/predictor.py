@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark import sql
+from aamrt_spark.api.adopting import adopted_clusters
 from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
 from aamrt_spark.api.model import Model
 from aamrt_spark.backends import LocalBackend, is_spark
@@ -109,7 +110,9 @@ class Predictor(Fitted):
         return Predictor(self._pruned(n_leaves, alpha))
 
     def as_clusters(self) -> Model:
-        """A regression tree's leaves as clusters: alike in the targets, told by the features."""
+        """A regression tree's leaves as clusters, or the labels that `explain_labels` described."""
+        if self._fit.settings.get("explain"):
+            return Model(adopted_clusters(self._fit))
         if self._fit.task == "classification":
             raise AamrtError(
                 "A classification tree's groups are its classes. For a cluster per leaf, fit "

@@ -35,13 +35,13 @@ class ThresholdBins:
         if len(on_right) and last > first:
             # The occupied bins' outer edges, since their inner ones may reach far into the gap.
             around = np.arange(first - 1, last + 2).clip(0, len(self.edges) - 1)
-            low, *inner, high = self._column.unpack(self.edges[around])
+            low, *inner, high = self.column.unpack(self.edges[around])
             last = first + np.argmin([abs(edge / 2 - low / 4 - high / 4) for edge in inner])
         return np.append(np.arange(len(left) - 1) <= last, left[-1])
 
     def roundest_cut(self, left: np.ndarray, choices: np.ndarray) -> np.ndarray:
         """The cut after that one of the bins `choices` whose edge has the fewest digits."""
-        edges = self._column.unpack(self.edges[choices])
+        edges = self.column.unpack(self.edges[choices])
         digits = np.array([n_digits(edge, self.feature.type) for edge in edges])
         shortest = choices[digits == digits.min()]
         last = shortest[np.abs(shortest - choices.mean()).argmin()]
@@ -53,7 +53,7 @@ class ThresholdBins:
         on_right = np.flatnonzero(occupied & ~left)
         if len(on_right) == 0:
             return ThresholdSplit(self.feature, None, False)
-        column = self._column
+        column = self.column
         last_left = np.flatnonzero(occupied & left).max(initial=-1)
         if last_left < 0:  # only missing rows go left
             last_left = on_right[0] - 1
@@ -63,7 +63,7 @@ class ThresholdBins:
         return ThresholdSplit(self.feature, threshold, missing_goes_left)
 
     @cached_property
-    def _column(self) -> Column:
+    def column(self) -> Column:
         return Column(self.feature, self.template)
 
 

@@ -2,8 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+
+from aamrt_spark.model.tree import ROOT, depth_of, is_below
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +20,20 @@ class Cut:
 
 
 Cuts = Mapping[int, Cut]  # a tree: the cut at each internal node
+
+
+def tested_above(cuts: Cuts, node: int) -> set[int]:
+    """The features in the rule that leads to a node."""
+    return {cuts[node >> up].feature for up in range(1, node.bit_length())}
+
+
+def moved_below(new_top: int, by_node: Mapping[int, T], top: int = ROOT) -> dict[int, T]:
+    """What is at and below `top`, numbered as it would be at `new_top`."""
+    return {
+        node + (new_top - top << depth_of(node) - depth_of(top)): value
+        for node, value in by_node.items()
+        if is_below(node, top)
+    }
 
 
 def ordered_cut(feature: int, last_left: int, missing_goes_left: bool, n_bins: int) -> Cut:

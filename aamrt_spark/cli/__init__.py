@@ -8,10 +8,12 @@ import click
 from aamrt_spark.cli import (
     compare,
     drift,
+    edit,
     evaluate,
     fit,
     label,
     name,
+    profile,
     prune,
     report,
     segment,
@@ -21,7 +23,22 @@ from aamrt_spark.cli import (
 )
 from aamrt_spark.cli.messages import ExplainingGroup
 
-COMMANDS = (segment, fit, label, sql, show, prune, name, report, drift, evaluate, compare, select)
+COMMANDS = (
+    segment,
+    fit,
+    label,
+    sql,
+    show,
+    edit,
+    prune,
+    name,
+    report,
+    profile,
+    drift,
+    evaluate,
+    compare,
+    select,
+)
 
 
 @click.group(cls=ExplainingGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,15 +5,13 @@ from typing import Any
 import click
 
 from aamrt_spark.api.fitting import fit_model
-from aamrt_spark.cli.documents import check_writable, write_texts
-from aamrt_spark.cli.files import MODEL_FILE, Input, input_options, read_clusters
+from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
 from aamrt_spark.cli.report import examples_option
 from aamrt_spark.cli.settings import given_settings, setting_options
-from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
-from aamrt_spark.sql import DIALECTS
 
 _INPUT_HELP = (
     "INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, or table:catalog.schema.name."
@@ -22,20 +20,9 @@ _INPUT_HELP = (
 
 def fit_command(defaults: Settings, summary: str) -> click.Command:
     @click.command(help=f"{summary}\n\n{_INPUT_HELP}")
-    @click.option(
-        "--out",
-        metavar="DIR",
-        required=True,
-        help="Receives model.json, rules.sql and report.html.",
-    )
-    @click.option(
-        "--dialect",
-        type=click.Choice(DIALECTS, case_sensitive=False),
-        default="spark",
-        show_default=True,
-        help="The dialect of rules.sql.",
-    )
-    @click.option("--previous", metavar="MODEL", help="Keep this model's cluster ids and names.")
+    @out_option
+    @dialect_option
+    @click.option("--previous", metavar="MODEL", help="The model to follow on from; see --refit.")
     @examples_option
     @setting_options(defaults=defaults)
     @input_options
@@ -86,25 +73,18 @@ def _fit(
     settings = Settings(**given)
     if examples and settings.predicts:
         raise AamrtError("--examples is for clustering alone. Leave it out.")
-    outputs = [Location(out).join(name) for name in (MODEL_FILE, "rules.sql", "report.html")]
-    for output in outputs:
-        data.refuse_overlap(output)
-        check_writable(output)
+    outputs = Outputs(out, data, dialect, examples)
     earlier = None if previous is None else read_clusters(previous)
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open()
     settings = Settings(**{"cache": source.caches_well or None, **given})
-    table = source.for_fit(settings, with_others=settings.clusters)
-    model = fit_model(table, settings, progress, earlier)
-
-    progress("writing the report")
-    report = model.to_html(table, examples=examples) if settings.clusters else model.to_html()
-    texts = model.to_json(), model.to_sql(dialect) + "\n", report
-    write_texts(dict(zip(outputs, texts, strict=True)))
-    progress(f"wrote {', '.join(map(str, outputs))}")
-    click.echo(model)  # last, so that a closed pipe cannot cost the model
+    if earlier and settings.refit != "fresh":
+        table = source.for_model(earlier._fit, with_others=True)
+    else:
+        table = source.for_fit(settings, with_others=settings.clusters)
+    outputs.write(fit_model(table, settings, progress, earlier), table, progress)
 
 
 command = fit_command(Settings(), "Cluster a table, or predict its --target, and print the tree.")

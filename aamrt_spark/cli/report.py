@@ -7,6 +7,7 @@ import click
 from aamrt_spark.cli.documents import check_writable
 from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.evaluate.report_data import MAX_EXAMPLES
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
@@ -24,9 +25,12 @@ examples_option = click.option(
 @click.argument("model_path", metavar="MODEL")
 @click.option("--out", metavar="FILE", required=True, help="Receives the HTML.")
 @examples_option
+@setting_options(["values"])
 @input_options
 @quiet_option
-def command(model_path: str, data: Input, out: str, examples: int, quiet: bool) -> None:
+def command(
+    model_path: str, data: Input, out: str, examples: int, quiet: bool, **flags: Any
+) -> None:
     """Write the report again, as after naming or pruning clusters."""
     data.refuse_overlap(Location(out))
     if Location(out).overlaps(model_location(model_path)):
@@ -35,5 +39,7 @@ def command(model_path: str, data: Input, out: str, examples: int, quiet: bool) 
     model, progress = read_clusters(model_path), progress_printer(quiet)
     progress(f"profiling {data.location}")
     table: Any = data.open().for_model(model._fit, with_others=True)
-    write_text(out, model.to_html(table, examples=examples))
+    write_text(
+        out, model.to_html(table, examples=examples, values=given_settings(flags).get("values"))
+    )
     progress(f"wrote {out}")

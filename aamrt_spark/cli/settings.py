@@ -21,6 +21,7 @@ _REPEATABLE = {
     "ordinal": "A=LOW,MID,HIGH",
     "placeholders": "A=-999,9999",
     "weights": "A=2,B=0.5",
+    "display_names": "A=TEXT,B=TEXT",
     "scale": "HOW|A=HOW,B=HOW",
 }
 
@@ -74,8 +75,8 @@ def _structure(name: str, value: Any) -> Any:
             if isinstance(mapping := json.loads(value[0]), dict):
                 return mapping
     if name in ("ordinal", "placeholders"):
-        return {column: _split([levels]) for column, levels in _pairs(name, value).items()}
-    items = _split(value)
+        return {column: split_names([levels]) for column, levels in _pairs(name, value).items()}
+    items = split_names(value)
     if name in NAME_LISTS:
         return items
     if name == "scale" and len(items) == 1 and "=" not in items[0]:
@@ -83,7 +84,7 @@ def _structure(name: str, value: Any) -> Any:
     return _pairs(name, items)
 
 
-def _split(texts: Sequence[str]) -> list[str]:
+def split_names(texts: Sequence[str]) -> list[str]:
     """As a CSV row, so that a name with a comma can be quoted."""
     return [item for row in csv.reader(texts, skipinitialspace=True) for item in row if item]
 
@@ -97,10 +98,10 @@ def _pairs(name: str, items: Sequence[str]) -> dict[str, str]:
 
 def _parse(name: str, value: Any) -> Any:
     """Text that is wrong stays text, for `Settings` to refuse."""
-    if name in NAMES:
+    if name in (*NAMES, "display_names"):
         return value
     if name in NAME_LISTS:
-        return _split([value]) if isinstance(value, str) else value
+        return split_names([value]) if isinstance(value, str) else value
     if isinstance(value, dict):
         return {column: _parse(name, item) for column, item in value.items()}
     if isinstance(value, list):  # an ordinal's levels: if one is a word or a code, all are text

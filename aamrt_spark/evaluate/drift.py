@@ -19,6 +19,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Category, Cluster, Number, SquaredDistance
 from aamrt_spark.stats.requests import Distinct, MomentsRequest, SummaryRequest
@@ -123,8 +124,8 @@ def _pooled_shares(fit: Fit) -> dict[str, float]:
 
     It is unknown, and left out, for a feature that has `max_categories` and is not a target.
     """
-    root, most = fit.tree.nodes[ROOT], fit.settings.get("max_categories")
-    shares = {f.name: 0.0 for f in fit.features if len(f.categories) != most}
+    root, most = fit.tree.nodes[ROOT], Settings.from_recorded(fit.settings).max_categories
+    shares = {f.name: 0.0 for f in fit.features if len(f.categories) < most}
     ends = accumulate(target.n_channels for target in fit.targets)
     for target, present, end in zip(fit.targets, root.present, ends, strict=True):
         shares[target.feature.name] = root.mean[end - 1] * present / root.size * target.pooled

@@ -1,15 +1,17 @@
 """Carry cluster ids and names over to a refit, by matching clusters on the rows they share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from aamrt_spark.evaluate.partition import row_weights_of
 from aamrt_spark.evaluate.space import FittedCentres
+from aamrt_spark.model.clusters import MIN_JACCARD
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit, Lineage
-from aamrt_spark.report.naming import ALL_ROWS, with_inherited_names
+from aamrt_spark.report.renaming import given_names, renamed
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Cluster, Similarity
 from aamrt_spark.stats.requests import MomentsRequest
@@ -19,10 +21,9 @@ from aamrt_spark.stats.scheduler import Scheduler
 # Shared rows with less than this share of the mean similarity satisfy the old cluster's rule but
 # lie far from its centre, so they do not make a match.
 MIN_RELATIVE_OVERLAP = 0.1
-MIN_JACCARD = 0.1
 
 
-def check_previous(backend: Backend, previous: Fit) -> None:
+def check_previous(backend: Backend, previous: Fit, role: str = "previous model") -> None:
     """Check that the previous model can label this table, to fail before fitting. Reads no rows."""
     features = previous.tree.features
     try:
@@ -31,23 +32,23 @@ def check_previous(backend: Backend, previous: Fit) -> None:
         ):
             feature.check_type(backend.type_of(name), backend.type_of(name))
     except AamrtError as error:
-        raise AamrtError(f"The previous model cannot label this table. {error}") from None
+        raise AamrtError(f"The {role} cannot label this table. {error}") from None
 
 
-def match_clusters(backend: Backend, fit: Fit, previous: Fit) -> Fit:
-    """`fit`, with the ids and names of `previous` on the clusters that overlap them best."""
+def match_clusters(backend: Backend, fit: Fit, previous: Fit, changes: Sequence[str]) -> Fit:
+    """`fit`, with the ids and true names of `previous` on the clusters that overlap them best."""
     overlap = _overlap(backend, fit, previous)
     matches = _matches(overlap.weights, overlap.sums[..., 1])
-    next_id = previous.lineage.next_id if previous.lineage else previous.tree.n_clusters
-    ids, inherited = {}, {}
+    ids, next_id = {}, previous.next_id
     for position, cluster in enumerate(fit.tree.cluster_ids):
         if position in matches:
             ids[cluster] = previous.tree.cluster_ids[matches[position]]
-            inherited[ids[cluster]] = previous.names[matches[position]]
         else:
             ids[cluster], next_id = next_id, next_id + 1
     moves = overlap.n_rows[:, np.argsort(list(ids.values()))].tolist()
-    lineage = Lineage(next_id, previous.tree.cluster_ids, previous.names, tuple(map(tuple, moves)))
+    lineage = Lineage(
+        next_id, previous.tree.cluster_ids, previous.names, tuple(map(tuple, moves)), tuple(changes)
+    )
     ensemble = fit.ensemble and replace(
         fit.ensemble,
         confidence=tuple(
@@ -55,8 +56,7 @@ def match_clusters(backend: Backend, fit: Fit, previous: Fit) -> Fit:
         ),
     )
     fit = replace(fit, tree=fit.tree.renumbered(ids), lineage=lineage, ensemble=ensemble)
-    kept = {cluster: name for cluster, name in inherited.items() if name != ALL_ROWS}
-    return with_inherited_names(fit, kept, previous.names)
+    return renamed(fit, given_names(previous), previous.named, previous.names)
 
 
 def _overlap(backend: Backend, fit: Fit, previous: Fit) -> GroupMoments:

@@ -3,49 +3,41 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
-from aamrt_spark.model.features import Feature
-from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.routing import label_rows
+from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.quantiles import median
-from aamrt_spark.report.traits import Trait, traits_of_fit
+from aamrt_spark.report.traits import MOST, Trait
+
+_PULL = 0.05  # deviations by which far values must move a mean to make it mislead
 
 
-def with_medians(
-    traits: list[Trait], fit: Fit, sample: pa.Table, row_weights: Feature | None, complete: bool
-) -> list[Trait]:
-    """The traits, with a median in place of the mean of each column that was eased."""
-    sample, weights = weighted_rows(sample, row_weights)
-    clusters = label_rows(fit.tree, sample, fit.tree.positions)
-    easings = {t.feature.name.casefold(): t.easing for t in fit.targets if t.easing}
-    fitted = {t.feature.name.casefold(): t for t in traits_of_fit(fit) if t.statistic == "typical"}
+def median_of(
+    mean: Trait, column: Column, clusters: np.ndarray, weights: np.ndarray | None, complete: bool
+) -> Trait | None:
+    """None unless the sampled column is skewed, or has far values. `clusters` are positions."""
+    rows = np.flatnonzero(~column.missing & np.isfinite(column.numbers))
+    numbers, clusters = column.numbers[rows], clusters[rows]
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    if not (easing := choose_easing(numbers)):
+        return None
+    eased = easing.apply(numbers)
+    if not easing.width and abs(np.sum((numbers - eased) / len(rows))) <= _PULL * eased.std():
+        return None
 
-    def changed(trait: Trait) -> Trait:
-        name = trait.feature.name.casefold()
-        if trait.statistic != "mean" or name not in fitted or not (easing := easings.get(name)):
-            return trait
-        column = Column(trait.feature, sample.column(trait.feature.name))
-        numbers, present = column.numbers, ~column.missing
-        if not (easing.width or (present & (easing.apply(numbers) != numbers)).any()):
-            return trait
-        groups = [present, *(present & (clusters == c) for c in range(len(trait.values)))]
-        overall, *values = (
-            median(numbers[rows], None if weights is None else weights[rows])
-            if rows.any()
-            else np.nan
-            for rows in groups
-        )
-        contrasts = fitted[name].contrasts
-        agrees = contrasts * np.sign(np.array(values) - overall) >= 0
-        return replace(
-            trait,
-            statistic="median" if complete else "sampled median",
-            overall=overall,
-            values=np.array(values),
-            contrasts=np.where(agrees, contrasts, 0.0),
-        )
+    def middle(among: np.ndarray) -> float:
+        own = numbers[among], weights[among]
+        return median(*own) / 2 - median(-own[0], own[1]) / 2 if among.any() else np.nan
 
-    return list(map(changed, traits))
+    groups = [clusters == position for position in range(len(mean.values))]
+    overall, values = middle(clusters >= 0), np.array(list(map(middle, groups)))
+    scores = (eased - np.average(eased, weights=weights)) / (eased.std() or np.inf)
+    contrasts = np.array([weights[g] @ scores[g] / (weights[g].sum() or 1) for g in groups])
+    agrees = (contrasts * np.sign(values - overall) >= 0) & (mean.present > MOST)
+    return replace(
+        mean,
+        statistic="median" if complete else "sampled median",
+        overall=overall,
+        values=values,
+        contrasts=np.where(agrees, contrasts, 0.0),
+    )

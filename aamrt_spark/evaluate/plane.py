@@ -13,6 +13,7 @@ from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import read_columns
 from aamrt_spark.model.tree import ThresholdSplit
+from aamrt_spark.report.display import display_name
 from aamrt_spark.report.summaries import Axis, Plane
 
 COMPONENTS = "components"
@@ -68,13 +69,13 @@ def _features(fit: Fit, axes: Sequence[str] | str | None) -> list[Feature]:
 def _feature_axis(fit: Fit, column: Column, numbers: np.ndarray, n_cells: int) -> Axis:
     splits = (split for split in fit.tree.splits.values() if isinstance(split, ThresholdSplit))
     cuts = [s.threshold for s in splits if s.feature == column.feature and s.threshold is not None]
-    thresholds = np.array(cuts, dtype=float)
+    thresholds, label = np.array(cuts, dtype=float), display_name(fit, column.feature.name)
     positive = numbers[np.isfinite(numbers) & (numbers > 0)].clip(max=_FURTHEST)
     if len(positive) and np.quantile(positive, 1 - _TAIL) > _SKEWED * np.median(positive):
         width = 10 ** np.floor(np.log10(np.quantile(positive, 0.25)))
         edges = _edges(np.arcsinh(numbers / width), np.arcsinh(thresholds / width), n_cells)
-        return Axis(column.feature.name, True, width * np.sinh(edges), width)
-    return Axis(column.feature.name, True, _edges(numbers, thresholds, n_cells), None)
+        return Axis(label, True, width * np.sinh(edges), width)
+    return Axis(label, True, _edges(numbers, thresholds, n_cells), None)
 
 
 def _edges(numbers: np.ndarray, cuts: Sequence[float] | np.ndarray, n_cells: int) -> np.ndarray:

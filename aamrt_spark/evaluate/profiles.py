@@ -3,22 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from aamrt_spark.backends.executor.weights import weighted_rows
+from aamrt_spark.evaluate.medians import median_of
 from aamrt_spark.evaluate.partition import labelling_columns, row_weights_of
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.kinds import assign_kind, why_identifying
 from aamrt_spark.prepare.placeholders import with_placeholders
-from aamrt_spark.report.summaries import Profile
+from aamrt_spark.prepare.roles import check_value_columns
+from aamrt_spark.report.display import with_display_name
+from aamrt_spark.report.summaries import Profile, Total
 from aamrt_spark.report.traits import Trait, number_trait, share_trait
 from aamrt_spark.sampling.draw import draw_sample
 from aamrt_spark.settings import Settings
@@ -53,11 +58,14 @@ def column_sums(column: Number | Category, moments: GroupMoments) -> np.ndarray:
 
 
 def sample_for_profile(
-    backend: Backend, fit: Fit, columns: Sequence[str] | None = None
+    backend: Backend, fit: Fit, columns: Sequence[str] | None = None, values: Sequence[str] = ()
 ) -> pa.Table:
     """The columns to profile, then any others that labelling needs. Rows are in random order."""
     asked = _default_columns(backend, fit) if columns is None else columns
-    names = list(dict.fromkeys([*asked, *labelling_columns(backend, fit)]))
+    names = (
+        list(dict.fromkeys([*asked, *values, *labelling_columns(backend, fit)]))
+        or backend.names[:1]
+    )
     settings = Settings.from_recorded(fit.settings)
     size = min(SAMPLE_ROWS, settings.sample_size, max(1000, _SAMPLE_CELLS // len(names)))
     sample = draw_sample(backend, names, size, settings.seed)
@@ -75,45 +83,74 @@ def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
 
 
 def profile_of(
-    backend: Backend, fit: Fit, sample: pa.Table, columns: Sequence[str] | None = None
+    backend: Backend,
+    fit: Fit,
+    sample: pa.Table,
+    columns: Sequence[str] | None = None,
+    values: Sequence[str] = (),
 ) -> Profile:
     """Profile `columns`, or by default the model's and others that are not ids or free text."""
-    known = {feature.name.casefold(): feature for feature in fit.columns}
-    nominal = {name.casefold() for name in fit.settings.get("nominal", ())}
-    settings, profiled = Settings.from_recorded(fit.settings), []
-    for name in _default_columns(backend, fit) if columns is None else columns:
-        fitted, kind = known.get(name.casefold()), backend.type_of(name)
-        assert kind is not None
-        is_nominal = name.casefold() in nominal or kind in ("string", "boolean")
-        feature = Feature(name, kind, "nominal" if is_nominal else "quantitative")
-        column = Column(replace(fitted, name=name) if fitted else feature, sample.column(name))
-        if not fitted:  # the fit would have looked for its placeholders too
-            column = with_placeholders(column, settings, None)
-        expression = _expression(column)
-        if fitted or columns or not why_identifying(column, backend.count()):
-            profiled.append(expression)
-    scheduler = Scheduler(backend, Encoding(row_weights=row_weights_of(backend, fit)))
-    keys = [Cluster(fit.tree)]
-    requests = [MomentsRequest(keys, ()), *(column_request(each, keys) for each in profiled)]
-    clusters, *results = scheduler.answer(requests)
-    traits = [
-        trait
-        for each, moments in zip(profiled, results, strict=True)
-        for trait in _traits(each, column_sums(each, moments))
-    ]
-    shown = {each.feature.name for each in profiled}
-    return Profile(clusters.n_rows, traits, [name for name in backend.names if name not in shown])
+    weights, fitted = row_weights_of(backend, fit), {f.name.casefold() for f in fit.columns}
+    is_whole = sample.num_rows == backend.count()
+    sample, sampled_weights = weighted_rows(sample, weights)
+    read = partial(_column, backend, fit, Settings.from_recorded(fit.settings), sample)
+    profiled = {}
+    for column in map(read, _default_columns(backend, fit) if columns is None else columns):
+        expression = _expression(column)  # which gives the column its categories
+        is_wanted = columns or column.feature.name.casefold() in fitted
+        if is_wanted or not why_identifying(column, backend.count()):
+            profiled[column] = expression
+    summed = [_number(column) for column in map(read, values)]
+    keys, every = [Cluster(fit.tree)], [*profiled.values(), *summed]
+    requests = [MomentsRequest(keys, ()), *(column_request(each, keys) for each in every)]
+    clusters, *results = Scheduler(backend, Encoding(row_weights=weights)).answer(requests)
+    sums = dict(zip(every, map(column_sums, every, results), strict=True))
+
+    labels, traits = label_rows(fit.tree, sample, fit.tree.positions), list[Trait | None]()
+    for column, expression in profiled.items():
+        for trait in _traits(expression, sums[expression]):
+            traits.append(trait)
+            if trait.statistic == "mean":
+                traits.append(median_of(trait, column, labels, sampled_weights, is_whole))
+    shown = {each.feature.name for each in every}
+    return Profile(
+        clusters.n_rows,
+        clusters.weights / (clusters.weights.sum() or 1),
+        [with_display_name(fit, trait) for trait in traits if trait],
+        [with_display_name(fit, _total(each, sums[each])) for each in summed],
+        [name for name in backend.names if name not in shown],
+    )
 
 
-def profile_table(profile: Profile, fit: Fit) -> pd.DataFrame:
-    lines = {("", "rows"): [int(profile.sizes.sum()), *profile.sizes.tolist()]}
-    for trait in profile.traits:
-        statistic = trait.statistic if trait.category is None else f"share of {trait.category}"
-        lines[trait.feature.name, statistic] = list(
-            map(trait.value, [trait.overall, *trait.values])
-        )
-    index = pd.MultiIndex.from_tuples(lines, names=["column", "statistic"])
-    return pd.DataFrame(list(lines.values()), index, ["all", *fit.tree.cluster_ids])
+def _column(backend: Backend, fit: Fit, settings: Settings, sample: pa.Table, name: str) -> Column:
+    """As the fit read it, or would have."""
+    for fitted in fit.columns:
+        if fitted.name.casefold() == name.casefold():
+            return Column(replace(fitted, name=name), sample.column(name))
+    kind = backend.type_of(name)
+    assert kind is not None
+    is_nominal = name.casefold() in map(str.casefold, settings.nominal) or kind in (
+        "string",
+        "boolean",
+    )
+    feature = Feature(name, kind, "nominal" if is_nominal else "quantitative")
+    return with_placeholders(Column(feature, sample.column(name)), settings, None)
+
+
+def value_columns(backend: Backend, fit: Fit, values: Any) -> list[str]:
+    """Those that a user names, or else those of the model's that the table has."""
+    present = set(map(str.casefold, backend.names))
+    own = [name for name in fit.settings.get("values", ()) if name.casefold() in present]
+    names = find_columns(own if values is None else Settings(values=values).values, backend.names)
+    check_value_columns(backend, names)
+    return names
+
+
+def _total(column: Number, sums: np.ndarray) -> Total:
+    """Rounded, so that whole amounts give whole totals."""
+    totals = column.centre * sums[:, 0] + column.unit * sums[:, 1]
+    overall, *values = (float(f"{total:.13g}") for total in (totals.sum(), *totals))
+    return Total(column.feature, np.array(values), overall)
 
 
 def _default_columns(backend: Backend, fit: Fit) -> list[str]:
@@ -135,6 +172,11 @@ def _expression(column: Column) -> Number | Category:
         counts = np.bincount(column.codes(categories) + 1, minlength=len(categories) + 1)[1:]
         common = np.flatnonzero(counts >= _MIN_ROWS_OF_A_CATEGORY)
         return Category(replace(feature, categories=tuple(categories[i] for i in common)))
+    return _number(column)
+
+
+def _number(column: Column) -> Number:
+    feature = column.feature
     numbers = np.sort(column.numbers[~column.missing & np.isfinite(column.numbers)])
     if len(numbers) == 0:
         return Number(feature)

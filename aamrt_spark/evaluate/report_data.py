@@ -1,15 +1,15 @@
 """Gather the statistics that a report needs, from one sample and one scan."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aamrt_spark.evaluate.medians import with_medians
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
-from aamrt_spark.evaluate.partition import label_sample, row_weights_of
+from aamrt_spark.evaluate.partition import label_sample
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_of, sample_for_profile
 from aamrt_spark.evaluate.sample import PAIRED_ROWS
@@ -22,13 +22,13 @@ from aamrt_spark.stats.backend import Backend
 MAX_EXAMPLES = 100
 
 
-def gather_report_data(backend: Backend, fit: Fit, n_examples: int = 0) -> ReportData:
+def gather_report_data(
+    backend: Backend, fit: Fit, n_examples: int = 0, values: Sequence[str] = ()
+) -> ReportData:
     if not isinstance(n_examples, Integral) or not 0 <= n_examples <= MAX_EXAMPLES:
         raise AamrtError(f"examples={n_examples!r} is not a whole number from 0 to {MAX_EXAMPLES}.")
-    sample = sample_for_profile(backend, fit)
-    profile = profile_of(backend, fit, sample)
-    is_whole = sample.num_rows == backend.count()
-    traits = with_medians(profile.traits, fit, sample, row_weights_of(backend, fit), is_whole)
+    sample = sample_for_profile(backend, fit, None, values)
+    profile = profile_of(backend, fit, sample, None, values)
     sample, clusters = label_sample(backend, fit, sample)
     plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
@@ -37,7 +37,7 @@ def gather_report_data(backend: Backend, fit: Fit, n_examples: int = 0) -> Repor
         silhouette = pair_indices(distances, paired)[0]["silhouette"]
         plane = plane_of(fit, sample, clusters)
     examples = _examples(fit, sample, clusters, n_examples) if n_examples else None
-    return ReportData(profile, traits, plane, silhouette, len(paired), examples)
+    return ReportData(profile, plane, silhouette, len(paired), examples)
 
 
 def _examples(fit: Fit, sample: pa.Table, clusters: np.ndarray, count: int) -> pd.DataFrame:

@@ -18,7 +18,7 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
         )
 
 
-def write_files(texts: Mapping[Path, str]) -> None:
+def write_files(texts: Mapping[Path, str | bytes]) -> None:
     """No file is replaced until all have been written, and a folder never is. Nor is a link
     followed: it is replaced itself.
     """
@@ -26,9 +26,11 @@ def write_files(texts: Mapping[Path, str]) -> None:
         for path, text in texts.items():
             if path.is_dir():
                 raise IsADirectoryError(f"Cannot write {path}: it is a folder. Name a file.")
-            drafts.enter_context(staged(path, follow_link=False)).write_text(
-                text, encoding="utf-8", newline="\n"
-            )
+            draft = drafts.enter_context(staged(path, follow_link=False))
+            if isinstance(text, bytes):
+                draft.write_bytes(text)
+            else:
+                draft.write_text(text, encoding="utf-8", newline="\n")
 
 
 @contextmanager

@@ -39,7 +39,9 @@ class Source(ABC):
         """
         used = find_columns(settings.features or self.names, self.names)
         excluded = find_columns(settings.exclude, self.names)
-        aside = find_columns(settings.set_aside, self.names)
+        aside = find_columns(
+            [*settings.set_aside, *settings.must_split_on, *settings.values], self.names
+        )
         classes = (
             settings.predicted if settings.explain or settings.criterion in CLASS_CRITERIA else []
         )

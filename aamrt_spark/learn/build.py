@@ -45,7 +45,7 @@ def build_fit(
         notes=(*selection.notes, *notes, *constant_notes),
         settings=settings.recorded(),
         task=selection.task,
-        sampled_missing=selection.missing_shares,
+        sampled_missing=tuple(selection.missing_shares[f.name] for f in selection.features),
         decisions=selection.decisions,
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
@@ -56,14 +56,16 @@ def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[floa
     encoding = criterion.encoding
     first = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
     present = criterion.present(block.values)[:, first] * block.row_weights[:, None]
-    values, means = block.values[:, 1 + first], criterion.means(tree.moments[ROOT].sums)[first]
+    channels = zip(criterion.targets, block.values[:, 1 + first].T, strict=True)
+    values = np.column_stack([t.own_units(c) if t.is_transformed else c for t, c in channels])
+    means = (present / present.sum(axis=0).clip(1e-300) * values).sum(axis=0)
     medians = np.array(
         [
             median(v[w > 0], w[w > 0]) if w.any() else 0
             for v, w in zip(values.T, present.T, strict=True)
         ]
     )
-    # A much-repeated median, such as 0, is low if the mean lies above it.
+    # A much-repeated median, such as 0, is low if the mean in its own units lies above it.
     above = present * np.where(medians > means, values >= medians, values > medians)
     return {
         node: tuple(

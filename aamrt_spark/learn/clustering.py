@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.by_rule import by_named_rule, finite
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.learn.aim import Aim
@@ -10,6 +13,7 @@ from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.ensembles.consensus import consensus
 from aamrt_spark.learn.evidence import Evidence
 from aamrt_spark.learn.guiding import guidance_of, guided
+from aamrt_spark.learn.parts import aim_within_parts
 from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search
 from aamrt_spark.learn.search.candidates import Goal
 from aamrt_spark.learn.segmenting import steady_aim
@@ -18,8 +22,10 @@ from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import MAX_LEAVES
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import Settings
-from aamrt_spark.stats.steps import Progress, run
+from aamrt_spark.stats.steps import Progress, run, silently
+from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 
@@ -58,8 +64,25 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
     return replace(fit, notes=(*fit.notes, *notes), ensemble=ensemble)
 
 
+def tree_on_sample(
+    rows: RowsInMemory, selection: Selection, size: int
+) -> tuple[BinnedTree, tuple[Block, np.ndarray] | None]:
+    """What a fit of that size would grow, and the rows and groups of any shapes it follows."""
+    asked = selection.settings
+    most = asked.max_leaves and max(asked.max_leaves, size)
+    settings = replace(asked, n_clusters=size, min_clusters=None, max_leaves=most, alpha=None)
+    data, selection = TrainingData(rows), replace(selection, settings=settings)
+    evidence = Evidence(data, selection)
+    aim = _aim(data, selection, evidence, Limits.of(settings, selection.roles.n_rows, size))
+    tree = _grow(data, selection, aim, silently)[0].tree
+    has_shapes = aim.followed and aim.followed.guide != "kmeans"
+    return tree, evidence.rows_of(aim.followed) if aim.followed and has_shapes else None
+
+
 def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: Limits) -> Aim:
     settings = selection.settings
+    if settings.first_split:
+        return aim_within_parts(data, settings, limits)
     is_free = settings.n_clusters == "auto"
     aim = _by_verdict(evidence, limits) if is_free else _by_number_or_rule(data, selection, limits)
     if settings.sizing == "natural":

@@ -17,13 +17,14 @@ from aamrt_spark.learn.variable_selection import relevant_features
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
+from aamrt_spark.prepare.known import NOTHING_KNOWN, Known
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.preparation import prepared
-from aamrt_spark.prepare.selection import Selection, candidate_columns, select
+from aamrt_spark.prepare.selection import Selection, columns_to_read, select
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
-from aamrt_spark.stats.steps import Progress, run
+from aamrt_spark.stats.steps import Progress, run, silently
 from aamrt_spark.tree.binned_tree import measure
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
@@ -31,11 +32,10 @@ from aamrt_spark.tree.training import TrainingData
 T = TypeVar("T")
 
 
-def fit_table(backend: Backend, settings: Settings, progress: Progress | None = None) -> Fit:
-    report = progress or _silently
+def fit_table(backend: Backend, settings: Settings, progress: Progress = silently) -> Fit:
     predictors = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}
     learn = fit_clusters if settings.clusters else predictors[settings.ensemble]
-    return _on_rows(backend, settings, report, partial(learn, progress=report))
+    return on_rows(backend, settings, partial(learn, progress=progress), progress)
 
 
 def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequence[str]]:
@@ -44,7 +44,7 @@ def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequ
     def relevant(data: TrainingData, selection: Selection) -> tuple[list[str], Sequence[str]]:
         return relevant_features(data, selection), selection.notes
 
-    return _on_rows(backend, settings, _silently, relevant)
+    return on_rows(backend, settings, relevant)
 
 
 def measure_targets(backend: Backend, settings: Settings) -> tuple[Target, ...]:
@@ -54,21 +54,19 @@ def measure_targets(backend: Backend, settings: Settings) -> tuple[Target, ...]:
         run(measure({}), data.rows)
         return data.rows.criterion.targets
 
-    return _on_rows(backend, settings, _silently, scaled)
+    return on_rows(backend, settings, scaled)
 
 
-def _silently(step: str) -> None:
-    pass
-
-
-def _on_rows(
+def on_rows(
     backend: Backend,
     settings: Settings,
-    progress: Progress,
     work: Callable[[TrainingData, Selection], T],
+    progress: Progress = silently,
+    known: Known = NOTHING_KNOWN,
 ) -> T:
+    """`work`, on the table's rows once they are sampled, prepared and binned."""
     names = [
-        *candidate_columns(backend, settings),
+        *columns_to_read(backend, settings, known),
         *find_columns(settings.set_aside, backend.names),
     ]
     # The matrices are small, so more threads only contend; one also makes sums repeatable.
@@ -76,7 +74,7 @@ def _on_rows(
         if backend.pays_to_cache(names) if settings.cache is None else settings.cache:
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = prepared(select(backend, settings))
+        selection = prepared(select(backend, settings, known))
         if selection.complete:
             backend = LocalBackend(selection.sample)
 

@@ -29,13 +29,19 @@ def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings)
     limits = replace(aim.limits, max_leaves=n_rules)
     if not data.is_in_memory or len(block) < len(data.block):
         limits = with_margin(limits, len(block))
-    draft = follow(block, groups, limits)
-    # min_gain is about the squared error, which the draft has not seen.
-    measured = run(measure(draft.cuts, draft.groups), data.sample)
-    draft = aim.limits.enforce(measured, data.sample.criterion)
-    if draft.n_clusters < size:
+    # Longer rules are better than a lost group.
+    for most in dict.fromkeys([limits.max_columns, None]):
+        draft, held = (
+            follow(block, groups, replace(limits, max_columns=most)),
+            replace(aim.limits, max_columns=most),
+        )
+        # min_gain is about the squared error, which the draft has not seen.
+        measured = run(measure(draft.cuts, draft.groups), data.sample)
+        if (draft := held.enforce(measured, data.sample.criterion)).n_clusters >= size:
+            break
+    else:
         return aim
-    aim = replace(aim, draft=draft, followed=grouping)
+    aim = replace(aim, limits=held, draft=draft, followed=grouping)
     if aim.groups and settings.guide == "auto":  # the same groups, with the best borders
         aim = replace(aim, groups=replace(aim.groups, grouping=grouping))
     if not is_useful:

@@ -26,7 +26,7 @@ class Halves:
         self._block, rng = rows.block, np.random.default_rng(seed)
         orders = (rng.permutation(len(rows.block)) for _ in range(_HALVINGS))
         halves = (np.sort(half) for order in orders for half in np.array_split(order, 2))
-        self._trees = [grow(RowsInMemory(rows.block.take(h), rows.criterion)) for h in halves]
+        self._trees = [grow(rows.take(h)) for h in halves]
 
     def stability(self, tree: BinnedTree) -> float:
         """The mean share of rows that a half's tree puts in the matching cluster."""

@@ -3,7 +3,6 @@
 All is decided on the sample, in the space in which the tree is grown, and one scan measures it.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -15,9 +14,10 @@ from aamrt_spark.learn.evidence import Evidence
 from aamrt_spark.learn.halves import Halves
 from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.candidates import Goal
-from aamrt_spark.learn.search.steady import Yardstick, steady_trees
+from aamrt_spark.learn.search.steady import MOST_SEGMENTS, Yardstick, short_rules, steady_trees
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.words import in_prose
 from aamrt_spark.sampling.draw import few_rows
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
@@ -25,8 +25,8 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
-_FEWEST, _MOST = 4, 8
-_MIN_SHARE, _LARGEST_SHARE = 0.02, 0.6  # of the rows, in a segment that people can use
+_FEWEST = 4
+_LARGEST_SHARE = 0.6  # of the rows, in a segment that people can use
 _RULES_A_SEGMENT = 2
 _MIN_ROWS_A_SEGMENT = 5
 _SEGMENT_PRICE = 0.035  # the share of all variation that a further segment must explain
@@ -59,7 +59,7 @@ class _Sizer:
 
     def steady_segments(self) -> Aim:
         fewest, most = self._range()
-        limits = _short_rules(replace(self._limits, max_leaves=most), self._settings)
+        limits = short_rules(replace(self._limits, max_leaves=most), self._settings)
         # A size that was asked for may be that of unequal groups.
         max_share = 1.0 if self._size or most < 3 else _LARGEST_SHARE
         growing = self._with_margin(limits)
@@ -80,7 +80,8 @@ class _Sizer:
         )
         scores = {size: halves.stability(tree) for size, tree in trees.items()}
         yardstick, fitting = Yardstick(self._few, self._seed), _within(trees, max_share) or trees
-        tight = {size: tree for size, tree in fitting.items() if yardstick.accepts(tree)}
+        is_held = bool(self._settings.split_on)  # k-means is no measure of rules on a few columns
+        tight = {size: tree for size, tree in fitting.items() if is_held or yardstick.accepts(tree)}
         size, *rivals = _best_sizes(tight or fitting, scores, self._sample)
         tree = trees[size]
         if not tight and self._settings.search == "refined":
@@ -110,7 +111,7 @@ class _Sizer:
             return self._size, self._size
         asked = self._settings.min_clusters
         affordable = max(asked or 2, len(self._repeated) // _MIN_ROWS_A_SEGMENT)
-        most = min(max(_MOST, (asked or 0) + 2), self._limits.max_leaves, affordable)
+        most = min(max(MOST_SEGMENTS, (asked or 0) + 2), self._limits.max_leaves, affordable)
         return min(max(asked or _FEWEST, 2), most), most
 
     def _most_rules(self, size: int) -> int:
@@ -118,16 +119,6 @@ class _Sizer:
 
     def _with_margin(self, limits: Limits) -> Limits:
         return limits if self._is_complete else with_margin(limits, len(self._sample.block))
-
-
-def _short_rules(limits: Limits, settings: Settings) -> Limits:
-    """Where the user has set no limits, those of segments that can be presented."""
-    size = limits.max_leaves
-    if settings.max_depth is None:
-        limits = replace(limits, max_depth=1 + math.ceil(math.log2(max(size, _MOST))))
-    if settings.min_leaf_size == Settings.min_leaf_size:
-        limits = replace(limits, min_leaf=min(_MIN_SHARE, 0.25 / size))
-    return limits
 
 
 def _within(trees: Mapping[int, BinnedTree], max_share: float) -> dict[int, BinnedTree]:
@@ -157,8 +148,7 @@ def _best_sizes(
 def _rivals_text(sizes: list[int]) -> str:
     if not sizes:
         return "No other number of them is about as good."
-    listed = " or ".join(filter(None, [", ".join(map(str, sizes[:-1])), str(sizes[-1])]))
-    return f"{listed} segments would be about as good."
+    return f"{in_prose(sizes, 'or')} segments would be about as good."
 
 
 def _too_large(max_share: float) -> str:

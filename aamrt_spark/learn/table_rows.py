@@ -49,6 +49,7 @@ class TableRows:
         self.scans = self._scans_before = int(plan.is_calibrated)
         self._backend, self._settings, self._watched = backend, settings, plan.watched
         self._progress, self._caches = progress, caches
+        self._is_carried = bool(selection.known.targets)
         self._n_leaves = settings.leaves_to_grow if settings.predicts else 1
         self._scheduler = Scheduler(
             backend,
@@ -83,7 +84,7 @@ class TableRows:
         if has_unbinned_values(overview):
             raise RareValuesFound(overview)
         self.block = self.block.widen(scheduler.encoding)
-        self.criterion = calibrate(overview, self.block, settings)
+        self.criterion = calibrate(overview, self.block, settings, self._is_carried)
         return results
 
     def _overflow_error(self, target: Target) -> AamrtError:

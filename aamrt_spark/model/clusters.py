@@ -1,14 +1,17 @@
 """Clusters as unions of leaves: their statistics, their names, and merging them."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.targets import Target, channel_factors, target_of_channel
 from aamrt_spark.model.tree import Node, Tree
 
 CLUSTER_COLUMN = "cluster"
+MIN_JACCARD = 0.1  # a new cluster that overlaps no old one by this much gets a new id
 
 
 def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
@@ -35,9 +38,12 @@ def cluster_nodes(tree: Tree, targets: Sequence[Target]) -> list[Node]:
 
 
 def ward_merges(
-    clusters: Sequence[Node], targets: Sequence[Target]
+    clusters: Sequence[Node], targets: Sequence[Target], parts: Sequence[int]
 ) -> list[tuple[int, int, float]]:
-    """Ward's agglomerative merges, down to one cluster: (kept, absorbed, error added)."""
+    """Ward's agglomerative merges, down to one cluster: (kept, absorbed, error added).
+
+    Clusters in different `parts` merge last.
+    """
     nodes = list(clusters)
     owners, factors = target_of_channel(targets), channel_factors(targets)
     weights = np.array([node.present for node in nodes])[:, owners]
@@ -51,13 +57,28 @@ def ward_merges(
     np.fill_diagonal(costs, np.inf)
     merges = []
     for _ in nodes[1:]:
-        kept, absorbed = sorted(divmod(int(costs.argmin()), len(nodes)))
+        within = np.where(np.equal.outer(parts, parts), costs, np.inf)
+        cheapest = (within if np.isfinite(within.min()) else costs).argmin()
+        kept, absorbed = sorted(divmod(int(cheapest), len(nodes)))
         merges.append((kept, absorbed, float(costs[kept, absorbed])))
         nodes[kept] = union([nodes[kept], nodes[absorbed]], targets)
         weights[kept], means[kept] = np.array(nodes[kept].present)[owners], nodes[kept].mean
         costs[absorbed] = costs[:, absorbed] = np.inf
         costs[kept] = costs[:, kept] = np.where(np.isinf(costs[kept]), np.inf, costs_with(kept))
     return merges
+
+
+def check_ids(ids: Sequence[Any], tree: Tree) -> list[int]:
+    for cluster in ids:
+        if (
+            isinstance(cluster, bool)
+            or not isinstance(cluster, Real)
+            or cluster not in tree.cluster_ids
+        ):
+            raise AamrtError(
+                f"There is no cluster {cluster!r}. The ids are {listing(tree.cluster_ids)}."
+            )
+    return list(map(int, ids))
 
 
 def validate_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ class Column:
             known = pa.array(categories, self.array.type)
             return pc.index_in(self.array, value_set=known).fill_null(-1).to_numpy()
         # A category that this column's type cannot hold, like 2.5 among integers, matches nothing.
-        exact = [i for i, value in enumerate(categories) if self._holds(value)]
+        exact = [i for i, value in enumerate(categories) if self.holds(value)]
         if not exact:
             return np.full(len(self.array), -1)
         known = self.floor_keys([categories[i] for i in exact])
@@ -131,7 +131,7 @@ class Column:
         # A float means the number it prints as, since that is what SQL is given.
         return Fraction(repr(value) if isinstance(value, float) else value) * 10**self.scale
 
-    def _holds(self, value: Value) -> bool:
+    def holds(self, value: Value) -> bool:
         if self.is_float:
             return True
         if isinstance(value, float) and math.isinf(value):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.targets import Target
-from aamrt_spark.model.tree import ROOT, Tree
+from aamrt_spark.model.tree import ROOT, Tree, is_below, leaves_of
 
 Task = Literal["clusters", "regression", "classification"]
 Method = Literal["forest", "boosting"]
@@ -72,16 +72,29 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class Lineage:
-    """What a refit keeps of the model before it. No id below `next_id` is given out again.
+    """What a refit or edit keeps of the model before it. No id below `next_id` is given out again.
 
-    `moves` has, for each of that model's clusters, its rows in each of this one's. Pruning
-    keeps only `next_id`.
+    `moves` has, for each of that model's clusters, its rows in each of this one's. `changes` say
+    what was done. Pruning keeps only `next_id`.
     """
 
     next_id: int
     ids: tuple[int, ...] = ()
     names: tuple[str, ...] = ()
     moves: tuple[tuple[int, ...], ...] = ()
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What the owner set by hand, and a refit leaves: the splits at `nodes`, and whole `clusters`.
+
+    `added` is how many more clusters the edits made, or fewer if negative.
+    """
+
+    nodes: tuple[int, ...] = ()
+    clusters: tuple[int, ...] = ()
+    added: int = 0
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,8 @@ class Fit:
 
     With an ensemble that predicts, `tree` is the root alone. `sampled_above` has, by node and
     then by target, the share of the sampled values that lie above the median of all.
+    `given_names` has the ids of the clusters that a user named; None if the file does not say. An
+    explanation's `adopted` is its largest tree, measured as a clustering of the features.
     """
 
     features: tuple[Feature, ...]
@@ -108,6 +123,35 @@ class Fit:
     decisions: tuple[str, ...] = ()  # how columns were prepared, a line each
     sampled_above: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
     guidance: Guidance | None = None
+    given_names: tuple[int, ...] | None = ()
+    edits: Edits = Edits()
+    adopted: "Fit | None" = None
+
+    @property
+    def next_id(self) -> int:
+        return self.lineage.next_id if self.lineage else self.tree.n_clusters
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns that the tree was grown to predict."""
+        named = (self.settings.get(name) for name in ("target", "explain"))
+        return [*self.settings.get("targets", ()), *filter(None, named)]
+
+    @cached_property
+    def first_splits(self) -> frozenset[int]:
+        """The nodes at the top that divide the rows by the column `first_split`."""
+        name, found = self.settings.get("first_split"), {0}
+        for node, split in sorted(self.tree.splits.items()):
+            has_parts = split.feature.kind == "nominal" or node == ROOT
+            if node // 2 in found and split.feature.name == name and has_parts:
+                found.add(node)
+        return frozenset(found - {0})
+
+    @property
+    def parts(self) -> dict[int, int]:
+        """For each cluster, the node of the part that `first_split` puts it in."""
+        tops, clusters = leaves_of(self.first_splits), self.tree.members.items()
+        return {c: next(t for t in tops if is_below(leaves[0], t)) for c, leaves in clusters}
 
     @property
     def named(self) -> dict[int, str]:
@@ -131,6 +175,16 @@ class Fit:
         }
 
     @property
+    def deviations(self) -> dict[str, float]:
+        """By name, the standard deviation of each numeric target's channel."""
+        root = self.tree.nodes[ROOT]
+        return {
+            target.feature.name: (target.share * root.error / target.factor / present) ** 0.5
+            for target, present in zip(self.targets, root.present, strict=True)
+            if target.factor and present and not target.is_nominal
+        }
+
+    @property
     def columns(self) -> tuple[Feature, ...]:
         """The features, then any other targets."""
         every = (*self.features, *(target.feature for target in self.targets))
@@ -146,5 +200,8 @@ class Fit:
         return self.ensemble.trees if self.ensemble and self.is_many_trees else (self.tree,)
 
     def with_tree(self, tree: Tree) -> "Fit":
-        """The fit with another tree, and without the old names, ensemble, lineage and guidance."""
-        return replace(self, tree=tree, names=(), ensemble=None, lineage=None, guidance=None)
+        """The fit with another tree, and without what described the old one's clusters."""
+        return replace(
+            self, tree=tree, names=(), given_names=(), edits=Edits(), ensemble=None, lineage=None,
+            guidance=None,
+        )  # fmt: skip

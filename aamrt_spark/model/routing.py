@@ -110,7 +110,7 @@ def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
             return value
     elif feature.type in TIME_TYPES:
-        if (moment := _to_datetime(value)) is not None:
+        if (moment := to_datetime(value)) is not None:
             if feature.type == "date":
                 return moment.date()
             return moment.replace(tzinfo=timezone.utc if feature.type == "timestamp" else None)
@@ -122,7 +122,7 @@ def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
     )
 
 
-def _to_datetime(value: Any) -> datetime | None:
+def to_datetime(value: Any) -> datetime | None:
     """A date, a time or its ISO text, in UTC if it has a zone."""
     if isinstance(value, str):
         try:

@@ -13,28 +13,29 @@ from aamrt_spark.model.tree import Tree
 
 
 class Sizes:
-    """`errors[k - 1]` is the error with k clusters."""
+    """`errors[k - 1]` is the error with k clusters. Below `fewest`, they straddle a first split."""
 
     def __init__(self, fit: Fit) -> None:
         self._tree, self._larger = fit.tree, fit.larger_tree or fit.tree
-        self._merges = None
+        self._merges, self.fewest = None, len(fit.first_splits) + 1
         if len(fit.tree.leaves) > fit.tree.n_clusters:
             clusters = cluster_nodes(fit.tree, fit.targets)
-            self._merges = ward_merges(clusters, fit.targets)
+            self._merges = ward_merges(clusters, fit.targets, list(fit.parts.values()))
             own = sum(node.error for node in clusters)
             self.errors = np.cumsum([own, *(added for _, _, added in self._merges)])[::-1]
         else:
             errors = {number: node.error for number, node in self._larger.nodes.items()}
-            self._below = Subtrees(errors, fit.tree.splits)
+            self._below = Subtrees(errors, fit.tree.splits, forced=fit.first_splits)
+            parts = Subtrees(errors, fit.first_splits).errors[:-1]
             self._above = Subtrees(errors, self._larger.splits, forced=fit.tree.splits)
             above = self._above.errors[fit.tree.n_clusters :]
-            self.errors = np.concatenate([self._below.errors, above])
+            self.errors = np.concatenate([parts, self._below.errors[len(parts) :], above])
         total = self.errors[0]
         self.relative_errors = self.errors / total if total > 0 else np.ones(len(self.errors))
         self.alphas = weakest_link_path(self.errors)
 
     def size_at(self, alpha: float) -> int:
-        return size_at(self.alphas, alpha)
+        return max(self.fewest, size_at(self.alphas, alpha))
 
     def tree(self, n_clusters: int) -> Tree:
         if self._merges is None:

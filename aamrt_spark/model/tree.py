@@ -104,7 +104,7 @@ class Tree:
 
     @cached_property
     def cluster_ids(self) -> tuple[int, ...]:
-        """Sorted. They count from 0, with skipped ids only where a refit lost a cluster."""
+        """Sorted. They count from 0, with skipped ids only where a cluster was lost or merged."""
         return tuple(sorted(set(self.clusters.values())))
 
     @cached_property
@@ -154,6 +154,15 @@ class Tree:
     def renumbered(self, ids: Mapping[int, int]) -> "Tree":
         leaves = {n: replace(self.nodes[n], cluster=ids[old]) for n, old in self.clusters.items()}
         return Tree({**self.nodes, **leaves})
+
+    def with_ids(self, ids: Mapping[int, int]) -> "Tree":
+        """`regrouped`, but the values of `ids` stay the clusters' ids."""
+        tree = self.regrouped(ids)
+        own = {
+            c: next(i for n, i in ids.items() if is_below(n, leaf))
+            for leaf, c in tree.clusters.items()
+        }
+        return tree.renumbered(own)
 
     def subtree(self, internal: Container[int]) -> "Tree":
         """The subtree that keeps only the `internal` splits, with one cluster per leaf."""

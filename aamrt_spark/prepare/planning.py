@@ -1,7 +1,7 @@
 """From a sample to an encoding: bins, targets and, for a wide table, a projection."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,8 +15,9 @@ from aamrt_spark.binning.bins import Bins, CategoryBins, ThresholdBins
 from aamrt_spark.binning.edges import place_edges
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.targets import Target
+from aamrt_spark.prepare.known import aged
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts
 from aamrt_spark.prepare.scaling import calibrate, sampled_target
@@ -73,7 +74,10 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     cells = _PROJECTED_CELLS // (1 + _DIRECTIONS) if may_project else WIDE_CELLS // n_values
     affordable = max(_MIN_BINS, cells // n_features)
     max_bins = min(settings.max_bins, affordable) if is_wide else settings.max_bins
-    binned = [_bins(columns[f], weights, max_bins, complete, overview) for f in selection.features]
+    binned = [
+        _bins(columns[f], weights, max_bins, complete, overview, selection.known.thresholds(f.name))
+        for f in selection.features
+    ]
     # A value too rare for the sample is worth another scan only if splits must be exact.
     watch = settings.tolerance == 0 and not is_wide and not complete
     watched = tuple(bins.feature for bins, has_few_values in binned if watch and has_few_values)
@@ -84,7 +88,9 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
         rows = np.random.default_rng(settings.seed).choice(table.num_rows, most_rows, False)
         table, complete = table.take(pa.array(np.sort(rows))), False
     sample = encode(encoding, table)
-    criterion = calibrate(overview or _overview_of(sample), sample, settings)
+    criterion = calibrate(
+        overview or _overview_of(sample), sample, settings, bool(selection.known.targets)
+    )
     if may_project and math.prod(encoding.histogram_shape) > WIDE_CELLS:
         projection = principal_projection(sample, criterion, _DIRECTIONS, settings.seed)
         encoding = replace(encoding, projection=projection)
@@ -120,6 +126,15 @@ def _targets(
     knows_categories = selection.complete or settings.predicts
     for column in columns:
         name = column.feature.name
+        if old := selection.known.targets.get(name):
+            own = replace(old, feature=column.feature)
+            is_new = own.is_nominal  # whose categories may be others now
+            yield (
+                sampled_target(own, column, knows_categories, row_weights)
+                if is_new
+                else aged(own, column, row_weights)
+            )
+            continue
         scale, weight = settings.scale_of(name), weights.get(name, 1.0)
         if selection.task == "classification":
             scale, weight = "none", 1.0
@@ -138,6 +153,7 @@ def _bins(
     max_bins: int,
     complete: bool,
     overview: Overview | None,
+    thresholds: Sequence[Value],
 ) -> tuple[Bins, bool]:
     """The bins, and whether the column is quantitative with at most `max_bins` distinct values."""
     if column.feature.kind != "quantitative":
@@ -150,5 +166,7 @@ def _bins(
         values = overview.distinct[column.feature.name]
         counts, complete = np.ones(len(values), dtype=int), True
     edges = place_edges(column, values, counts, max_bins, complete)
+    if thresholds:
+        edges = np.union1d(edges, column.floor_keys(thresholds))
     bins = ThresholdBins(column.feature, edges, pa.nulls(0, column.array.type))
     return bins, len(values) <= max_bins

@@ -10,7 +10,7 @@ import pyarrow as pa
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import listing
-from aamrt_spark.model.features import TIME_TYPES, Feature, Value
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.association import Associations
 from aamrt_spark.prepare.codes import is_code, is_serial
@@ -20,7 +20,6 @@ from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.prepare.valley import is_multimodal
 from aamrt_spark.report.words import value_text, words_of
 from aamrt_spark.sampling.draw import few_rows
-from aamrt_spark.settings import Settings
 
 _NEARLY_EMPTY = 0.9
 # Standardising inflates a column in which few rows differ from the rest. Below this share of them,
@@ -33,18 +32,23 @@ _LEAST_WEIGHT = 0.1
 _MIN_ROWS_TO_RELATE = 200  # with fewer, chance hides a dependence that weak
 _NEARLY_FULL_WEIGHT = 0.8  # above this, a change is not worth a line
 _MAX_LISTED = 40
+_FAR = 6  # deviations from an earlier table's median
+_LIMITED = "Limited the pull of far values in {}"
 
 
 def prepared(selection: Selection) -> Selection:
     settings = selection.settings
-    is_eased = {f.name: settings.scale_of(f.name) == "auto" for f in selection.features}
-    if not (settings.prepare or settings.placeholders or any(is_eased.values())):
+    is_eased = {f.name: settings.scale_of(f.name) == "auto" for f in selection.compared}
+    has_work = settings.prepare or settings.placeholders or any(is_eased.values())
+    if selection.known.is_whole:
+        return _with_new_limits(selection)
+    if not has_work:
         return selection
     table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
     rows = _some_rows(table.num_rows, len(is_eased), weights)
-    whole = {f.name: Column(f, table.column(f.name)) for f in selection.features}
+    whole = {f.name: Column(f, table.column(f.name)) for f in selection.compared}
     analyst = _Analyst(
-        {n: Column(c.feature, c.array.take(rows)) for n, c in whole.items()}, settings
+        {n: Column(c.feature, c.array.take(rows)) for n, c in whole.items()}, selection
     )
     analyst.list_placeholders()
     if settings.prepare:
@@ -54,16 +58,49 @@ def prepared(selection: Selection) -> Selection:
     analyst.ease(whole, selection.complete)
     if settings.prepare:
         analyst.weigh()
-    missing = dict(zip(whole, selection.missing_shares, strict=True))
+    kept = {name: column.feature for name, column in analyst.columns.items()}
+    testable = {*kept, *selection.required}
     return replace(
         selection,
-        features=tuple(column.feature for column in analyst.columns.values()),
-        missing_shares=tuple(missing[name] for name in analyst.columns),
+        features=tuple(kept.get(f.name, f) for f in selection.features if f.name in testable),
+        compared=tuple(kept.values()),
         easings=analyst.easings,
         weights=analyst.weights,
         minor=frozenset(analyst.minor),
         decisions=(*selection.decisions, *analyst.lines),
     )
+
+
+def _with_new_limits(selection: Selection) -> Selection:
+    """A column that needed no limits in an earlier table may have far values in this one."""
+    known, limited = selection.known, {}
+    for feature in selection.compared:
+        target, deviation = known.targets.get(feature.name), known.deviations.get(feature.name)
+        if (
+            target
+            and deviation
+            and target.scale == "auto"
+            and not target.easing
+            and feature.type in NUMBER_TYPES
+        ):
+            column, reach = (
+                Column(feature, selection.sample.column(feature.name)),
+                _FAR * deviation * target.unit,
+            )
+            numbers = column.numbers[~column.missing]
+            if (np.abs(numbers - target.centre) > reach).any() and len(np.unique(numbers)) > 2:
+                limited[feature.name] = replace(
+                    target, easing=Easing(target.centre - reach, target.centre + reach)
+                )
+    lines = [_line(_LIMITED, list(limited), "scale", '"standard"')] if limited else []
+    known = replace(known, targets={**known.targets, **limited})
+    return replace(selection, known=known, decisions=(*selection.decisions, *lines))
+
+
+def _line(text: str, names: Sequence[str], setting: str, to: str) -> str:
+    undo = f"{setting}={{{json.dumps(names[0], ensure_ascii=False)}: {to}}}"
+    how = f"Undo with {undo}" if len(names) == 1 else f"Undo one with {undo}"
+    return f"{text.format(listing(names, most=_MAX_LISTED))}. {how}."
 
 
 def _some_rows(n_rows: int, n_columns: int, weights: np.ndarray | None) -> pa.Array:
@@ -77,13 +114,14 @@ def _some_rows(n_rows: int, n_columns: int, weights: np.ndarray | None) -> pa.Ar
 class _Analyst:
     """What the user has set for a column stands, which is how each decision is undone."""
 
-    def __init__(self, columns: dict[str, Column], settings: Settings) -> None:
-        self.columns, self._settings = columns, settings
+    def __init__(self, columns: dict[str, Column], selection: Selection) -> None:
+        self.columns, self._settings = columns, selection.settings
+        self._required, self._known = selection.required, selection.known.features
         self.easings: dict[str, Easing] = {}
         self.weights: dict[str, float] = {}
         self.minor: set[str] = set()
         self.lines: list[str] = []
-        self._has_weight = set(settings.weights or ())
+        self._has_weight = set(self._settings.weights or ())
 
     def list_placeholders(self) -> None:
         found = {
@@ -111,7 +149,7 @@ class _Analyst:
         has_scale = settings.scale if isinstance(settings.scale, Mapping) else ()
         codes, scattered = list[str](), list[str]()
         for (name, column), correlation in zip([*self.columns.items()], strongest, strict=True):
-            if name not in has_scale and is_code(column, correlation):
+            if name not in (*has_scale, *self._known) and is_code(column, correlation):
                 as_nominal = replace(settings, nominal=[name], ordinal=None)
                 feature = assign_kind(whole[name], as_nominal, (), weights).feature
                 self.columns[name] = column = Column(feature, column.array)
@@ -126,12 +164,13 @@ class _Analyst:
         names, columns = list(self.columns), list(self.columns.values())
         related = Associations(columns)
 
-        def preference(i: int) -> tuple[bool, bool, bool, float]:
+        def preference(i: int) -> tuple[bool, bool, bool, bool, float]:
             """A fine number before its bands, an age before its date, a word before its code."""
             feature = columns[i].feature
             is_number = feature.kind == "quantitative"
             is_year = "year" in map(str.lower, words_of(feature.name))
             return (
+                feature.name not in self._required,
                 not is_number or related.has_few_values[i],
                 feature.type in TIME_TYPES or is_year,
                 is_number,
@@ -162,7 +201,7 @@ class _Analyst:
                 if easing.width or is_limited:
                     (skewed if easing.width else limited).append(name)
         self._say("Eased the skew of {}", skewed, "scale", '"standard"')
-        self._say("Limited the pull of far values in {}", limited, "scale", '"standard"')
+        self._say(_LIMITED, limited, "scale", '"standard"')
 
     def weigh(self) -> None:
         columns = list(self.columns.values())
@@ -191,7 +230,8 @@ class _Analyst:
         return is_multimodal(easing.apply(numbers) if easing else numbers)
 
     def _leave_out(self, text: str, names: Sequence[str], *undo: str) -> bool:
-        """Unless no column would be left."""
+        """Unless no column would be left. One that the rules are to test stays."""
+        names = [name for name in names if name not in self._required]
         if is_possible := len(set(self.columns) - set(names)) > 0:
             names = [name for name in names if self.columns.pop(name, None)]
             self._say(text, names, *undo)
@@ -201,9 +241,7 @@ class _Analyst:
         self, text: str, names: Sequence[str], setting: str = "weights", to: str = "1"
     ) -> None:
         if names:
-            undo = f"{setting}={{{json.dumps(names[0], ensure_ascii=False)}: {to}}}"
-            how = f"Undo with {undo}" if len(names) == 1 else f"Undo one with {undo}"
-            self.lines.append(f"{text.format(listing(names, most=_MAX_LISTED))}. {how}.")
+            self.lines.append(_line(text, names, setting, to))
 
 
 def _as_typed(value: Value, feature: Feature) -> str:

@@ -1,5 +1,6 @@
 """The columns that a fit reads but does not split on: targets and row weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -54,6 +55,15 @@ def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature
             raise AamrtError(f"Column {name!r} does not hold plain numbers. Convert it first.")
         features[name] = Feature(name, kind)
     return features
+
+
+def check_value_columns(backend: Backend, names: Sequence[str]) -> None:
+    for name in names:
+        if backend.type_of(name) not in NUMBER_TYPES:
+            raise AamrtError(
+                f"values has {name!r}, which is not numbers, and so has no total. Convert it, or "
+                "leave it out."
+            )
 
 
 def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Roles:

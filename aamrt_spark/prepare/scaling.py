@@ -58,8 +58,14 @@ def _with_rank_knots(target: Target, values: np.ndarray, counts: np.ndarray) -> 
     return replace(target, knots=tuple(values[knots].tolist()), ranks=tuple(ranks.tolist()))
 
 
-def calibrate(overview: Overview, sample: Block, settings: Settings) -> SquaredError:
-    """The criterion with scale factors from the overview's rows, and the sample's encoding."""
+def calibrate(
+    overview: Overview, sample: Block, settings: Settings, is_carried: bool = False
+) -> SquaredError:
+    """The criterion with scale factors from the overview's rows, and the sample's encoding.
+
+    If the scale `is_carried` from an earlier model, its factors stay. A new, far group would
+    otherwise inflate a column's variance, and the old rows would seem not to differ in it.
+    """
     encoding = sample.encoding
     moments = overview.moments
     unscaled = SquaredError(encoding, encoding.targets)
@@ -74,7 +80,9 @@ def calibrate(overview: Overview, sample: Block, settings: Settings) -> SquaredE
     factors = np.zeros(len(weights))
     for i in np.flatnonzero(weights):
         target, variance = encoding.targets[i], errors[i] / present[i]
-        factors[i] = weights[i] * _factor(target, variance, first_channels[i], overview, sample)
+        factors[i] = is_carried * target.factor or weights[i] * _factor(
+            target, variance, first_channels[i], overview, sample
+        )
         if not 1e-250 < factors[i] * errors[i] < 1e250:
             raise AamrtError(
                 f"Column {target.feature.name!r} varies by too much or too little to be squared "

@@ -25,8 +25,11 @@ from aamrt_spark.prepare.kinds import (
     why_identifying,
     why_uninformative,
 )
+from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
+from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
-from aamrt_spark.prepare.roles import Roles, assign_roles, columns_set_aside
+from aamrt_spark.prepare.roles import Roles, assign_roles, check_value_columns, columns_set_aside
+from aamrt_spark.report.display import check_display_names
 from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
 from aamrt_spark.settings.checks import NAME_LISTS, NAMES
@@ -39,8 +42,9 @@ MAX_COLUMNS = 5000
 class Selection:
     """`settings` spells columns as the table does. A `complete` sample holds every row, sorted.
 
-    The last fields are what preparing the columns decided. `minor` columns have so little weight
-    that they are no evidence of clusters.
+    Rules may test `features`, and a clustering's error is that of the columns `compared`. The last
+    fields are what preparing the columns decided. `minor` columns have so little weight that they
+    are no evidence of clusters.
     """
 
     features: tuple[Feature, ...]
@@ -49,7 +53,9 @@ class Selection:
     complete: bool
     roles: Roles
     notes: tuple[str, ...]
-    missing_shares: tuple[float, ...]  # of each feature, in the sample
+    missing_shares: Mapping[str, float]  # of each column, in the sample
+    compared: tuple[Feature, ...]
+    known: Known
     decisions: tuple[str, ...] = ()
     easings: Mapping[str, Easing] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
@@ -57,7 +63,12 @@ class Selection:
 
     @property
     def targets(self) -> tuple[Feature, ...]:
-        return self.roles.targets or self.features
+        return self.roles.targets or self.compared
+
+    @property
+    def required(self) -> set[str]:
+        """The columns that rules must be able to test."""
+        return {*self.settings.must_split_on, *self.known.tested}
 
     @property
     def task(self) -> Task:
@@ -86,12 +97,31 @@ def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
     return names
 
 
-def select(backend: Backend, settings: Settings) -> Selection:
-    settings = _resolve_column_names(settings, backend.names)
+def columns_to_read(backend: Backend, settings: Settings, known: Known) -> list[str]:
+    """Those that may be compared, then any others that rules may test. Reads no rows."""
+    required = find_columns([*settings.must_split_on, *known.tested], backend.names)
+    if both := set(required) & set(find_columns(settings.set_aside, backend.names)):
+        raise AamrtError(
+            f"Column {both.pop()!r} has two roles, so rules cannot test it. Name another."
+        )
+    own = list(known.features) if known.is_whole else candidate_columns(backend, settings)
+    return list(dict.fromkeys([*own, *required]))
+
+
+def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -> Selection:
+    settings = resolve_column_names(settings, backend.names)
+    required = {*settings.must_split_on, *known.tested}
     aside = columns_set_aside(backend, settings)
-    requested = {*(settings.features or ()), *settings.nominal, *(settings.ordinal or ())}
+    check_display_names(settings.display_names or {}, backend.names)
+    check_value_columns(backend, settings.values)
+    requested = {
+        *(settings.features or ()),
+        *settings.nominal,
+        *(settings.ordinal or ()),
+        *required,
+    }
     requested |= set(settings.weights or ()) if settings.prepare else set()
-    types = {name: backend.type_of(name) for name in candidate_columns(backend, settings)}
+    types = {name: backend.type_of(name) for name in columns_to_read(backend, settings, known)}
     unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
     if wanted := [name for name in left_out if name in requested]:
@@ -109,15 +139,24 @@ def select(backend: Backend, settings: Settings) -> Selection:
             f"Column {settings.row_weights!r} gives every sampled row the weight 0. Filter out "
             "such rows first."
         )
-    roles = assign_roles(LocalBackend(sample) if complete else backend, sample, settings)
+    rows = LocalBackend(sample) if complete else backend
+    roles = assign_roles(rows, sample, settings)
 
-    columns, notes = [], list(roles.notes)
+    columns, notes = [], [*known.notes, *roles.notes]
     for feature in usable:
         array = sample.column(feature.name)
-        column = with_placeholders(Column(feature, array), settings, weights)
-        column = assign_kind(column, settings, declared_levels(array), weights)
+        if feature.name in known.features:
+            column = as_known(Column(feature, array), known, settings, weights)
+        else:
+            column = with_placeholders(Column(feature, array), settings, weights)
+            column = assign_kind(column, settings, declared_levels(array), weights)
+        if feature.name == settings.first_split:
+            column, n_scans = with_every_value(column, rows, settings, known, roles.row_weights)
+            roles = replace(roles, scans=roles.scans + n_scans)
         refuse_infinity(column)
         columns.append(column)
+        if feature.name in known.features or feature.name in required:
+            continue
         clause = "" if feature.name in settings.nominal else numbers_as_text(column)
         if complete and (reason := why_uninformative(column)):
             left_out[feature.name] = reason
@@ -139,13 +178,22 @@ def select(backend: Backend, settings: Settings) -> Selection:
     if complete:  # so that neither the order of rows nor the partitioning can matter
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
-    missing = tuple(round(float(np.average(c.missing, weights=weights)), 9) for c in kept)
+    missing = {
+        c.feature.name: round(float(np.average(c.missing, weights=weights)), 9) for c in kept
+    }
+    alike = known.targets if known.is_whole else set(candidate_columns(backend, settings))
+    compared = tuple(feature for feature in features if feature.name in alike)
+    if settings.clusters and not compared:
+        raise _nothing_usable(left_out)
     notes += [note for feature in features for note in lookalikes(feature)]
     omissions = _left_out_warnings(left_out)
     decisions, notes = (omissions, notes) if settings.prepare else ([], omissions + notes)
+    if settings.split_on:
+        features = tuple(feature for feature in features if feature.name in required)
     return Selection(
-        features, settings, sample, complete, roles, tuple(notes), missing, tuple(decisions)
-    )
+        features, settings, sample, complete, roles, tuple(notes), missing, compared, known,
+        (*known.decisions, *decisions),
+    )  # fmt: skip
 
 
 def _by_position(table: pa.Table) -> pa.Table:
@@ -157,9 +205,17 @@ def _ascending(n_columns: int) -> list[tuple[str, str]]:
     return [(str(i), "ascending") for i in range(n_columns)]
 
 
-def _resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
+def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
     changes: dict[str, Any] = {}
-    for name in (*NAME_LISTS, *NAMES, "ordinal", "weights", "scale", "placeholders"):
+    for name in (
+        *NAME_LISTS,
+        *NAMES,
+        "ordinal",
+        "weights",
+        "scale",
+        "placeholders",
+        "display_names",
+    ):
         value = getattr(settings, name)
         if isinstance(value, dict):
             changes[name] = dict(zip(find_columns(value, available), value.values(), strict=True))

@@ -1,9 +1,9 @@
 """Suggested names, such as "high balance, few purchases". Each phrase is true of most rows."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby
+from itertools import count, groupby, product
 
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.features import TIME_TYPES, Feature
@@ -11,7 +11,10 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing, standalone_rule
 from aamrt_spark.model.tree import ROOT, ThresholdSplit
 from aamrt_spark.report import phrases
+from aamrt_spark.report.display import displayed
+from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
+from aamrt_spark.report.words import stated_positively
 
 ALL_ROWS = "all rows"
 _MIN_CONTRAST = 0.6  # standard deviations from the other clusters
@@ -56,9 +59,36 @@ def named_columns(fit: Fit) -> list[list[str]]:
     return [[phrase.column for phrase in chosen] for chosen in _choose(fit, ())]
 
 
-def with_inherited_names(fit: Fit, inherited: Mapping[int, str], taken: Container[str]) -> Fit:
-    suggested = zip(fit.tree.cluster_ids, suggested_names(fit, taken), strict=True)
-    return replace(fit, names=tuple(inherited.get(cluster, name) for cluster, name in suggested))
+def is_true(fit: Fit, names: Mapping[int, str]) -> dict[int, bool]:
+    """For some clusters by id, whether a name holds only phrases that are true of most rows.
+
+    That asks less than a new name must meet, so that a name does not come and go by chance.
+    """
+    if fit.tree.n_clusters == 1:
+        return {cluster: name == ALL_ROWS for cluster, name in names.items()}
+    clusters = dict(zip(fit.tree.cluster_ids, _clusters(fit, MOST), strict=True))
+
+    def pieces(texts: Iterable[str]) -> set[str]:
+        return {piece for text in texts for piece in text.split(", ")}
+
+    return {c: pieces([name]) <= pieces(clusters[c].true_phrases()) for c, name in names.items()}
+
+
+def _clusters(fit: Fit, one_sided: float = _ONE_SIDED) -> list["_Cluster"]:
+    fit = displayed(fit)
+    by_column = {f.name: list(same) for f, same in groupby(traits_of_fit(fit), lambda t: t.feature)}
+    nodes, outcomes = cluster_nodes(fit.tree, fit.targets), outcomes_of(fit)
+    return [
+        _Cluster(
+            fit,
+            by_column,
+            at,
+            node.size,
+            [_Phrase(o.column, o.phrase(node)) for o in outcomes],
+            one_sided,
+        )
+        for at, node in enumerate(nodes)
+    ]
 
 
 def _joined(chosen: Sequence[_Phrase]) -> str:
@@ -69,9 +99,7 @@ def _choose(fit: Fit, taken: Container[str]) -> list[list[_Phrase]]:
     """Clusters whose names would be alike get one more phrase, or else their rules."""
     if fit.tree.n_clusters == 1:
         return [[_Phrase("", ALL_ROWS)]]
-    by_column = {f.name: list(same) for f, same in groupby(traits_of_fit(fit), lambda t: t.feature)}
-    sizes = [node.size for node in cluster_nodes(fit.tree, fit.targets)]
-    options = [_Cluster(fit, by_column, at, size).options() for at, size in enumerate(sizes)]
+    options = [cluster.options() for cluster in _clusters(fit)]
 
     def key(chosen: Sequence[_Phrase]) -> frozenset[str]:
         return frozenset(phrase.text for phrase in chosen)
@@ -93,9 +121,15 @@ def _choose(fit: Fit, taken: Container[str]) -> list[list[_Phrase]]:
 
 class _Cluster:
     def __init__(
-        self, fit: Fit, by_column: Mapping[str, list[Trait]], position: int, size: float
+        self,
+        fit: Fit,
+        by_column: Mapping[str, list[Trait]],
+        position: int,
+        size: float,
+        rates: list[_Phrase],
+        one_sided: float,
     ) -> None:
-        tree = fit.tree
+        tree, self._rates, self._one_sided = fit.tree, rates, one_sided
         self._fit, self._by_column, self._position, self._size = fit, by_column, position, size
         self._leaves = tree.members[tree.cluster_ids[position]]
         self._main = max(self._leaves, key=lambda leaf: tree.nodes[leaf].size)
@@ -105,6 +139,9 @@ class _Cluster:
 
     def options(self) -> _Options:
         exact = [phrase for test in self._tests.values() if (phrase := self._exact(test))]
+        if self._rates:
+            usual = [*self._rates, *exact[-_USUAL_PHRASES:]]
+            return _Options(usual, exact[:-_USUAL_PHRASES], [*self._rates, *exact])
         found = [phrase for name in self._by_column if (phrase := self._phrase(name))]
         found.sort(key=lambda phrase: -round(phrase.strength, 6))
         tested = [phrase for phrase in found if phrase.column in self._tests]
@@ -121,6 +158,19 @@ class _Cluster:
         usual = usual + others[:n_more] or exact[:_MOST_FROM_THE_RULE]
         spare = [*tested[_MOST_FROM_THE_RULE:], *others[n_more:], *weak]
         return _Options(usual, [phrase for phrase in spare if phrase not in usual], exact)
+
+    def true_phrases(self) -> Iterator[str]:
+        """All that could be said. "High" covers "very high" and "fairly high"."""
+        yield from (phrase.text for phrase in self._rates)
+        yield from (phrase.text for test in self._tests.values() if (phrase := self._exact(test)))
+        for column, traits in self._by_column.items():
+            test = self._tests.get(column)
+            for trait, own in product(
+                traits, {None, test if test and self._holds_for_most(test) else None}
+            ):
+                strength, text = self._describe(trait, own)
+                if strength / self._of_others >= _MIN_TESTED_CONTRAST / 2:
+                    yield from (text, text.removeprefix("very ").removeprefix("fairly "))
 
     def _holds_for_most(self, test: Condition) -> bool:
         """Whether most of the cluster's rows pass its main rule's test, and have a value."""
@@ -140,6 +190,8 @@ class _Cluster:
         feature = test.feature
         if not self._holds_for_most(test):
             return None
+        if not self._fit.missing_shares.get(feature.name):
+            test = stated_positively(self._fit, self._main, test)
         if isinstance(test, IsMissing):
             return _Phrase(feature.name, phrases.missing(feature))
         if isinstance(test, Between):
@@ -223,7 +275,7 @@ class _Cluster:
         shares = (fit.sampled_above[leaf][position] for leaf in sampled)
         above = sum(w * share for w, share in zip(weights, shares, strict=True)) / sum(weights)
         share = above if is_above else 1 - above
-        return share > _ONE_SIDED and share * present > MOST
+        return share > self._one_sided and share * present > MOST
 
 
 def _new_subjects(said: Sequence[_Phrase], others: Sequence[_Phrase]) -> Iterator[_Phrase]:

@@ -21,8 +21,11 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.report import segments, text
+from aamrt_spark.report.display import displayed
+from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.summaries import ReportData
 from aamrt_spark.report.traits import Trait, percent, traits_of_fit
+from aamrt_spark.report.words import rounded
 
 _MAX_DRAWN_LEAVES = 32
 _MAX_SQL_LEAVES = 600  # a page holds the SQL of every dialect
@@ -38,22 +41,30 @@ class _Image:
 
 
 def cluster_report(fit: Fit, data: ReportData | None) -> str:
-    traits = data.traits if data else traits_of_fit(fit)
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
     render = partial(sql.render, fit.tree, cluster_names=fit.names)
+    queries, preparation = _queries(fit, render, CLUSTER_COLUMN, forms), text.preparation(fit)
+    fit = displayed(fit)
+    traits, totals = (
+        (data.profile.telling, data.profile.totals) if data else (traits_of_fit(fit), [])
+    )
     return _render(
         "clusters.html",
         fit=fit,
         verdict=segments.verdict(fit),
         evidence=text.summary_of_clusters(fit)[1:],
         explained=text.explained(fit),
-        segments=segments.segments_of(fit, traits),
+        segments=segments.segments_of(fit, traits, totals),
         traits=data.profile.traits if data else traits,
-        preparation=text.preparation(fit),
+        worth=data and segments.worth(fit, data.profile),
+        outcomes=[outcome.label for outcome in outcomes_of(fit)],
+        changes=text.changes(fit),
+        has_moves=text.shows_moves(fit),
+        preparation=preparation,
         data=data,
         separation=data and segments.separation(fit, data.silhouette),
         images=_images(_cluster_figures(fit, traits, data)),
-        queries=_queries(fit, render, CLUSTER_COLUMN, forms),
+        queries=queries,
     )
 
 
@@ -65,20 +76,20 @@ def prediction_report(fit: Fit) -> str:
         fit=fit,
         summary=text.summary_of_predictions(fit),
         fidelity=is_classifier and class_fidelity(fit),
-        images=_images(_model_figures(fit)),
+        images=_images(_model_figures(displayed(fit))),
         queries=_queries(fit, render, PREDICTION_COLUMN, {"predictions": {}}),
     )
 
 
 def notebook_view(fit: Fit) -> str:
-    is_clustering = fit.task == "clusters"
+    is_clustering, shown = fit.task == "clusters", displayed(fit)
     summarise = text.summary_of_clusters if is_clustering else text.summary_of_predictions
     return _render(
         "notebook.html",
-        summary=summarise(fit),
-        segments=segments.segments_of(fit, traits_of_fit(fit)) if is_clustering else [],
+        summary=[*summarise(shown), *text.changes(fit)],
+        segments=segments.segments_of(shown, traits_of_fit(shown)) if is_clustering else [],
         preparation=text.preparation(fit),
-        images=_images(_model_figures(fit), most=1),
+        images=_images(_model_figures(shown), most=1),
     )
 
 
@@ -175,5 +186,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, breakable=_breakable, thousands="{:,.0f}".format)
+    environment.filters.update(
+        percent=percent, amount=rounded, breakable=_breakable, thousands="{:,.0f}".format
+    )
     return environment

@@ -48,7 +48,7 @@ def level(feature: Feature, is_high: bool, typical: float) -> str:
     """`typical` is the column's average, which tells a year from a number of years."""
     name = words(feature.name)
     noun = _counted_thing(name)
-    if feature.type in TIME_TYPES or _is_year(name, typical):
+    if feature.type in TIME_TYPES or is_year(name, typical):
         pair = "early", "recent"
     elif name[-1] in _TIME_UNITS and _DURATIONS & set(name):
         pair, name = ("short", "long"), name[:-1]
@@ -104,7 +104,7 @@ def missing(feature: Feature, is_missing: bool = True) -> str:
 
 def bounds(test: Between) -> str:
     name = " ".join(words(test.feature.name))
-    is_time = test.feature.type in TIME_TYPES or _is_year(name.split(), test.above)
+    is_time = test.feature.type in TIME_TYPES or is_year(name.split(), test.above)
     above, at_most = (None if b is None else value_text(b) for b in (test.above, test.at_most))
     if above and at_most:
         return f"{name} {above} to {at_most}"
@@ -113,7 +113,7 @@ def bounds(test: Between) -> str:
     return f"{name} up to {at_most}" if at_most else missing(test.feature, False)
 
 
-def _is_year(name: list[str], value: object) -> bool:
+def is_year(name: list[str], value: object) -> bool:
     return "year" in name and isinstance(value, int | float) and 1500 < value < 2200
 
 

@@ -7,7 +7,9 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.naming import named_columns
+from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.palette import cluster_colour, ink_on
+from aamrt_spark.report.summaries import Profile, Total
 from aamrt_spark.report.traits import MOST, Trait, percent
 from aamrt_spark.report.words import counted, plain, rule_in_words
 
@@ -28,6 +30,16 @@ class Fact:
     overall: str
     direction: str  # "above", "below" or ""
     is_fitted: bool
+    lift: float | None = None
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A segment's total of a value column, and its share unless all rows sum to 0 or less."""
+
+    column: str
+    total: float
+    share: float | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class Segment:
     share: str
     spread: float  # its error per row, over that of all rows
     rules: list[list[str]]
+    holdings: list[Holding]
     facts: list[Fact]
     colour: str
     ink: str
@@ -82,11 +95,29 @@ def separation(fit: Fit, silhouette: float) -> str:
     return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
 
 
-def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
+def worth(fit: Fit, profile: Profile) -> list[str]:
+    """For each value column, the segment that holds most beyond its share of the rows."""
+    sentences, whole = [], "the weight" if fit.settings.get("row_weights") else "the rows"
+    for total in profile.totals:
+        at = int((total.shares - profile.shares).argmax())
+        own, share = percent(profile.shares[at]), percent(total.shares[at])
+        if total.overall > 0 and own != share:
+            sentences.append(
+                f"Segment {fit.tree.cluster_ids[at]} has {own} of {whole} and {share} of "
+                f"{plain(total.feature.name)}."
+            )
+    return sentences
+
+
+def segments_of(fit: Fit, traits: Sequence[Trait], totals: Sequence[Total] = ()) -> list[Segment]:
     """In the order of their ids; of very many, the largest."""
     tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
     shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
     segments, named = [], named_columns(fit)
+    of_interest = {outcome.column.casefold(): outcome.category for outcome in outcomes_of(fit)}
+    traits = [
+        t for t in traits if of_interest.get(t.feature.name.casefold(), t.category) == t.category
+    ]
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
         share = node.size / root.size
@@ -99,6 +130,14 @@ def segments_of(fit: Fit, traits: Sequence[Trait]) -> list[Segment]:
                 percent(share),
                 node.error / share / root.error if root.error else 0.0,
                 [rule_in_words(fit, leaf) for leaf, own in tree.clusters.items() if own == cluster],
+                [
+                    Holding(
+                        plain(t.feature.name),
+                        t.values[position],
+                        t.shares[position] if t.overall > 0 else None,
+                    )
+                    for t in totals
+                ],
                 _facts(fit, traits, position, _NOTABLE * max(1 - share, 1e-6), named[position]),
                 cluster_colour(cluster),
                 ink_on(cluster),
@@ -134,7 +173,14 @@ def _facts(
             own, overall = trait.text(trait.values[position]), trait.text(trait.overall)
             if own != overall:
                 direction = "above" if trait.values[position] > trait.overall else "below"
-                facts[name] = Fact(trait.label, own, overall, direction, name in fitted)
+                facts[name] = Fact(
+                    trait.label,
+                    own,
+                    overall,
+                    direction,
+                    name in fitted,
+                    trait.lift(trait.values[position]),
+                )
             elif name in first:
                 facts[name] = Fact(trait.label, own, overall, "", name in fitted)
     return list(facts.values())

@@ -5,16 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from aamrt_spark.model.features import Feature
 from aamrt_spark.report.traits import Trait
 
 
 @dataclass(frozen=True, eq=False)
+class Total:
+    """The sum of a value column in each cluster."""
+
+    feature: Feature
+    values: np.ndarray
+    overall: float
+
+    @property
+    def shares(self) -> np.ndarray:
+        """They mean something only if `overall` is above 0."""
+        return self.values / (self.overall or np.inf)
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
-    """From all rows. `sizes` counts those in each cluster; `left_out` names unprofiled columns."""
+    """From all rows, apart from a sampled median, and under the columns' display names.
+
+    `sizes` counts the rows in each cluster, and `shares` weighs them. A skewed column has a median
+    after its mean. `left_out` names the columns that were not profiled.
+    """
 
     sizes: np.ndarray
+    shares: np.ndarray
     traits: list[Trait]
+    totals: list[Total]
     left_out: list[str]
+
+    @property
+    def telling(self) -> list[Trait]:
+        """The traits, without the means that have a median."""
+        skewed = {trait.feature for trait in self.traits if trait.is_median}
+        return [t for t in self.traits if t.statistic != "mean" or t.feature not in skewed]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +65,9 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
-    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table.
-
-    `traits` are the profile's, with medians for skewed columns.
-    """
+    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table."""
 
     profile: Profile
-    traits: list[Trait]
     plane: Plane | None
     silhouette: float
     n_paired: int

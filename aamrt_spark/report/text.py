@@ -15,7 +15,9 @@ from aamrt_spark.model.fit import Ensemble, Fit, Guidance, Lineage
 from aamrt_spark.model.scoring import Output, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT, depth_of, walk
-from aamrt_spark.report.words import counted, node_test, plain, rounded, value_text
+from aamrt_spark.report.display import display_name, displayed
+from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.words import counted, in_prose, node_test, plain, rounded, value_text
 
 MISSING_RULE = 'Missing and unseen values take the side marked "missing", or else the larger one.'
 _WIDTH = 100
@@ -27,8 +29,9 @@ _LARGER_SIZES = 3  # shown beyond the tree's own
 
 def describe(fit: Fit) -> str:
     if fit.task == "clusters":
-        paragraphs, tables = summary_of_clusters(fit), [_nodes(fit, _cluster_labels(fit))]
-        tables += [_moves(fit, fit.lineage)] if fit.lineage and fit.lineage.moves else []
+        paragraphs = [*summary_of_clusters(fit), *changes(fit)]
+        tables = [_nodes(fit, _cluster_labels(fit))]
+        tables += [_moves(fit, fit.lineage)] if fit.lineage and shows_moves(fit) else []
         if lines := preparation(fit):
             tables.append("\n- ".join(["How the columns were prepared:", *lines]))
     elif fit.is_many_trees:
@@ -38,6 +41,18 @@ def describe(fit: Fit) -> str:
         explains = fit.task == "classification" and fit.settings.get("explain")
         tables.append(_fidelity(fit) if explains else _complexity(fit))
     return "\n\n".join(["\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs), *tables])
+
+
+def changes(fit: Fit) -> tuple[str, ...]:
+    return fit.lineage.changes if fit.lineage else ()
+
+
+def shows_moves(fit: Fit) -> bool:
+    """Not where a sentence already says that no row moved."""
+    if not (fit.lineage and fit.lineage.moves):
+        return False
+    is_another = np.not_equal.outer(fit.lineage.ids, fit.tree.cluster_ids)
+    return not fit.lineage.changes or bool(np.array(fit.lineage.moves)[is_another].any())
 
 
 def cluster_noun(fit: Fit) -> str:
@@ -77,7 +92,16 @@ def summary_of_clusters(fit: Fit) -> list[str]:
         paragraphs.append(_guidance(fit.guidance))
     if fit.ensemble:
         paragraphs.append(f"This is the consensus of {counted(fit.ensemble.n_trees, 'tree')}.")
-    return paragraphs
+    return [*paragraphs, *_constraints(fit)]
+
+
+def _constraints(fit: Fit) -> Iterator[str]:
+    if fit.first_splits:
+        name = plain(fit.tree.splits[ROOT].feature.name)
+        yield f"The rows are divided first by {name}, into {len(fit.first_splits) + 1} parts."
+    if allowed := fit.settings.get("split_on"):
+        names = in_prose([plain(display_name(fit, name)) for name in allowed])
+        yield f"{'Within them, the' if fit.first_splits else 'The'} rules may test only {names}."
 
 
 def _guidance(guidance: Guidance) -> str:
@@ -169,11 +193,14 @@ def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
     tests = ["  " * depth_of(node) + f"{node}) {node_test(fit, node)}" for node in nodes]
     width = min(max(map(len, tests)), _LONGEST_ALIGNED_TEST)
     count_width = max(4, len(f"{root.n_rows:,}"))
-    lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error"]
+    outcomes = {outcome: max(len(outcome.label), 7) for outcome in outcomes_of(displayed(fit))}
+    titles = "".join(f"  {outcome.label:>{room}}" for outcome, room in outcomes.items())
+    lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error{titles}"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
         line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
         line += f"  {node.error / (root.error or 1):6.1%}"
+        line += "".join(f"  {outcome.text(node):>{room}}" for outcome, room in outcomes.items())
         lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
     return "\n".join(lines + ["", MISSING_RULE] * bool(tree.splits))
 

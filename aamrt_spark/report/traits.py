@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.phrases import is_year, words
 from aamrt_spark.report.words import plain, rounded, value_text
 
 # "typical" is a mean on the scale of the fit (logs, ranks or levels), turned back into a value.
@@ -42,6 +43,15 @@ class Trait:
     def is_share(self) -> bool:
         return self.statistic in ("share", "other", "missing")
 
+    @property
+    def is_median(self) -> bool:
+        return self.statistic.endswith("median")
+
+    def lift(self, share: Any) -> float | None:
+        """A category's share in a cluster, over its share of all rows."""
+        has_lift = (self.category is not None or self.is_flag) and self.overall > 0
+        return float(share / self.overall) if has_lift and share is not None else None
+
     def describes(self, position: int) -> bool:
         """Whether most of a cluster's rows have a value."""
         return bool(self.present[position] > MOST)
@@ -57,7 +67,7 @@ class Trait:
             return f"{name} is {value_text(self.category)}"
         if self.is_share:
             return f"{name} is {self.statistic}"
-        return f"{name} (median)" if self.statistic.endswith("median") else name
+        return f"{name} (median)" if self.is_median else name
 
     def value(self, number: float) -> Value | None:
         """In the column's own kind, where a mean has one."""
@@ -88,10 +98,12 @@ class Trait:
     def text(self, number: float) -> str:
         value = self.value(number)
         if value is None:
-            return "none"
+            return "not sampled" if self.statistic == "sampled median" else "none"
         if self.is_share or self.is_flag:
             return percent(round(number, 12))
         about = "~" * (self.statistic in ("typical", "sampled median"))
+        if isinstance(value, float) and is_year(words(self.feature.name), self.overall):
+            return f"{about}{value:.0f}"
         return about + (
             rounded(value, self._digits) if isinstance(value, float) else plain(str(value))
         )
@@ -101,7 +113,7 @@ def percent(share: float) -> str:
     """Neither 0% nor 100% unless it is."""
     if 1e-12 < share < 0.005 or 0.995 <= share < 1 - 1e-12:
         return "<1%" if share < 0.5 else ">99%"
-    return f"{abs(share):.0%}"
+    return f"{round(share, 2) + 0.0:.0%}" if share < 0 else f"{abs(share):.0%}"
 
 
 def share_trait(
@@ -173,14 +185,14 @@ def traits_of_fit(fit: Fit) -> list[Trait]:
     present, means = np.array([n.present for n in nodes]), np.array([n.mean for n in nodes])
     sizes = np.array([node.size for node in nodes])
     traits: list[Trait] = []
-    start = 0
+    start, deviations = 0, fit.deviations
     for target, has_value in zip(fit.targets, present.T, strict=True):
         own = np.where(has_value > 0, means[:, start : start + target.n_channels].T, np.nan)
         start += target.n_channels
         if target.is_nominal:
             traits += _category_traits(target, own, has_value / sizes)
         elif target.factor and has_value[0]:
-            spread = np.sqrt(target.share * nodes[0].error / target.factor / has_value[0])
+            spread = deviations[target.feature.name]
             is_exact = target.feature.kind == "quantitative" and not target.is_transformed
             statistic: Statistic = "mean" if is_exact else "typical"
             traits.append(number_trait(target, statistic, own[0], spread, has_value / sizes))

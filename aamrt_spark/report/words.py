@@ -1,6 +1,7 @@
 """Values, tests and rules in words, in the columns' own units."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from itertools import accumulate
@@ -16,12 +17,18 @@ from aamrt_spark.model.rules import (
     standalone_rule,
 )
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.settings import Settings
 
 _SHORT_LIST = 4
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_prose(items: Sequence[object], last: str = "and") -> str:
+    """Such as "1, 2 and 4"."""
+    return f" {last} ".join(filter(None, [", ".join(map(str, items[:-1])), str(items[-1])]))
 
 
 def words_of(name: str) -> list[str]:
@@ -94,10 +101,22 @@ def _categories_at(fit: Fit, node: int, among: Condition) -> tuple[Value, ...] |
     if any(means[channel] > 0 for channel in last_channels):
         return None
     is_target = any(target.feature == feature for target in fit.targets)
-    if not is_target and len(feature.categories) == fit.settings.get("max_categories"):
+    if (
+        not is_target
+        and len(feature.categories) >= Settings.from_recorded(fit.settings).max_categories
+    ):
         return None
     assert isinstance(among, Among)
     return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
+
+
+def stated_positively(fit: Fit, leaf: int, condition: Condition) -> Condition:
+    """ "Not a or b" as the categories that are left, if they are few. It omits missing values."""
+    if isinstance(condition, Among) and condition.negated:
+        rest = _categories_at(fit, leaf, condition)
+        if rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories)):
+            return Among(condition.feature, rest, False) if rest else IsMissing(condition.feature)
+    return condition
 
 
 def rule_in_words(fit: Fit, leaf: int) -> list[str]:
@@ -105,12 +124,7 @@ def rule_in_words(fit: Fit, leaf: int) -> list[str]:
     phrases, missing = [], fit.missing_shares
     for condition in standalone_rule(fit.tree, leaf).conditions:
         or_missing = _takes_missing(condition) and missing.get(condition.feature.name)
-        if isinstance(condition, Among) and condition.negated:
-            rest = _categories_at(fit, leaf, condition)
-            if rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories)):
-                condition = (
-                    Among(condition.feature, rest, False) if rest else IsMissing(condition.feature)
-                )
+        condition = stated_positively(fit, leaf, condition)
         suffix = " (or missing)" if or_missing and not isinstance(condition, IsMissing) else ""
         phrases.append(f"{plain(condition.feature.name)} is {_in_words(condition)}{suffix}")
     return phrases

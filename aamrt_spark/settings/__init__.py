@@ -21,6 +21,7 @@ Criterion = Literal["squared_error", "gini", "entropy", "misclassification"]
 Search = Literal["greedy", "refined"]
 Sizing = Literal["natural", "useful"]
 GuideChoice = Literal[GuideName, "auto"]
+Refit = Literal["keep", "thresholds", "fresh"]
 CvRule = Literal["min", "1se"]
 CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.
@@ -101,6 +102,23 @@ class Settings:
         "kmeans", "The clustering that the tree follows, or the best of them where the rows form "
         "natural groups.", words=get_args(GuideChoice), only="clusters",
     )  # fmt: skip
+    first_split: str | None = _setting(
+        None, "Divide by this column first, so that no cluster straddles it.", only="clusters"
+    )
+    split_on: Sequence[str] | None = _setting(
+        None, "The only columns that rules may test. All features still say which rows are alike.",
+        only="clusters",
+    )  # fmt: skip
+    refit: Refit = _setting(
+        "fresh", "With a previous model: keep its rules while they fit, move only its thresholds, "
+        "or start fresh.", words=get_args(Refit), only="clusters",
+    )  # fmt: skip
+    values: Sequence[str] = _setting(
+        (), "Columns, such as revenue, to total for each cluster in profiles and the report."
+    )
+    display_names: Mapping[str, str] | None = _setting(
+        None, "For each column, what clusters' names, profiles and the report call it."
+    )
     search: Search = _setting(
         "refined", "The classic algorithm, or a search for a tighter tree.",
         words=get_args(Search), only="clusters",
@@ -192,6 +210,8 @@ class Settings:
                 raise AamrtError(
                     f"{setting.name}={value!r} is for {_USES[only]} alone. Leave it out."
                 )
+        if self.first_split:
+            self._check_first_split()
         if self.insists_on_guide and not self.follows_guide:
             rival = "ensemble='forest'" if self.ensemble else "search='greedy'"
             raise AamrtError(f"{rival} follows no guide. Leave out that or guide={self.guide!r}.")
@@ -221,6 +241,23 @@ class Settings:
                 f"{self.trees_to_grow} trees of {self.leaves_to_grow} leaves are past the limit of "
                 f"{MAX_ENSEMBLE_LEAVES:,} leaves in all. Lower n_trees or max_leaves."
             )
+
+    def _check_first_split(self) -> None:
+        rivals = {
+            "n_clusters": isinstance(self.n_clusters, str) and self.n_clusters != "auto",
+            "guide": self.insists_on_guide,
+            "ensemble": self.is_ensemble,
+            "alpha": self.alpha is not None,
+        }
+        for name in filter(rivals.__getitem__, rivals):
+            raise AamrtError(
+                f"first_split does not go with {name}={getattr(self, name)!r}. Leave out one."
+            )
+
+    @property
+    def must_split_on(self) -> list[str]:
+        """The columns that the constraints name."""
+        return [*filter(None, [self.first_split]), *(self.split_on or ())]
 
     @property
     def predicted(self) -> list[str]:
@@ -262,7 +299,7 @@ class Settings:
     @property
     def follows_guide(self) -> bool:
         """Whether the tree may follow a guide's labels, and not seek the least error."""
-        is_plain = self.guide == "kmeans" and self.sizing == "natural"
+        is_plain = (self.guide == "kmeans" and self.sizing == "natural") or self.first_split
         return self.search == "refined" and self.is_one_tree and not is_plain
 
     @property
@@ -318,4 +355,6 @@ class Settings:
 
 
 # All that sets `Segmenter` apart from `AAMRT`.
-SEGMENTER = Settings(scale="auto", prepare=True, sizing="useful", guide="auto", max_clusters=64)
+SEGMENTER = Settings(
+    scale="auto", prepare=True, sizing="useful", guide="auto", max_clusters=64, refit="keep"
+)

@@ -12,8 +12,8 @@ from aamrt_spark.model.features import Value
 from aamrt_spark.model.targets import Scale
 
 SCALES: tuple[Scale, ...] = get_args(Scale)
-NAME_LISTS = ("features", "exclude", "nominal", "targets")
-NAMES = ("target", "explain", "row_weights")
+NAME_LISTS = ("features", "exclude", "nominal", "targets", "split_on", "values")
+NAMES = ("target", "explain", "row_weights", "first_split")
 
 
 def validate(setting: Field[Any], value: Any) -> Any:
@@ -61,6 +61,8 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     names = (value,) if isinstance(value, str) else _as_tuple(value)
     if names is None or not all(isinstance(item, str | int) for item in names):
         raise _refuse(name, value, "a list of column names")
+    if name == "split_on" and not names:
+        raise _refuse(name, value, "a list of one or more columns")
     return tuple(dict.fromkeys(str(item) for item in names))
 
 
@@ -110,6 +112,14 @@ def _weights(name: str, value: Any) -> dict[str, float]:
     return {column: float(weight) for column, weight in weights.items()}
 
 
+def _display_names(name: str, value: Any) -> dict[str, str]:
+    shown = _per_column(name, value)
+    for column, text in shown.items():
+        if not (isinstance(text, str) and text.strip()):
+            raise _refuse(f"{name}[{column!r}]", text, "some text")
+    return shown
+
+
 def _scales(name: str, value: Any) -> str | dict[str, str]:
     if isinstance(value, str):
         return _word(name, value, SCALES)
@@ -123,4 +133,5 @@ _STRUCTURED = {
     "placeholders": _placeholders,
     "weights": _weights,
     "scale": _scales,
+    "display_names": _display_names,
 }

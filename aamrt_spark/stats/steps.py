@@ -17,6 +17,10 @@ class Answerer(Protocol):
     def answer(self, requests: Sequence[Request]) -> list[Any]: ...
 
 
+def silently(step: str) -> None:
+    """The `Progress` that reports nothing."""
+
+
 def ask(request: Request) -> Steps[Any]:
     """The learner that only returns one request's result."""
     (result,) = yield [request]

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -72,9 +72,9 @@ class BinnedTree:
     def error(self, criterion: SquaredError) -> float:
         return sum(map(criterion.error, self.cluster_moments()))
 
-    def subtrees(self, criterion: SquaredError) -> Subtrees:
+    def subtrees(self, criterion: SquaredError, forced: Container[int] = ()) -> Subtrees:
         errors = {node: criterion.risk(self.moments[node]) for node in walk(self.cuts)}
-        return Subtrees(errors, self.cuts)
+        return Subtrees(errors, self.cuts, forced)
 
     def gain(self, node: int, criterion: SquaredError) -> float:
         whole, left, right = (
@@ -95,6 +95,24 @@ class BinnedTree:
             for leaf in leaves_of(cuts)
         }
         return replace(self, cuts=cuts, groups=groups)
+
+    def without_empty_leaves(self) -> "BinnedTree":
+        """A cut with no rows on one side gives way to the other side, which is renumbered."""
+        old_nodes, stack = {}, [(ROOT, ROOT)]
+        while stack:
+            new, old = stack.pop()
+            sides = [
+                n for n in (2 * old, 2 * old + 1) if old in self.cuts and self.moments[n].n_rows
+            ]
+            if len(sides) != 1:
+                old_nodes[new] = old
+            stack += zip([2 * new, 2 * new + 1] if sides[1:] else [new], sides, strict=False)
+
+        def moved(by_node: Mapping[int, Any]) -> dict[int, Any]:
+            return {new: by_node[old] for new, old in old_nodes.items() if old in by_node}
+
+        groups = self.groups and moved(self.groups)
+        return BinnedTree(moved(self.cuts), moved(self.moments), moved(self.occupied), groups)
 
     def with_fixed_thresholds(self) -> "BinnedTree":
         """The tree with each threshold fixed at its cut's bin edge, not centred among empty bins.

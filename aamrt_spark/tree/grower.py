@@ -16,7 +16,7 @@ import numpy as np
 
 from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.binning.bins import ThresholdBins
-from aamrt_spark.binning.cuts import Cut, Cuts
+from aamrt_spark.binning.cuts import Cut, Cuts, tested_above
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
 from aamrt_spark.stats.expressions import Leaf
 from aamrt_spark.stats.requests import ExamplesRequest, HistogramRequest
@@ -25,6 +25,7 @@ from aamrt_spark.stats.results import Examples, Moments
 from aamrt_spark.stats.steps import Steps, run
 from aamrt_spark.tree.binned_tree import BinnedTree, measures, read_measures, sum_upwards
 from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.plainness import plainest
 from aamrt_spark.tree.rows import Rows, RowsInMemory
 from aamrt_spark.tree.splitter import NOISE, TIE, Candidate, Splitter
 
@@ -58,6 +59,7 @@ class Grower:
     settled: dict[int, Candidate | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.settled |= {node: Candidate(cut, 1.0) for node, cut in self.limits.frame.items()}
         self._moments: dict[int, Moments] = {}
         self._examples: dict[int, Examples] = {}
         self._occupied: dict[int, np.ndarray] = {}
@@ -199,7 +201,7 @@ class Grower:
         if is_small or is_deep or criterion.risk(moments) <= self._leaf_price:
             return False
         splitter = Splitter(histogram, criterion, limits.min_leaf * self._root_weight)
-        best = splitter.best(limits.draw.at(node, len(histogram)) if limits.draw else None)
+        best = self._best_at(node, splitter)
         error = criterion.error(moments)
         least_gain = max(limits.min_gain * self._root_error * (1 - TIE), NOISE * error)
         if best is None or best.gain < least_gain:
@@ -224,6 +226,16 @@ class Grower:
             cut, gain / self._root_error, best.gain_by_feature * best.gain / gain
         )
         return accepted
+
+    def _best_at(self, node: int, splitter: Splitter) -> Candidate | None:
+        limits, bins = self.limits, self.rows.criterion.encoding.bins
+        above = (node >> up for up in range(1, node.bit_length()))
+        tested = tested_above({n: c.cut for n in above if (c := self.settled[n])}, node)
+        drawn = limits.draw.at(node, len(bins)) if limits.draw else None
+        best = splitter.best(drawn, limits.allowed(tested, len(bins)))
+        if best and limits.plainness and drawn is None:
+            return plainest(splitter, best, bins, tested, limits.plainness)
+        return best
 
     def _draft(self, open_leaves: list[int]) -> tuple[Cuts, dict[int, int]]:
         """Cuts below the open leaves, grown on the sample, and the sample's rows at each node."""

@@ -1,14 +1,19 @@
-"""Stopping rules for tree growth, and a random forest's feature subsampling."""
+"""Stopping rules and constraints for tree growth, and a forest's feature subsampling."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aamrt_spark.model.tree import ROOT
+from aamrt_spark.binning.cuts import Cuts, tested_above
+from aamrt_spark.model.tree import ROOT, depth_of
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.tree.plainness import NEAR_EQUAL, TIES_ONLY
 from aamrt_spark.tree.splitter import NOISE, TIE
+
+_READABLE_COLUMNS = 5  # in one rule
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ class Limits:
     """`min_leaf` and `min_split` are shares of all rows; `min_gain` and `alpha`, of their error.
 
     With a `plateau`, a threshold goes in the middle of those within that share of the best gain.
+    `plainness` is the share of its gain that a split pays for each further thing to read. A tree
+    begins with the cuts of `frame`, whatever the other limits say. A rule tests at most
+    `max_columns` features, and a new cut is on `only` that one.
     """
 
     max_leaves: int
@@ -41,6 +49,10 @@ class Limits:
     min_split: float = 0.0
     draw: FeatureDraw | None = None
     plateau: float = 0.0
+    plainness: float = 0.0
+    frame: Cuts = field(default_factory=dict)
+    max_columns: int | None = None
+    only: int | None = None
 
     @classmethod
     def of(cls, settings: Settings, n_rows: float, max_leaves: int) -> "Limits":
@@ -52,19 +64,54 @@ class Limits:
         leaf, split = settings.min_leaf_size, settings.min_split_size
         min_leaf = leaf if leaf < 1 else (leaf > 1) * leaf / n_rows
         min_split = (split > 2) * split / n_rows
-        return cls(max_leaves, settings.depth_limit, min_leaf, settings.min_gain, 0.0, min_split)
+        is_searched = settings.clusters and settings.search == "refined"
+        is_presented = is_searched and settings.sizing == "useful"
+        return cls(
+            max_leaves,
+            settings.depth_limit,
+            min_leaf,
+            settings.min_gain,
+            min_split=min_split,
+            plainness=NEAR_EQUAL if is_presented else TIES_ONLY * is_searched,
+            max_columns=_READABLE_COLUMNS if is_presented and settings.max_depth is None else None,
+        )
+
+    def below(self, node: int, share: float) -> "Limits":
+        """For a tree that is grown by itself at a node, which has that `share` of the rows."""
+        depth = depth_of(node)
+        return replace(
+            self,
+            max_depth=self.max_depth - depth,
+            min_leaf=self.min_leaf / share,
+            min_split=self.min_split / share,
+            min_gain=self.min_gain / share,
+            frame={},
+            max_columns=self.max_columns and max(1, self.max_columns - min(depth, 2)),
+        )
+
+    def allowed(self, tested: Collection[int], n_features: int) -> np.ndarray | None:
+        """The features that a cut may use below those `tested`, as a mask; None for all."""
+        if self.only is not None:
+            return np.arange(n_features) == self.only
+        is_full = self.max_columns is not None and len(tested) >= self.max_columns
+        return np.isin(np.arange(n_features), list(tested)) if is_full else None
+
+    def is_readable(self, cuts: Cuts, node: int) -> bool:
+        """Whether the rules of a node's children test few enough columns."""
+        return self.max_columns is None or len(tested_above(cuts, 2 * node)) <= self.max_columns
 
     def enforce(self, grown: BinnedTree, criterion: SquaredError) -> BinnedTree:
-        """The tree without the splits that divide too few rows or gain too little."""
+        """The tree without the splits that divide too few rows, gain too little or lie too deep."""
         moments, root = grown.moments, grown.moments[ROOT]
         least_side = max(self.min_leaf * (1 - TIE), NOISE) * root.weight
         least_gain = self.min_gain * criterion.error(root) * (1 - TIE)
 
         def allowed(node: int) -> bool:
-            return (
+            return node in self.frame or (
                 min(moments[2 * node].weight, moments[2 * node + 1].weight) >= least_side
                 and moments[node].weight >= self.min_split * root.weight * (1 - TIE)
                 and (not least_gain or grown.gain(node, criterion) >= least_gain)
+                and self.is_readable(grown.cuts, node)
             )
 
         return grown.subtree({node for node in grown.cuts if allowed(node)})

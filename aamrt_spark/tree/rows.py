@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from aamrt_spark.backends.executor.answers import answer
 from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.stats.requests import Request
@@ -35,6 +37,9 @@ class RowsInMemory:
         self.block = block
         self.criterion = criterion
         self.weight = block.weight
+
+    def take(self, rows: np.ndarray) -> "RowsInMemory":
+        return RowsInMemory(self.block.take(rows), self.criterion)
 
     def answer(self, requests: Sequence[Request]) -> list[Any]:
         return list(answer(requests, self.block))

@@ -53,30 +53,36 @@ class Splitter:
         self._weight_noise = NOISE * self._total[0]
         self._min_leaf = max(min_leaf * (1 - TIE), self._weight_noise)
 
-    def best(self, drawn: np.ndarray | None = None) -> Candidate | None:
-        """The best split on the `drawn` features, or on any feature if none of those can split."""
+    def best(
+        self, drawn: np.ndarray | None = None, allowed: np.ndarray | None = None
+    ) -> Candidate | None:
+        """The best split on the `drawn` features, or on any feature if none of those can split.
+
+        Either way it is on one that is `allowed`. Both are masks.
+        """
         if self._total[0] <= 0:
             return None
-        is_nominal = self._criterion.is_nominal
-        ordered = np.flatnonzero(~is_nominal)
-        scores = self._ordered_gains(
-            self._histogram[ordered] if is_nominal.any() else self._histogram
-        )
-        subsets = dict(self._best_subsets(np.flatnonzero(is_nominal))) if is_nominal.any() else {}
+        is_nominal, subsets = self._criterion.is_nominal, self._subsets
         per_feature = np.zeros(len(is_nominal))
-        per_feature[ordered] = scores.max(axis=(1, 2), initial=0.0)
+        per_feature[~is_nominal] = self._ordered_scores.max(axis=(1, 2), initial=0.0)
         per_feature[list(subsets)] = [candidate.gain for candidate in subsets.values()]
+        if allowed is not None:
+            per_feature *= allowed
         if per_feature.max() <= 0:
             return None
         if drawn is None or per_feature[drawn].max() <= NOISE * per_feature.max():
             drawn = np.ones(len(per_feature), dtype=bool)
         feature = first_best(per_feature * drawn)
-        if feature in subsets:
-            cut = subsets[feature].cut
-        else:
-            place = first_best(scores[np.searchsorted(ordered, feature)])
-            cut = ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
-        return Candidate(cut, float(per_feature[feature]), per_feature / per_feature[feature])
+        gain = float(per_feature[feature])
+        return Candidate(self.best_cut_on(feature), gain, per_feature / gain)
+
+    def best_cut_on(self, feature: int) -> Cut:
+        """Of a feature that can split the node."""
+        if feature in self._subsets:
+            return self._subsets[feature].cut
+        position = np.count_nonzero(~self._criterion.is_nominal[:feature])
+        place = first_best(self._ordered_scores[position])
+        return ordered_cut(feature, place // 2, bool(place % 2), self._histogram.shape[1])
 
     def plateau_cuts(self, cut: Cut, shortfall: float) -> np.ndarray:
         """Last bins on the left for a best ordered `cut`, in the middle of those about as good.
@@ -98,7 +104,7 @@ class Splitter:
 
         As in a fitted model, NULL then goes to the larger side, and unseen categories follow NULL.
         """
-        weights, occupied = self._histogram[cut.feature, :, 0], self.occupied(cut.feature)
+        weights, occupied = self.weights(cut.feature), self.occupied(cut.feature)
         left = cut.left.copy()
         if not occupied[-1]:
             left[-1] = weights[left].sum() >= weights[~left].sum()
@@ -110,12 +116,26 @@ class Splitter:
         """The gain of a given cut; 0 if either side would be too small."""
         return float(self._gains(self._histogram[cut.feature][cut.left].sum(axis=0)[None])[0])
 
+    def weights(self, feature: int) -> np.ndarray:
+        return self._histogram[feature, :, 0]
+
     def occupied(self, feature: int) -> np.ndarray:
-        return self._histogram[feature, :, 0] > self._weight_noise
+        return self.weights(feature) > self._weight_noise
 
     def same_rows(self, a: Cut, b: Cut) -> bool:
         occupied = self.occupied(a.feature)
         return a.feature == b.feature and np.array_equal(a.left[occupied], b.left[occupied])
+
+    @cached_property
+    def _ordered_scores(self) -> np.ndarray:
+        is_nominal = self._criterion.is_nominal
+        histogram = self._histogram[~is_nominal] if is_nominal.any() else self._histogram
+        return self._ordered_gains(histogram)
+
+    @cached_property
+    def _subsets(self) -> dict[int, Candidate]:
+        is_nominal = self._criterion.is_nominal
+        return dict(self._best_subsets(np.flatnonzero(is_nominal))) if is_nominal.any() else {}
 
     def _gains(self, left: np.ndarray) -> np.ndarray:
         smaller = np.minimum(left[..., 0], self._total[0] - left[..., 0])

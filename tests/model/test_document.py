@@ -4,6 +4,8 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from aamrt_spark import AAMRT, AamrtError, Model, load_model
@@ -13,6 +15,7 @@ from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
+SINCE_2 = ["guided", "edited", "explanation"]
 LATEST = FIXTURES / f"v{document.VERSION}"
 SAVED = (LATEST / "clusters.json").read_text()
 
@@ -28,7 +31,7 @@ def test_a_model_comes_back_whole(settings, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [*((k, v) for k in KINDS for v in (1, 2)), ("guided", 2)]
+    ("kind", "version"), [*((k, v) for k in KINDS for v in (1, 2)), *((k, 2) for k in SINCE_2)]
 )
 @pytest.mark.compat
 def test_every_kind_and_format_version_still_opens(kind, version):
@@ -48,6 +51,16 @@ def test_every_kind_and_format_version_still_opens(kind, version):
         assert model.moves.to_numpy().tolist() == moves
     assert {name: getattr(model, name) for name in expected} == expected
     assert type(model).from_json(model.to_json())._fit == model._fit
+
+
+def test_a_version_1_model_is_edited_and_refitted_with_its_given_names():
+    old, rows = load_model(FIXTURES / "v1/refit.json"), mixed(400)
+    rows = rows.assign(spend=np.arange(400.0), joined=pd.Timestamp("2023-01-01").date())
+    kept, *others = old.cluster_ids
+    named = old.with_names({kept: "First"})
+    for model in (named.merge(others, rows), AAMRT(refit="keep").fit(rows, previous=named)):
+        assert model._fit.given_names == (kept,)
+        assert model.cluster_names[0] == "First"
 
 
 def test_reformatting_is_harmless():
@@ -82,7 +95,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in [*KINDS, "guided"])]
+    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in KINDS + SINCE_2)]
 )
 @pytest.mark.slow
 def test_any_edit_is_refused_or_harmless(kind, version):

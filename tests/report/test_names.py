@@ -15,7 +15,9 @@ from tests.tables import blobs
 
 
 def cards(model, table):
-    return segments_of(model._fit, gather_report_data(LocalBackend(table), model._fit).traits)
+    return segments_of(
+        model._fit, gather_report_data(LocalBackend(table), model._fit).profile.telling
+    )
 
 
 @pytest.mark.parametrize(

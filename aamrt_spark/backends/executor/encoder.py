@@ -29,10 +29,11 @@ def encode(encoding: Encoding, table: pa.Table, late_flags: bool = True) -> Bloc
         for target, column in zip(encoding.targets, of_targets, strict=True):
             target.write_channels(column, values[start : start + target.n_channels])
             start += target.n_channels
+    binned_features = {bins.feature for bins in encoding.bins}
     for flags, position in zip(values[start:], encoding.nullable, strict=True):
         column = of_targets[position]
         flags[:] = column.missing
-        if column.feature.kind == "ordinal" and not encoding.bins:
+        if column.feature.kind == "ordinal" and column.feature not in binned_features:
             # An unknown level, which bins would refuse, has no place in the order: it is missing.
             unknown = column.codes(column.feature.categories) < 0
             flags[unknown], values[1 + np.searchsorted(encoding.owners, position), unknown] = 1, 0

@@ -78,7 +78,7 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     if sample is many:
         return trees
     on_sample = (run(measure(tree.cuts, tree.groups), sample) for tree in trees)
-    return _best((refine(tree, sample, goal.limits.min_leaf) for tree in on_sample), sample)
+    return _best((refine(tree, sample, goal.limits) for tree in on_sample), sample)
 
 
 def _best(
@@ -95,7 +95,7 @@ def _improve(cuts: Cuts, rows: RowsInMemory, goal: Goal) -> BinnedTree:
     tree = goal.limits.enforce(run(measure(cuts), rows), rows.criterion)
     if len(tree.leaves) < goal.n_clusters:
         tree = grow_below(tree.cuts, rows, goal.leaf_each)
-    return refine(tree, rows, goal.limits.min_leaf)
+    return refine(tree, rows, goal.limits)
 
 
 def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
@@ -105,7 +105,7 @@ def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
     large = grow_below(upper, rows, spare)
     size = min(goal.n_clusters, len(large.leaves))
     kept = large.subtree(large.subtrees(rows.criterion).splits(size))
-    return refine(kept, rows, goal.limits.min_leaf)
+    return refine(kept, rows, goal.limits)
 
 
 def _guided_trees(rows: RowsInMemory, guides: Sequence[np.ndarray], goal: Goal) -> Iterator[Cuts]:

@@ -58,7 +58,7 @@ def add_leaves(
         if larger.n_clusters == len(centres) and (
             not price or len(larger.leaves) > len(grown.leaves)
         ):
-            grown = refine(larger, rows, limits.min_leaf)
+            grown = refine(larger, rows, limits)
         centres = grown.centres(rows.criterion)
     return grown
 

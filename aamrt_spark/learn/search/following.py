@@ -29,10 +29,17 @@ _OVERGROWTH = 2  # a split with no gain may enable one that has some
 _ROUNDS = 3
 
 
-def follow(block: Block, groups: np.ndarray, limits: Limits) -> BinnedTree:
-    """The tree's statistics count the groups. It lacks a group that no allowed rule can reach."""
-    rows, sizes = _as_target(block, groups), np.unique(groups, return_counts=True)[1]
-    price = max(min(_RULE_SHARE * sizes.sum(), _GROUP_SHARE * sizes.mean()), _RULE_ROWS)
+def follow(
+    block: Block, groups: np.ndarray, limits: Limits, least_price: float = 0.0
+) -> BinnedTree:
+    """The tree's statistics count the groups. It lacks a group that no allowed rule can reach.
+
+    A rule's price is the number of rows that it must place better.
+    """
+    rows, sizes = as_target(block, groups), np.unique(groups, return_counts=True)[1]
+    price = max(
+        min(_RULE_SHARE * sizes.sum(), _GROUP_SHARE * sizes.mean()), _RULE_ROWS, least_price
+    )
     # A node whose misplaced rows could not pay for a rule is left alone.
     alpha = min(price, sizes.min() / 2) / max(1, sizes.sum() - sizes.max())
     spare = replace(limits, max_leaves=_OVERGROWTH * limits.max_leaves, min_gain=0.0, alpha=alpha)
@@ -42,14 +49,15 @@ def follow(block: Block, groups: np.ndarray, limits: Limits) -> BinnedTree:
         return -tree.n_clusters, misplaced + price * len(tree.leaves)
 
     def regrown(cuts: Cuts) -> BinnedTree:
-        large = refine(_by_majority(grow_below(cuts, rows, spare)), rows, limits.min_leaf)
-        pruned = _pruned(replace(large, groups=None), rows, limits.max_leaves, price)
-        return min(pruned, refine(pruned, rows, limits.min_leaf), key=rank)
+        large = refine(_by_majority(grow_below(cuts, rows, spare)), rows, limits)
+        pruned = _pruned(replace(large, groups=None), rows, limits, price)
+        return min(pruned, refine(pruned, rows, limits), key=rank)
 
     best = regrown({})
-    if best.n_clusters < len(sizes):  # the rules ran out first: give each group a leaf
+    # Where the rules ran out first, give each group a leaf.
+    if best.n_clusters < len(sizes) and not limits.frame:
         leaf_each = run(measure(Guide(rows, np.eye(len(sizes)), limits).tree()), rows)
-        best = min(best, refine(leaf_each, rows, limits.min_leaf), key=rank)
+        best = min(best, refine(leaf_each, rows, limits), key=rank)
     for _ in range(_ROUNDS):
         if rank(again := regrown(best.cuts)) >= rank(best):
             break
@@ -57,7 +65,7 @@ def follow(block: Block, groups: np.ndarray, limits: Limits) -> BinnedTree:
     return best
 
 
-def _as_target(block: Block, groups: np.ndarray) -> RowsInMemory:
+def as_target(block: Block, groups: np.ndarray) -> RowsInMemory:
     """Entropy, since Gini peels groups off one by one, which makes long rules."""
     names, codes = np.unique(groups, return_inverse=True)
     target = Target(Feature("group", "integer", "nominal", tuple(names.tolist())))
@@ -68,10 +76,13 @@ def _as_target(block: Block, groups: np.ndarray) -> RowsInMemory:
     )
 
 
-def _pruned(large: BinnedTree, rows: RowsInMemory, most: int, price: float) -> BinnedTree:
+def _pruned(large: BinnedTree, rows: RowsInMemory, limits: Limits, price: float) -> BinnedTree:
     """The subtree that pays best, or the next larger one that reaches every group."""
-    subtrees, n_groups = large.subtrees(rows.criterion), _by_majority(large).n_clusters
-    errors = subtrees.errors[:most]
+    subtrees, n_groups = (
+        large.subtrees(rows.criterion, limits.frame),
+        _by_majority(large).n_clusters,
+    )
+    errors = subtrees.errors[: limits.max_leaves]
     for size in range(1 + int(np.argmin(errors + price * np.arange(len(errors)))), len(errors) + 1):
         if (tree := _by_majority(large.subtree(subtrees.splits(size)))).n_clusters == n_groups:
             break

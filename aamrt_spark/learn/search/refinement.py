@@ -5,20 +5,23 @@ side than on the other. The best cut for that is found exactly; then the centres
 Neither step can raise the error.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from aamrt_spark.backends.executor.expressions import left_costs
 from aamrt_spark.backends.executor.kernels import bin_sums
-from aamrt_spark.binning.cuts import Cut, Cuts
+from aamrt_spark.binning.cuts import Cut, Cuts, tested_above
 from aamrt_spark.model.tree import ROOT, depth_of, is_below, leaves_of
 from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.plainness import TIES_ONLY, plainest
 from aamrt_spark.tree.rows import RowsInMemory
-from aamrt_spark.tree.splitter import TIE, Splitter
+from aamrt_spark.tree.splitter import TIE, Candidate, Splitter
 
 T = TypeVar("T")
 _MAX_ROUNDS = 12
@@ -46,26 +49,32 @@ class Move:
 
 
 def best_move(
-    histogram: np.ndarray, is_nominal: np.ndarray, cut: Cut, min_leaf: float
+    histogram: np.ndarray,
+    is_nominal: np.ndarray,
+    cut: Cut,
+    min_leaf: float,
+    plainer: Callable[[Splitter, Candidate], Candidate] | None = None,
 ) -> Move | None:
-    best = Splitter(histogram, _Reassignment(is_nominal), min_leaf).best()
-    if best is None:
+    """With `plainer`, a cut on categories also gives way to an equal one that reads better."""
+    splitter = Splitter(histogram, _Reassignment(is_nominal), min_leaf)
+    if (best := splitter.best()) is None:
         return None
+    best = plainer(splitter, best) if plainer else best
+    is_reworded = plainer and is_nominal[cut.feature] and best.cut.feature != cut.feature
     extra = histogram[best.cut.feature, :, 1]
     kept, swapped = extra[best.cut.left].sum(), extra[~best.cut.left].sum()
     saving = histogram[cut.feature, cut.left, 1].sum() - min(kept, swapped)
-    if saving <= TIE * np.abs(extra).sum():
+    if saving <= (-TIE if is_reworded else TIE) * np.abs(extra).sum():
         return None
     if swapped < kept and is_nominal[best.cut.feature]:
         return Move(Cut(best.cut.feature, ~best.cut.left), False, saving)
     return Move(best.cut, swapped < kept, saving)
 
 
-def refine(grown: BinnedTree, rows: RowsInMemory, min_leaf: float) -> BinnedTree:
-    """`min_leaf` is a share of the rows."""
+def refine(grown: BinnedTree, rows: RowsInMemory, limits: Limits) -> BinnedTree:
     error = grown.error(rows.criterion)
     for _ in range(_MAX_ROUNDS):
-        cuts, clusters = _one_round(grown, rows, min_leaf * rows.weight)
+        cuts, clusters = _one_round(grown, rows, limits)
         if cuts == grown.cuts:
             break
         grown = run(measure(cuts, clusters), rows)
@@ -76,9 +85,9 @@ def refine(grown: BinnedTree, rows: RowsInMemory, min_leaf: float) -> BinnedTree
 
 
 def _one_round(
-    grown: BinnedTree, rows: RowsInMemory, min_leaf: float
+    grown: BinnedTree, rows: RowsInMemory, limits: Limits
 ) -> tuple[Cuts, dict[int, int]]:
-    block, criterion = rows.block, rows.criterion
+    block, criterion, min_leaf = rows.block, rows.criterion, limits.min_leaf * rows.weight
     costs = block.values @ criterion.centre_costs(grown.centres(criterion))
     cuts, clusters = dict(grown.cuts), grown.clusters
     stack = [(ROOT, np.arange(len(block)))]
@@ -88,12 +97,18 @@ def _one_round(
             continue
         if_left, if_right, extra = left_costs(block, cuts, clusters, costs, node, members)
         histogram = bin_sums(block, members, np.column_stack([np.ones(len(members)), extra]))
-        if move := best_move(histogram, criterion.is_nominal, cuts[node], min_leaf):
+        tested = tested_above(cuts, node)
+        of_ties = partial(plainest, bins=block.encoding.bins, tested=tested, price=TIES_ONLY)
+        plainer = of_ties if limits.plainness else None
+        move = best_move(histogram, criterion.is_nominal, cuts[node], min_leaf, plainer)
+        if move and node not in limits.frame:
+            moved = {**cuts, node: move.cut}
             reached = np.where(block.goes_left(move.cut, members) != move.swaps, if_left, if_right)
             weights = None if block.weights is None else block.weights[members]
             sizes = np.bincount(reached, weights, len(leaves_of(cuts, node)))
-            if sizes.min() > 0 and sizes.min() >= min_leaf * (1 - TIE):
-                cuts[node] = move.cut
+            is_readable = all(limits.is_readable(moved, n) for n in moved if is_below(n, node))
+            if is_readable and sizes.min() > 0 and sizes.min() >= min_leaf * (1 - TIE):
+                cuts = moved
                 if move.swaps:
                     cuts, clusters = _swap_subtrees(cuts, node), _swap_subtrees(clusters, node)
         left = block.goes_left(cuts[node], members)

@@ -4,6 +4,7 @@ Without distinct groups, many trees are about as tight, and a search picks among
 The greedy tree has fewer ways to differ, and fewer still with cuts in the middle of their plateaus.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,17 +12,43 @@ import numpy as np
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
 from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.learn.search.extra_leaves import add_leaves
-from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE
+from aamrt_spark.learn.search.refinement import refine
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-_PLATEAU = 0.1  # cuts within this share of the best gain are as good as the best
+MOST_SEGMENTS = 8
+PLATEAU = 0.1  # cuts within this share of the best gain are as good as the best
 _LEAST_OF_K_MEANS = 0.86  # of the variation that k-means explains; steadiness may cost no more
 _K_MEANS_STARTS = 5
 _RULE_PRICE = 0.002  # the share of all variation that a further rule must explain
+_MIN_SHARE = 0.02  # of the rows, in a segment that people can use
+_WORTH_REFINING = 0.05  # of the variation: a greedy cut then runs through a group
+
+
+def short_rules(limits: Limits, settings: Settings) -> Limits:
+    """Where the user has set no limits, those of segments that can be presented."""
+    size = limits.max_leaves
+    if settings.max_depth is None:
+        limits = replace(limits, max_depth=1 + math.ceil(math.log2(max(size, MOST_SEGMENTS))))
+    if settings.min_leaf_size == Settings.min_leaf_size:
+        limits = replace(limits, min_leaf=min(_MIN_SHARE, 0.25 / size))
+    return limits
+
+
+def grow_as_sized(rows: RowsInMemory, limits: Limits, settings: Settings) -> BinnedTree:
+    """One tree with no guide: steady if the sizing is useful, and otherwise refined if asked."""
+    is_useful = settings.sizing == "useful"
+    tree = grow_below({}, rows, replace(limits, plateau=PLATEAU * is_useful))
+    if settings.search == "greedy" or settings.predicts:
+        return tree
+    refined, criterion = refine(tree, rows, limits), rows.criterion
+    price = _WORTH_REFINING * is_useful * criterion.error(tree.moments[ROOT])
+    return refined if refined.error(criterion) + price < tree.error(criterion) else tree
 
 
 def steady_trees(
@@ -31,7 +58,7 @@ def steady_trees(
 
     A leaf above `max_share` is split before the others.
     """
-    limits = replace(limits, plateau=_PLATEAU)
+    limits = replace(limits, plateau=PLATEAU)
     tree = grow_below({}, rows, replace(limits, max_leaves=fewest if max_share == 1 else 1))
     trees = {len(tree.leaves): tree}
     for size in range(len(tree.leaves) + 1, limits.max_leaves + 1):

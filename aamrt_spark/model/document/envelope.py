@@ -23,6 +23,7 @@ from aamrt_spark.model.document.values import (
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, Kind
 from aamrt_spark.model.fit import (
+    Edits,
     Effort,
     Ensemble,
     Fit,
@@ -41,10 +42,8 @@ VERSION = 2
 MAX_BYTES = 512 * 2**20
 
 
-def write(fit: Fit) -> str:
-    body = {
-        "format": FORMAT,
-        "version": VERSION,
+def _write_fit(fit: Fit) -> dict[str, Any]:
+    return {
         "task": fit.task,
         "features": [asdict(feature) for feature in fit.features],
         "sampled_gaps": fit.sampled_missing,
@@ -54,6 +53,9 @@ def write(fit: Fit) -> str:
         "sampled_above": fit.sampled_above,
         "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
         "names": fit.names,
+        "given_names": fit.given_names,
+        "edits": asdict(fit.edits),
+        "adopted": fit.adopted and _write_fit(fit.adopted),
         "lineage": fit.lineage and asdict(fit.lineage),
         "size_choice": fit.size_choice and asdict(fit.size_choice),
         "guidance": fit.guidance and asdict(fit.guidance),
@@ -62,6 +64,10 @@ def write(fit: Fit) -> str:
         "decisions": fit.decisions,
         "settings": fit.settings,
     }
+
+
+def write(fit: Fit) -> str:
+    body = {"format": FORMAT, "version": VERSION, **_write_fit(fit)}
     body["checksum"] = _checksum(_dumps(body))
     # A line per node or column keeps the file short and its differences readable.
     lines = (
@@ -94,6 +100,8 @@ def read(text: str | bytes) -> Fit:
     try:
         require(version in (1, VERSION), f"the version is {version!r}")
         fit = _read_fit(_from_version_1(body) if version == 1 else body)
+        if body.get("adopted") is not None:
+            fit = replace(fit, adopted=_read_adopted(body["adopted"], fit))
         require(body["checksum"] == _checksum(text), "it was edited, as its checksum shows")
     except KeyError as error:
         raise AamrtError(f"The model file is damaged: {error} is missing. {remedy}") from None
@@ -220,7 +228,22 @@ def _read_lineage(entry: Any, tree: Tree) -> Lineage:
     names, next_id = each(as_text, entry["names"]), as_count(entry["next_id"])
     fits = [len(line) for line in moves] == [tree.n_clusters] * len(ids) and next_id < 2**31
     require(fits, "its lineage does not fit the model")
-    return Lineage(next_id, ids, validate_names(names, len(ids)), moves)
+    changes = each(as_text, entry.get("changes", []))
+    return Lineage(next_id, ids, validate_names(names, len(ids)), moves, changes)
+
+
+def _read_edits(entry: Any, tree: Tree) -> Edits:
+    nodes, clusters = each(as_count, entry["nodes"]), each(as_count, entry["clusters"])
+    fits = set(nodes) <= tree.splits.keys() and set(clusters) <= set(tree.cluster_ids)
+    require(fits and abs(of_type(int, entry["added"])) < 2**31, "its edits do not fit the model")
+    return Edits(nodes, clusters, entry["added"])
+
+
+def _read_adopted(entry: Any, explanation: Fit) -> Fit:
+    adopted, tree = _read_fit(entry), explanation.larger_tree or explanation.tree
+    fits = adopted.task == "clusters" and tree.nodes.keys() == adopted.tree.nodes.keys()
+    require(fits, "its clusters do not fit its tree")
+    return adopted
 
 
 def _read_fit(body: dict[str, Any]) -> Fit:
@@ -249,12 +272,16 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
         guidance=None if body.get("guidance") is None else _read_guidance(body["guidance"]),
+        given_names=None
+        if body.get("given_names") is None
+        else each(as_count, body["given_names"]),
+        edits=_read_edits(body["edits"], tree) if "edits" in body else Edits(),
     )
+    require(set(fit.given_names or ()) <= set(tree.cluster_ids), "it names unknown clusters")
     fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
     require(fits, "its sampled shares do not fit its targets")
     require(len(fit.sampled_missing) == len(features), "its gaps do not fit its features")
-    next_id = fit.lineage.next_id if fit.lineage else tree.n_clusters
-    require(tree.cluster_ids[-1] < next_id, "its cluster ids have gaps")
+    require(tree.cluster_ids[-1] < fit.next_id, "its cluster ids have gaps")
     _check_targets(fit)
     if body["ensemble"] is None:
         return fit

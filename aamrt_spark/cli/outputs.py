@@ -1,0 +1,46 @@
+"""The folder that a fit or an edit writes: the model, its SQL and its report."""
+
+from typing import Any
+
+import click
+
+from aamrt_spark import Model, Predictor
+from aamrt_spark.cli.documents import check_writable, write_texts
+from aamrt_spark.cli.files import MODEL_FILE, Input
+from aamrt_spark.io.location import Location
+from aamrt_spark.sql import DIALECTS
+from aamrt_spark.stats.steps import Progress
+
+out_option = click.option(
+    "--out", metavar="DIR", required=True, help="Receives model.json, rules.sql and report.html."
+)
+dialect_option = click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS, case_sensitive=False),
+    default="spark",
+    show_default=True,
+    help="The dialect of rules.sql.",
+)
+
+
+class Outputs:
+    """Checked before any work is done."""
+
+    def __init__(self, folder: str, data: Input, dialect: str, examples: int) -> None:
+        self._files = [Location(folder).join(n) for n in (MODEL_FILE, "rules.sql", "report.html")]
+        self._dialect, self._examples = dialect, examples
+        for file in self._files:
+            data.refuse_overlap(file)
+            check_writable(file)
+
+    def write(self, model: Model | Predictor, table: Any, progress: Progress) -> None:
+        progress("writing the report")
+        report = (
+            model.to_html(table, examples=self._examples)
+            if isinstance(model, Model)
+            else model.to_html()
+        )
+        texts = model.to_json(), model.to_sql(self._dialect) + "\n", report
+        write_texts(dict(zip(self._files, texts, strict=True)))
+        progress(f"wrote {', '.join(map(str, self._files))}")
+        click.echo(model)  # last, so that a closed pipe cannot cost the model

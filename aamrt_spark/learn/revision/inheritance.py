@@ -1,0 +1,122 @@
+"""What a refit or an edit takes over from the model before it: settings, and prepared columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import Split
+from aamrt_spark.prepare.known import Known
+from aamrt_spark.settings import SEGMENTER, Settings
+
+_PREPARING = ("features", "exclude", "nominal", "ordinal", "weights", "scale", "placeholders")
+_CONSTRAINING = ("first_split", "split_on", "row_weights")
+_PRESENTING = ("values", "display_names")
+
+
+def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:
+    """The model's settings, less what they say of columns that the table no longer has."""
+    settings, names = Settings.from_recorded(previous.settings), set(map(str.casefold, columns))
+    if lost := [name for name in settings.set_aside if name.casefold() not in names]:
+        raise AamrtError(
+            f"The model was fitted with the column {lost[0]!r}, which the table lacks. Add it, or "
+            "fit a new model with refit='fresh'."
+        )
+    return replace(
+        settings, **_of_columns(settings, columns, *_PREPARING, *_PRESENTING, "split_on")
+    )
+
+
+def _of_columns(settings: Settings, columns: Sequence[str], *names: str) -> dict[str, Any]:
+    present, kept = set(map(str.casefold, columns)), dict[str, Any]()
+    for name in names:
+        if isinstance(value := getattr(settings, name), Mapping):
+            kept[name] = {c: item for c, item in value.items() if c.casefold() in present}
+        elif isinstance(value, tuple):
+            kept[name] = [c for c in value if c.casefold() in present] or getattr(Settings, name)
+    return kept
+
+
+def presented_alike(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+    """With the previous model's value columns and display names, unless others are given."""
+    old = _of_columns(Settings.from_recorded(previous.settings), columns, *_PRESENTING)
+    return replace(settings, **{n: v for n, v in old.items() if v and not getattr(settings, n)})
+
+
+def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> tuple[Settings, bool]:
+    """What is not set about columns comes from `previous`. True if nothing about them differs."""
+    old, changes = recorded_settings(previous, columns), dict[str, Any]()
+    if old.predicts:  # segments for an outcome stay that
+        return replace(old, **{n: v for n in _PRESENTING if (v := getattr(settings, n))}), True
+    for name in (*_PREPARING, *_CONSTRAINING):
+        before, given = getattr(old, name), getattr(settings, name)
+        if given in (getattr(Settings, name), getattr(SEGMENTER, name)):
+            given = before
+        elif isinstance(before, Mapping) and isinstance(given, Mapping):
+            given = {**before, **given}
+        changes[name] = given
+    merged = replace(
+        settings, prepare=old.prepare, ensemble=None, n_trees=None, max_features=None, **changes
+    )
+    now, then = merged.recorded(), old.recorded()
+    return merged, all(_folded(now[name]) == _folded(then[name]) for name in _PREPARING)
+
+
+def _folded(value: Any) -> Any:
+    """Neither the order nor the letter case of column names matters."""
+    if isinstance(value, dict):
+        return {name.casefold(): item for name, item in value.items()}
+    return set(map(str.casefold, value)) if isinstance(value, list) else value
+
+
+def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
+    """A clause, if the settings rule out what the previous rules do."""
+    old = Settings.from_recorded(previous.settings)
+    if (settings.first_split or "").casefold() != (old.first_split or "").casefold():
+        return f"first_split is now {settings.first_split!r}"
+
+    def says(of: Settings, name: str) -> tuple[Any, ...]:
+        recorded = {setting: _folded(value) for setting, value in of.recorded().items()}
+        allowed = {*map(str.casefold, of.must_split_on)}
+        return (
+            name in recorded["exclude"],
+            name in recorded["nominal"],
+            name in (recorded["features"] or {name}),
+            name in allowed or not of.split_on,
+            *((recorded[setting] or {}).get(name) for setting in ("ordinal", "placeholders")),
+        )
+
+    tested = (feature.name for feature in previous.tree.features)
+    changed = [
+        name for name in tested if says(settings, name.casefold()) != says(old, name.casefold())
+    ]
+    return f"the settings of {listing(changed)}, which they test, have changed" if changed else None
+
+
+def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
+    """Unless it `is_whole`, only the columns that the rules test stay as they were."""
+    present = set(map(str.casefold, columns))
+    old = previous.columns if is_whole else previous.tree.features
+    old = tuple(f for f in old if f.name.casefold() in present and f.name not in previous.outcomes)
+    own = dict(
+        zip((f.name for f in old), find_columns((f.name for f in old), columns), strict=True)
+    )
+    splits: dict[str, list[Split]] = {}
+    for split in previous.tree.splits.values():
+        splits.setdefault(own[split.feature.name], []).append(split)
+    features = {own[feature.name]: feature for feature in old}
+    if not is_whole:
+        return Known(features, splits)
+    given = previous.settings.get("weights") or {}
+    usual = 1 / len(previous.targets)  # for a column that was constant, and so got no weight
+    targets = {
+        own[name]: target if target.weight or name in given else replace(target, weight=usual)
+        for target in previous.targets
+        if (name := target.feature.name) in own
+    }
+    lost = [f.name for f in previous.columns if f.name.casefold() not in present]
+    notes = (f"Left out {listing(lost)}, which the model had and this table lacks.",) * bool(lost)
+    deviations = {own[name]: value for name, value in previous.deviations.items() if name in own}
+    return Known(features, splits, targets, True, previous.decisions, notes, deviations)

@@ -1,0 +1,64 @@
+"""Display names: a model and its traits as readers see them. Rules in SQL keep the real names."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import Node, Tree
+
+
+def display_name(fit: Fit, name: str) -> str:
+    shown = fit.settings.get("display_names") or {}
+    return next((text for own, text in shown.items() if own.casefold() == name.casefold()), name)
+
+
+def with_display_name(fit: Fit, holder: Any) -> Any:
+    """Anything that has a `feature`, with that feature renamed."""
+    return replace(holder, feature=_renamed(fit, holder.feature))
+
+
+def displayed(fit: Fit) -> Fit:
+    """A copy to describe and draw. It cannot label rows."""
+    if not fit.settings.get("display_names"):
+        return fit
+
+    def node(old: Node) -> Node:
+        return replace(old, split=old.split and with_display_name(fit, old.split))
+
+    def tree(old: Tree) -> Tree:
+        return Tree({number: node(each) for number, each in old.nodes.items()})
+
+    first, allowed = fit.settings.get("first_split"), fit.settings.get("split_on") or ()
+    settings = {
+        "display_names": None,
+        "first_split": first and display_name(fit, first),
+        "split_on": [display_name(fit, name) for name in allowed] or None,
+    }
+    return replace(
+        fit,
+        features=tuple(_renamed(fit, feature) for feature in fit.features),
+        targets=tuple(with_display_name(fit, target) for target in fit.targets),
+        tree=tree(fit.tree),
+        larger_tree=fit.larger_tree and tree(fit.larger_tree),
+        settings={**fit.settings, **settings},
+    )
+
+
+def check_display_names(shown: Mapping[str, str], columns: Iterable[str]) -> None:
+    """`shown` spells columns as `columns` does."""
+    owners: dict[str, str] = {}
+    for column in dict.fromkeys([*columns, *shown]):
+        text = shown.get(column, column)
+        other = owners.setdefault(text.casefold(), column)
+        if other != column and (other in shown or column in shown):
+            raise AamrtError(
+                f"The columns {other!r} and {column!r} would both be shown as {text!r}. Give "
+                "one another display name."
+            )
+
+
+def _renamed(fit: Fit, feature: Feature) -> Feature:
+    return replace(feature, name=display_name(fit, feature.name))

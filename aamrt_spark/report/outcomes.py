@@ -1,0 +1,67 @@
+"""Of clusters that were grown for an outcome, such as churn: its rate or average in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.targets import Target, target_of_channel
+from aamrt_spark.model.tree import ROOT, Node
+from aamrt_spark.report import phrases
+from aamrt_spark.report.traits import percent, traits_of_fit
+from aamrt_spark.report.words import rounded
+
+_MOST = 2  # with more, the clusters are alike in many columns, and are named as any others
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One channel of the target at `position`."""
+
+    column: str
+    label: str
+    target: Target
+    position: int
+    channel: int
+    is_rate: bool
+    category: Value | None = None
+
+    def text(self, node: Node) -> str:
+        if not node.present[self.position]:
+            return "unknown"
+        value = float(self.target.own_units(np.array(node.mean[self.channel])))
+        return percent(round(value, 9)) if self.is_rate else rounded(value, 3)
+
+    def phrase(self, node: Node) -> str:
+        return f"{'' if self.is_rate else 'average '}{self.label} {self.text(node)}"
+
+
+def outcomes_of(fit: Fit) -> list[Outcome]:
+    if fit.task != "clusters" or not 0 < len(fit.outcomes) <= _MOST:
+        return []
+    flags = {trait.feature.name for trait in traits_of_fit(fit) if trait.is_flag}
+    owners, means, found = target_of_channel(fit.targets), fit.tree.nodes[ROOT].mean, []
+    for position, target in enumerate(fit.targets):
+        feature, first = target.feature, int(np.searchsorted(owners, position))
+        if target.is_nominal:
+            shares = means[first : first + len(feature.categories)]
+            at = _class_of_interest(feature.categories, shares)
+            label = phrases.category(feature, feature.categories[at])
+            found.append(
+                Outcome(
+                    feature.name, label, target, position, first + at, True, feature.categories[at]
+                )
+            )
+        elif not target.is_transformed:
+            label = " ".join(phrases.words(feature.name))
+            found.append(
+                Outcome(feature.name, label, target, position, first, feature.name in flags)
+            )
+    return found
+
+
+def _class_of_interest(classes: tuple[Value, ...], shares: tuple[float, ...]) -> int:
+    """Yes, if there is one. Otherwise the rarer of two, or the commonest of several."""
+    yes = (i for i, value in enumerate(classes) if str(value).lower() in ("yes", "y", "true", "1"))
+    return next(yes, int(np.argmin(shares) if len(classes) == 2 else np.argmax(shares)))

@@ -1,0 +1,129 @@
+"""A profile as a table: for pandas, as CSV, or as a workbook. Users' text stays text."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.report.display import displayed
+from aamrt_spark.report.summaries import Profile
+from aamrt_spark.report.text import cluster_noun
+from aamrt_spark.report.words import plain, rule_in_words
+
+_WIDEST_CELL, _LONGEST_CELL = 60, 32_767
+_SHARE, _COUNT, _AMOUNT, _SMALL, _LIFT = "0.0%", "#,##0", "#,##0.00", "0.####", '0.00"x"'
+
+
+def _lines(profile: Profile) -> Iterator[tuple[str, str, list[Any]]]:
+    """A column, a statistic, and the figures for all rows and for each cluster."""
+    yield "", "rows", [int(profile.sizes.sum()), *profile.sizes.tolist()]
+    if profile.totals:
+        yield "", "share", [1.0, *profile.shares.tolist()]
+    for total in profile.totals:
+        yield total.feature.name, "total", [total.overall, *total.values.tolist()]
+        if total.overall > 0:
+            yield total.feature.name, "share of total", [1.0, *total.shares.tolist()]
+    for trait in profile.traits:
+        name, figures = trait.feature.name, list(map(trait.value, [trait.overall, *trait.values]))
+        if trait.category is None:
+            yield name, trait.statistic, figures
+        else:
+            yield name, f"share of {trait.category}", figures
+            yield name, f"lift of {trait.category}", [trait.lift(each) for each in figures]
+
+
+def profile_table(profile: Profile, fit: Fit) -> pd.DataFrame:
+    lines = {(column, statistic): figures for column, statistic, figures in _lines(profile)}
+    index = pd.MultiIndex.from_tuples(lines, names=["column", "statistic"])
+    return pd.DataFrame(list(lines.values()), index, ["all", *fit.tree.cluster_ids])
+
+
+def is_workbook(path: str) -> bool:
+    if not path.lower().endswith((".csv", ".xlsx")):
+        raise AamrtError(f"Cannot write a profile to {path}. End the name with .csv or .xlsx.")
+    return path.lower().endswith(".xlsx")
+
+
+def _header(fit: Fit) -> list[str]:
+    return ["column", "statistic", "all rows", *(f"{c}: {name}" for c, name in fit.named.items())]
+
+
+def profile_csv(profile: Profile, fit: Fit) -> str:
+    """A spreadsheet takes text that begins with a sign for a formula, unless a quote leads."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(plain, _header(fit)))
+    for column, statistic, figures in _lines(profile):
+        quote = "'" * column.lstrip().startswith(("=", "+", "-", "@"))
+        writer.writerow([quote + plain(column), plain(statistic), *figures])
+    return "\ufeff" + text.getvalue()  # by the mark, Excel knows UTF-8
+
+
+def profile_workbook(profile: Profile, fit: Fit) -> bytes:
+    """A sheet with a line for each cluster, and one with the whole profile."""
+    from openpyxl import Workbook
+
+    workbook, shown = Workbook(), displayed(fit)
+    header, formats = [cluster_noun(fit), "name", "rows", "share"], [_COUNT, _SHARE]
+    figures = [profile.sizes.tolist(), profile.shares.tolist()]
+    for total in profile.totals:
+        header += [total.feature.name, f"share of {total.feature.name}"]
+        figures += [
+            total.values.tolist(),
+            total.shares.tolist() if total.overall > 0 else [None] * len(total.values),
+        ]
+        formats += [_AMOUNT, _SHARE]
+    rules = (
+        "; or ".join(", and ".join(rule_in_words(shown, leaf)) for leaf in leaves)
+        for leaves in fit.tree.members.values()
+    )
+    lines = zip(fit.tree.cluster_ids, fit.names, *figures, rules, strict=True)
+    workbook.active.title = f"{cluster_noun(fit).title()}s"
+    _fill(workbook.active, [*header, "rule"], [(line, ["0", "@", *formats, "@"]) for line in lines])
+    _fill(
+        workbook.create_sheet("Profile"),
+        _header(fit),
+        [
+            ([*line[:2], *line[2]], ["@", "@", *(_format(line[1], v) for v in line[2])])
+            for line in _lines(profile)
+        ],
+    )
+    file = io.BytesIO()
+    workbook.save(file)
+    return file.getvalue()
+
+
+def _format(statistic: str, value: Any) -> str | None:
+    if not isinstance(value, int | float):
+        return None  # a date has its own
+    if statistic.startswith(("share", "other", "missing")):
+        return _SHARE
+    if statistic.startswith("lift"):
+        return _LIFT
+    return _COUNT if statistic == "rows" else _AMOUNT if abs(value) >= 1 or not value else _SMALL
+
+
+def _fill(
+    sheet: Any, header: Sequence[str], lines: Sequence[tuple[Sequence[Any], Sequence[str | None]]]
+) -> None:
+    from openpyxl.styles import Alignment, Font
+
+    for row, (values, formats) in enumerate([(header, ["@"] * len(header)), *lines], 1):
+        for column, (value, form) in enumerate(zip(values, formats, strict=True), 1):
+            is_text = isinstance(value, str)
+            cell = sheet.cell(row, column, plain(value)[:_LONGEST_CELL] if is_text else value)
+            cell.number_format = form or cell.number_format
+            if is_text:
+                cell.data_type = "s"  # never a formula
+                cell.font, cell.alignment = (
+                    Font(bold=row == 1),
+                    Alignment(vertical="top", wrap_text=True),
+                )
+    for title, *cells in sheet.columns:
+        longest = max(len(c.value) if c.data_type == "s" else 16 for c in cells)
+        sheet.column_dimensions[title.column_letter].width = 2 + min(max(longest, 8), _WIDEST_CELL)
+    sheet.freeze_panes = "C2"
