@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from aamrt_spark import sql
 from aamrt_spark.api.fitted import Fitted, local_columns, refuse_existing
+from aamrt_spark.api.pruned import keep_ids_and_names
 from aamrt_spark.backends import LocalBackend, backend_for, is_spark
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
@@ -28,10 +28,10 @@ from aamrt_spark.evaluate.report_data import gather_report_data
 from aamrt_spark.io.atomic import write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.fit import Fit, Lineage
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report import sheets
-from aamrt_spark.report.display import check_display_names
+from aamrt_spark.report.display import with_display_names
 from aamrt_spark.report.naming import suggested_names
 from aamrt_spark.report.renaming import given_names, renamed
 from aamrt_spark.report.summaries import Profile
@@ -190,7 +190,7 @@ class Model(Fitted):
     def prune(self, n_clusters: int | None = None, *, alpha: float | None = None) -> "Model":
         """The best model of another size, or at a cost per cluster, without touching the data."""
         fit = self._pruned(n_clusters, alpha)
-        return Model(fit if fit is self._fit else _keep_ids_and_names(fit, self._fit))
+        return Model(fit if fit is self._fit else keep_ids_and_names(fit, self._fit))
 
     def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
         """The same model with its clusters named: all of them in order, or some by id."""
@@ -203,14 +203,8 @@ class Model(Fitted):
 
     def with_display_names(self, names: Mapping[str, str]) -> "Model":
         """The same model, with other words for some columns in its names, profile and report."""
-        fit, own = self._fit, Settings(display_names=names).display_names or {}
-        columns = [feature.name for feature in fit.columns]
-        spelled = {name.casefold(): name for name in [*own, *columns]}
-        every = {**(fit.settings.get("display_names") or {}), **own}
-        shown = {spelled.get(name.casefold(), name): text for name, text in every.items()}
-        check_display_names(shown, columns)
-        new = replace(fit, settings={**fit.settings, "display_names": shown})
-        return Model(renamed(new, given_names(fit), fit.named, ()))
+        fit = with_display_names(self._fit, Settings(display_names=names).display_names or {})
+        return Model(renamed(fit, given_names(self._fit), fit.named, ()))
 
     def merge(self, clusters: Sequence[int], table: Any) -> "Model":
         """The clusters with these ids as one, which takes the lowest. `changes` has the cost."""
@@ -236,30 +230,3 @@ class Model(Fitted):
         backend = backend_for(table)
         check_previous(backend, self._fit, "model")
         return Model(getattr(edits, edit)(backend, self._fit, *arguments))
-
-
-def _keep_ids_and_names(pruned: Fit, old: Fit) -> Fit:
-    """Untouched clusters keep the names that a user gave them and, after a refit or an edit, their
-    ids, suggested names and edits.
-    """
-    old_ids = {leaves: cluster for cluster, leaves in old.tree.members.items()}
-    if old.lineage:
-        fresh, members = count(old.lineage.next_id), pruned.tree.members.items()
-        ids = {c: old_ids[leaves] if leaves in old_ids else next(fresh) for c, leaves in members}
-        tree, edits = pruned.tree.renumbered(ids), old.edits
-        edits = replace(
-            edits,
-            nodes=tuple(node for node in edits.nodes if node in tree.splits),
-            clusters=tuple(cluster for cluster in edits.clusters if cluster in tree.members),
-        )
-        pruned = replace(pruned, tree=tree, lineage=Lineage(next(fresh)), edits=edits)
-    same = {c: old_ids[leaves] for c, leaves in pruned.tree.members.items() if leaves in old_ids}
-    given = given_names(old)
-    kept = old.named if old.lineage else given
-    return renamed(
-        pruned,
-        {cluster: given[own] for cluster, own in same.items() if own in given},
-        {cluster: kept[own] for cluster, own in same.items() if own in kept},
-        kept.values(),
-        same,
-    )

@@ -22,7 +22,7 @@ from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.kinds import assign_kind, why_identifying
 from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.roles import check_value_columns
-from aamrt_spark.report.display import with_display_name
+from aamrt_spark.report.display import as_displayed
 from aamrt_spark.report.summaries import Profile, Total
 from aamrt_spark.report.traits import Trait, number_trait, share_trait
 from aamrt_spark.sampling.draw import draw_sample
@@ -116,8 +116,8 @@ def profile_of(
     return Profile(
         clusters.n_rows,
         clusters.weights / (clusters.weights.sum() or 1),
-        [with_display_name(fit, trait) for trait in traits if trait],
-        [with_display_name(fit, _total(each, sums[each])) for each in summed],
+        [as_displayed(fit, trait) for trait in traits if trait],
+        [as_displayed(fit, _total(each, sums[each])) for each in summed],
         [name for name in backend.names if name not in shown],
     )
 

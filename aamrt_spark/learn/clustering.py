@@ -67,7 +67,7 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
 def tree_on_sample(
     rows: RowsInMemory, selection: Selection, size: int
 ) -> tuple[BinnedTree, tuple[Block, np.ndarray] | None]:
-    """What a fit of that size would grow, and the rows and groups of any shapes it follows."""
+    """What a fit of that size would grow, and the rows and groups of any guide it follows."""
     asked = selection.settings
     most = asked.max_leaves and max(asked.max_leaves, size)
     settings = replace(asked, n_clusters=size, min_clusters=None, max_leaves=most, alpha=None)
@@ -75,8 +75,7 @@ def tree_on_sample(
     evidence = Evidence(data, selection)
     aim = _aim(data, selection, evidence, Limits.of(settings, selection.roles.n_rows, size))
     tree = _grow(data, selection, aim, silently)[0].tree
-    has_shapes = aim.followed and aim.followed.guide != "kmeans"
-    return tree, evidence.rows_of(aim.followed) if aim.followed and has_shapes else None
+    return tree, evidence.rows_of(aim.followed) if aim.followed else None
 
 
 def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: Limits) -> Aim:

@@ -230,8 +230,8 @@ class _Analyst:
         return is_multimodal(easing.apply(numbers) if easing else numbers)
 
     def _leave_out(self, text: str, names: Sequence[str], *undo: str) -> bool:
-        """Unless no column would be left. One that the rules are to test stays."""
-        names = [name for name in names if name not in self._required]
+        """Unless no column would be left. One that the constraints name stays."""
+        names = [name for name in names if name not in self._settings.must_split_on]
         if is_possible := len(set(self.columns) - set(names)) > 0:
             names = [name for name in names if self.columns.pop(name, None)]
             self._say(text, names, *undo)

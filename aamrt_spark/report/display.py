@@ -1,13 +1,17 @@
 """Display names: a model and its traits as readers see them. Rules in SQL keep the real names."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import Node, Tree
+
+_A_TYPO = 0.8  # how alike two names must be
 
 
 def display_name(fit: Fit, name: str) -> str:
@@ -15,7 +19,7 @@ def display_name(fit: Fit, name: str) -> str:
     return next((text for own, text in shown.items() if own.casefold() == name.casefold()), name)
 
 
-def with_display_name(fit: Fit, holder: Any) -> Any:
+def as_displayed(fit: Fit, holder: Any) -> Any:
     """Anything that has a `feature`, with that feature renamed."""
     return replace(holder, feature=_renamed(fit, holder.feature))
 
@@ -26,7 +30,7 @@ def displayed(fit: Fit) -> Fit:
         return fit
 
     def node(old: Node) -> Node:
-        return replace(old, split=old.split and with_display_name(fit, old.split))
+        return replace(old, split=old.split and as_displayed(fit, old.split))
 
     def tree(old: Tree) -> Tree:
         return Tree({number: node(each) for number, each in old.nodes.items()})
@@ -40,11 +44,27 @@ def displayed(fit: Fit) -> Fit:
     return replace(
         fit,
         features=tuple(_renamed(fit, feature) for feature in fit.features),
-        targets=tuple(with_display_name(fit, target) for target in fit.targets),
+        targets=tuple(as_displayed(fit, target) for target in fit.targets),
         tree=tree(fit.tree),
         larger_tree=fit.larger_tree and tree(fit.larger_tree),
         settings={**fit.settings, **settings},
     )
+
+
+def with_display_names(fit: Fit, names: Mapping[str, str]) -> Fit:
+    """The fit with these beside any that it has."""
+    columns = [feature.name for feature in fit.columns]
+    known = [*fit.settings.get("exclude", ()), *fit.settings.get("values", ()), *columns]
+    for name in names:  # any column of a table may have one, so this cannot be an error
+        close = get_close_matches(name, known, 1, _A_TYPO)
+        if close and name.casefold() not in map(str.casefold, known):
+            said = f"The model has no column {name!r}. Did you mean {close[0]!r}?"
+            warnings.warn(said, AamrtWarning, stacklevel=3)
+    spelled = {name.casefold(): name for name in [*names, *known]}
+    every = {**(fit.settings.get("display_names") or {}), **names}
+    shown = {spelled.get(name.casefold(), name): text for name, text in every.items()}
+    check_display_names(shown, columns)
+    return replace(fit, settings={**fit.settings, "display_names": shown})
 
 
 def check_display_names(shown: Mapping[str, str], columns: Iterable[str]) -> None:

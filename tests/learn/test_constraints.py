@@ -56,6 +56,7 @@ def test_a_value_that_the_sample_misses_or_that_comes_later_is_a_part():
     assert not straddles(AAMRT(first_split="channel", sample_size=100).fit(table), table, "channel")
     refit = Segmenter().fit(table, previous=Segmenter(first_split="channel").fit(TABLE))
     assert not straddles(refit, table, "channel")
+    assert "could not keep to 3 segments" in str(Segmenter(3).fit(table, previous=refit).changes)
 
 
 def test_a_quantity_is_cut_in_two_first():

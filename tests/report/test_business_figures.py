@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, AamrtError, Model
+from aamrt_spark import AAMRT, AamrtError, AamrtWarning, Model
 from aamrt_spark.datasets import synthetic_customers
 
 TABLE = synthetic_customers(1200).assign(revenue=lambda t: t.orders * t.basket_value)
@@ -65,6 +65,8 @@ def test_display_names_reach_readers_but_not_the_sql(valued, no_plots):
     refit = AAMRT(3, **SETTINGS).fit(TABLE, previous=model)
     assert ("revenue", "total") in refit.profile(TABLE).index
     assert refit.cluster_names == model.cluster_names
+    with pytest.warns(AamrtWarning, match="Did you mean 'orders'"):
+        valued.with_display_names({"ordres": "Purchases"})
 
 
 @pytest.mark.compat

@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from aamrt_spark.learn.fitting import on_rows
 from aamrt_spark.learn.revision.inheritance import known_from, recorded_settings
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves, recount
@@ -12,13 +14,15 @@ from aamrt_spark.learn.revision.resizing import divided
 from aamrt_spark.learn.revision.rules import Rules, position_of
 from aamrt_spark.learn.revision.typed import split_at
 from aamrt_spark.model.clusters import check_ids, cluster_nodes
+from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import MAX_DEPTH, MAX_LEAVES, ROOT, Split, depth_of
+from aamrt_spark.model.tree import MAX_DEPTH, MAX_LEAVES, ROOT, Node, Split, depth_of
+from aamrt_spark.prepare.kinds import holds_dates, why_identifying
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.report.renaming import given_names, renamed
-from aamrt_spark.report.text import cluster_noun
+from aamrt_spark.report.renaming import renamed
+from aamrt_spark.report.text import changes, cluster_noun
 from aamrt_spark.report.words import in_prose, node_test
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.tree.rows import RowsInMemory
@@ -43,12 +47,8 @@ def merge(backend: Backend, fit: Fit, clusters: Any) -> Fit:
             rules.merged(ids), whole=rules.whole | {ids[0]}, added=rules.added + 1 - len(ids)
         )
 
-    counted, given = _edited(backend, fit, change), given_names(fit)
-    joined = " + ".join(given[cluster] for cluster in ids if cluster in given)
-    names = {c: name for c, name in given.items() if c not in ids} | (
-        {ids[0]: joined} if joined else {}
-    )
-    return _told(counted, fit, f"Merged the {noun}s {in_prose(ids)} into {ids[0]}.", names, ids)
+    said = f"Merged the {noun}s {in_prose(ids)} into {ids[0]}."
+    return _told(_edited(backend, fit, change), fit, said, ids)
 
 
 def split(backend: Backend, fit: Fit, cluster: Any, on: str | None) -> Fit:
@@ -79,7 +79,7 @@ def split(backend: Backend, fit: Fit, cluster: Any, on: str | None) -> Fit:
     cut_off = [leaf for leaf in tree.members[fit.next_id] if leaf // 2 in leaves]
     where = f", where {node_test(counted.fit, cut_off[0])}" if cut_off else ""
     said = f"Split {noun} {fit.next_id} off {noun} {cluster}{where}."
-    return _told(counted, fit, said, given_names(fit), [cluster])
+    return _told(counted, fit, said, [cluster])
 
 
 def move_cut(backend: Backend, fit: Fit, line: Any, value: Any) -> Fit:
@@ -111,7 +111,7 @@ def move_cut(backend: Backend, fit: Fit, line: Any, value: Any) -> Fit:
             f"{cluster_noun(fit)} {tree.clusters[empty[0]]}. Choose a value among its rows."
         )
     said = f"Moved {node_test(fit, line)} to {node_test(counted.fit, line)}."
-    return _told(counted, fit, said, given_names(fit), [])
+    return _told(counted, fit, said, [])
 
 
 def _splittable(backend: Backend, fit: Fit, on: Any) -> str:
@@ -140,6 +140,10 @@ def _edited(
     known = replace(known, splits=splits, deviations={})  # an edit leaves the scale as it is
 
     def work(data: TrainingData, selection: Selection) -> Recount:
+        for feature in selection.features:
+            if feature.name not in known.features:
+                column = Column(feature, selection.sample.column(feature.name))
+                _refuse_unusable_text(column, backend.count())
         old = Rules.of(fit, data.block.encoding)
         return recount(data, selection, fit, old, change(old, data.sample))
 
@@ -152,19 +156,27 @@ def _edited(
     return counted
 
 
-def _told(
-    counted: Recount, old: Fit, said: str, given: dict[int, str], remade: Sequence[int]
-) -> Fit:
+def _refuse_unusable_text(column: Column, n_rows: int) -> None:
+    if column.feature.type == "string":
+        dates = "it is text that needs converting to dates" if holds_dates(column) else None
+        if why := dates or why_identifying(column, n_rows):
+            raise AamrtError(
+                f"A rule on {column.feature.name!r} would list single values: {why}. Convert it, "
+                "or name another column."
+            )
+
+
+def _told(counted: Recount, old: Fit, said: str, remade: Sequence[int]) -> Fit:
     """Named, and with the edit after earlier ones. A cluster of the same rows keeps its name."""
-    earlier = old.lineage.changes if old.lineage else ()
-    fit = counted.saying(*earlier, f"{said} {counted.effect}")
+    fit = counted.saying(*changes(old), f"{said} {counted.effect}")
     before, after = (
-        {
-            c: node.n_rows
-            for c, node in zip(f.tree.cluster_ids, cluster_nodes(f.tree, f.targets), strict=True)
-        }
+        dict(zip(f.tree.cluster_ids, cluster_nodes(f.tree, f.targets), strict=True))
         for f in (old, fit)
     )
+
+    def is_same(a: Node, b: Node) -> bool:
+        return (a.n_rows, len(a.mean)) == (b.n_rows, len(b.mean)) and np.allclose(a.mean, b.mean)
+
     kept = {c: name for c, name in old.named.items() if c not in remade}
-    same = [c for c in kept if before[c] == after[c]]
-    return renamed(fit, given, kept, old.names, same)
+    same = [cluster for cluster in kept if is_same(before[cluster], after[cluster])]
+    return renamed(fit, counted.given, kept, old.names, same)

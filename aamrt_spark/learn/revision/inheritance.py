@@ -49,7 +49,9 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> tupl
     """What is not set about columns comes from `previous`. True if nothing about them differs."""
     old, changes = recorded_settings(previous, columns), dict[str, Any]()
     if old.predicts:  # segments for an outcome stay that
-        return replace(old, **{n: v for n in _PRESENTING if (v := getattr(settings, n))}), True
+        size = settings.n_clusters if isinstance(settings.n_clusters, int) else Settings.n_leaves
+        shown = {name: getattr(settings, name) for name in _PRESENTING}
+        return replace(old, n_leaves=size, max_leaves=None, **shown), True
     for name in (*_PREPARING, *_CONSTRAINING):
         before, given = getattr(old, name), getattr(settings, name)
         if given in (getattr(Settings, name), getattr(SEGMENTER, name)):

@@ -9,6 +9,7 @@ from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.model.fit import Edits, Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, Tree
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.report.renaming import given_names
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.words import counted
 from aamrt_spark.stats.expressions import Leaf
@@ -26,6 +27,7 @@ class Recount:
     before: BinnedTree
     after: BinnedTree
     effect: str  # of the change, as a sentence
+    given: dict[int, str]  # names, joined where clusters were merged
 
     def saying(self, *changes: str) -> Fit:
         assert self.fit.lineage
@@ -74,7 +76,10 @@ def recount(
         f"That moved {counted(n_moved, 'row')} ({n_moved / moves.sum():.1%}) to another "
         f"{cluster_noun(fit)}, and the variation explained went from {was:.1%} to {now:.1%}."
     )
-    return Recount(fit, before, after, effect)
+    names: dict[int, list[str]] = {}
+    for cluster, name in given_names(previous).items():
+        names.setdefault(new.absorbed.get(cluster, cluster), []).append(name)
+    return Recount(fit, before, after, effect, {c: " + ".join(own) for c, own in names.items()})
 
 
 def _with_shared_cuts_alike(tree: BinnedTree) -> BinnedTree:

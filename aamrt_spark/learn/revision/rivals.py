@@ -37,7 +37,7 @@ def free_tops(rules: Rules) -> list[int]:
 def grown_anew(
     rules: Rules, rows: RowsInMemory, selection: Selection
 ) -> tuple[Rules, Judge | None]:
-    """The tree that a fit would grow. If it follows shapes, they judge, and not the error."""
+    """The tree that a fit would grow and, if it follows a guide, a judge by the guide's groups."""
     size = len(np.unique(rules.labels(rows.block)))
     tree, followed = tree_on_sample(rows, selection, size if size > 1 else len(rules.clusters))
     rival = _grafted(rules, ROOT, tree, rows)

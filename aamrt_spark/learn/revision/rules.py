@@ -1,7 +1,7 @@
 """A model's rules as cuts on a table's bins, with their ids, and the ways to change them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Rules:
 
     `exact` has the cuts whose thresholds are given to the digit. `first` are those of
     `first_split`. `pinned`, `whole` and `added` are the model's `Edits`. `changes` are clauses
-    that say what has been done.
+    that say what has been done, and `absorbed` has where each merged cluster went.
     """
 
     encoding: Encoding
@@ -34,6 +34,7 @@ class Rules:
     whole: frozenset[int]
     added: int
     changes: tuple[str, ...] = ()
+    absorbed: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Fit, encoding: Encoding) -> "Rules":
@@ -76,7 +77,9 @@ class Rules:
     def merged(self, clusters: Collection[int]) -> "Rules":
         """They take the lowest of their ids."""
         ids = {leaf: min(clusters) if c in clusters else c for leaf, c in self.ids.items()}
-        return replace(self, ids=ids)
+        homes = {**{c: c for c in clusters}, **self.absorbed}
+        absorbed = {c: min(clusters) if home in clusters else home for c, home in homes.items()}
+        return replace(self, ids=ids, absorbed=absorbed)
 
     def divided(self, cluster: int, cut: Cut, left_stays: bool) -> "Rules":
         """Every rule of the cluster gains the cut, and one side becomes a new cluster."""

@@ -176,6 +176,26 @@ def test_segments_for_an_outcome_state_its_rate_through_edits_and_refits(custome
             assert f"{rate:.0%}  * cluster" in str(each)
 
 
+def test_an_edit_on_updated_outcomes_renews_the_rates(customers):
+    model = MRT(["churned"], n_leaves=4, exclude=["tier"]).fit(customers).as_clusters()
+    table = customers.assign(churned=customers.churned & (customers.index % 2 == 0))
+    for each in (model.merge([0, 1], table), Segmenter(2).fit(table, previous=model)):
+        rates = table.churned.groupby(each.predict(table)).mean()
+        assert [name.split(",")[0] for name in each.cluster_names] == [
+            f"churned {r:.0%}" for r in rates
+        ]
+    assert each.n_clusters == 2
+
+
+def test_dates_as_text_are_neither_split_on_nor_compared(customers):
+    days = pd.Timestamp("2025-01-01") + pd.to_timedelta(customers.days_since_order // 20, "D")
+    table = customers.assign(last=days.astype(str)).drop(columns="days_since_order")
+    model = explain_labels(table, "tier").as_clusters()
+    assert "last" not in model.variable_shares
+    with pytest.raises(AamrtError, match="needs converting to dates"):
+        AAMRT(2, features=["age"]).fit(table).split(0, table, on="last")
+
+
 @pytest.mark.slow
 @pytest.mark.compat
 def test_spark_edits_and_refits_count_all_rows(spark):

@@ -72,8 +72,10 @@ def test_a_new_fifth_gets_a_segment_and_the_rest_stay(first, kind, sample_size):
 
 def test_a_new_fifth_stays_and_a_given_size_holds(first):
     table = pd.concat([shoppers(1, 1200), new := NEWCOMERS["compact"](shoppers(2, 300))])
-    model = Segmenter(first.n_clusters).fit(table, previous=first)
+    named = first.with_names(list("ABCDEFGH"[: first.n_clusters]))
+    model = Segmenter(first.n_clusters).fit(table, previous=named)
     assert model.n_clusters == first.n_clusters
+    assert sorted(" + ".join(model.cluster_names[:-1]).split(" + ")) == named.cluster_names
     assert set(model.predict(new)) == {first.n_clusters}
     assert Segmenter().fit(table, previous=model).to_sql() == model.to_sql()
 
@@ -117,6 +119,12 @@ def test_another_size_takes_one_split_or_one_merge(first):
         assert model.n_clusters == first.n_clusters + step
     with pytest.raises(AamrtError, match="keeps the previous model's"):
         Segmenter(2, refit="thresholds").fit(table, previous=first)
+
+
+def test_a_number_asked_for_after_edits_counts_them_in(first):
+    table, size = shoppers(0), first.n_clusters
+    larger = Segmenter(size + 2).fit(table, previous=first.split(0, table))
+    assert Segmenter(size + 1).fit(table, previous=larger).n_clusters == size + 1
 
 
 def test_rings_are_not_cut_across_for_their_error():
