@@ -183,14 +183,22 @@ class Fitted:
 
 
 def read_fit(text: str | bytes) -> Fit:
-    fit = document.read(text)
+    return _with_checked_settings(document.read(text))
+
+
+def _with_checked_settings(fit: Fit) -> Fit:
+    """A setting may be given in several forms, and its readers expect the checked one."""
     try:
-        Settings.from_recorded(fit.settings)
+        checked = Settings.from_recorded(fit.settings).recorded()
     except AamrtError as error:
         raise AamrtError(
             f"The model file is damaged: its settings are not valid. {error}"
         ) from None
-    return fit
+    return replace(
+        fit,
+        settings={name: checked.get(name, value) for name, value in fit.settings.items()},
+        adopted=fit.adopted and _with_checked_settings(fit.adopted),
+    )
 
 
 def local_columns(table: Any, features: Sequence[Feature]) -> pa.Table:

@@ -38,10 +38,17 @@ def _scalar(setting: Any, value: Any) -> Any:
         if key in allowed:
             low, high = allowed[key]
             is_number = isinstance(value, kind) and not isinstance(value, bool)
-            if is_number and low <= value <= high and value != math.inf:
+            if is_number and low <= value <= high and _fits_a_float(value):
                 return convert(value)
             wanted.append(f"a {noun}number from {low}" + (f" to {high}" if high < math.inf else ""))
     raise _refuse(setting.name, value, " or ".join(wanted))
+
+
+def _fits_a_float(number: Any) -> bool:
+    try:
+        return math.isfinite(number)
+    except OverflowError:  # an int has no limit
+        return False
 
 
 def _word(name: str, value: Any, words: Sequence[str]) -> str:
@@ -107,7 +114,7 @@ def _is_finite_value(value: Any) -> bool:
 def _weights(name: str, value: Any) -> dict[str, float]:
     weights = _per_column(name, value)
     for column, weight in weights.items():
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+        if not isinstance(weight, Real) or not _fits_a_float(weight) or weight < 0:
             raise _refuse(f"{name}[{column!r}]", weight, "a number from 0")
     return {column: float(weight) for column, weight in weights.items()}
 

@@ -86,6 +86,7 @@ def load_sql(dialect):
         ("- seed", "lines of `key: value`"),
         ("exclude: [a", "not valid YAML"),
         ("max_depth: deep", "max_depth='deep' is not allowed"),
+        pytest.param(f"alpha: {10**400}", "0 is not allowed", id="past any float"),
         ("delimiter: [a, b]", "give one value"),
         ("engine: hadoop", "'hadoop'"),
     ],
