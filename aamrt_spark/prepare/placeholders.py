@@ -50,7 +50,8 @@ def find_placeholders(column: Column, weights: np.ndarray | None) -> tuple[Value
     counts = np.bincount(own, None if weights is None else weights[rows], len(numbers))
     # A placeholder lies at an end of the values, or is among the commonest.
     order = np.arange(len(numbers))
-    looked_at = sorted({*order[:_ENDS], *order[-_ENDS:], *np.argsort(-counts)[:_ENDS]})
+    commonest = np.argsort(-counts, kind="stable")[:_ENDS]
+    looked_at = sorted({*order[:_ENDS], *order[-_ENDS:], *commonest})
     keys = zip(looked_at, column.unpack(column.keys[rows[first[looked_at]]]), strict=True)
     suspects = {i: v for i, key in keys if (v := _suspect(key, column)) is not None}
     others, of_others = (np.delete(each, list(suspects)) for each in (numbers, counts))
@@ -91,7 +92,7 @@ def _stands_out(number: float, count: float, others: np.ndarray, counts: np.ndar
     is_price = number > 0 and np.average(np.floor(others) % 10 == 9, weights=counts) > 0.3
     if is_price or count < _MIN_REPEATS or len(others) < _MIN_DISTINCT:
         return False
-    nearest = np.argsort(np.abs(others / 2 - number / 2))[:_NEIGHBOURS]
+    nearest = np.argsort(np.abs(others / 2 - number / 2), kind="stable")[:_NEIGHBOURS]
     spike = count / np.median(counts[nearest])
     if beyond > 0:  # a pile just above the others is a cap, such as 99 for "99 or older"
         is_apart = beyond > _NEIGHBOURS * np.median(np.diff(others / 2))

@@ -52,6 +52,20 @@ def test_missing_values_are_filled_from_the_own_cluster(rng):
     assert np.array_equal(filled[50:], values[50:])
 
 
+def test_filling_is_the_same_in_whatever_order_a_processor_lists_the_nearest(rng, monkeypatch):
+    values = rng.normal(size=(200, 3))
+    values[:50, 0] = np.nan
+    filled = fill_from_neighbours(values, np.random.default_rng(0))
+
+    def other_partition(distances, kth, axis):
+        order = np.argsort(distances, axis=axis)
+        order[:, :kth] = order[:, :kth][:, ::-1]
+        return order
+
+    monkeypatch.setattr(np, "argpartition", other_partition)
+    assert np.array_equal(fill_from_neighbours(values, np.random.default_rng(0)), filled)
+
+
 def test_a_far_row_is_lone_but_a_far_group_is_not(rng):
     values = np.vstack([[[-50, 0]], rng.normal(50, 1, (8, 2)), rng.normal(size=(300, 2))])
     assert np.flatnonzero(is_lone(values)).tolist() == [0]

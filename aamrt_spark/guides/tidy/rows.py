@@ -64,6 +64,7 @@ def fill_from_neighbours(values: np.ndarray, rng: np.random.Generator) -> np.nda
         distances -= 2 * filled[rows] @ filled[donors].T
         count = min(_NEAREST_DONORS, len(donors))
         nearest = donors[np.argpartition(distances, count - 1, axis=1)[:, :count]]
+        nearest.sort(axis=1)  # NumPy's order among them depends on the processor
         chosen = nearest[np.arange(len(rows)), rng.integers(count, size=len(rows))]
         # Noise at the donors' own spacing keeps a much-used donor from becoming a spike.
         offers = np.sort(filled[:, block][nearest], axis=1)

@@ -172,7 +172,8 @@ class Shift:
         distances = nearest + block.squares[:, block.encoding.channels] @ criterion.factors
         odds = distances.clip(1e-300) * self._is_old
         drawn = np.random.default_rng(seed).choice(len(block), _STARTS, p=odds / odds.sum())
-        beyond = (3 * self._means - 2 * self._old)[np.argsort(-self._squares.sum(axis=1))[:_STARTS]]
+        most_moved = np.argsort(-self._squares.sum(axis=1), kind="stable")[:_STARTS]
+        beyond = (3 * self._means - 2 * self._old)[most_moved]
         for centre in (*beyond, *block.values[drawn, block.encoding.channels]):
             for _ in range(_ITERATIONS):
                 own = block.values @ criterion.centre_costs(centre[None])[:, 0]
