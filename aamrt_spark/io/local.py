@@ -9,18 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset
 
-from aamrt_spark.backends.dataset import read_dataset
 from aamrt_spark.backends.spool import Scratch, Spool, keep_alive
 from aamrt_spark.io.atomic import staged
 from aamrt_spark.io.csv_layout import not_in_encoding
-from aamrt_spark.io.local_files import (
-    as_relation,
-    connect,
-    explain_errors,
-    parquet_relation,
-    read_csv,
-    read_json,
-)
+from aamrt_spark.io.local_csv import read_csv
+from aamrt_spark.io.local_engine import connect, explain_errors
+from aamrt_spark.io.local_json import read_json
+from aamrt_spark.io.local_parts import Parts, parquet_relation
 from aamrt_spark.io.local_writing import write_chunks, write_parquet
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
@@ -35,11 +30,10 @@ from aamrt_spark.io.text_types import count_spellings_sql
 from aamrt_spark.model.errors import AamrtError
 
 _CHUNK_BYTES = 32 << 20
-_SMALL_CELLS = 2_000_000
 
 
 class LocalSource(Source):
-    """`stored` is a spool of a text file's cells, or else an Arrow dataset."""
+    """`stored` is a spool of a text file's cells, or else `Parts`."""
 
     def __init__(self, location: Location, options: ReadOptions) -> None:
         files = location.files()
@@ -48,12 +42,7 @@ class LocalSource(Source):
         super().__init__(location, options)
         if self.format not in TEXT_FORMATS:
             with self._reading():
-                self.stored = pa.dataset.dataset(
-                    [str(file) for file in files],
-                    format=self.format,
-                    partitioning="hive",
-                    partition_base_dir=str(location.path),
-                )
+                self.stored = Parts(location, str(self.format))
         elif any("=" in file.parent.name for file in files[1:]):
             raise AamrtError(f"{location} is split into partition folders. Pass --engine spark.")
         else:
@@ -81,10 +70,7 @@ class LocalSource(Source):
     def _select(self, expressions: Mapping[str, str]) -> Any:
         if self.format not in TEXT_FORMATS:  # nothing is parsed
             with self._reading():
-                if self.stored.count_rows() * len(self.names) <= _SMALL_CELLS:
-                    return self.stored.to_table()
-                relation = as_relation(self.stored) if self.format == "parquet" else None
-                return self.stored if relation is None else relation
+                return self.stored.table()
         chunks = (self._parsed(chunk, expressions) for chunk in self._chunks())
         first = list(islice(chunks, 2))
         if len(first) == 1:
@@ -117,11 +103,10 @@ class LocalSource(Source):
 
     def _chunks(self) -> Iterator[pa.Table]:
         """The stored rows in at least one table, each large enough to be worth a query."""
-        is_text = self.format in TEXT_FORMATS
         held: list[pa.Table] = []
         n_bytes = 0
         with self._reading():
-            for table in self.stored if is_text else read_dataset(self.stored):
+            for table in self.stored:
                 if n_bytes > _CHUNK_BYTES:
                     yield pa.concat_tables(held)
                     held, n_bytes = [], 0
@@ -132,7 +117,7 @@ class LocalSource(Source):
     def _read_text(self, files: list[Path]) -> Iterator[pa.Table]:
         with self._reading():
             if self.format == "json":
-                yield from read_json(files)
+                yield from read_json(self.location)
                 return
             headers = set()
             for file in [file for file in files if file.stat().st_size] or files[:1]:

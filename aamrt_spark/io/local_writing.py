@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
-from aamrt_spark.io.local_files import connect
+from aamrt_spark.io.local_engine import connect
 
 
 def write_chunks(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from aamrt_spark.backends.database.address import is_database_url, without_secrets
+from aamrt_spark.io.folders import data_files
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
 FORMATS = ("csv", "json", "orc", "parquet")
@@ -78,16 +79,7 @@ class Location:
 
     def files(self) -> list[Path]:
         """The local data files, without the markers and checksums that Spark also ignores."""
-        files = []
-        for match in self.matches():
-            if (match / "_delta_log").exists():
-                raise AamrtError(
-                    f"{match} is a Delta table, whose files include deleted rows. "
-                    f"Give it as table:delta.`{match.resolve()}`."
-                )
-            inside = (f for f in sorted(match.rglob("*")) if _is_data(f.relative_to(match)))
-            files += [f for f in inside if f.is_file()] if match.is_dir() else [match]
-        return files
+        return [file for match in self.matches() for file in data_files(match)]
 
     def named_format(self) -> str | None:
         """The format that the name shows, through a suffix such as .gz."""
@@ -132,7 +124,3 @@ def output_delimiter(location: Location) -> str:
 
 def warn(message: str) -> None:
     warnings.warn(message, AamrtWarning, stacklevel=2)
-
-
-def _is_data(relative: Path) -> bool:
-    return not any(part.startswith((".", "_")) for part in relative.parts)

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import re
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -21,6 +20,7 @@ from aamrt_spark.io.location import (
     output_format,
 )
 from aamrt_spark.io.source import Source, Transform
+from aamrt_spark.io.spark_parts import read_parts, spark_paths
 from aamrt_spark.io.text_types import count_spellings_sql
 from aamrt_spark.model.errors import AamrtError
 
@@ -81,12 +81,9 @@ class SparkSource(Source):
     def _read(self) -> DataFrame:
         if self.location.table is not None:
             return self.spark.table(self.location.table)
-        # A Connect server has a working directory of its own, and Spark takes a name for a glob.
-        found = [re.sub(r"([][{}*?])", r"\\\1", str(p.resolve())) for p in self.location.matches()]
-        paths = found or [self.location.text]
         if self.format == "csv":
-            return self._read_csv(paths)
-        return self.spark.read.option("mode", "FAILFAST").load(paths, self.format)
+            return self._read_csv(spark_paths(self.spark, self.location))
+        return read_parts(self.spark, self.location, str(self.format))
 
     def _read_csv(self, paths: list[str]) -> DataFrame:
         codec = codecs.lookup(self.options.encoding).name

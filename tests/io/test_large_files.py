@@ -14,7 +14,7 @@ import pytest
 from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for, dataset, spool
 from aamrt_spark.backends import duckdb as relations
-from aamrt_spark.io import local
+from aamrt_spark.io import local, local_parts
 from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError
@@ -35,7 +35,7 @@ def shrink(monkeypatch, tmp_path):
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
         monkeypatch.setattr(spool, "MEMORY_BYTES", 100)
         monkeypatch.setattr(local, "_CHUNK_BYTES", 100)
-        monkeypatch.setattr(local, "_SMALL_CELLS", 100)
+        monkeypatch.setattr(local_parts, "_SMALL_CELLS", 100)
         for module in dataset, relations:
             monkeypatch.setattr(module, "rows_per_read", lambda _: 300)
         return tmp_path / "scratch"
