@@ -43,7 +43,7 @@ class LocalSource(Source):
         if self.format not in TEXT_FORMATS:
             with self._reading():
                 self.stored = Parts(location, str(self.format))
-        elif any("=" in file.parent.name for file in files[1:]):
+        elif self.format == "csv" and any("=" in file.parent.name for file in files[1:]):
             raise AamrtError(f"{location} is split into partition folders. Pass --engine spark.")
         else:
             self.stored = Spool(self._read_text(files))
