@@ -69,6 +69,9 @@ def _read_parquet(
         return pa.repeat(pa.array([keys[field.name]], field.type)[0], len(batch))
 
     with fragment.open() as source:
-        file = pq.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        unit = fragment.format.read_options.coerce_int96_timestamp_unit
+        file = pq.ParquetFile(
+            source, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit=unit
+        )
         for batch in file.iter_batches(rows, groups, columns) if groups else ():
             yield pa.table([column(batch, field) for field in schema], schema=schema)

@@ -20,6 +20,8 @@ from aamrt_spark.model.features import Feature
 
 
 def backend_for(table: Any) -> LocalBackend | StreamedBackend:
+    if isinstance(table, StreamedBackend):  # files that only our own reader makes one table of
+        return table
     if _is_relation(table):
         from aamrt_spark.backends.duckdb import DuckDBBackend
 
@@ -62,6 +64,8 @@ def labelled(table: Any, labelling: Labelling) -> Any:
         from aamrt_spark.backends.dataset import read_dataset
 
         return streams.with_labels(read_dataset(table), labelling)
+    if isinstance(table, StreamedBackend):
+        return streams.with_labels(table.tables(table.names), labelling)
     if _is_only_a_stream(table):
         return streams.with_labels(streams.read_stream(table), labelling)
     return LocalBackend(table).labelled(labelling)

@@ -52,7 +52,7 @@ class StreamedBackend(BatchBackend):
     def select(self, names: Sequence[str]) -> pa.Table:
         if not names:  # a table's length lives in its columns
             return pa.table({"": pa.nulls(self.count())})
-        return pa.concat_tables(self._tables(names))
+        return pa.concat_tables(self.tables(names))
 
     def sample(self, request: SampleRequest) -> pa.Table:
         positions = sampled_positions(self.count(), request)
@@ -67,33 +67,33 @@ class StreamedBackend(BatchBackend):
 
     @contextmanager
     def cache_columns(self, names: Sequence[str]) -> Iterator[None]:
-        self.cached = SpoolBackend(self._tables(names))
+        self.cached = SpoolBackend(self.tables(names))
         try:
             yield
         finally:
             self.cached = None
 
     def _add_up(self, names: Sequence[str], gather: Gather, rows: int) -> dict[Any, Any]:
-        return add_up(gather, in_batches_of(rows, self._tables(names)))
+        return add_up(gather, in_batches_of(rows, self.tables(names)))
 
     @contextmanager
     def _cache_cells(
         self, names: Sequence[str], pack: Pack, rows: int
     ) -> Iterator["SpoolBackend | None"]:
-        packed = on_threads(pack, in_batches_of(rows, self._tables(names)))
+        packed = on_threads(pack, in_batches_of(rows, self.tables(names)))
         yield SpoolBackend(pa.table({"cells": cells}) for cells in packed)
 
     def _take(self, names: Sequence[str], positions: np.ndarray) -> pa.Table:
         """The rows at these positions, which are sorted."""
         taken, start = [], 0
-        for table in self._tables(names):
+        for table in self.tables(names):
             first, last = np.searchsorted(positions, [start, start + table.num_rows])
             if table.num_rows:
                 taken.append(table.take(positions[first:last] - start))
             start += table.num_rows
         return pa.concat_tables(taken or [table])
 
-    def _tables(self, names: Sequence[str]) -> Iterator[pa.Table]:
+    def tables(self, names: Sequence[str]) -> Iterator[pa.Table]:
         names = list(dict.fromkeys(names or self.names[:1]))
         with explaining():
             yield from (

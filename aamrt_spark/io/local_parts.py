@@ -1,69 +1,97 @@
 """Local Parquet and ORC files as one table."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.dataset
 
-from aamrt_spark.backends.dataset import read_dataset
 from aamrt_spark.backends.duckdb_columns import plain_columns, quoted
-from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.backends.spool import keep_alive
+from aamrt_spark.backends.streamed import ArrowBackend
+from aamrt_spark.io.local_casts import conformed, local_folders
 from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.location import Location
+from aamrt_spark.io.part_file import PartFile
+from aamrt_spark.io.part_types import Part, common_schema
+from aamrt_spark.model.errors import AamrtError
 
 _SMALL_CELLS = 2_000_000
 
 
-class Parts:
+class Parts(ArrowBackend):
     def __init__(self, location: Location, format: str) -> None:
         self._format = format
-        self._dataset = pa.dataset.dataset(
-            [str(file) for file in location.files()],
-            format=format,
-            partitioning="hive",
-            partition_base_dir=str(location.path),
-        )
-        self.schema = self._dataset.schema
+        paths = location.files()
+        paths = [path for path in paths if path.stat().st_size] or paths[:1]
+        self._files = [PartFile(path, format) for path in paths]
+        self._parts = [
+            Part(str(file.path), file.schema, local_folders(file.path, location), file.has_values)
+            for file in self._files
+        ]
+        self.schema = common_schema(self._parts)
+        super().__init__(self.schema)
 
     def __iter__(self) -> Iterator[pa.Table]:
         """The rows as they are stored, in at least one table."""
-        return read_dataset(self._dataset)
+        for file in self._files:
+            if file.rounded:
+                raise AamrtError(
+                    f"Column {file.rounded[0]!r} of {file.path} has times finer than a microsecond "
+                    "and times outside 1677 to 2262, which cannot both be written unchanged. Write "
+                    "it in microseconds, or as text."
+                )
+        return self._read(self.names)
 
     def table(self) -> Any:
         """What a backend reads fastest."""
-        if self._dataset.count_rows() * len(self.schema) <= _SMALL_CELLS:
-            return self._dataset.to_table()
-        relation = as_relation(self._dataset) if self._format == "parquet" else None
-        return self._dataset if relation is None else relation
+        relation = None
+        if self.count() * len(self.schema) <= _SMALL_CELLS:
+            with suppress(AamrtError):  # the column at fault may never be read
+                return pa.concat_tables(self._read(self.names)).combine_chunks()
+        elif self._format == "parquet":
+            relation = self._as_relation()
+        return self if relation is None else relation
+
+    def _count_rows(self) -> int:
+        return sum(file.n_rows for file in self._files)
+
+    def _read(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        for file, part in zip(self._files, self._parts, strict=True):
+            spelled = (part.spelling(name, self.schema) for name in names)
+            for rows in file.read([name for name in spelled if name is not None]):
+                yield conformed(rows, part, self.schema, names)
+
+    def _as_relation(self) -> duckdb.DuckDBPyRelation | None:
+        """Parquet files, if DuckDB reads from them the very table that Arrow does."""
+        schema, stored = self.schema, self._files[0].stored_schema
+        has_one_schema = all((f.schema, f.stored_schema) == (schema, stored) for f in self._files)
+        if not (has_one_schema and all(schema.names)) or any(map(_only_arrow_keeps, schema.types)):
+            return None
+        pairs = zip(schema, stored, strict=True)
+        instants = [a.name for a, b in pairs if a != b and pa.types.is_timestamp(a.type)]
+        relation = parquet_relation([str(f.path) for f in self._files], schema.names, instants)
+        is_alike = all(c.kind == self.type_of(c.name) for c in plain_columns(relation)[1])
+        return relation if is_alike else None
 
 
-def parquet_relation(files: Sequence[str], names: Sequence[str]) -> duckdb.DuckDBPyRelation:
-    """With exactly these names, some of which DuckDB would change."""
+def parquet_relation(
+    files: Sequence[str], names: Sequence[str], instants: Collection[str] = ()
+) -> duckdb.DuckDBPyRelation:
+    """With exactly these names, some of which DuckDB would change. `instants` are times in UTC."""
     connection = connect()
     connection.execute("SET disable_parquet_prefetching = true")  # of whole row groups
     patterns = [glob.escape(str(Path(file).absolute())) for file in files]
-    named = (f"#{i} AS {quoted(name)}" for i, name in enumerate(names, start=1))
+    named = (
+        f"#{i}{'::TIMESTAMPTZ' * (name in instants)} AS {quoted(name)}"
+        for i, name in enumerate(names, start=1)
+    )
     relation = connection.read_parquet(patterns, hive_partitioning=False).project(", ".join(named))
     keep_alive(connection, relation)
     return relation
-
-
-def as_relation(dataset: pa.dataset.FileSystemDataset) -> duckdb.DuckDBPyRelation | None:
-    """Parquet files, if DuckDB reads from them the very table that Arrow does."""
-    schema = dataset.schema
-    has_one_schema = all(part.physical_schema == schema for part in dataset.get_fragments())
-    if not (has_one_schema and all(schema.names)) or any(map(_only_arrow_keeps, schema.types)):
-        return None
-    relation = parquet_relation(dataset.files, schema.names)
-    in_arrow = LocalBackend(pa.Table.from_batches([], schema))
-    is_alike = all(c.kind == in_arrow.type_of(c.name) for c in plain_columns(relation)[1])
-    return relation if is_alike else None
 
 
 def _only_arrow_keeps(kind: pa.DataType) -> bool:

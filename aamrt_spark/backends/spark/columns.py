@@ -9,7 +9,7 @@ from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.sql.dialects import dialect_named
 
 SPARK = dialect_named("spark")
-_TYPES = {
+PLAIN_TYPES = {
     **dict.fromkeys(("byte", "short", "integer", "long"), pa.int64()),
     **dict.fromkeys(("string", "varchar", "char"), pa.string()),
     "float": pa.float32(),
@@ -39,4 +39,4 @@ def plainly_named(table: DataFrame) -> tuple[DataFrame, list[StoredColumn]]:
 def _arrow_type(kind: DataType) -> pa.DataType | None:
     if isinstance(kind, DecimalType):
         return pa.decimal128(kind.precision, kind.scale)
-    return _TYPES.get(kind.typeName())
+    return PLAIN_TYPES.get(kind.typeName())
