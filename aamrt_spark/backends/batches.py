@@ -48,13 +48,3 @@ def sampled_positions(n_rows: int, request: SampleRequest) -> np.ndarray:
     if n_rows <= request.size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(request.seed).choice(n_rows, request.size, False))
-
-
-def without_views(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Arrow can neither take nor filter the rows of a string view."""
-    kind = array.type
-    if str(kind) == "string_view":
-        return array.cast(pa.large_string())
-    if pa.types.is_dictionary(kind) and str(kind.value_type) == "string_view":
-        return array.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
-    return array

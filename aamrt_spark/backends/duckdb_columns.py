@@ -9,7 +9,12 @@ from aamrt_spark.backends.sql.stored import StoredColumn
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
 _TEXT = "CAST({0} AS VARCHAR)"
 # Rounded up, as `model.columns` does; `//` rounds towards zero.
-_MICROSECONDS = "make_timestamp(epoch_ns({0}) // 1000 + CAST(epoch_ns({0}) % 1000 > 0 AS BIGINT))"
+_ROUNDED = "epoch_ns({0}) // 1000 + CAST(epoch_ns({0}) % 1000 > 0 AS BIGINT)"
+# The first and last times of pandas are infinite to DuckDB.
+_MICROSECONDS = (
+    f"make_timestamp(CASE WHEN NOT isinf({{0}}) THEN {_ROUNDED} WHEN {{0}} > TIMESTAMP_NS 'epoch' "
+    f"THEN {2**63 // 1000 + 1} WHEN {{0}} IS NOT NULL THEN -{2**63 // 1000} END)"
+)
 
 
 def _finite(kind: str, last: str) -> str:

@@ -8,9 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark.backends.base import BatchBackend
-from aamrt_spark.backends.batches import in_batches_of, on_threads, sampled_positions, without_views
+from aamrt_spark.backends.batches import in_batches_of, on_threads, sampled_positions
 from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
+from aamrt_spark.backends.plain_arrays import CONVERSION_ERRORS, from_pandas, plain
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, column_type
 from aamrt_spark.stats.requests import SampleRequest
@@ -54,7 +55,7 @@ class LocalBackend(BatchBackend):
     def select(self, names: Sequence[str]) -> pa.Table:
         if not names:  # a table's length lives in its columns
             return pa.table({"": pa.nulls(self.count())})
-        return pa.table({name: without_views(self._array(name)) for name in names})
+        return pa.table({name: self._array(name) for name in names})
 
     def check_types(self, features: Sequence[Feature]) -> None:
         """For an empty table that stands for rows to come, so that they cannot fail it later."""
@@ -102,15 +103,16 @@ class LocalBackend(BatchBackend):
 
     def _array(self, name: str) -> pa.Array | pa.ChunkedArray:
         """Columns are converted one by one, so that an unused one cannot fail a fit."""
-        if not isinstance(self._table, pd.DataFrame):
-            return self._table.column(self.names.index(name))
         if name not in self._arrays:
-            series = self._table.iloc[:, self.names.index(name)]
+            position = self.names.index(name)
             try:
-                self._arrays[name] = pa.array(series, from_pandas=True)
-            except (pa.ArrowException, OverflowError, TypeError) as error:
+                if isinstance(self._table, pd.DataFrame):
+                    self._arrays[name] = plain(from_pandas(self._table.iloc[:, position]))
+                else:
+                    self._arrays[name] = plain(self._table.column(position))
+            except CONVERSION_ERRORS as error:
                 raise AamrtError(
-                    f"Column {name!r} does not hold one type of value ({error}). Convert it, "
+                    f"Column {name!r} does not hold one type of plain value ({error}). Convert it, "
                     "for example with pandas.to_numeric or astype(str)."
                 ) from None
         return self._arrays[name]

@@ -1,5 +1,6 @@
 """polars frames, eager and lazy. Only a caller who holds one imports this."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ Frame = pl.DataFrame | pl.LazyFrame
 
 
 def backend_for(frame: Frame) -> LocalBackend | DatasetBackend:
-    """A lazy frame's query runs once, into a temporary file."""
+    """A lazy frame's query runs into a temporary file, rather than for each pass."""
     if isinstance(frame, pl.DataFrame):
         with explaining(pl.exceptions.PolarsError):
             return LocalBackend(_in_arrow(frame))
@@ -76,8 +77,11 @@ def _portable(frame: Any) -> Any:
     changes = []
     for i, (name, kind) in enumerate(frame.collect_schema().items()):
         if str(kind) in ("Int128", "UInt128"):
-            changes.append(pl.nth(i).cast(pl.Decimal(38, 0)))
-        elif kind == pl.Object:
+            largest = frame.lazy().select(pl.nth(i).cast(pl.Float64).abs().max()).collect().item()
+            changes.append(
+                pl.nth(i).cast(pl.Decimal(38, 0) if (largest or 0) < 1e38 else pl.Float64)
+            )
+        elif kind == pl.Object or re.search(r"Int128[,)}]", str(kind)):  # nested
             changes.append(pl.lit(None, pl.Binary).alias(name))
         elif kind == pl.Categorical:  # its dictionary may grow from batch to batch
             changes.append(pl.nth(i).cast(pl.String))

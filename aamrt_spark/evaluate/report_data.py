@@ -14,7 +14,9 @@ from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_of, sample_for_profile
 from aamrt_spark.evaluate.sample import PAIRED_ROWS
 from aamrt_spark.evaluate.space import Space
+from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import TIME_TYPES, Feature, Value, column_type
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.summaries import ReportData
 from aamrt_spark.stats.backend import Backend
@@ -43,4 +45,14 @@ def gather_report_data(
 def _examples(fit: Fit, sample: pa.Table, clusters: np.ndarray, count: int) -> pd.DataFrame:
     rows = np.concatenate([np.flatnonzero(clusters == c)[:count] for c in np.unique(clusters)])
     index = np.take(fit.tree.cluster_ids, clusters[rows])
-    return pd.DataFrame(sample.take(rows).to_pydict(), index, dtype=object)
+    columns = zip(sample.column_names, sample.take(rows).columns, strict=True)
+    return pd.DataFrame({name: _values(array) for name, array in columns}, index, dtype=object)
+
+
+def _values(array: pa.ChunkedArray) -> list[Value | None]:
+    """Arrow's own conversion fails on a time that its zone moves past the year 9999."""
+    if (kind := column_type(array.type)) not in TIME_TYPES or kind is None:
+        return array.to_pylist()
+    column = Column(Feature("", kind), array)
+    pairs = zip(column.keys.tolist(), column.missing, strict=True)
+    return [None if missing else value_of_key(key, column.feature, 0) for key, missing in pairs]

@@ -133,7 +133,8 @@ def wider(a: pa.DataType, b: pa.DataType, or_text: bool = False) -> pa.DataType 
     if types.is_null(a):
         return b
     if types.is_dictionary(a) or types.is_dictionary(b):
-        return wider(*(k.value_type if types.is_dictionary(k) else k for k in (a, b)), or_text)
+        a, b = (kind.value_type if types.is_dictionary(kind) else kind for kind in (a, b))
+        return wider(a, b, or_text)
     nested = types.is_nested(a) or types.is_nested(b)
     found = _wider_nested(a, b, or_text) if nested else _wider_plain(a, b)
     return pa.string() if found is None and or_text else found

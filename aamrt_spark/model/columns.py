@@ -3,6 +3,8 @@
 A key sorts as its value does and loses nothing: a float64 for floats (float32 is widened), an
 integer for integers, days, microseconds and unscaled decimals, and big-endian bytes for decimals
 too wide for 64 bits. Bins and fitted trees both compare keys, so they cannot disagree.
+
+A time before the year 1 or after 9999 counts as the first or last that Python has.
 """
 
 import math
@@ -22,6 +24,8 @@ from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, Feature, Value, 
 EPOCH = datetime(1970, 1, 1)
 MICROSECONDS_A_DAY = 86_400_000_000
 _INT64_DIGITS = 18
+_DAYS = (date.min - EPOCH.date()).days, (date.max - EPOCH.date()).days
+_MICROSECONDS = _DAYS[0] * MICROSECONDS_A_DAY, (_DAYS[1] + 1) * MICROSECONDS_A_DAY - 1
 
 
 class Column:
@@ -154,11 +158,15 @@ def value_of_key(key: Any, feature: Feature, scale: int) -> Value:
             key, scale = key // 10, scale - 1
         return Decimal(f"{key}e{-scale}")
     if feature.type == "date":
-        return EPOCH.date() + timedelta(days=key)
+        return EPOCH.date() + timedelta(days=_within(_DAYS, key))
     if feature.type in TIME_TYPES:
         zone = timezone.utc if feature.type == "timestamp" else None
-        return (EPOCH + timedelta(microseconds=key)).replace(tzinfo=zone)
+        return (EPOCH + timedelta(microseconds=_within(_MICROSECONDS, key))).replace(tzinfo=zone)
     return key + 0  # no negative zero
+
+
+def _within(ends: tuple[int, int], key: int) -> int:
+    return min(max(key, ends[0]), ends[1])
 
 
 _EMPTY_TYPES = {
@@ -197,12 +205,13 @@ def _decimal_keys(array: pa.Array) -> np.ndarray:
 
 def _time_keys(array: pa.Array, feature: Feature) -> np.ndarray:
     if pa.types.is_date(array.type):
-        days = array.view(pa.int32()).fill_null(0).to_numpy().astype(np.int64)
+        days = array.view(pa.int32()).fill_null(0).to_numpy().astype(np.int64).clip(*_DAYS)
         return days if feature.type == "date" else days * MICROSECONDS_A_DAY
     ticks = array.view(pa.int64()).fill_null(0).to_numpy()
     a_day = 86_400 * {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
     if feature.type == "date":
-        return ticks // a_day
+        return (ticks // a_day).clip(*_DAYS)
     if array.type.unit == "ns":
         return -(-ticks // 1000)  # rounding up keeps `x <= t` exact for whole microseconds t
-    return ticks * (MICROSECONDS_A_DAY // a_day)
+    tick, (first, last) = MICROSECONDS_A_DAY // a_day, _MICROSECONDS
+    return np.minimum(ticks.clip(first // tick, last // tick + 1) * tick, last)

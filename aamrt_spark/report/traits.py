@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, Literal
 
 import numpy as np
 
 from aamrt_spark.model.clusters import cluster_nodes
-from aamrt_spark.model.columns import EPOCH
+from aamrt_spark.model.columns import value_of_key
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
@@ -79,9 +78,10 @@ class Trait:
             levels = self.feature.categories
             return levels[min(max(int(number * len(levels)), 0), len(levels) - 1)]
         if self.feature.type == "date":
-            return EPOCH.date() + timedelta(days=round(number))
+            return value_of_key(round(number), self.feature, 0)
         if self.feature.type in TIME_TYPES:
-            return EPOCH + timedelta(seconds=round(number / 1e6))
+            moment: Any = value_of_key(round(number / 1e6) * 10**6, self.feature, 0)
+            return moment.replace(microsecond=0, tzinfo=None)
         return float(number)
 
     @property
