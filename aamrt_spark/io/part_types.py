@@ -120,8 +120,9 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def field_like(name: str, struct: pa.StructType) -> pa.Field | None:
-    alike = [field for field in struct if field.name.casefold() == name.casefold()]
-    return next((field for field in alike if field.name == name), alike[0] if alike else None)
+    if (position := struct.get_field_index(name)) >= 0:
+        return struct[position]
+    return next((field for field in struct if field.name.casefold() == name.casefold()), None)
 
 
 def wider(a: pa.DataType, b: pa.DataType, or_text: bool = False) -> pa.DataType | None:

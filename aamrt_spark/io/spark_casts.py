@@ -1,5 +1,7 @@
 """Some files' columns in the types of the whole table, on Spark."""
 
+import json
+
 import pyarrow as pa
 from pyarrow import types
 from pyspark.sql import Column
@@ -25,24 +27,6 @@ _PLAIN: dict[T.DataType, pa.DataType] = {
 _IN_SPARK = {arrow: spark for spark, arrow in _PLAIN.items()}
 
 
-class _Other(pa.ExtensionType):
-    """A type that only Spark has, such as a vector. It equals only itself."""
-
-    def __init__(self, spark: T.DataType) -> None:
-        self.spark = spark
-        super().__init__(pa.binary(), spark.simpleString())
-
-    def __arrow_ext_serialize__(self) -> bytes:
-        return self.spark.json().encode()
-
-    @classmethod
-    def __arrow_ext_deserialize__(cls, storage: pa.DataType, serialized: bytes) -> "_Other":
-        return cls(T._parse_datatype_json_string(serialized.decode()))
-
-    def __hash__(self) -> int:
-        return hash(self.extension_name)
-
-
 def in_arrow(kind: T.DataType) -> pa.DataType:
     if isinstance(kind, T.StructType):
         return pa.struct([(field.name, in_arrow(field.dataType)) for field in kind])
@@ -52,7 +36,10 @@ def in_arrow(kind: T.DataType) -> pa.DataType:
         return pa.map_(in_arrow(kind.keyType), in_arrow(kind.valueType))
     if isinstance(kind, T.DecimalType):
         return pa.decimal128(kind.precision, kind.scale)
-    return _PLAIN[kind] if kind in _PLAIN else _Other(kind)
+    if isinstance(kind, T.AtomicType | T.NullType) and kind in _PLAIN:  # others may lack a hash
+        return _PLAIN[kind]
+    # A stand-in for what only Spark has, such as a vector. It equals only itself.
+    return pa.sparse_union([pa.field(T.StructField("", kind).json(), pa.null())])
 
 
 def in_spark(kind: pa.DataType) -> T.DataType:
@@ -64,7 +51,9 @@ def in_spark(kind: pa.DataType) -> T.DataType:
         return T.ArrayType(in_spark(kind.value_type))
     if types.is_decimal(kind):
         return T.DecimalType(kind.precision, kind.scale)
-    return kind.spark if isinstance(kind, _Other) else _IN_SPARK[kind]
+    if types.is_union(kind):
+        return T.StructField.fromJson(json.loads(kind[0].name)).dataType
+    return _IN_SPARK[kind]
 
 
 def cast(value: Column, own: pa.DataType, kind: pa.DataType, name: str, file: Column) -> Column:

@@ -41,6 +41,14 @@ from aamrt_spark.model.errors import AamrtError
 
 __all__ = ["read_parts", "spark_paths"]
 
+_OPTIONS = {
+    "mode": "FAILFAST",
+    "mergeSchema": "true",
+    "recursiveFileLookup": "true",  # which finds no partitions
+    # Spark 3 would refuse old dates in a file that Spark did not write.
+    "datetimeRebaseMode": "CORRECTED",
+    "int96RebaseMode": "CORRECTED",
+}
 Layout = tuple[tuple[str, int], ...]  # each partition's name, and its place from the path's end
 
 
@@ -85,8 +93,7 @@ class _Reader:
     ) -> DataFrame:
         is_all = len(files) == len(self._files)  # which Spark lists faster by their folder
         paths = self._paths if is_all else [escaped(unquote(file)) for file in files]
-        options = {"mode": "FAILFAST", "mergeSchema": "true", "recursiveFileLookup": "true"}
-        return self._spark.read.options(**options).load(paths, format or self._format, schema)
+        return self._spark.read.options(**_OPTIONS).load(paths, format or self._format, schema)
 
     def _folders(self, file: str) -> dict[str, str | None]:
         return partition_values(path_of(file), self._root)
@@ -152,7 +159,16 @@ class _Reader:
                 folders.setdefault(name, set()).add(text)
 
         @cache
+        def early_counts() -> dict[str, int]:
+            """They save most columns a job of their own."""
+            first = self._load(files, stored).limit(100)
+            counts = first.agg(*(F.count(column_named(name)) for name in stored.names)).collect()
+            return dict(zip(stored.names, counts[0], strict=True))
+
+        @cache
         def has_values(name: str) -> bool:
+            if early_counts()[name]:
+                return True
             present = self._load(files, stored).where(column_named(name).isNotNull())
             return bool(present.select(F.lit(1)).take(1))
 

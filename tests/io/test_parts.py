@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet
 import pytest
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for
@@ -18,7 +20,6 @@ from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 
-pytestmark = pytest.mark.compat
 UTC = timezone.utc
 FOLDER_VALUES = [
     ["02134", "10001"],
@@ -107,6 +108,7 @@ def scattered(folder, format, seed):
     return rows
 
 
+@pytest.mark.compat
 @pytest.mark.parametrize("format", ["parquet", "orc", "json"])
 def test_a_scattered_table_comes_back_whole(format, engine, labelled, model, tmp_path):
     low, high = model.predict(pa.table({"spend": [1, 103]}))
@@ -118,7 +120,10 @@ def test_a_scattered_table_comes_back_whole(format, engine, labelled, model, tmp
 
 def test_a_large_scattered_table_is_fitted_as_a_small_one(open_file, monkeypatch, tmp_path):
     scattered(tmp_path / "t", "parquet", 0)
-    fitted = lambda: AAMRT(2).fit(open_file(None, name="t").for_fit(Settings())).to_json()  # noqa: E731
+
+    def fitted():
+        return AAMRT(2).fit(open_file(None, name="t").for_fit(Settings())).to_json()
+
     whole = fitted()
     monkeypatch.setattr(local_parts, "_SMALL_CELLS", 1)
     assert fitted() == whole
@@ -191,6 +196,13 @@ def test_a_files_own_column_stands_before_its_folder(engine, labelled, tmp_path)
     assert [row["m"] for row in labelled(engine)] == [1, 2, 3, None]
 
 
+def test_a_type_that_only_spark_has_is_kept(spark, open_file, tmp_path):
+    vectors = spark.range(1).select(array_to_vector(F.array("id")).alias("v"), F.lit(1).alias("n"))
+    vectors.write.parquet(str(tmp_path / "t"))
+    write(tmp_path / "t/more.parquet", pa.table({"n": [0.5]}))
+    assert dict(open_file(None, "spark", "t").stored.dtypes) == {"v": "vector", "n": "double"}
+
+
 def test_partitions_have_one_type(engine, open_file, tmp_path):
     write(tmp_path / "t/day=2024-01-01/n=7/zip=02134/v=1.5/a.parquet", pa.table({"x": [1]}))
     backend = backend_for(open_file(None, engine, "t").for_fit(Settings()))
@@ -198,6 +210,7 @@ def test_partitions_have_one_type(engine, open_file, tmp_path):
     assert kinds == ["integer", "date", "integer", "string", "float64"]
 
 
+@pytest.mark.compat
 @pytest.mark.parametrize("small_cells", [1, 100])
 def test_int96_times_are_instants_of_any_year(small_cells, open_file, monkeypatch, tmp_path):
     times = [datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, 999999, UTC)]
@@ -214,6 +227,15 @@ def test_int96_keeps_nanoseconds_beside_a_column_of_far_times(open_file, tmp_pat
     table = pa.table({"fine": pa.array([1001], pa.timestamp("ns", "UTC")), "far": far, "in": inner})
     write(tmp_path / "t.parquet", table, use_deprecated_int96_timestamps=True, store_schema=False)
     assert pa.concat_tables(open_file(None, name="t.parquet").stored).equals(table)
+
+
+def test_times_that_spark_wrote_are_labelled_alike_by_its_sql(spark, open_file, tmp_path):
+    times = spark.range(24, numPartitions=1).selectExpr("id", "timestamp_seconds(id * 3600) AS t")
+    times.write.parquet(str(tmp_path / "t"))
+    table = open_file(None, name="t").for_fit(Settings())
+    model = AAMRT(2, features=["t"]).fit(table)
+    in_new_york = times.selectExpr(model.to_sql("spark")).collect()
+    assert [row[0] for row in in_new_york] == list(model.predict(table))
 
 
 MARKS = {
