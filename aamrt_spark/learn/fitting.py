@@ -23,7 +23,7 @@ from aamrt_spark.prepare.known import NOTHING_KNOWN, Known
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.preparation import prepared
-from aamrt_spark.prepare.selection import Selection, columns_to_read, select
+from aamrt_spark.prepare.selection import Selection, columns_to_read, select, with_doubts
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress, run, silently
@@ -79,7 +79,7 @@ def on_rows(
         if settings.cache or (is_open and backend.pays_to_cache(names, settings.needs_histograms)):
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = prepared(select(backend, settings, known))
+        selection = with_doubts(prepared(select(backend, settings, known)), backend.count())
         if selection.complete:
             backend = LocalBackend(selection.sample)
 

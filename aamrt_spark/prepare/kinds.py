@@ -13,13 +13,10 @@ import pyarrow.compute as pc
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, Value
+from aamrt_spark.prepare.identifiers import is_date_text, why_an_id
 from aamrt_spark.settings import Settings
 
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^(index|idx|row_?num(ber)?|unnamed: \d+))$|[a-z]I[dD]$")
-_KEY_NAME = re.compile(r"(?i)([^a]id|key|code|number|[^a-z]no)$")  # an id only if no value repeats
-_MIN_ROWS_FOR_A_ROW_NUMBER = 20
 _MIN_ROWS_FOR_FREE_TEXT = 10
-_DATE_TEXT = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\b|T)"
 _FEW_DATES = 12
 CONSTANT = "it has a single value"
 _EMPTY = "it has no values"
@@ -103,36 +100,30 @@ def why_uninformative(column: Column) -> str | None:
 
 
 def why_identifying(column: Column, n_rows: int) -> str | None:
+    return why_scattered(column) or why_an_id(column, n_rows)
+
+
+def why_scattered(column: Column) -> str | None:
+    """Text with too many values to serve as categories."""
     feature, n_present = column.feature, int((~column.missing).sum())
-    if feature.kind == "nominal" and feature.type == "string":
-        n_distinct = pc.count_distinct(column.array).as_py()
-        mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
-        mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
-        if not (mostly_unique or mostly_pooled):
-            return None
-        return (
-            "it is text that needs converting to dates"
-            if holds_dates(column)
-            else "it looks like an id or free text"
-        )
-    if feature.kind != "quantitative" or feature.type not in ("integer", "decimal", "float64"):
+    if feature.kind != "nominal" or feature.type != "string":
         return None
-    numbers = column.numbers[~column.missing]
-    if n_present == 0 or (numbers != np.floor(numbers)).any():
+    n_distinct = pc.count_distinct(column.array).as_py()
+    mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
+    mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
+    if not (mostly_unique or mostly_pooled):
         return None
-    is_unique = n_present >= _MIN_ROWS_FOR_A_ROW_NUMBER and len(np.unique(numbers)) == n_present
-    if _ID_NAME.search(feature.name) or (is_unique and _KEY_NAME.search(feature.name)):
-        return "it is named like an id"
-    is_dense = numbers.max() < numbers.min() + 1.1 * n_rows
-    return "it looks like a row number" if is_unique and is_dense else None
+    return (
+        "it is text that needs converting to dates"
+        if holds_dates(column)
+        else "it looks like an id or free text"
+    )
 
 
 def holds_dates(column: Column) -> bool:
     """As categories, dates would give rules that list single days."""
-    if column.feature.type != "string" or len(column.feature.categories) <= _FEW_DATES:
-        return False
-    are_dates = pc.match_substring_regex(column.array, _DATE_TEXT).cast("int8")
-    return (pc.mean(are_dates).as_py() or 0) > 0.9
+    is_many = column.feature.type == "string" and len(column.feature.categories) > _FEW_DATES
+    return is_many and is_date_text(column)
 
 
 def numbers_as_text(column: Column) -> str:

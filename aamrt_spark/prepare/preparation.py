@@ -13,8 +13,9 @@ from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.association import Associations
-from aamrt_spark.prepare.codes import is_code, is_serial
+from aamrt_spark.prepare.codes import is_code
 from aamrt_spark.prepare.easing import choose_easing
+from aamrt_spark.prepare.identifiers import is_serial
 from aamrt_spark.prepare.kinds import assign_kind, holds_dates
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.prepare.valley import is_multimodal

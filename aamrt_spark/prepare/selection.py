@@ -15,6 +15,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
+from aamrt_spark.prepare.identifiers import why_doubtful
 from aamrt_spark.prepare.kinds import (
     CONSTANT,
     assign_kind,
@@ -114,13 +115,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     aside = columns_set_aside(backend, settings)
     check_display_names(settings.display_names or {}, backend.names)
     check_value_columns(backend, settings.values)
-    requested = {
-        *(settings.features or ()),
-        *settings.nominal,
-        *(settings.ordinal or ()),
-        *required,
-    }
-    requested |= set(settings.weights or ()) if settings.prepare else set()
+    requested = _requested(settings, known)
     types = {name: backend.type_of(name) for name in columns_to_read(backend, settings, known)}
     unusable = "the values are not all numbers, text, booleans, dates or timestamps"
     left_out = {name: unusable for name, kind in types.items() if kind is None}
@@ -196,6 +191,35 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     )  # fmt: skip
 
 
+def with_doubts(selection: Selection, n_rows: int) -> Selection:
+    """With a warning about the columns that are used, unasked, and may be ids."""
+    settled = {*_requested(selection.settings, selection.known), *selection.known.features}
+    doubts = {
+        feature.name: reason
+        for feature in selection.compared
+        if feature.name not in settled
+        and (reason := why_doubtful(Column(feature, selection.sample.column(feature.name)), n_rows))
+    }
+    notes = (
+        f"Kept {listing(names)}, though {reason}. If such a column says nothing about the rows, "
+        "list it in exclude; if it does, list it in features, or in nominal if it holds codes."
+        for reason, names in _by_reason(doubts).items()
+    )
+    return replace(selection, notes=(*selection.notes, *notes))
+
+
+def _requested(settings: Settings, known: Known) -> set[str]:
+    """The columns that the user has spoken for, which are never taken for ids."""
+    return {
+        *(settings.features or ()),
+        *settings.nominal,
+        *(settings.ordinal or ()),
+        *settings.must_split_on,
+        *known.tested,
+        *(settings.weights or () if settings.prepare else ()),
+    }
+
+
 def _by_position(table: pa.Table) -> pa.Table:
     """Arrow reads a sort key with a leading dot as a path."""
     return table.rename_columns([str(i) for i in range(table.num_columns)])
@@ -233,14 +257,18 @@ def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settin
     return settings
 
 
+def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    return names
+
+
 def _left_out_warnings(left_out: dict[str, str]) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in left_out.items():
-        by_reason.setdefault(reason, []).append(name)
     return [
         f"Left out {listing(names)}: {reason}."
         + (" To use such a column, list it in features." if " like " in reason else "")
-        for reason, names in by_reason.items()
+        for reason, names in _by_reason(left_out).items()
     ]
 
 

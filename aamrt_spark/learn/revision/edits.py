@@ -19,7 +19,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_LEAVES, ROOT, Node, Split, depth_of
-from aamrt_spark.prepare.kinds import holds_dates, why_identifying
+from aamrt_spark.prepare.kinds import holds_dates, why_scattered
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.renaming import renamed
 from aamrt_spark.report.text import changes, cluster_noun
@@ -143,7 +143,7 @@ def _edited(
         for feature in selection.features:
             if feature.name not in known.features:
                 column = Column(feature, selection.sample.column(feature.name))
-                _refuse_unusable_text(column, backend.count())
+                _refuse_unusable_text(column)
         old = Rules.of(fit, data.block.encoding)
         return recount(data, selection, fit, old, change(old, data.sample))
 
@@ -156,10 +156,10 @@ def _edited(
     return counted
 
 
-def _refuse_unusable_text(column: Column, n_rows: int) -> None:
+def _refuse_unusable_text(column: Column) -> None:
     if column.feature.type == "string":
         dates = "it is text that needs converting to dates" if holds_dates(column) else None
-        if why := dates or why_identifying(column, n_rows):
+        if why := dates or why_scattered(column):
             raise AamrtError(
                 f"A rule on {column.feature.name!r} would list single values: {why}. Convert it, "
                 "or name another column."
