@@ -15,9 +15,10 @@ from aamrt_spark.stats.results import Moments
 
 @dataclass(frozen=True, eq=False)
 class Centres:
-    """Per cluster: its rows, its squared error and its mean, which is (clusters, channels)."""
+    """Per cluster: its rows, weight, squared error and mean, which is (clusters, channels)."""
 
     sizes: np.ndarray
+    weights: np.ndarray
     errors: np.ndarray
     means: np.ndarray
     total_error: float
@@ -28,13 +29,14 @@ class Centres:
         criterion, total = space.criterion, reduce(add, moments)
         return cls(
             sizes=np.array([part.n_rows for part in moments]),
+            weights=np.array([part.weight for part in moments]),
             errors=np.array([criterion.error(part) for part in moments]),
             means=criterion.profiles(np.array([part.sums for part in moments])),
             total_error=criterion.error(total),
         )
 
-    def indices(self, distance_sums: np.ndarray) -> dict[str, float]:
-        n_rows, n_clusters = int(self.sizes.sum()), len(self.sizes)
+    def indices(self, distance_sums: np.ndarray, n_rows: float) -> dict[str, float]:
+        n_clusters = len(self.sizes)
         within = float(self.errors.sum())
         between = max(self.total_error - within, 0.0)
         figures = {
@@ -50,7 +52,9 @@ class Centres:
                 "calinski_harabasz": ratio(
                     between / (n_clusters - 1), within / (n_rows - n_clusters)
                 ),
-                "davies_bouldin": _davies_bouldin(distance_sums[0] / self.sizes, centre_distances),
+                "davies_bouldin": _davies_bouldin(
+                    distance_sums[0] / self.weights, centre_distances
+                ),
                 "i_index": (ratio(to_overall, to_own) * float(centre_distances.max()) / n_clusters)
                 ** 2,
             }

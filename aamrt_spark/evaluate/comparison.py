@@ -52,7 +52,7 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
         return {
             "clusters": len(totals.clusters),
             "unassigned": n_noise,
-            **totals.centres.indices(totals.distance_sums),
+            **totals.indices,
             **pair_indices(problem.distances[np.ix_(kept, kept)], codes[kept])[0],
             "agreement": adjusted_rand(cross_counts(codes, tree_codes)),
             **({} if classes is None else external_indices(cross_counts(codes, classes))),
@@ -66,7 +66,7 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
     of_tree, of_k_means = methods.at["tree", "sse"], methods.at["k-means", "sse"]
     return Comparison(
         n_rows=len(rows),
-        sampled=len(rows) < backend.count(),
+        sampled=sample.is_redrawn or len(rows) < backend.count(),
         cost=0.0 if of_tree <= of_k_means else ratio(of_tree, of_k_means) - 1,
         methods=methods.astype({"clusters": "Int64", "unassigned": "Int64"}),
         guide=fit.guidance.guide if fit.guidance else "kmeans",

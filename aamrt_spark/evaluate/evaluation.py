@@ -106,10 +106,10 @@ def _evaluate(
 
     sizes = totals.centres.sizes
     n_assigned = int(sizes.sum())
-    groups = [(totals.centres.indices(totals.distance_sums), n_assigned, False)]
-    groups.append((from_pairs, len(paired), len(paired) < n_assigned))
+    groups = [(totals.indices, n_assigned, False)]
+    groups.append((from_pairs, len(paired), sample.is_redrawn or len(paired) < n_assigned))
     if partition.truth:
-        groups.append((external_indices(totals.cross), int(totals.cross.sum()), False))
+        groups.append((external_indices(totals.cross), totals.n_compared, False))
     lines = {name: (value, *basis) for figures, *basis in groups for name, value in figures.items()}
     indices = pd.DataFrame.from_dict(lines, "index", columns=["value", "rows", "sampled"])
 
@@ -117,6 +117,12 @@ def _evaluate(
     by_cluster = pd.Series(silhouettes).groupby(paired).mean()
     clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
     notes = list(_notes(partition, totals, paired))
+    if fit and (weighed_by := fit.settings.get("row_weights")):
+        notes.append(
+            f"Rows count by their weights in {weighed_by!r}, and those of weight 0 are left out."
+            if partition.row_weights
+            else f"The table lacks the row weights, {weighed_by!r}, so all rows count alike."
+        )
     if resamples and len(codes):
         recluster = (
             by_tree(fit, sample.rows) if fit else by_k_means(impute_means(points), settings.seed)
@@ -124,7 +130,7 @@ def _evaluate(
         clusters["stability"] = stabilities(codes, len(sizes), recluster, resamples, settings.seed)
         notes.append(
             f"Stability is from {'the tree' if fit else 'k-means'} fitted to {resamples} resamples "
-            f"of {rows_text(len(codes), len(codes) < n_assigned)}."
+            f"of {rows_text(len(codes), sample.is_redrawn or len(codes) < n_assigned)}."
         )
     cross_table = None
     if partition.truth:
@@ -151,12 +157,13 @@ def _sampled_indices(
 
 
 def _cluster_table(totals: Totals) -> pd.DataFrame:
-    sizes = totals.centres.sizes
+    sizes, weights = totals.centres.sizes, totals.centres.weights
+    unassigned = totals.n_rows - sizes.sum()
     columns = {
         "rows": sizes,
-        "share": sizes / totals.n_rows,
+        "share": weights / (weights.sum() + unassigned),
         "sse": totals.centres.errors,
-        "radius": totals.distance_sums[0] / sizes,
+        "radius": totals.distance_sums[0] / weights,
     }
     return pd.DataFrame(columns, pd.Index(totals.clusters, name="cluster"))
 
@@ -171,7 +178,7 @@ def _notes(partition: Partition, totals: Totals, paired: np.ndarray) -> Iterator
         yield f"The sampled indices leave out clusters too small to be drawn: {listing(unseen)}."
     if partition.truth:
         name = partition.truth.name
-        if unknown := n_assigned - int(totals.cross.sum()):
+        if unknown := n_assigned - totals.n_compared:
             yield f"Rows with no {name!r} are not compared with it: {unknown:,} of them."
         if name in partition.space.names:
             yield f"The model was fitted on {name!r}, so some agreement with it is built in."

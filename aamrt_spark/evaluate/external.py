@@ -33,9 +33,10 @@ def adjusted_rand(cross: np.ndarray) -> float:
     return 2 * (every * together - chance) / room if room else 1.0
 
 
-def _pairs(counts: np.ndarray) -> int:
-    """Pairs within cells, as a Python int: products overflow 64 bits from about 100,000 rows."""
-    return sum(math.comb(count, 2) for count in counts[counts > 1].tolist())
+def _pairs(counts: np.ndarray) -> float:
+    """Pairs within cells, in floats: products overflow 64 bits from about 100,000 rows."""
+    several = counts[counts > 1].astype(float)
+    return float((several * (several - 1)).sum() / 2)
 
 
 def _mutual_information(cross: np.ndarray) -> float:

@@ -23,17 +23,21 @@ class Partition:
     key: Cluster | Label
     other_names: list[str]
     truth: Label | None = None
+    row_weights: Feature | None = None
 
     @classmethod
     def of(cls, backend: Backend, fit: Fit, truth: str | None) -> "Partition":
         features = find_columns([feature.name for feature in fit.features], backend.names)
         space = Space(fit.targets, backend.names)
-        return cls(space, Cluster(fit.tree), features, truth_column(backend, truth))
+        weighed_by = str(fit.settings.get("row_weights")).casefold()
+        has_weights = weighed_by in map(str.casefold, backend.names)  # new rows may have none
+        weights = row_weights_of(backend, fit) if has_weights else None
+        return cls(space, Cluster(fit.tree), features, truth_column(backend, truth), weights)
 
     @property
     def names(self) -> list[str]:
-        truth = [self.truth.name] if self.truth else []
-        return list(dict.fromkeys([*self.space.names, *self.other_names, *truth]))
+        extra = [column.name for column in (self.truth, self.row_weights) if column]
+        return list(dict.fromkeys([*self.space.names, *self.other_names, *extra]))
 
 
 def row_weights_of(backend: Backend, fit: Fit) -> Feature | None:
