@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from aamrt_spark.evaluate.profiles import (
     value_columns,
 )
 from aamrt_spark.evaluate.report_data import gather_report_data
-from aamrt_spark.io.atomic import write_files
+from aamrt_spark.io.atomic import local_path, write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
@@ -157,7 +156,7 @@ class Model(Fitted):
     ) -> None:
         """Write the profile as a .csv file or an .xlsx workbook, whole or not at all."""
         write = sheets.profile_workbook if sheets.is_workbook(str(path)) else sheets.profile_csv
-        write_files({Path(path): write(self._profile(table, columns, values), self._fit)})
+        write_files({local_path(path): write(self._profile(table, columns, values), self._fit)})
 
     def to_html(
         self, table: Any = None, *, examples: int = 0, values: Sequence[str] | None = None

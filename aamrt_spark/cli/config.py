@@ -1,6 +1,7 @@
 """The YAML file that `--config` names. Its keys are the settings and the options of reading."""
 
 from dataclasses import fields
+from itertools import chain
 from typing import Any
 
 import click
@@ -20,20 +21,25 @@ OPTION_KEYS = (
 )
 _UNSET = ("", "~", "null")
 _SETTINGS = "aamrt.settings"
+_MAX_BYTES = 1 << 20
+_MAX_DEPTH = 10
 
 
 def read_config(path: str) -> dict[str, Any]:
     """Every value stays text, like a flag's, so that YAML cannot turn the level `no` into False."""
     import yaml
 
-    text = read_text(Location(path))
+    text = read_text(Location(path), _MAX_BYTES, "a settings file")
     try:
+        root = yaml.compose(text, yaml.BaseLoader)  # loading keeps only the last of a repeated key
+        _check_extent(root, path)
         values = yaml.load(text, yaml.BaseLoader) or {}
+    except RecursionError:
+        raise _too_deep(path) from None
     except yaml.YAMLError as error:
         raise AamrtError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(values, dict):
         raise AamrtError(f"{path} must hold lines of `key: value`, such as `n_clusters: 4`.")
-    root = yaml.compose(text)  # loading keeps only the last of a repeated key
     written = [key.value for key, _ in root.value] if root else []
     known = SETTING_KEYS + OPTION_KEYS
     for key in written:
@@ -42,6 +48,31 @@ def read_config(path: str) -> dict[str, Any]:
         if written.count(key) > 1:
             raise AamrtError(f"{path} gives {key!r} twice. Keep one.")
     return {key: value for key, value in values.items() if value not in _UNSET}
+
+
+def _check_extent(root: Any, path: str) -> None:
+    """Aliases of aliases let a few lines stand for billions of values."""
+    waiting, size = [(root, 0)] if root else [], 0
+    while waiting:
+        node, depth = waiting.pop()
+        size += len(node.value)
+        if depth > _MAX_DEPTH:
+            raise _too_deep(path)
+        if size > _MAX_BYTES:
+            raise AamrtError(
+                f"With its aliases written out, {path} is over {_MAX_BYTES >> 20} MB, the most "
+                "that a settings file holds. Use fewer of them."
+            )
+        if node.id != "scalar":
+            children = chain.from_iterable(node.value) if node.id == "mapping" else node.value
+            waiting += [(child, depth + 1) for child in children]
+
+
+def _too_deep(path: str) -> AamrtError:
+    return AamrtError(
+        f"{path} is nested more than {_MAX_DEPTH} deep. No setting needs more than a list for each "
+        "column."
+    )
 
 
 def configured_settings() -> dict[str, Any]:

@@ -5,22 +5,29 @@ from collections.abc import Mapping
 
 from aamrt_spark.io.atomic import write_files
 from aamrt_spark.io.location import Location
+from aamrt_spark.io.model_file import MODEL_NOUN, check_size, read_at_most, read_model_file
+from aamrt_spark.io.remote_files import remote_size
 from aamrt_spark.io.session import spark_session
+from aamrt_spark.model.document import MAX_BYTES
 from aamrt_spark.model.errors import AamrtError
 
 
-def read_text(location: Location) -> str:
+def read_text(location: Location, most: int = MAX_BYTES, noun: str = MODEL_NOUN) -> str:
+    """By default, that of a model."""
     _refuse_table(location)
     if location.path is None:
         session = spark_session()
         from aamrt_spark.io import spark
 
+        check_size(location, remote_size(session, location), most, noun)
         return spark.read_text(session, location)
     files = location.files()  # a folder, if Spark wrote it
     if len(files) != 1:
         raise AamrtError(f"There is no file at {location}.")
+    file = files[0]
+    data = read_model_file(file) if noun == MODEL_NOUN else read_at_most(file, most, noun)
     try:
-        return files[0].read_text(encoding="utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeError:
         raise AamrtError(f"{location} is not UTF-8 text. Is it the right file?") from None
 

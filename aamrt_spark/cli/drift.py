@@ -3,6 +3,7 @@
 import click
 
 from aamrt_spark.cli.files import Input, input_options, read_clusters
+from aamrt_spark.cli.messages import idle_quiet_option
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE
 from aamrt_spark.report.text import drift_text
 
@@ -20,6 +21,7 @@ DRIFTED = 3  # 1 is an error, and 2 a malformed command
     help="The change that is allowed, as a share of the fitted figure.",
 )
 @input_options
+@idle_quiet_option
 def command(model_path: str, data: Input, tolerance: float) -> None:
     """Compare a table with the one that was fitted. Exits with status 3 if it has drifted."""
     model = read_clusters(model_path)

@@ -12,6 +12,8 @@ from typing import Any
 import click
 
 from aamrt_spark.backends.database.address import without_secrets
+from aamrt_spark.cli.shortages import shortage
+from aamrt_spark.cli.stopping import stopping_tidily
 from aamrt_spark.io.session import spark_failure
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
@@ -28,7 +30,7 @@ class ExplainingGroup(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _hiding_secrets(ctx):
+        with stopping_tidily(), _hiding_secrets(ctx):
             return self._explained(ctx)
 
     def _explained(self, ctx: click.Context) -> Any:
@@ -42,15 +44,18 @@ class ExplainingGroup(click.Group):
                 return super().invoke(ctx)
             except BrokenPipeError:
                 raise  # click ends quietly, as `aamrt show | head` expects
-            except (AamrtError, OSError) as error:
-                raise click.ClickException(str(error)) from error
-            except ModuleNotFoundError as error:
-                message = f"This needs the Python module {error.name!r}. Install it and run again."
-                raise click.ClickException(message) from error
             except Exception as error:
-                if cause := spark_failure(error):
-                    raise click.ClickException(cause) from error
+                if message := shortage(error) or _explanation(error):
+                    raise click.ClickException(message) from error
                 raise
+
+
+def _explanation(error: Exception) -> str | None:
+    if isinstance(error, AamrtError | OSError):
+        return str(error)
+    if isinstance(error, ModuleNotFoundError):
+        return f"This needs the Python module {error.name!r}. Install it and run again."
+    return spark_failure(error)
 
 
 @contextmanager
@@ -85,3 +90,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 quiet_option = click.option("--quiet", "-q", is_flag=True, help="Do not report progress.")
+# So that a script can pass it to every command that reads a table.
+idle_quiet_option = click.option(
+    "--quiet", "-q", is_flag=True, expose_value=False, help="No effect: there is no progress."
+)

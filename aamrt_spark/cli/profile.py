@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from aamrt_spark.cli.documents import check_writable
 from aamrt_spark.cli.files import Input, input_options, read_clusters, write_text
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.replacing import check_out, overwrite_option
 from aamrt_spark.cli.settings import given_settings, setting_options, split_names
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
@@ -19,6 +19,7 @@ from aamrt_spark.report.words import rounded
 @click.option(
     "--out", metavar="FILE", help="A .csv or .xlsx file. Without it, the profile is printed."
 )
+@overwrite_option
 @click.option("--columns", metavar="A,B", multiple=True, help="By default, all but ids and text.")
 @setting_options(["values"])
 @input_options
@@ -26,7 +27,9 @@ from aamrt_spark.report.words import rounded
 def command(
     model_path: str,
     data: Input,
+    *,
     out: str | None,
+    overwrite: bool,
     columns: tuple[str, ...],
     quiet: bool,
     **flags: Any,
@@ -35,11 +38,11 @@ def command(
     place = None if out is None else Location(out)
     if place:
         data.refuse_overlap(place)
-        check_writable(place)
         if is_workbook(str(out)) and place.path is None:
             raise AamrtError(
                 f"A workbook cannot go to {out}. Write it to a local path, or use .csv."
             )
+        check_out(place.text, "a profile", overwrite)
     model, progress = read_clusters(model_path), progress_printer(quiet)
     progress(f"profiling {data.location}")
     table = data.open().for_model(model._fit, with_others=True)

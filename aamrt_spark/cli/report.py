@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from aamrt_spark.cli.documents import check_writable
 from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.cli.replacing import check_out, overwrite_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.evaluate.report_data import MAX_EXAMPLES
 from aamrt_spark.io.location import Location
@@ -24,18 +24,26 @@ examples_option = click.option(
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.option("--out", metavar="FILE", required=True, help="Receives the HTML.")
+@overwrite_option
 @examples_option
 @setting_options(["values"])
 @input_options
 @quiet_option
 def command(
-    model_path: str, data: Input, out: str, examples: int, quiet: bool, **flags: Any
+    model_path: str,
+    data: Input,
+    *,
+    out: str,
+    overwrite: bool,
+    examples: int,
+    quiet: bool,
+    **flags: Any,
 ) -> None:
     """Write the report again, as after naming or pruning clusters."""
     data.refuse_overlap(Location(out))
     if Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
-    check_writable(Location(out))
+    check_out(out, "an HTML page", overwrite)
     model, progress = read_clusters(model_path), progress_printer(quiet)
     progress(f"profiling {data.location}")
     table: Any = data.open().for_model(model._fit, with_others=True)

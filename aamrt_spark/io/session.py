@@ -2,11 +2,16 @@
 
 import os
 import re
+import signal
 import sys
+import threading
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
 from aamrt_spark.model.errors import AamrtError
+
+_started: list[Any] = []
 
 
 def spark_session() -> Any:
@@ -22,12 +27,33 @@ def spark_session() -> Any:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.appName("aamrt").config("spark.ui.showConsoleProgress", "false")
         builder = builder.config("spark.log.level", "OFF")
-    return builder.getOrCreate()
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    _started[:] = [builder.getOrCreate()]
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:  # PySpark puts in its own
+        signal.signal(signal.SIGINT, on_interrupt)
+    return _started[0]
+
+
+def stop_own_session(seconds: float) -> None:
+    """Its tasks would go on writing into a folder that is being removed."""
+
+    def stop() -> None:
+        with suppress(Exception):  # the JVM may have had the signal too
+            _started.pop().stop()
+
+    if _started:  # on another thread, since this one may be in the middle of a call to the JVM
+        stopper = threading.Thread(target=stop, daemon=True)
+        stopper.start()
+        stopper.join(seconds)
+
+
+def is_from_spark(error: BaseException) -> bool:
+    return type(error).__module__.startswith(("pyspark.", "py4j."))
 
 
 def spark_failure(error: BaseException) -> str | None:
     """The cause of an error that Spark raised, without the JVM's stack; None for other errors."""
-    if not type(error).__module__.startswith(("pyspark.", "py4j.")):
+    if not is_from_spark(error):
         return None
     text = str(error).split("\nJVM stacktrace")[0].strip()
     causes = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)|^\w[\w.]*Error: (.+)", text, re.M)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,8 @@ from aamrt_spark.settings import Settings
 
 _MIN_ROWS_FOR_FREE_TEXT = 10
 _FEW_DATES = 12
+_MAX_CATEGORY_TEXT = 10_000_000
+_QUOTED_TEXT = 40
 CONSTANT = "it has a single value"
 _EMPTY = "it has no values"
 
@@ -49,6 +51,22 @@ def assign_kind(
 def refuse_infinity(column: Column) -> None:
     if column.is_float and np.isinf(column.keys).any():
         raise infinity_error(column.feature.name)
+
+
+def refuse_long_categories(features: Iterable[Feature]) -> None:
+    """The model, its SQL and its report each spell them out."""
+    texts = [(c, f.name) for f in features if f.type == "string" for c in map(str, f.categories)]
+    if sum(len(text) for text, _ in texts) > _MAX_CATEGORY_TEXT:
+        text, name = max(texts, key=lambda pair: len(pair[0]))
+        raise AamrtError(
+            f"Column {name!r} has a value of {len(text):,} characters, {_shortened(text)!r}, and a "
+            f"model's categories hold at most {_MAX_CATEGORY_TEXT:,} in all. Shorten its values, "
+            "or exclude the column."
+        )
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _QUOTED_TEXT else f"{text[:_QUOTED_TEXT]}..."
 
 
 def infinity_error(name: str) -> AamrtError:
@@ -136,7 +154,7 @@ def numbers_as_text(column: Column) -> str:
     counts = counted.field("counts").to_numpy()
     if is_number.sum() < 3 or counts[is_number].sum() < 0.8 * counts.sum():
         return ""
-    words = sorted(texts[~is_number])
+    words = sorted(map(_shortened, texts[~is_number]))
     apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
     return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"
 

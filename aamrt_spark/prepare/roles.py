@@ -9,7 +9,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.prepare.kinds import numbers_as_text, refuse_infinity
-from aamrt_spark.settings import CLASS_CRITERIA, Settings
+from aamrt_spark.settings import CLASS_CRITERIA, MAX_CATEGORIES, Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Distinct, SummaryRequest
@@ -75,7 +75,9 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
     most = settings.max_categories
     n_rows, weight, counts_rows, classes = backend.count(), float(backend.count()), True, {}
     if scans := int(bool(nominal or row_weights)):
-        request = SummaryRequest(distinct=[Distinct(target, most + 1) for target in nominal])
+        request = SummaryRequest(
+            distinct=[Distinct(target, MAX_CATEGORIES + 1) for target in nominal]
+        )
         (summary,) = Scheduler(backend, Encoding(row_weights=row_weights)).answer([request])
         n_rows, weight, counts_rows = summary.n_rows, summary.weight, summary.whole_weights
         found = (set(distinct.values.to_pylist()) for distinct in summary.distinct)
@@ -126,11 +128,15 @@ def _target(feature: Feature, array: pa.ChunkedArray, settings: Settings) -> Fea
 
 
 def _check_classes(column: Column, count: int, most: int) -> None:
-    if count > most:
-        raise AamrtError(
-            f"The target {column.feature.name!r} has more than {most} classes"
-            f"{numbers_as_text(column)}. Group its values, or raise max_categories."
-        )
+    if count <= most:
+        return
+    remedy = f"Group its values, or raise max_categories to {count}."
+    if count > MAX_CATEGORIES:
+        most, remedy = MAX_CATEGORIES, "No setting allows more: group its values."
+    raise AamrtError(
+        f"The target {column.feature.name!r} has more than {most:,} classes"
+        f"{numbers_as_text(column)}. {remedy}"
+    )
 
 
 def _target_warnings(column: Column, settings: Settings) -> list[str]:

@@ -23,6 +23,7 @@ from aamrt_spark.prepare.kinds import (
     lookalikes,
     numbers_as_text,
     refuse_infinity,
+    refuse_long_categories,
     why_identifying,
     why_uninformative,
 )
@@ -173,6 +174,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     if complete:  # so that neither the order of rows nor the partitioning can matter
         sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
     features = tuple(column.feature for column in kept)
+    refuse_long_categories([*features, *roles.targets])
     missing = {
         c.feature.name: round(float(np.average(c.missing, weights=weights)), 9) for c in kept
     }

@@ -32,6 +32,7 @@ KIND_SETTINGS = {
     "ensemble": "RandomForest or GradientBoosting",
 }
 MAX_CLUSTERS_TO_GUIDE = 100  # the cost of a guided tree is quadratic in the clusters
+MAX_CATEGORIES = 1024
 _DEFAULT_DEPTH = 30
 _DEFAULT_LEAVES = {None: 128, "forest": 128, "boosting": 8}
 _DEFAULT_TREES = {"forest": 50, "boosting": 100}
@@ -49,8 +50,9 @@ _USES = {
 
 
 def _setting(default: Any, help: str, **allowed: Any) -> Any:
-    """`allowed` may hold `flag`; `words`; `whole` or `real`, the least and greatest number; and
-    `only`, which names the property that holds where the setting has a meaning.
+    """`allowed` may hold `flag`; `words`; `whole` or `real`, the least and greatest number;
+    `share`, if it may be written as 5%; and `only`, which names the property that holds where the
+    setting has a meaning.
     """
     return field(default=default, metadata={"help": help, **allowed})
 
@@ -139,18 +141,20 @@ class Settings:
         "predicts grows to that depth, or to max_leaves.", whole=(0, MAX_DEPTH),
     )  # fmt: skip
     min_leaf_size: float = _setting(
-        1, "The fewest rows in a leaf, or a share of all rows when below 1.", real=(0, math.inf)
-    )
+        1, "The fewest rows in a leaf, or a share of all rows: 0.05 or 5%.", real=(0, math.inf),
+        share=True,
+    )  # fmt: skip
     min_split_size: int = _setting(
         2, "The fewest rows in a node that is split.", whole=(2, math.inf)
     )
     min_gain: float = _setting(
-        0.0, "The least share of the total error that a split removes.", real=(0, 1)
+        0.0, "The least share of the total error that a split removes.", real=(0, 1), share=True
     )
     alpha: float | None = _setting(
         None,
         "Prune with this cost per leaf, as a share of the total error.",
         real=(0, 1),
+        share=True,
         only="is_one_tree",
     )
     cv_folds: int = _setting(10, "Folds for cross-validation.", whole=(2, 100))
@@ -166,21 +170,23 @@ class Settings:
     max_features: float | None = _setting(
         None, "The number or share of features that a forest's split may use; by default a third, "
         "or for classes the square root of their number.", whole=(1, math.inf), real=(0, 1),
-        only="is_forest",
+        share=True, only="is_forest",
     )  # fmt: skip
     learning_rate: float = _setting(
-        0.1, "The share of each boosted tree that is kept.", real=(1e-6, 1), only="is_boosted"
-    )
+        0.1, "The share of each boosted tree that is kept.", real=(1e-6, 1), share=True,
+        only="is_boosted",
+    )  # fmt: skip
     max_bins: int = _setting(256, "The most bins per column.", whole=(2, 4096))
     max_categories: int = _setting(
-        64, "Categories kept per column; rarer ones pool.", whole=(2, 1024)
+        64, "Categories kept per column; rarer ones pool.", whole=(2, MAX_CATEGORIES)
     )
     sample_size: int = _setting(
         100_000, "The most rows that come to the driver.", whole=(10, 5_000_000)
     )
     tolerance: float = _setting(
-        0.01, "The share of the best gain that a drafted split may fall short by.", real=(0, 1)
-    )
+        0.01, "The share of the best gain that a drafted split may fall short by.", real=(0, 1),
+        share=True,
+    )  # fmt: skip
     memory_mb: float = _setting(256, "Megabytes of statistics per task.", real=(0.001, math.inf))
     cache: bool | None = _setting(
         None, "Cache the Spark table, or nothing at all. By default only wide tables are cached, "

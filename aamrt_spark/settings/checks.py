@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import Field
 from decimal import Decimal
 from numbers import Integral, Real
@@ -33,6 +34,8 @@ def _scalar(setting: Any, value: Any) -> Any:
         raise _refuse(setting.name, value, "true or false")
     if isinstance(value, str) and "words" in allowed:
         return _word(setting.name, value, allowed["words"])
+    if "share" in allowed and isinstance(value, str) and value.endswith("%"):
+        return _percentage(setting.name, value, *allowed["real"])
     wanted = [f"one of {', '.join(allowed['words'])}"] if "words" in allowed else []
     for key, kind, convert, noun in (("whole", Integral, int, "whole "), ("real", Real, float, "")):
         if key in allowed:
@@ -42,6 +45,15 @@ def _scalar(setting: Any, value: Any) -> Any:
                 return convert(value)
             wanted.append(f"a {noun}number from {low}" + (f" to {high}" if high < math.inf else ""))
     raise _refuse(setting.name, value, " or ".join(wanted))
+
+
+def _percentage(name: str, text: str, low: float, high: float) -> float:
+    """Where numbers from 1 count rows, 100% would mean one row."""
+    with suppress(ValueError):
+        share = float(f"{text[:-1].strip()}e-2")
+        if low <= share < 1 or share == high == 1:
+            return share
+    raise _refuse(name, text, "a percentage " + ("up to 100%" if high == 1 else "below 100%"))
 
 
 def _fits_a_float(number: Any) -> bool:

@@ -84,3 +84,15 @@ def test_a_model_travels_through_spark_to_storage_that_only_it_reaches(spark, aa
     write_text(spark, location, text)
     assert read_text(spark, location).rstrip() == text.rstrip()
     assert aamrt("show far").out == aamrt("show fitted").out  # also once it is downloaded
+
+
+@pytest.mark.compat
+def test_only_a_model_is_replaced_unasked_where_spark_writes(aamrt, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        Location, "path", property(lambda at: None if at.needs_spark else Path(at.text))
+    )
+    line = f"prune fitted --clusters 2 --out file:{tmp_path}"
+    aamrt(f"{line}/far.json")
+    aamrt(f"{line}/far.json")
+    assert aamrt(f"show file:{tmp_path}/far.json").out.startswith("2 clusters")
+    assert "--overwrite" in aamrt(f"{line}/shop.csv", fails=True).err

@@ -1,9 +1,13 @@
 """An output appears whole or not at all, whether it is a file or a folder."""
 
+from functools import partial
+from unittest.mock import Mock
+
 import pytest
 
 from aamrt_spark.io.atomic import staged
 from aamrt_spark.io.location import Location
+from aamrt_spark.model.errors import AamrtError
 
 
 def write(path, kind, text):
@@ -53,3 +57,18 @@ def test_other_names_for_the_same_place(tmp_path, monkeypatch, one, other, expec
     (tmp_path / "link").symlink_to("data")
     one, other = Location(one), Location(other.format(here=tmp_path))
     assert one.overlaps(other) is other.overlaps(one) is expected
+
+
+@pytest.mark.parametrize("first", ["file", "folder"])
+@pytest.mark.parametrize("second", ["file", "folder"])
+@pytest.mark.parametrize("has_links", [True, False])
+def test_the_first_to_finish_keeps_a_new_name(tmp_path, monkeypatch, first, second, has_links):
+    if not has_links:
+        monkeypatch.setattr("os.link", Mock(side_effect=PermissionError))
+    claim = partial(staged, tmp_path / "out", overwrite=False)
+    with pytest.raises(AamrtError, match="--overwrite"), claim() as slow:
+        write(slow, second, "second")
+        with claim() as quick:
+            write(quick, first, "first")
+    assert contents(tmp_path) == ["first"]
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
