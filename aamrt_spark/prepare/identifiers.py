@@ -14,7 +14,7 @@ _DATE_TEXT = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\b|T)"
 _DIGEST_TEXT = r"(?i)^([0-9a-f]{32,128}|\{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?)$"
 _NAMED = "it is named like an id"
 _MIN_ROWS = 20  # of fewer, any column's values may all differ
-_FEW_TEXTS = 20  # may be plans or regions
+_FEW_VALUES = 20  # may be plans or regions
 _FEW_CODES = 64  # may be stores, which serve as categories
 _CHANCE_REPEATS = 8  # where so many are expected, none occurs once in 3,000 tables
 _CODE_DIGITS, _PHONE_DIGITS, _LONG_DIGITS = 6, 7, 8
@@ -97,7 +97,8 @@ def _bear_out_the_name(values: _WholeNumbers, name: str) -> bool:
         return False
     if words[-1] in vocabulary.CODE_WORDS:  # a code that repeats is a category
         return values.never_repeat
-    is_many = values.n_distinct > _FEW_CODES and (values.are_even or values.have_width(4))
+    few = _FEW_VALUES if vocabulary.names_a_record(name) else _FEW_CODES
+    is_many = values.n_distinct > few and (values.are_even or values.have_width(4))
     is_long = values.have_width(_CODE_DIGITS)
     return values.seldom_repeat or is_long or (is_many and naming == "number")
 
@@ -110,7 +111,7 @@ def _why_text_is_an_id(column: Column) -> str | None:
     if naming == "id" and words & {"batch", "load", "run", "job", "sync"}:
         return _NAMED
     is_named = naming in ("id", "number", "key") or vocabulary.names_a_phone(name)
-    is_many = pc.count_distinct(column.array).as_py() > _FEW_TEXTS
+    is_many = pc.count_distinct(column.array).as_py() > _FEW_VALUES
     return _NAMED if is_named and is_many and not words & vocabulary.CODE_WORDS else None
 
 

@@ -42,10 +42,13 @@ _NUMBERED = THINGS | _PHONES | _SIZED | {
     "respondent", "roll", "routing", "row", "seller", "seq", "sequence", "serial", "student",
     "subject", "subscriber", "supp", "tenant", "tracking", "user", "vehicle", "visitor",
 }  # fmt: skip
+# Unlike stores and regions, a few dozen of these make no categories.
+_RECORDS = _NUMBERED - THINGS | {"account", "card", "contract", "customer", "invoice", "policy"}
 _IDS = {"id", "identifier", "uid", "uuid", "guid"}
 _DIGESTS = {"hash", "hashdiff", "hashkey", "checksum", "sha", "crc"}
 _SCHEMES = {"ssn", "iban", "imei", "imsi", "iccid", "vin", "npi", "mrn", "duns", "cif", "pan"}
 _KEYS = {"key", "sk", "pk", "fk", "hk"}
+_KINDS_OF_KEY = {"foreign", "hash", "natural", "primary", "surrogate", "unique"}
 _COUNTS = {"count", "cnt", "nunique", "distinct", "per", "avg", "mean", "sum", "has", "is"}
 _GLUED = re.compile(
     f"({'|'.join(sorted(_NUMBERED))})({'|'.join(sorted(_IDS | _KEYS | NUMBER_WORDS))}|hash|code)"
@@ -95,7 +98,7 @@ def id_naming(name: str) -> Naming | None:
     if not words or _COUNTS.intersection(words) or (words[0] == "n" and words[-1] == "id"):
         return None
     *_, before, last = ["", *words]
-    if last in _IDS or (before in _NUMBERED and last in _KEYS | _DIGESTS):
+    if last in _IDS or (before in _NUMBERED | _KINDS_OF_KEY and last in _KEYS | _DIGESTS):
         return "id"
     if before in _NUMBERED and last in NUMBER_WORDS and "of" not in words:
         return "number"
@@ -116,6 +119,10 @@ def numbers_a_thing(name: str) -> bool:
     *_, before, last = ["", "", *name_words(name)]
     is_code = last in CODE_WORDS and not names_a_measure(name)
     return is_code or (before in _NUMBERED and last in NUMBER_WORDS - {"num"})
+
+
+def names_a_record(name: str) -> bool:
+    return not _RECORDS.isdisjoint(name_words(name))
 
 
 def names_a_phone(name: str) -> bool:

@@ -41,6 +41,7 @@ IDS = {
     **named("userid STOREID product_key fk_order invoice_no id_cliente customer_id_x", SMALL),
     **named("batch_id _fivetran_deleted etl_run __index_level_0__", COUNTS),
     **named("_loaded_at _fivetran_synced IngestionTime load_date dbt_updated_at", TIMES),
+    **named("acct_nbr surrogate_key", 10_000 + REPEATED % 90_000),
     "Unnamed: 0": SMALL,
     "member_no": np.where(FLAGS, NINE_DIGITS, np.nan),
     "card_number": NINE_DIGITS.astype("float32"),
