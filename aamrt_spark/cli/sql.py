@@ -46,6 +46,13 @@ def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 )
 @click.option("--table", metavar="NAME", help="The table to label.")
 @click.option("--view", metavar="NAME", help="The name of the view or dbt model.")
+@click.option(
+    "--keep",
+    metavar="COLUMN",
+    multiple=True,
+    callback=lambda _, __, names: names or None,
+    help="A column to select beside the label, in place of all. Repeat it for others.",
+)
 @click.option("--cluster", metavar="ID|NAME", help="The cluster or class for --form where.")
 @output_options
 @click.option(

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StructField
 
 from aamrt_spark.backends.spark.columns import column_named
+from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.prepare.selection import MAX_COLUMNS
@@ -24,12 +25,28 @@ def element_names(table: DataFrame, column: str) -> list[str]:
         raise AamrtError(f"Column {column!r} has no vectors. Check the table's path and filters.")
     if first[0] > MAX_COLUMNS:
         raise AamrtError(f"Column {column!r} has over {MAX_COLUMNS:,} elements. Select fewer.")
-    groups = (field.metadata or {}).get("ml_attr", {}).get("attrs", {}).values()
-    recorded = {each["idx"]: each.get("name") for group in groups for each in group}
+    recorded = _recorded_names(field)
     names = [recorded.get(i) or "" for i in range(first[0])]
     if all(names) and len(set(map(str.casefold, names))) == len(names):
         return names
     return [f"{field.name}_{i}" for i in range(first[0])]
+
+
+def element_places(table: DataFrame, column: str, names: Sequence[str]) -> dict[str, Element]:
+    """Where SQL finds each of `element_names` that was not assembled from a column of its own."""
+    field = _field(table, column)
+    if list(names) != [_recorded_names(field).get(i) for i in range(len(names))]:
+        is_vector = isinstance(field.dataType, VectorUDT)
+        return {name: Element(field.name, i, is_vector) for i, name in enumerate(names)}
+    # The assembler numbers the elements of a vector that has no names for them.
+    vectors = (f for f in table.schema.fields if isinstance(f.dataType, VectorUDT))
+    unnamed = {f.name for f in vectors if not any(_recorded_names(f).values())}
+    columns, places = set(table.columns), {}
+    for name in names:
+        source, _, position = name.rpartition("_")
+        if name not in columns and source in unnamed and position.isdecimal():
+            places[name] = Element(source, int(position), True)
+    return places
 
 
 def unpacked(
@@ -47,6 +64,11 @@ def unpacked(
     elements = (f"vector[{i}]" for i in range(len(names)))
     plain = table.select(checked.alias("vector"), *others)
     return plain.selectExpr(*elements, *plain.columns[1:]).toDF(*names, *kept)
+
+
+def _recorded_names(field: StructField) -> dict[int, str | None]:
+    groups = (field.metadata or {}).get("ml_attr", {}).get("attrs", {}).values()
+    return {each["idx"]: each.get("name") for group in groups for each in group}
 
 
 def _field(table: DataFrame, column: str) -> StructField:

@@ -6,10 +6,13 @@ from typing import Any
 
 from aamrt_spark.model.features import FLOAT_TYPES, Feature
 from aamrt_spark.sql.boundaries import Row
+from aamrt_spark.sql.conditions import loses_padding
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.expressions import indented, wrapped
 from aamrt_spark.sql.literals import float_text, literal
 from aamrt_spark.sql.names import Names, unused_name
+
+_NO_TABLE = "-- With no `table` (--table), this tests the leader node and not the compute nodes."
 
 
 def check_lines(
@@ -18,11 +21,16 @@ def check_lines(
     case: Sequence[str],
     source_names: Mapping[str, str],
     names: Names,
+    table: str | None,
 ) -> list[str]:
-    """`case` reads the columns `source_names`, and should give each of `cases` its literal."""
+    """`case` reads the columns `source_names`, and should give each of `cases` its literal.
+
+    With a `table`, each value depends on its count, so the rules run where its rows would.
+    """
     dialect = names.dialect
-    expected, actual, cell = (
-        unused_name(name, source_names.values()) for name in ("expected", "actual", "cell")
+    expected, actual, cell, typed = (
+        unused_name(name, source_names.values())
+        for name in ("expected", "actual", "cell", "boundary_rows")
     )
     cells = [f"{cell}{position}" for position in range(len(features))]
     rows = [
@@ -30,20 +38,25 @@ def check_lines(
         for row, output in cases
         if all(_can_store(row[f.name], f, dialect) for f in features)
     ]
+    value, source = "{}", "boundary_cells"
+    if table:
+        value = f"CASE WHEN {cell}s >= 0 THEN {{}} END"
+        source += f" CROSS JOIN (SELECT COUNT(*) AS {cell}s FROM {names.path(table)}) counted"
     columns = [
-        f"{_cast(name, feature, dialect)} AS {names.identifier(source_names[feature.name])},"
-        for name, feature in zip(cells, features, strict=True)
+        f"{_cast(value.format(name), f, dialect)} AS {names.identifier(source_names[f.name])},"
+        for name, f in zip(cells, features, strict=True)
     ]
     return [
+        *([_NO_TABLE] if dialect.check_needs_table and not table else []),
         *_table("boundary_cells", [*cells, expected], rows, dialect),
-        "boundary_rows AS (",
+        f"{typed} AS (",
         *indented(["SELECT", *indented([*columns, expected])]),
-        f"  FROM boundary_cells{dialect.hide_constants}",
+        f"  FROM {source}{dialect.hide_constants}",
         "),",
         "labelled AS (",
         "  SELECT",
-        *indented(indented(["boundary_rows.*,", *wrapped("", case, f" AS {actual}")])),
-        "  FROM boundary_rows",
+        *indented(indented([f"{typed}.*,", *wrapped("", case, f" AS {actual}")])),
+        f"  FROM {typed}",
         ")",
         f"SELECT * FROM labelled WHERE {actual} <> {expected} OR {actual} IS NULL"
         + dialect.check_settings,
@@ -53,6 +66,12 @@ def check_lines(
 def _can_store(value: Any, feature: Feature, dialect: Dialect) -> bool:
     if isinstance(value, float) and not math.isfinite(value):
         return feature.type in dialect.nan_types
+    if (
+        isinstance(value, str)
+        and value not in feature.categories
+        and loses_padding(feature, dialect)
+    ):
+        return all(str(known).rstrip(" ") != value.rstrip(" ") for known in feature.categories)
     return not (dialect.empty_is_null and value == "")
 
 

@@ -1,10 +1,11 @@
 """A clustering as SQL."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
+from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
 from aamrt_spark.model.routing import leaf_of_row
 from aamrt_spark.model.tree import Tree
@@ -17,14 +18,19 @@ from aamrt_spark.sql.options import Options, read_options
 
 
 def render(
-    tree: Tree, dialect: str, *, cluster_names: Sequence[str] | None = None, **options: Any
+    tree: Tree,
+    dialect: str,
+    *,
+    cluster_names: Sequence[str] | None = None,
+    elements: Mapping[str, Element] | None = None,
+    **options: Any,
 ) -> str:
     """SQL that labels rows exactly as `tree` does; by default a bare CASE that gives cluster ids.
 
     `Options` lists the options, and docs/sql.md explains them.
     """
     given = read_options(options, unused=("target", "probabilities"))
-    return _Clusters(tree, dialect, given, cluster_names).text()
+    return _Clusters(tree, dialect, given, cluster_names, elements).text()
 
 
 def cluster_expressions(
@@ -35,9 +41,14 @@ def cluster_expressions(
 
 class _Clusters(Export):
     def __init__(
-        self, tree: Tree, dialect: str, options: Options, cluster_names: Sequence[str] | None
+        self,
+        tree: Tree,
+        dialect: str,
+        options: Options,
+        cluster_names: Sequence[str] | None,
+        elements: Mapping[str, Element] | None = None,
     ) -> None:
-        super().__init__([tree], dialect, options)
+        super().__init__([tree], dialect, options, elements)
         self._tree, self._cluster_names = tree, cluster_names
         self._column = options.column or CLUSTER_COLUMN
 
@@ -47,6 +58,9 @@ class _Clusters(Export):
 
     def possible_values(self) -> dict[str, list[str]]:
         return {self._column: list(dict.fromkeys(self._outputs.values()))}
+
+    def is_text(self, column: str) -> bool:
+        return self.options.labels == "names"
 
     def expected(self, row: Row) -> str:
         return self._outputs[leaf_of_row(self._tree, row)]
@@ -70,7 +84,7 @@ class _Clusters(Export):
             return share
         # A line break would end the comment and a brace could open a template. The share comes
         # last because in Spark a final backslash would carry the comment over to the next line.
-        name = self._cluster_names[self._tree.positions[leaves[0]]]
+        name = self._cluster_names[self._tree.positions[leaves[0]]].replace("<%", "< %")
         shown = "".join(c if c.isprintable() and c not in "{}$&" else " " for c in name)
         return f"{' '.join(shown.split())}: {share}"
 

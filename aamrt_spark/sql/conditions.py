@@ -58,7 +58,7 @@ class ConditionWriter:
         operand, dialect = self._operand(feature), self.dialect
         if feature.type == "timestamp" and dialect.text_times:
             return [self._compared_as_text(feature, operator, value) for value in values]
-        return [f"{operand} {operator} {literal(v, feature.type, dialect)}" for v in values]
+        return [f"{operand} {operator} {self._literal(feature, v)}" for v in values]
 
     def _compared_as_text(self, feature: Feature, operator: str, moment: Any) -> str:
         """Stored text may end in a zone, so it sorts beside the literal but never equals it."""
@@ -92,9 +92,15 @@ class ConditionWriter:
                 f"The model tells '' from NULL in column {feature.name!r}, and "
                 f"{self.dialect.name} cannot. Replace '' with NULL in that column and fit again."
             )
-        if self._marks_end(feature):
-            categories = tuple(f"{category}{_END_MARK}" for category in categories)
-        return [literal(category, feature.type, self.dialect) for category in categories]
+        return [self._literal(feature, category) for category in categories]
+
+    def _literal(self, feature: Feature, value: Value) -> str:
+        """What `_operand` gives for a row that holds `value`."""
+        if self._trims(feature):
+            value = str(value).rstrip(" ")
+        elif self._marks_end(feature):
+            value = f"{value}{_END_MARK}"
+        return literal(value, feature.type, self.dialect)
 
     def _missing(self, feature: Feature, nan: bool) -> list[str]:
         column = self.columns[feature.name]
@@ -107,12 +113,28 @@ class ConditionWriter:
         if feature.type != "string" or not self.exact_text:
             return dialect.text_times.get(feature.type, "{}").format(column)
         exact = dialect.exact_text.format(column)
+        if self._trims(feature):
+            return f"RTRIM({exact})"
         if self._marks_end(feature):
             return f"{exact} {dialect.concatenate} {dialect.string.format(_END_MARK)}"
         return exact
 
     def _marks_end(self, feature: Feature) -> bool:
         return feature.type == "string" and self.exact_text and self.dialect.pads_text
+
+    def _trims(self, feature: Feature) -> bool:
+        return self.exact_text and loses_padding(feature, self.dialect)
+
+
+def loses_padding(feature: Feature, dialect: Dialect) -> bool:
+    """Whether the categories look like a CHAR(n)'s, and the engine would drop their spaces.
+
+    They are all of one length, so no two become equal.
+    """
+    if not dialect.drops_padding or feature.type != "string":
+        return False
+    texts = list(map(str, feature.categories))
+    return len(set(map(len, texts))) == 1 and any(text.endswith(" ") for text in texts)
 
 
 def _any_of(tests: Sequence[str]) -> str:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import yaml
-
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.sql.names import Names, path_parts
 
@@ -28,6 +26,13 @@ def as_text(sql: str) -> str:
 
 def schema(model: str, columns: Mapping[str, Sequence[str]], names: Names) -> str:
     """The YAML that tests a model's new columns, each with the SQL literals that it may hold."""
+    import yaml  # here, because executors import this package and may lack it
+
+    if names.dialect.table_hides_column and model.casefold() in map(str.casefold, columns):
+        raise AamrtError(
+            f"On {names.dialect.name}, dbt cannot test a column that has its model's name, "
+            f"{model!r}. Set `column` or `view` to another."
+        )
     # dbt renders these names as templates and pastes them into SQL without escaping.
     for option, name in [("view", model), *(("column", column) for column in columns)]:
         if not re.fullmatch(r"\w[\w -]*", name):

@@ -18,7 +18,11 @@ class Dialect:
     column_by_string: str | None = None
     """Refers to a column whose name cannot be written."""
     bare_names: Literal["lower", "upper", "unchanged"] = "unchanged"
+    folded_name: str = "[a-z][a-z0-9_]*"
+    """Where bare names are upper: a pattern for those in lower case that can be typed bare."""
     also_reserved: tuple[str, ...] = ()
+    table_hides_column: bool = False
+    """Whether a name that is both a column's and its table's means the whole row."""
 
     # Text
     string: str = "'{}'"
@@ -36,6 +40,8 @@ class Dialect:
     """Whether the engine's usual collation ignores case or trailing spaces."""
     pads_text: bool = False
     """Whether trailing spaces are ignored under every collation."""
+    drops_padding: bool = False
+    """Whether rules cannot see the spaces that fill a CHAR(n), though an export has them."""
     empty_is_null: bool = False
 
     # Numbers
@@ -45,7 +51,8 @@ class Dialect:
     """The same, where the first form becomes a double only beside a column of them."""
     extreme_double: str | None = None
     """The same, where the first form cannot reach the largest and smallest exponents."""
-    greatest: str = "GREATEST"
+    greatest: tuple[str, str, str] = ("GREATEST(", ",", ")")
+    """What stands before, between and after some numbers to give the largest."""
     decimal: str | None = None
     """An exact number, where a plain fraction would be read as a double."""
     wide_decimal: str | None = None
@@ -70,11 +77,22 @@ class Dialect:
     timestamp_ntz: str = "TIMESTAMP '{}'"
     text_times: Mapping[str, str] = field(default_factory=dict)
     """Where times are stored as text: a column of each type, brought to one format."""
+    element: str | None = None
+    """An array's element, by its position `from_0` or `from_1`. None if there are no arrays."""
+    vector_element: str | None = None
+    """The same for a vector of Spark ML."""
 
     # Statements
     all_columns: str = "*"
     table: str = "{}"
     create_view: str = "CREATE OR REPLACE VIEW {}"
+    alter_view: str | None = None
+    """Keeps the grants of a view that exists, where `create_view` would drop them."""
+    max_view_parts: int | None = None
+    view_text: str = "{}"
+    """A text label with one type whatever its values, where a view's types cannot change."""
+    star_shifts: bool = False
+    """Whether a column that the table gains takes the place of what follows * in a view."""
     update: str = "UPDATE {table}\nSET {assignment}"
     max_list: int | None = None
     max_bytes: int | None = None
@@ -94,3 +112,5 @@ class Dialect:
     hide_constants: str = ""
     """A filter that keeps every row, and stops the planner from folding the rules once for each."""
     check_settings: str = ""
+    check_needs_table: bool = False
+    """Whether a query that reads no table is run by other code than one that does."""

@@ -8,6 +8,13 @@ from aamrt_spark.sql.dialect import Dialect
 
 _BACKSLASHED = {"\\": "\\\\", "'": "\\'"}
 _SQLITE_TIME = "substr(replace({}, 'T', ' ') || '.000000', 1, 26)"
+# Spark SQL has no function that opens a vector, but it writes one's fields as JSON.
+_SPARK_VECTOR = (
+    "transform(array(from_json(to_json(named_struct('v', {0})), "
+    "'v STRUCT<type: INT, indices: ARRAY<INT>, values: ARRAY<DOUBLE>>').v), v -> "
+    "CASE v.type WHEN 1 THEN v.values[{from_0}] WHEN 0 THEN "
+    "coalesce(get(v.values, int(array_position(v.indices, {from_0})) - 1), 0) END)[0]"
+)
 
 _SPARK = Dialect(
     "spark",
@@ -18,6 +25,9 @@ _SPARK = Dialect(
     character="\\u{:04X}",
     exact_text="CAST(CAST({} AS BINARY) AS STRING)",  # Spark 3.5 has no COLLATE
     timestamp_ntz="TIMESTAMP_NTZ '{}'",
+    element="{0}[{from_0}]",
+    vector_element=_SPARK_VECTOR,
+    alter_view="ALTER VIEW {}",
     max_flat_conditions=32,
     splits_code="size(map_filter(map(0, 0), (k, v) -> true)) = 1",  # it has no generated code
     float_from_text=("CAST({} AS FLOAT)", "CAST({} AS DOUBLE)"),
@@ -31,6 +41,7 @@ _POSTGRES = Dialect(
     is_nan="{} = 'NaN'::float",  # untyped, it would be an error beside an integer column
     is_not_nan="{} <> 'NaN'::float",
     timestamp="TIMESTAMPTZ '{}+00'",
+    element="{0}[{from_1}]",
     float_from_text=("CAST({} AS REAL)", "CAST({} AS DOUBLE PRECISION)"),
 )
 _TRINO = Dialect(
@@ -41,6 +52,7 @@ _TRINO = Dialect(
     is_nan="is_nan({})",
     is_not_nan="NOT is_nan({})",
     timestamp="TIMESTAMP '{} UTC'",
+    element="element_at({0}, {from_1})",
     max_bytes=1_000_000,
     max_comparisons=400,
     hide_constants=" WHERE random() < 2",
@@ -60,6 +72,7 @@ _ALL = (
         exact_text='{} COLLATE "binary"',
         narrows_to_float32=True,
         timestamp="TIMESTAMPTZ '{}+00'",
+        element="{0}[{from_1}]",
     ),
     Dialect(
         "sqlite",
@@ -68,7 +81,7 @@ _ALL = (
         character="char({})",
         exact_text="{} COLLATE BINARY",
         misreads_near_ties=True,
-        greatest="max",
+        greatest=("max(", ",", ")"),
         nan_types=(),
         booleans=("0", "1"),
         date="'{}'",
@@ -106,6 +119,8 @@ _ALL = (
         date="toDate32('{}')",  # a DATE literal would turn any day before 1970 into 1970-01-01
         timestamp="toDateTime64('{}', 6, 'UTC')",
         timestamp_ntz="toDateTime64('{}', 6)",
+        # A NULL array is stored as an empty one, whose elements would read as 0.
+        element="if(length({0}) >= {from_1}, {0}[{from_1}], NULL)",
         update="ALTER TABLE {table}\nUPDATE {assignment}\nWHERE TRUE",
         max_bytes=262_144,
         rows="tuples",
@@ -117,7 +132,9 @@ _ALL = (
     Dialect(
         "snowflake",
         bare_names="upper",
+        folded_name="[a-z_][a-z0-9_$]*",
         string_escapes={"\\": "\\\\", "'": "''"},
+        odd_characters="&|<(?=%)",  # variables of SnowSQL and the Snowflake CLI
         character="\\u{:04X}",
         exact_text="COLLATE({}, 'utf8')",
         double="'{}'::float",
@@ -126,6 +143,8 @@ _ALL = (
         is_not_nan="{} <> 'NaN'::float",
         timestamp="'{} +00:00'::timestamp_tz",
         timestamp_ntz="'{}'::timestamp_ntz",
+        element="{0}[{from_0}]",
+        create_view="CREATE OR REPLACE VIEW {} COPY GRANTS",
         max_list=16_384,
         max_bytes=1_000_000,
     ),
@@ -133,6 +152,7 @@ _ALL = (
         "bigquery",
         name_quotes="``",
         name_escapes={"\\": "\\\\", "`": "\\`", "\n": "\\n", "\r": "\\r"},
+        table_hides_column=True,
         string_escapes=_BACKSLASHED,
         character="\\u{:04X}",
         exact_text="COLLATE({}, '')",
@@ -142,6 +162,7 @@ _ALL = (
         is_nan="IS_NAN({})",
         is_not_nan="NOT IS_NAN({})",
         timestamp_ntz="DATETIME '{}'",
+        element="{0}[SAFE_OFFSET({from_0})]",  # a NULL array is stored as an empty one
         update="UPDATE {table}\nSET {assignment}\nWHERE TRUE",
         max_bytes=256_000,  # that of a view; a query may be four times as long
         rows="structs",
@@ -154,13 +175,17 @@ _ALL = (
         exact_text="COLLATE({}, 'case_sensitive')",
         loose_collation=True,
         pads_text=True,
+        drops_padding=True,
         double="'{}'::float",
         narrows_to_float32=True,
         nan_types=FLOAT_TYPES,
         timestamp="'{}+00'::timestamptz",
+        element="{0}[{from_0}]",  # of a SUPER
+        view_text="CAST({} AS VARCHAR(65535))",
         max_bytes=16_000_000,
         rows="union",
         text_column="CAST({} AS VARCHAR(65535))",
+        check_needs_table=True,
     ),
     Dialect(
         "sqlserver",
@@ -173,6 +198,8 @@ _ALL = (
         exact_text="CAST({} AS NVARCHAR(MAX)) COLLATE Latin1_General_BIN2",
         loose_collation=True,
         pads_text=True,
+        # GREATEST came only with SQL Server 2022.
+        greatest=("(SELECT MAX(score) FROM (VALUES (", "), (", ")) AS scores (score))"),
         narrows_to_float32=True,
         nan_types=(),
         booleans=("0", "1"),
@@ -180,12 +207,15 @@ _ALL = (
         timestamp="CAST('{} +00:00' AS DATETIMEOFFSET)",
         timestamp_ntz="CAST('{}' AS DATETIME2)",
         create_view="CREATE OR ALTER VIEW {}",
+        max_view_parts=2,
+        star_shifts=True,
         float_from_text=("CAST({} AS REAL)", "CAST({} AS FLOAT)"),
     ),
     Dialect(
         "oracle",
         name_escapes={'"': None},
         bare_names="upper",
+        folded_name="[a-z][a-z0-9_$#]*",
         also_reserved=("cluster",),
         odd_characters="&",  # a SQL*Plus variable
         exact_text="{} COLLATE BINARY",

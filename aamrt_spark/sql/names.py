@@ -23,7 +23,7 @@ class Names:
         if self.name_case == "lower":
             return name.lower()
         folds_up = self.dialect.bare_names == "upper" and self.name_case == "auto"
-        if self.name_case == "upper" or (folds_up and name.islower() and _SIMPLE.fullmatch(name)):
+        if self.name_case == "upper" or (folds_up and re.fullmatch(self.dialect.folded_name, name)):
             return name.upper()
         return name
 
@@ -79,6 +79,14 @@ def path_parts(dotted: str) -> list[tuple[str, bool]]:
         (part[1:-1].replace(part[-1] * 2, part[-1]), True) if part[0] in '"`[' else (part, False)
         for part in parts
     ]
+
+
+def check_view_name(dotted: str, dialect: Dialect) -> None:
+    if dialect.max_view_parts and len(parts := path_parts(dotted)) > dialect.max_view_parts:
+        raise AamrtError(
+            f"On {dialect.name}, a view's name cannot include its database, as {dotted!r} does. "
+            f"Connect to the database {parts[-3][0]!r}, and name the view as schema.view."
+        )
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:

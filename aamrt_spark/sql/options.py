@@ -7,22 +7,23 @@ from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
 
-FORMS = ("case", "select", "view", "update", "where", "check", "dbt", "dbt_schema")
+FORMS = ("case", "select", "view", "alter_view", "update", "where", "check", "dbt", "dbt_schema")
 LABELS = ("ids", "names")
 NAME_CASES = ("auto", "exact", "lower", "upper")
 
-_STATEMENTS = ("select", "view", "update", "dbt", "dbt_schema")
+_STATEMENTS = ("select", "view", "alter_view", "update", "dbt", "dbt_schema")
 # Options that mean something only in some forms. In any other they are a mistake worth reporting.
 _FORMS_TAKING = {
-    "table": _STATEMENTS,
-    "view": ("view", "dbt", "dbt_schema"),
+    "table": (*_STATEMENTS, "check"),
+    "view": ("view", "alter_view", "dbt", "dbt_schema"),
+    "keep": ("select", "view", "alter_view", "dbt"),
     "column": _STATEMENTS,
     "cluster": ("where",),
     "qualifier": ("case", "where"),
 }
 _REQUIRED = {
     **dict.fromkeys(("select", "update", "dbt"), ("table",)),
-    "view": ("table", "view"),
+    **dict.fromkeys(("view", "alter_view"), ("table", "view")),
     "dbt_schema": ("view",),
     "where": ("cluster",),
 }
@@ -50,6 +51,7 @@ class Options:
     comments: bool = False
     target: str | None = None
     probabilities: bool = False
+    keep: Sequence[str] | None = None
 
 
 def read_options(given: Mapping[str, Any], unused: Sequence[str]) -> Options:
@@ -88,6 +90,10 @@ def _check_value(name: str, value: Any) -> None:
     elif name == "cluster":
         is_valid = isinstance(value, Integral | str) and not isinstance(value, bool)
         wanted = _MEANINGS[name]
+    elif name == "keep":
+        is_valid = isinstance(value, list | tuple) and bool(value) and all(map(_is_name, value))
+        is_valid = is_valid and len(set(value)) == len(value)
+        wanted = "a list that names some of the table's columns, each once"
     elif name == "rename":
         is_valid = isinstance(value, Mapping) and all(map(_is_name, [*value, *value.values()]))
         wanted = "a mapping from the model's column names to the table's"

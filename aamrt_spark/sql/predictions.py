@@ -42,6 +42,9 @@ class _Predictions(Export):
             for name, output in self._columns.items()
         }
 
+    def is_text(self, column: str) -> bool:
+        return self._columns[column].type == "string"
+
     def expected(self, row: Row) -> str:
         return self._literal(self._first.value(self._scorer.scores_of_row(row)), self._first)
 
@@ -76,8 +79,9 @@ class _Predictions(Export):
         if len(sums) == 2:
             lines = ["CASE WHEN", *indented([*sums[0], ">=", *sums[1]]), f"THEN {classes[0]}"]
         else:
-            listed = [line for total in sums[:-1] for line in wrapped("", total, ",")] + sums[-1]
-            lines = [f"CASE {self.dialect.greatest}(", *indented(listed), ")"]
+            before, between, after = self.dialect.greatest
+            listed = [line for total in sums[:-1] for line in wrapped("", total, between)]
+            lines = [f"CASE {before}", *indented([*listed, *sums[-1]]), after]
             for total, value in zip(sums, classes, strict=False):
                 lines += indented(wrapped("WHEN ", total, f" THEN {value}"))
         return [*lines, f"ELSE {last} END"]

@@ -12,6 +12,7 @@ TABLE = pa.table({"age": [20, 21, 22, 60, 61, 62] * 5})
 FLAGS = {
     "select": {"table": "people", "column": "segment", "name_case": "upper"},
     "view": {"table": "people", "view": "segments", "labels": "names"},
+    "alter_view": {"table": "people", "view": "segments"},
     "update": {"table": "people"},
     "where": {"cluster": "Âgés", "qualifier": "p"},
     "dbt": {"table": "people"},
@@ -37,6 +38,11 @@ def test_each_form_prints_what_python_gives(run, model, form):
     result = run("--dialect", "Postgres", "--form", form, *flags)
     assert result.exit_code == 0, result.output
     assert result.output == model.to_sql("postgres", form=form, **options) + "\n"
+
+
+def test_keep_is_repeated(run):
+    result = run("--dialect=duckdb", "--form=select", "--table=t", "--keep=id", "--keep=a, b")
+    assert result.output.startswith('SELECT\n  id, "a, b",\n  CASE')
 
 
 def test_the_written_file_labels_a_table(run, model, connect, tmp_path):

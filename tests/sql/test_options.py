@@ -73,6 +73,8 @@ def test_an_unused_rename_warns():
         ({"form": "where", "cluster": 4}, "no cluster 4. Choose from the ids 0, 1, 2, 3"),
         ({"form": "where", "cluster": "loyl", "cluster_names": NAMES}, "Did you mean 'Loyal'"),
         ({"form": "where", "cluster": True}, "`cluster` must be the id or name"),
+        ({"form": "select", "table": "t", "keep": "age"}, "`keep` must be a list"),
+        ({"form": "select", "table": "t", "keep": ["Cluster"]}, "`keep` lists it"),
         ({"labels": "names"}, "no names"),
         ({"comments": "yes"}, "True or False, not 'yes'"),
         ({"rename": ["age"]}, "`rename` must be a mapping"),

@@ -25,6 +25,7 @@ class DatabaseBackend:
         self._table, self._conditions = table, TableConditions(table._dialect, table._stored)
         self._functions = self._conditions.functions
         self._count: int | None = None
+        self._source = f"{table._source} {table._alias}"
         self.names = table.columns
 
     def type_of(self, name: str) -> ColumnType | None:
@@ -37,7 +38,7 @@ class DatabaseBackend:
         return self._count
 
     def sample(self, request: SampleRequest) -> pa.Table:
-        functions, n_rows, source = self._functions, self.count(), f"{self._table._source} t"
+        functions, n_rows, source = self._functions, self.count(), self._source
         slots = {"seed": request.seed, "fraction": f"{request.seed / 2**31:.12f}"}
         where, before, most = None, [], request.size + 1
         if n_rows > request.size:
@@ -75,6 +76,6 @@ class DatabaseBackend:
         return nullcontext()
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
-        texts = (query.text(f"{self._table._source} t", self._functions) for query in queries)
+        texts = (query.text(self._source, self._functions, self._table._alias) for query in queries)
         before = [*filter(None, [self._functions.before_sums])]
         return [list(zip(*self._table._rows(*before, text), strict=True)) for text in texts]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from aamrt_spark.backends.database.catalog import Relation, find, may_read, quoted, spelled
 from aamrt_spark.backends.database.connection import Connection
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.sql.names import check_view_name
 
 _TRANSACTIONAL = ("postgres", "sqlite", "redshift", "sqlserver")
 _REPLACES_TABLES = ("clickhouse", "snowflake", "bigquery", "databricks", "duckdb")
@@ -15,6 +16,8 @@ def create(
     connection: Connection, kind: str, name: str, query: str, origin: Relation, overwrite: bool
 ) -> None:
     """`query` reads `origin`, and `kind` is view or table."""
+    if kind == "view":
+        check_view_name(name, connection.dialect)
     parts = spelled(connection.dialect, name)
     if earlier := find(connection, parts):
         if may_read(connection, origin, earlier):
@@ -45,7 +48,7 @@ def create(
 def _replace_view(connection: Connection, parts: tuple[str, ...], query: str) -> None:
     dialect = connection.dialect
     view = quoted(dialect, *parts)
-    statement = f"{dialect.create_view.format(view)} AS\n{query}"
+    statement = f"{(dialect.alter_view or dialect.create_view).format(view)} AS\n{query}"
     if dialect.name != "sqlite":
         try:
             connection.rows(statement)  # keeps the view's grants, and views that read it

@@ -13,7 +13,7 @@ from aamrt_spark.backends.database.drivers import Row
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.sql.conditions import new_columns_sql
 from aamrt_spark.backends.sql.stored import StoredColumn
-from aamrt_spark.sql.names import Names
+from aamrt_spark.sql.names import Names, unused_name
 
 
 def database_table(url: str, name: str) -> "DatabaseTable":
@@ -43,6 +43,8 @@ class DatabaseTable:
         # A SQLite file cannot be attached to another if one of its views says `main`.
         parts = origin.parts[-1:] if self._dialect.name == "sqlite" else origin.parts
         self._source = f"({query})" if query else quoted(self._dialect, *parts)
+        # On BigQuery, an alias hides a column of the same name.
+        self._alias = unused_name("t", self.columns)
         self._is_stored = query is None and origin.kind in ("table", "materialized view")
 
     @property
@@ -77,14 +79,18 @@ class DatabaseTable:
             StoredColumn(name, quoted(self._dialect, name), array.type, str(array.type))
             for name, array in zip(names, empty, strict=True)
         ]
-        new = [f"{sql} AS {column.sql}" for sql, column in zip(expressions, added, strict=True)]
+        text = self._dialect.view_text
+        new = [
+            f"{text.format(sql) if column.kind == 'string' else sql} AS {column.sql}"
+            for sql, column in zip(expressions, added, strict=True)
+        ]
         query = self._select(*new)
         return DatabaseTable(self._connection, self._origin, [*self._stored, *added], query)
 
     def _select(self, *new: str) -> str:
         """By name: with *, a column that the table gains would break a view, or shift it."""
         own = ", ".join(quoted(self._dialect, name) for name in self.columns)
-        return "SELECT " + ",\n".join([own, *new]) + f"\nFROM {self._source} t"
+        return "SELECT " + ",\n".join([own, *new]) + f"\nFROM {self._source} {self._alias}"
 
     def _create(self, kind: str, name: str, overwrite: bool) -> None:
         create(self._connection, kind, name, self._query or self._select(), self._origin, overwrite)

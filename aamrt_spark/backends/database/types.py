@@ -78,6 +78,7 @@ _OWN: dict[str, list[_Rule]] = {
     ],
     "trino": _TRINO,
     "athena": [*_TRINO, ("float", _SINGLE, "{}")],
+    "redshift": [(rf"(n?char(acter)?|bpchar){_SIZE}", _TEXT, "RTRIM({})")],
     "snowflake": [("real", _DOUBLE, "{}")],
     "bigquery": [("timestamp", INSTANT, "{}"), ("numeric", pa.decimal128(38, 9), "{}")],
     "databricks": [("timestamp", INSTANT, "{}"), ("float", _SINGLE, "{}")],

@@ -22,14 +22,14 @@ class Query:
     descending: bool = False
     limit: int | None = None
 
-    def text(self, source: str, functions: Functions) -> str:
-        """`source` follows FROM, with its alias."""
+    def text(self, source: str, functions: Functions, alias: str = "t") -> str:
+        """`source` follows FROM, with its own alias. `alias` is that of each layer."""
         rest = f"FROM {source}" + (f" WHERE {self.where}" if self.where else "")
         for depth, layer in enumerate(self.layers):
             select, fence = f"SELECT {', '.join(layer)}", functions.fence
             if functions.fences_by_union and not depth:
                 fence = f" UNION ALL {select} FROM {source} WHERE FALSE"
-            rest = f"FROM ({select} {rest}{fence}) t"
+            rest = f"FROM ({select} {rest}{fence}) {alias}"
         clauses = [f"SELECT {', '.join([*(self.groups or ()), *self.outputs])}", rest]
         if self.groups:
             clauses.append(f"GROUP BY {', '.join(self.groups)}")
