@@ -136,6 +136,26 @@ def test_totals_are_merged_in_rounds(on_spark, monkeypatch):
 
 
 @pytest.mark.compat
+def test_totals_add_up_in_tasks_that_have_no_context(spark, monkeypatch):
+    kind = type(spark.range(1))
+    map_in_arrow = kind.mapInArrow
+
+    def without_context(table, task, schema):
+        def run(batches):
+            from unittest.mock import patch
+
+            with patch("pyspark.TaskContext.get", return_value=None):
+                yield from task(batches)
+
+        return map_in_arrow(table, run, schema)
+
+    monkeypatch.setattr(kind, "mapInArrow", without_context)
+    parts = [spark.range(0, n_rows, 1, 1) for n_rows in (100, 200, 300)]
+    backend = spark_backend.SparkBackend(parts[0].union(parts[1]).union(parts[2]))
+    assert backend._add_up(["id"], lambda batch: [("rows", len(batch))], 64) == {"rows": 600}
+
+
+@pytest.mark.compat
 def test_every_type_fits_and_labels(on_spark):
     numbers = np.random.default_rng(0).integers(0, 60, size=(9, 600)).tolist()
     start = datetime(2024, 3, 9, tzinfo=timezone.utc)

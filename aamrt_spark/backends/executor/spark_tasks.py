@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark import TaskContext
 
 from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
@@ -68,16 +67,18 @@ def pack_batches(
 def add_batches(
     batches: Iterable[pa.RecordBatch], packs: list[list[str]], gather: Gather, rows: int
 ) -> Iterator[pa.RecordBatch]:
-    """One partition's totals. Bad data comes back as a result, not as a JVM stack trace."""
+    """One partition's totals, whose `source` the caller fills in.
+
+    Bad data comes back as a result, not as a JVM stack trace.
+    """
     totals: dict[Any, Any] = {}
     try:
         for table in _rebatch((_unpack(batch, packs) for batch in batches), rows):
             add_into(totals, gather(table))
     except AamrtError as error:
         totals = {_REFUSAL: _Refusal(str(error))}
-    context = TaskContext.get()
     while totals:
-        yield _to_pieces(*totals.popitem(), source=context.partitionId() if context else 0)
+        yield _to_pieces(*totals.popitem(), source=0)
 
 
 @_buffer_output

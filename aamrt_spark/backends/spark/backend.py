@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from aamrt_spark.backends.engine import EngineBackend
 from aamrt_spark.backends.executor import spark_tasks
@@ -28,6 +29,7 @@ from aamrt_spark.backends.spark.queries import (
     is_plain_scan,
     side_by_side,
 )
+from aamrt_spark.backends.spark.shipping import on_workers
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.query import Columns, Query
@@ -120,15 +122,17 @@ class SparkBackend(EngineBackend):
     def _add_up(self, names: Sequence[str], gather: Gather, rows: int) -> dict[Any, Any]:
         packs, n_totals = self._packs(names), self._n_tasks(names)
         task = partial(spark_tasks.add_batches, packs=packs, gather=gather, rows=rows)
-        pieces = self._select(packs).coalesce(n_totals).mapInArrow(task, spark_tasks.PIECES)
+        pieces = on_workers(self._select(packs).coalesce(n_totals), task, spark_tasks.PIECES)
+        # From the JVM, since Databricks may give a Python task no TaskContext to ask.
+        pieces = pieces.withColumn("source", F.spark_partition_id())
         while n_totals > 1:
             n_totals = math.ceil(n_totals / _TOTALS_PER_MERGE)
-            pieces = (
+            grouped = (
                 pieces.selectExpr("*", f"source % {n_totals} AS merge")
                 .repartition("key", "merge")
                 .sortWithinPartitions("key", "merge", "source", "position")
-                .mapInArrow(spark_tasks.add_totals, spark_tasks.PIECES)
             )
+            pieces = on_workers(grouped, spark_tasks.add_totals, spark_tasks.PIECES)
         return spark_tasks.read_totals(collect_rows(pieces))
 
     @contextmanager
@@ -137,7 +141,7 @@ class SparkBackend(EngineBackend):
     ) -> Iterator["SparkBackend | None"]:
         packs, n_tasks = self._packs(names), self._n_tasks(names)
         task = partial(spark_tasks.pack_batches, packs=packs, pack=pack, rows=rows)
-        cells = self._select(packs).coalesce(n_tasks).mapInArrow(task, "cells binary")
+        cells = on_workers(self._select(packs).coalesce(n_tasks), task, "cells binary")
         backend = None
         with suppress(PySparkException):
             backend = SparkBackend(cells.persist(), n_tasks)
