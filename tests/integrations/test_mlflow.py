@@ -1,9 +1,11 @@
 """Logging to a real local MLflow store, and loading from it."""
 
+import json
 import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from aamrt_spark import AAMRT, CART, RandomForest
@@ -12,7 +14,9 @@ from aamrt_spark.datasets import synthetic_customers
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 mlflow = pytest.importorskip("mlflow")
 
-from aamrt_spark.mlflow import log_model  # noqa: E402
+from mlflow.utils.proto_json_utils import dataframe_from_parsed_json  # noqa: E402
+
+from aamrt_spark.mlflow import _inputs, _Served, log_model  # noqa: E402
 
 pytestmark = pytest.mark.slow
 
@@ -61,17 +65,42 @@ def test_one_call_logs_everything(tmp_path):
     assert int(total) == labelled.cluster.sum()
 
 
-def test_gaps_in_whole_numbers_and_booleans_and_two_models_in_a_run():
+def test_whatever_predict_accepts_is_served_and_a_run_holds_two_models():
     table = TABLE.assign(
         orders=TABLE.orders.astype("Int64").mask(TABLE.age < 25),
         member=TABLE.member.astype(object).mask(TABLE.age > 60, None),
+        joined=pd.to_datetime(TABLE.joined).dt.tz_localize("Asia/Tokyo"),
     )
+    features = ["orders", "member", "joined", "region", "income"]
+    model = AAMRT(24, search="greedy", features=features, weights={"region": 4}).fit(table)
+    assert set(model.importance.query("removed > 0").index) == set(features)
     with mlflow.start_run():
-        for column in ("orders", "member"):
-            model = CART("basket_value", features=[column], n_leaves=3).fit(table)
-            served = mlflow.pyfunc.load_model(log_model(model, name=column).model_uri)
-            rows = table.astype({"orders": float})
-            assert served.predict(rows).prediction.tolist() == model.predict(table).tolist()
+        log_model(model.prune(2), name="small")
+        served = mlflow.pyfunc.load_model(log_model(model, name="large").model_uri)
+    whole = table.dropna().iloc[::-1]
+    for rows in (
+        table,
+        table.astype({"orders": float, "member": "boolean", "region": "category"}),
+        whole.astype({"orders": "int64", "member": bool, "income": "int64"}),
+        whole.assign(joined=whole.joined.dt.tz_convert("America/Lima")),
+    ):
+        assert served.predict(rows).cluster.equals(pd.Series(model.predict(rows), rows.index))
+
+    sent = json.loads(table.to_json(orient="records", date_format="iso"))
+    received = dataframe_from_parsed_json(sent, "records", served.metadata.get_input_schema())
+    assert served.predict(received).cluster.tolist() == model.predict(table).tolist()
+    assert served.predict(sent[0]).cluster.tolist() == model.predict(table[:1]).tolist()
+
+
+@pytest.mark.parametrize("registry", ["databricks", "databricks-uc"])
+def test_without_a_type_for_anything_only_unity_catalog_gets_inputs(registry, monkeypatch):
+    monkeypatch.setattr(mlflow.types.schema, "AnyType", None, raising=False)
+    monkeypatch.setattr(mlflow, "get_registry_uri", lambda: registry)
+    model = CART("basket_value", features=["orders"], n_leaves=3).fit(TABLE)
+    inputs = _inputs(model._fit)
+    assert (inputs and inputs.input_names()) == (["orders"] if "-uc" in registry else None)
+    unnamed = TABLE[["orders"]].set_axis(["0"], axis=1)  # as spark_udf then passes them
+    assert _Served(model).predict(unnamed).prediction.tolist() == model.predict(TABLE).tolist()
 
 
 def test_a_predictor_joins_the_active_run():
