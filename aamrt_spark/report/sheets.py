@@ -9,12 +9,12 @@ import pandas as pd
 
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.report.cells import column_width, put_text
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.words import plain, rule_in_words
 
-_WIDEST_CELL, _LONGEST_CELL = 60, 32_767
 _SHARE, _COUNT, _AMOUNT, _SMALL, _LIFT = "0.0%", "#,##0", "#,##0.00", "0.####", '0.00"x"'
 
 
@@ -115,15 +115,15 @@ def _fill(
     for row, (values, formats) in enumerate([(header, ["@"] * len(header)), *lines], 1):
         for column, (value, form) in enumerate(zip(values, formats, strict=True), 1):
             is_text = isinstance(value, str)
-            cell = sheet.cell(row, column, plain(value)[:_LONGEST_CELL] if is_text else value)
+            cell = sheet.cell(row, column, None if is_text else value)
             cell.number_format = form or cell.number_format
             if is_text:
-                cell.data_type = "s"  # never a formula
+                put_text(cell, plain(value))
                 cell.font, cell.alignment = (
                     Font(bold=row == 1),
                     Alignment(vertical="top", wrap_text=True),
                 )
     for title, *cells in sheet.columns:
         longest = max(len(c.value) if c.data_type == "s" else 16 for c in cells)
-        sheet.column_dimensions[title.column_letter].width = 2 + min(max(longest, 8), _WIDEST_CELL)
+        sheet.column_dimensions[title.column_letter].width = column_width(longest)
     sheet.freeze_panes = "C2"
