@@ -296,8 +296,8 @@ def test_random_tables_come_back_here_and_in_pandas(path, seed):
         "integer": lambda: draw.randint(1 - 10**15, 10**15 - 1) // 10 ** draw.randrange(15),
         "float": lambda: draw.uniform(-1, 1) * 10 ** draw.randint(-20, 12),
         "truth": lambda: draw.random() < 0.5,
-        "day": lambda: date(1900, 1, 1) + timedelta(draw.randrange(10 ** draw.randint(1, 6))),
-        "moment": lambda: datetime(1950, 1, 1) + timedelta(milliseconds=draw.randrange(10**13)),
+        "day": lambda: date(1900, 1, 1) + timedelta(draw.randrange(10 ** draw.randint(1, 5))),
+        "moment": lambda: datetime(1950, 1, 1) + timedelta(milliseconds=draw.randrange(9 * 10**12)),
         "text": lambda: "".join(draw.choices(pieces, k=draw.randint(1, 6))),
     }
     columns = {"row": list(range(60))} | {
