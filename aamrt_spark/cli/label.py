@@ -1,11 +1,12 @@
 """`aamrt label`: add each row's cluster or prediction to a table."""
 
-from functools import partial
 from inspect import signature
 from typing import Any
 
 import click
+import pyarrow as pa
 
+from aamrt_spark.backends import backend_for
 from aamrt_spark.cli.files import (
     Input,
     input_options,
@@ -15,9 +16,10 @@ from aamrt_spark.cli.files import (
     read_model,
 )
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.evaluate.unfamiliar import UnfamiliarValues
 from aamrt_spark.io.atomic import check_replaceable
 from aamrt_spark.io.database import check_output
-from aamrt_spark.io.location import FORMATS, Location
+from aamrt_spark.io.location import FORMATS, Location, warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import features_of
 
@@ -70,7 +72,27 @@ def command(
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open(output)
-    labelled = source.labelled(features_of(model._fit.trees), partial(model.transform, **given))
+    features, unfamiliar = features_of(model._fit.trees), UnfamiliarValues(model._fit)
+    lazy_tables = []
+
+    def transform(table: Any) -> Any:
+        extended = model.transform(table, **given)
+        if isinstance(table, pa.Table):  # a chunk, which is not kept
+            unfamiliar.count(backend_for(table))
+        else:
+            lazy_tables.append(table)
+        return extended
+
+    try:
+        labelled = source.labelled([*features, *filter(None, [unfamiliar.weights])], transform)
+    except AamrtError:
+        if not unfamiliar.weights:
+            raise
+        labelled = source.labelled(features, transform)  # only the warnings read the weights
     progress("labelling")
     source.write(labelled, output, out_format, overwrite)
     progress(f"wrote {out}")
+    for table in lazy_tables:
+        unfamiliar.count(backend_for(table))
+    for message in unfamiliar.warnings():
+        warn(message)
