@@ -110,6 +110,10 @@ class WorkbookFile:
             raise AamrtError(f"{file} has no worksheet that can be read. {_SAVE_AGAIN}")
         self.parts = {sheet.name: link.target for sheet, link in sheets}
         self.visible = [sheet.name for sheet, _ in sheets if sheet.state in (None, "visible")]
+        self._is_uncalculated = any(
+            each.get("fullCalcOnLoad") in ("1", "true")
+            for each in self._elements(reader.parser.workbook_part_name, "calcPr")
+        )
         self._formats = self._number_formats()
         strings = reader.package.find(SHARED_STRINGS)
         self._strings = [
@@ -136,16 +140,16 @@ class WorkbookFile:
             filled: list[Cell] = []
             for element, cell in zip(row, cells, strict=True):
                 column, value = cell["column"], cell["value"]
+                if not value and (fault := self._formula_fault(element, value)):
+                    raise AamrtError(
+                        f"{self.place(sheet, column, number)} holds a formula {fault}. Open the "
+                        "workbook in a spreadsheet, recalculate it and save it."
+                    )
                 if type(value) in (int, float):
                     form = self._formats.get(cell["style_id"], "General")
                     filled.append((column, shown_value(value, form, self._day_zero), form))
                 elif value not in (None, ""):
                     filled.append((column, unescaped(value) if type(value) is str else value, None))
-                elif _is_uncalculated(element):
-                    raise AamrtError(
-                        f"{self.place(sheet, column, number)} holds a formula with no saved "
-                        "value. Open the workbook in a spreadsheet and save it, to calculate it."
-                    )
             if filled:
                 yield number, filled
 
@@ -153,6 +157,14 @@ class WorkbookFile:
         from openpyxl.utils import get_column_letter
 
         return f"Cell {get_column_letter(column)}{row} in sheet {sheet!r} of {self.file}"
+
+    def _formula_fault(self, cell: Any, value: Any) -> str | None:
+        if cell.find("{*}f") is None:
+            return None
+        if self._is_uncalculated and type(value) is int:  # XlsxWriter saves 0 for every formula
+            return "whose saved value, 0, is marked as not yet calculated"
+        gave_text = cell.get("t") in ("str", "s") and cell.find("{*}v") is not None
+        return "with no saved value" if value is None and not gave_text else None
 
     def _number_formats(self) -> dict[int, str]:
         """By the number of a cell's style."""
@@ -181,9 +193,3 @@ class WorkbookFile:
                 if element.tag == wanted:
                     yield element
                     element.clear()
-
-
-def _is_uncalculated(cell: Any) -> bool:
-    """Of a cell with no value. A formula may have given empty text."""
-    gave_text = cell.get("t") in ("str", "s") and cell.find("{*}v") is not None
-    return cell.find("{*}f") is not None and not gave_text

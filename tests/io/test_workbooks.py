@@ -117,6 +117,11 @@ def test_formulas_give_their_saved_values(path):
     rewrite(path, SHEET, r"A2\*2</f>.*?</c>", "A2*2</f><v>2</v></c>")
     rewrite(path, SHEET, '<c r="B3".*?</c>', '<c r="B3" t="str"><f>""</f><v></v></c>')
     assert read(path)["b"].to_pylist() == [2, None]
+    rewrite(path, SHEET, "</f><v>2</v>", "</f><v>0</v>")
+    with pytest.raises(AamrtError, match=r"Cell B2 .* not yet calculated"):
+        read(path)
+    rewrite(path, "xl/workbook.xml", 'fullCalcOnLoad="1"', "")
+    assert read(path)["b"].to_pylist() == [0, None]
 
 
 def test_the_table_is_found_among_titles_and_gaps_whatever_size_is_stored(path):
