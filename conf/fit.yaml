@@ -64,12 +64,14 @@ seed: 0
 # Reading INPUT. `aamrt label --config` takes these too.
 table:                # sales.customers: where INPUT is a database's URL
 engine:               # local or spark
-format:               # csv, json, orc or parquet
+format:               # csv, feather, json, orc, parquet or xlsx
 delimiter:            # ";" or tab
-encoding: utf-8
+quotes:               # false if they are ordinary text
+encoding:             # the model's, or utf-8
+sheet:                # of a workbook that has several
 skip:                 # rows above the header
 header:               # false if the first row is data
-multiline: false      # tells Spark that values hold line breaks
+multiline: false      # not needed: line breaks in values are found
 missing: []           # ["?", unknown]: beside NA, NULL and their kin
 not_missing: []       # [NA]: where it means Namibia
 decimal:              # "." or ","

@@ -57,10 +57,9 @@ displayHTML(report)
 
 # COMMAND ----------
 
+form = "alter_view" if spark.catalog.tableExists(view) else "view"  # to keep its grants
 spark.sql(
-    model.to_sql(
-        "databricks", form="view", table=table, view=view, column="segment", labels="names"
-    )
+    model.to_sql("databricks", form=form, table=table, view=view, column="segment", labels="names")
 )
 model.save(saved)
 (folder / "report.html").write_text(report, encoding="utf-8")

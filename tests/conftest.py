@@ -30,3 +30,8 @@ def spark(tmp_path_factory):
     session = start_spark(tmp_path_factory.mktemp("warehouse"))
     yield session
     session.stop()
+
+
+@pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])
+def engine(request):
+    return request.param

@@ -134,7 +134,15 @@ class Model(Fitted):
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
-        return sql.render(self._fit.tree, dialect, cluster_names=self.cluster_names, **options)
+        fit = self._fit
+        return sql.render(
+            fit.tree,
+            dialect,
+            cluster_names=fit.names,
+            elements=fit.elements,
+            reading=fit.reading,
+            **options,
+        )
 
     def profile(
         self,
@@ -230,4 +238,5 @@ class Model(Fitted):
 
         backend = backend_for(table)
         check_previous(backend, self._fit, "model")
-        return Model(getattr(edits, edit)(backend, self._fit, *arguments))
+        edited = getattr(edits, edit)(backend, self._fit, *arguments)
+        return Model(replace(edited, reading=self._fit.reading, elements=self._fit.elements))

@@ -95,7 +95,7 @@ class Predictor(Fitted):
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """The prediction as a bare expression, or another `form`; see docs/sql.md."""
-        return sql.render_predictions(self._scorer, dialect, **options)
+        return sql.render_predictions(self._scorer, dialect, reading=self._fit.reading, **options)
 
     def to_html(self) -> str:
         """The report, as one offline page."""

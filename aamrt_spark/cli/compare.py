@@ -14,10 +14,10 @@ from aamrt_spark.cli.messages import progress_printer, quiet_option
 @quiet_option
 def command(model_path: str, data: Input, truth: str | None, quiet: bool) -> None:
     """Set a model beside k-means and other methods, on a sample."""
-    model = read_clusters(model_path)
+    model = data.overriding(read_clusters(model_path))
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    table = model_table(data.open(), model, truth)
+    table = model_table(data.open(model=model), model, truth)
     progress("comparing")
     click.echo(model.compare(table, truth=truth))

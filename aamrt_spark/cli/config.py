@@ -14,7 +14,6 @@ from aamrt_spark.settings import Settings
 SETTING_KEYS = tuple(setting.name for setting in fields(Settings))
 OPTION_KEYS = (
     *(option.name for option in fields(ReadOptions)),
-    "not_missing",
     "table",
     "engine",
     "dialect",

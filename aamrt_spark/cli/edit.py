@@ -56,13 +56,14 @@ def command(
     if not edits:
         raise click.UsageError("Give at least one of --merge, --split and --move.")
     outputs = Outputs(out, data, dialect, examples)
-    model, progress = read_clusters(model_path), progress_printer(quiet)
+    model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
     progress(f"reading {data.location}")
-    table = data.open().for_model(model._fit, with_others=True)
+    source = data.open(model=model, progress=progress)
+    table = source.for_model(model._fit, with_others=True)
     for edit in edits:
         model = edit(model, table)
         progress(model.changes[-1])
-    outputs.write(model, table, progress)
+    outputs.write(model, source, table, progress)
 
 
 def _edit(kind: str, text: str) -> Callable[[Model, Any], Model]:

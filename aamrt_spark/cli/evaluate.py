@@ -51,12 +51,12 @@ def command(
     if model_paths and flagged:
         flag = flagged[0].replace("_", "-")
         raise click.UsageError(f"--{flag} goes with --labels: a model has its own settings.")
-    model = read_clusters(model_paths[0]) if model_paths else None
+    model = data.overriding(read_clusters(model_paths[0])) if model_paths else None
     given = given_settings(flags)
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    source = data.open()
+    source = data.open(model=model)
     progress("evaluating")
     if model is not None:
         click.echo(

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -19,10 +19,13 @@ from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOption
 from aamrt_spark.io.session import spark_session
 from aamrt_spark.io.source import Source
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.sql.options import LABELS
+from aamrt_spark.stats.steps import Progress, silently
 
 MODEL_FILE = "model.json"
 AnySource = Source | DatabaseSource
+AnyModel = TypeVar("AnyModel", bound=Model | Predictor)
 
 
 def model_location(path: str) -> Location:
@@ -87,21 +90,35 @@ class Input:
     def dialect(self) -> str:
         return parse_address(self.location.text).dialect if self.table else "spark"
 
-    def open(self, *outputs: Location) -> AnySource:
+    def overriding(self, model: AnyModel) -> AnyModel:
+        """The model, with its missing words as --missing and --not-missing change them."""
+        if self.table:
+            return model
+        reading = model._fit.reading
+        options = replace(reading.options, missing=self.options.after(reading.options).missing)
+        return type(model)(with_reading(model._fit, replace(reading, options=options)))
+
+    def open(
+        self,
+        *outputs: Location,
+        model: Model | Predictor | None = None,
+        progress: Progress = silently,
+    ) -> AnySource:
         """Spark reads the input if it must read or write any of the tables."""
         if self.table:
             return DatabaseSource(self.location, self.table)
+        arguments = self.location, self.options, model._fit if model else None, progress
         remote = [place for place in (self.location, *outputs) if place.needs_spark]
         if self.engine == "spark" or (remote and self.engine is None):
             session = spark_session()
             from aamrt_spark.io.spark import SparkSource
 
-            return SparkSource(session, self.location, self.options)
+            return SparkSource(session, *arguments)
         if beyond_reach := [place for place in remote if place.path is None]:
             raise AamrtError(f"Only Spark can reach {beyond_reach[0]}. Leave out --engine local.")
         from aamrt_spark.io.local import LocalSource
 
-        return LocalSource(self.location, self.options)
+        return LocalSource(*arguments)
 
     def refuse_overlap(self, output: Location) -> None:
         if output.is_database:
@@ -123,16 +140,13 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add INPUT, --config and the options of reading, passed on as `data: Input`."""
 
     @wraps(command)
-    def with_input(
-        input: str, table: str | None, engine: str | None, not_missing: tuple[str], **others: Any
-    ) -> None:
+    def with_input(input: str, table: str | None, engine: str | None, **others: Any) -> None:
         location = Location(input)
         table = _table_in_database(location, table, engine)
         options = ReadOptions(
             **{field.name: others.pop(field.name) for field in fields(ReadOptions)}
         )
-        missing = tuple(w for w in (*MISSING_WORDS, *options.missing) if w not in not_missing)
-        command(data=Input(location, replace(options, missing=missing), engine, table), **others)
+        command(data=Input(location, options, engine, table), **others)
 
     for option in reversed(_INPUT_OPTIONS):
         with_input = option(with_input)
@@ -160,7 +174,7 @@ def _table_in_database(location: Location, table: str | None, engine: str | None
         raise AamrtError(
             f"{location} runs the queries itself. Leave out --engine spark and spark-submit."
         )
-    for name in (*(field.name for field in fields(ReadOptions)), "not_missing"):
+    for name in (field.name for field in fields(ReadOptions)):
         if name in flags:
             raise AamrtError(f"{flags[name]} is for reading a file, not a database. Leave it out.")
     return table
@@ -173,7 +187,9 @@ def _delimiter(_: click.Context, __: click.Parameter, text: str | None) -> str |
     return text
 
 
-def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name is None:
+        return None
     try:
         "".encode(name)
     except LookupError:
@@ -199,11 +215,13 @@ _INPUT_OPTIONS = (
     click.option(
         "--encoding",
         metavar="NAME",
-        default=ReadOptions.encoding,
-        show_default=True,
         callback=_encoding,
-        help="The encoding of a CSV file.",
+        help="The encoding of a CSV file. By default, the model's or utf-8.",
     ),
+    click.option(
+        "--quotes/--no-quotes", default=None, help="With --no-quotes, they are ordinary text."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
     click.option(
         "--skip",
         metavar="N",
@@ -211,12 +229,12 @@ _INPUT_OPTIONS = (
         help="Rows above the header, not counting empty lines.",
     ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
-    click.option("--multiline", is_flag=True, help="Tell Spark that values hold line breaks."),
+    click.option("--multiline", is_flag=True, hidden=True),  # line breaks are found without it
     click.option(
         "--missing",
         metavar="WORD",
         multiple=True,
-        help=f"A word for a missing value, beside {', '.join(MISSING_WORDS)}.",
+        help=f"A word, number or date for a missing value, beside {', '.join(MISSING_WORDS)}.",
     ),
     click.option(
         "--not-missing", metavar="WORD", multiple=True, help="One of those that is a real value."

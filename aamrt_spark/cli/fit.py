@@ -14,7 +14,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 
 _INPUT_HELP = (
-    "INPUT is a CSV, JSON Lines, Parquet or ORC path or URI, table:catalog.schema.name, or "
+    "INPUT is a CSV, JSON Lines, Parquet, ORC or Excel path or URI, table:catalog.schema.name, or "
     "a database's URL, such as postgresql://host/shop, with --table."
 )
 
@@ -75,17 +75,17 @@ def _fit(
     if examples and settings.predicts:
         raise AamrtError("--examples is for clustering alone. Leave it out.")
     outputs = Outputs(out, data, dialect, examples)
-    earlier = None if previous is None else read_clusters(previous)
+    earlier = None if previous is None else data.overriding(read_clusters(previous))
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    source = data.open()
-    settings = Settings(**{"cache": source.caches_well or None, **given})
+    source = data.open(model=earlier, progress=progress)
     if earlier and settings.refit != "fresh":
         table = source.for_model(earlier._fit, with_others=True)
     else:
         table = source.for_fit(settings, with_others=settings.clusters)
-    outputs.write(fit_model(table, settings, progress, earlier), table, progress)
+    with source.kept(table, settings.cache) as table:
+        outputs.write(fit_model(table, settings, progress, earlier), source, table, progress)
 
 
 command = fit_command(Settings(), "Cluster a table, or predict its --target, and print the tree.")

@@ -64,14 +64,14 @@ def command(
         )
     elif output.path is not None:
         check_replaceable(output.path, overwrite)
-    model = read_clusters(model_path) if as_clusters else read_model(model_path)
+    model = data.overriding(read_clusters(model_path) if as_clusters else read_model(model_path))
     given = {name: value for name, value in options.items() if value}
     if unused := [name for name in given if name not in signature(model.transform).parameters]:
         raise AamrtError(f"This kind of model has no use for --{unused[0]}. Leave it out.")
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    source = data.open(output)
+    source = data.open(output, model=model, progress=progress)
     features, unfamiliar = features_of(model._fit.trees), UnfamiliarValues(model._fit)
     lazy_tables = []
 

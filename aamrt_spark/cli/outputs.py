@@ -5,10 +5,14 @@ from typing import Any
 import click
 
 from aamrt_spark import DatabaseTable, Model, Predictor
+from aamrt_spark.api import model_of
 from aamrt_spark.cli.documents import check_writable, write_texts
-from aamrt_spark.cli.files import MODEL_FILE, Input
-from aamrt_spark.io.location import Location
+from aamrt_spark.cli.files import MODEL_FILE, AnySource, Input
+from aamrt_spark.io.location import Location, warn
+from aamrt_spark.model.remembering import with_reading
+from aamrt_spark.model.tree import features_of
 from aamrt_spark.sql import DIALECTS
+from aamrt_spark.sql.casts import cast_notes
 from aamrt_spark.stats.steps import Progress
 
 out_option = click.option(
@@ -31,7 +35,13 @@ class Outputs:
             data.refuse_overlap(file)
             check_writable(file)
 
-    def write(self, model: Model | Predictor, table: Any, progress: Progress) -> None:
+    def write(
+        self, model: Model | Predictor, source: AnySource, table: Any, progress: Progress
+    ) -> None:
+        fit = with_reading(model._fit, source.reading)
+        model = model_of(fit)
+        for note in cast_notes(features_of(fit.trees), fit.reading):
+            warn(note)
         progress("writing the report")
         report = (
             model.to_html(table, examples=self._examples)

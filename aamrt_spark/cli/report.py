@@ -44,9 +44,9 @@ def command(
     if Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
     check_out(out, "an HTML page", overwrite)
-    model, progress = read_clusters(model_path), progress_printer(quiet)
+    model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
     progress(f"profiling {data.location}")
-    table: Any = data.open().for_model(model._fit, with_others=True)
+    table: Any = data.open(model=model).for_model(model._fit, with_others=True)
     write_text(
         out, model.to_html(table, examples=examples, values=given_settings(flags).get("values"))
     )

@@ -12,6 +12,7 @@ from aamrt_spark.cli.files import (
     read_model,
     write_text,
 )
+from aamrt_spark.cli.replacing import check_out, overwrite_option
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.sql import DIALECTS
@@ -75,19 +76,29 @@ def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
     default=None,
     help="Override the columns' collation. By default, on mysql, redshift and sqlserver.",
 )
+@click.option(
+    "--casts/--no-casts",
+    default=Options.casts,
+    help="Cast what the fitted file spelled as text, such as $5. Not needed on a typed table.",
+)
 @click.option("--comments", is_flag=True, help="Add each rule's share of the fitted rows.")
 @click.option("--out", metavar="FILE", help="Receives the SQL, in place of standard output.")
+@overwrite_option
 def command(
     model_path: str,
     dialect: str,
     cluster: str | None,
+    *,
     out: str | None,
+    overwrite: bool,
     as_clusters: bool,
     **options: Any,
 ) -> None:
     """Write a model's rules as SQL."""
     if out is not None and Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
+    if out is not None:
+        check_out(out, "SQL", overwrite)
     model = read_clusters(model_path) if as_clusters else read_model(model_path)
     text = model.to_sql(dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
     if out is None:

@@ -48,7 +48,9 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
         dict.fromkeys([*(target.feature for target in fit.targets), *fit.tree.features])
     )
     names = find_columns([feature.name for feature in features], backend.names)
-    columns = [_expression(replace(f, name=name)) for f, name in zip(features, names, strict=True)]
+    columns = [
+        counted_expression(replace(f, name=name)) for f, name in zip(features, names, strict=True)
+    ]
     centres = FittedCentres(fit, backend.names, row_weights_of(backend, fit))
     key = Cluster(fit.tree)
     error = SquaredDistance(centres.means, centres.factors / (centres.total_per_row or 1), key)
@@ -81,7 +83,7 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
     return pd.DataFrame(checks)
 
 
-def _expression(feature: Feature) -> Number | Category:
+def counted_expression(feature: Feature) -> Number | Category:
     return Number(feature) if feature.kind == "quantitative" else Category(feature)
 
 
@@ -107,7 +109,7 @@ def _column_shares(
     fit: Fit, sums: Mapping[Feature, np.ndarray], summary: Summary
 ) -> Iterator[_Check]:
     """Checks for the columns with missing values or unseen categories, in training or now."""
-    weight, missing, pooled = summary.weight, fit.missing_shares, _pooled_shares(fit)
+    weight, missing, pooled = summary.weight, fit.missing_shares, pooled_shares(fit)
     categorical = (feature for feature in sums if feature.kind != "quantitative")
     unseen = dict(zip(categorical, summary.distinct, strict=True))
     for feature, now in sums.items():
@@ -119,7 +121,7 @@ def _column_shares(
             yield _Check("unseen", name, pooled[name], now[-2] / weight, False, note)
 
 
-def _pooled_shares(fit: Fit) -> dict[str, float]:
+def pooled_shares(fit: Fit) -> dict[str, float]:
     """Each column's share of training rows in pooled (unlisted) categories.
 
     It is unknown, and left out, for a feature that has `max_categories` and is not a target.

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from scipy.special import bdtrc
 
-from aamrt_spark.evaluate.drift import _expression, _pooled_shares
+from aamrt_spark.evaluate.drift import counted_expression, pooled_shares
 from aamrt_spark.evaluate.profiles import column_request, column_sums
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
@@ -66,7 +66,7 @@ class UnfamiliarValues:
 
     def _sums(self, backend: Backend, weights: Feature | None) -> tuple[float, list[float]]:
         """Of all rows, and for each tally. Unlike a Scheduler's, this scan may find no rows."""
-        columns = [_expression(_as_named(f, backend)) for f in self._features]
+        columns = [counted_expression(_as_named(f, backend)) for f in self._features]
         requests: list[Request] = [SummaryRequest(), *map(column_request, columns)]
         summary, *results = backend.scan(Encoding(row_weights=weights), requests).results
         if not (summary and summary.n_rows):
@@ -113,7 +113,7 @@ class UnfamiliarValues:
 
 
 def _tallies(fit: Fit, features: Sequence[Feature]) -> Iterator[_Tally]:
-    pooled = _pooled_shares(fit)
+    pooled = pooled_shares(fit)
     for feature in features:
         missing = fit.missing_shares[feature.name]
         yield _Tally(feature, True, missing)

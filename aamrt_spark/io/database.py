@@ -1,6 +1,8 @@
 """A table in a database as INPUT. It has its types already, and its rows stay where they are."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from aamrt_spark.backends.database import DatabaseTable, database_table
 from aamrt_spark.io.location import Location
@@ -8,13 +10,14 @@ from aamrt_spark.io.source import Transform
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.reading import Reading
 from aamrt_spark.settings import Settings
 
 
 class DatabaseSource:
     """What the commands use of a `Source`."""
 
-    caches_well = False
+    reading = Reading()
 
     def __init__(self, location: Location, name: str) -> None:
         self.stored = database_table(location.text, name)
@@ -24,6 +27,9 @@ class DatabaseSource:
 
     def for_model(self, fit: Fit, *more: Feature, with_others: bool = False) -> DatabaseTable:
         return self.stored
+
+    def kept(self, table: DatabaseTable, wanted: bool | None) -> AbstractContextManager[Any]:
+        return nullcontext(table)
 
     def labelled(self, features: Sequence[Feature], transform: Transform) -> DatabaseTable:
         return transform(self.stored)

@@ -1,33 +1,36 @@
 """Files read and written in process, with no Java. Only a small one is ever whole in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.dataset
 
 from aamrt_spark.backends.spool import Scratch, Spool, keep_alive
 from aamrt_spark.io.atomic import staged
-from aamrt_spark.io.csv_layout import not_in_encoding
-from aamrt_spark.io.local_csv import read_csv
+from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.local_engine import connect, explain_errors
 from aamrt_spark.io.local_json import read_json
 from aamrt_spark.io.local_parts import Parts, parquet_relation
-from aamrt_spark.io.local_writing import write_chunks, write_parquet
+from aamrt_spark.io.local_writing import copy_rows, write_chunks, write_parquet
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
+    only_file,
     output_delimiter,
     output_format,
 )
-from aamrt_spark.io.source import Source, Transform
-from aamrt_spark.io.spellings import DUCKDB_PRELUDE
-from aamrt_spark.io.text_types import count_spellings_sql
+from aamrt_spark.io.source import Parsers, Source, Transform
+from aamrt_spark.io.spellings import DUCKDB_PRELUDE, Parser
+from aamrt_spark.io.workbook_writing import write_workbook
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import column_type
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.stats.steps import Progress, silently
 
 _CHUNK_BYTES = 32 << 20
 
@@ -35,71 +38,101 @@ _CHUNK_BYTES = 32 << 20
 class LocalSource(Source):
     """`stored` is a spool of a text file's cells, or else `Parts`."""
 
-    def __init__(self, location: Location, options: ReadOptions) -> None:
-        files = location.files()
-        if not files:
+    def __init__(
+        self,
+        location: Location,
+        options: ReadOptions,
+        fit: Fit | None = None,
+        progress: Progress = silently,
+    ) -> None:
+        if not location.files():
             raise AamrtError(f"There is no file at {location}.")
-        super().__init__(location, options)
-        if self.format not in TEXT_FORMATS:
-            with self._reading():
-                self.stored = Parts(location, str(self.format))
-        elif self.format == "csv" and any("=" in file.parent.name for file in files[1:]):
-            raise AamrtError(f"{location} is split into partition folders. Pass --engine spark.")
-        else:
-            self.stored = Spool(self._read_text(files))
-        self.names = self.stored.schema.names
-        self.string_columns = [f.name for f in self.stored.schema if f.type == pa.string()]
+        super().__init__(location, options, fit, progress)
+        self._csv = None
+        with self._reading():
+            if self.format == "csv":  # its rows can wait until its header has passed
+                self._csv = CsvParts(location, self.options, self._find_layout)
+            schema = (self._csv or self.stored).schema
+        self.names = schema.names
+        self.types = {field.name: column_type(field.type) for field in schema}
+
+    @cached_property
+    def stored(self) -> Any:
+        if self._csv:
+            return Spool(self._csv)
+        if self.format == "json":
+            return Spool(read_json(self.location))
+        if self.format == "xlsx":
+            return Spool([self._read_workbook(only_file(self.location))])
+        return Parts(self.location, str(self.format))
 
     def write(
         self, table: Iterator[pa.Table], out: Location, format: str | None, overwrite: bool
     ) -> None:
         assert out.path is not None
-        format = output_format(out, format)
-        with explain_errors(f"Cannot write {out} as {format}"), staged(out.path) as path:
-            write_chunks(table, path, format, output_delimiter(out))
+        format, options = output_format(out, format), self._with_layout()
+        delimiter = output_delimiter(out, self.location, options.delimiter)
+        with (
+            explain_errors(f"Cannot write {out} as {format}"),
+            staged(out.path, overwrite=overwrite) as path,
+        ):
+            if format == "xlsx":
+                write_workbook(self._as_cells(table), path, options.sheet)
+            elif format == "csv" and self._csv and self._csv.can_be_copied_with(delimiter):
+                copy_rows(self._csv, table, path, options.codec, self.decimal_mark)
+            else:
+                write_chunks(table, path, format, delimiter)
 
-    def _labelled(self, read: Mapping[str, str], transform: Transform) -> Iterator[pa.Table]:
+    def _labelled(self, read: Parsers, transform: Transform) -> Iterator[pa.Table]:
         def extended(chunk: pa.Table) -> pa.Table:
             labelled = transform(self._parsed(chunk, read))
+            added = list(labelled.schema)[len(read) :]
             columns = [*chunk.columns, *labelled.columns[len(read) :]]
-            return pa.table(columns, [*self.names, *labelled.column_names[len(read) :]])
+            return pa.table(columns, schema=pa.schema([*chunk.schema, *added]))
 
         chunks = map(extended, self._chunks())
         return chain([next(chunks)], chunks)  # so that a wrong model fails before any writing
 
-    def _select(self, expressions: Mapping[str, str]) -> Any:
-        if self.format not in TEXT_FORMATS:  # nothing is parsed
+    def _select(self, parsers: Parsers) -> Any:
+        if self.format not in TEXT_FORMATS and not any(parsers.values()):
             with self._reading():
                 return self.stored.table()
-        chunks = (self._parsed(chunk, expressions) for chunk in self._chunks())
+        chunks = (self._parsed(chunk, parsers) for chunk in self._chunks())
         first = list(islice(chunks, 2))
         if len(first) == 1:
             return first[0]
         scratch = Scratch()
         with scratch.writing() as path:
             write_parquet(chain(first, chunks), path, use_dictionary=False, compression="none")
-        relation = parquet_relation([path], list(expressions))
+        relation = parquet_relation([path], list(parsers))
         keep_alive(scratch, relation)
         return relation
 
-    def _count_spellings(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
-        cells = f"unnest(range({len(aliases)})) AS i, unnest([{', '.join(aliases)}]) AS v"
-        sql = count_spellings_sql(f"(SELECT {cells} FROM stored)", self.options.missing)
-        tallies: dict[tuple[int, int], tuple[int, str, str]] = {}
+    def _query_cells(self, names: Sequence[str], sql: Callable[[str], str]) -> Iterator[Any]:
         for chunk in self._chunks():
-            rows = zip(*(column.to_pylist() for column in _query(chunk, sql).columns), strict=True)
-            for position, kind, count, lowest, highest in rows:
-                before, low, high = tallies.get((position, kind), (0, lowest, highest))
-                tallies[position, kind] = before + count, min(low, lowest), max(high, highest)
-        return [(*key, *tally) for key, tally in tallies.items()]
+            positions = np.repeat(np.arange(len(names), dtype=np.int32), chunk.num_rows)
+            cells = pa.table({"i": positions, "v": _stacked(chunk, names)})
+            yield from zip(
+                *(c.to_pylist() for c in _query(cells, sql("cells")).columns), strict=True
+            )
 
-    def _parsed(self, chunk: pa.Table, expressions: Mapping[str, str]) -> pa.Table:
+    def _parsed(self, chunk: pa.Table, parsers: Parsers) -> pa.Table:
+        """Columns that are parsed alike go as one, since DuckDB's memory grows with its SQL."""
         columns = dict(zip(self.names, chunk.columns, strict=True))
-        parsed = {name: sql for name, sql in expressions.items() if sql != self._alias(name)}
-        if parsed:
-            table = _query(chunk, f"SELECT {', '.join(parsed.values())} FROM stored")
-            columns.update(zip(parsed, table.columns, strict=True))
-        return pa.table({name: columns[name] for name in expressions})
+        alike: dict[tuple[Parser, pa.DataType], list[str]] = defaultdict(list)
+        for name, parser in parsers.items():
+            if parser:
+                alike[parser, columns[name].type].append(name)
+        n_rows = chunk.num_rows
+        for (parser, _), names in alike.items():
+            sql = parser.sql("v") if parser.spelling else f"({parser.sql('v')}) IS NULL"
+            found = _query(pa.table({"v": _stacked(chunk, names)}), f"SELECT {sql} FROM cells")[0]
+            for position, name in enumerate(names):
+                own = found.slice(position * n_rows, n_rows)
+                if not parser.spelling:  # it keeps its very type
+                    own = columns[name].take(pa.array(np.arange(n_rows), mask=own.to_numpy()))
+                columns[name] = own
+        return pa.table({name: columns[name] for name in parsers})
 
     def _chunks(self) -> Iterator[pa.Table]:
         """The stored rows in at least one table, each large enough to be worth a query."""
@@ -114,34 +147,19 @@ class LocalSource(Source):
                 n_bytes += table.nbytes
             yield pa.concat_tables(held)
 
-    def _read_text(self, files: list[Path]) -> Iterator[pa.Table]:
-        with self._reading():
-            if self.format == "json":
-                yield from read_json(self.location)
-                return
-            headers = set()
-            for file in [file for file in files if file.stat().st_size] or files[:1]:
-                for table in read_csv(file, self.options.encoding, self._find_layout):
-                    headers.add(tuple(table.column_names))
-                    if len(headers) > 1:
-                        raise AamrtError(
-                            f"The files of {self.location} do not have the same header."
-                        )
-                    yield table
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with explain_errors(f"Cannot read {self.location} as {self.format}"):
-            try:
-                yield
-            except UnicodeError:
-                raise not_in_encoding(self.location, self.options) from None
+    def _reading(self) -> Any:
+        return explain_errors(f"Cannot read {self.location} as {self.format}")
 
 
-def _query(chunk: pa.Table, sql: str) -> pa.Table:
-    aliased = chunk.rename_columns([f"c{i}" for i in range(chunk.num_columns)])
+def _stacked(chunk: pa.Table, names: Sequence[str]) -> pa.ChunkedArray:
+    columns = [chunk[name] for name in names]
+    columns = [c.cast(pa.string()) if column_type(c.type) == "string" else c for c in columns]
+    return pa.chunked_array([part for c in columns for part in c.chunks], columns[0].type)
+
+
+def _query(cells: pa.Table, sql: str) -> pa.Table:
     with connect() as connection:
-        connection.register("stored", aliased)
+        connection.register("cells", cells)
         connection.execute(DUCKDB_PRELUDE)
         # It would turn an IN list into a join, whose rows come back in any order.
         connection.execute("SET disabled_optimizers = 'in_clause'")

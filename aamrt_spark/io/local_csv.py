@@ -1,58 +1,80 @@
-"""The cells of local CSV files, as text."""
+"""Local CSV files as one table of text."""
 
-import io
-import shutil
-import tempfile
+import re
 from collections.abc import Callable, Iterator
-from functools import reduce
-from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.dataset
 
-from aamrt_spark.backends.spool import tables_of
-from aamrt_spark.io.csv_layout import HEAD_LINES, CsvLayout
+from aamrt_spark.io.csv_layout import CsvLayout
+from aamrt_spark.io.csv_parts import joined_names, warn_of_empty_rows
+from aamrt_spark.io.csv_records import CsvFile
+from aamrt_spark.io.folders import partition_values
+from aamrt_spark.io.location import Location, ReadOptions
 
-
-def read_csv(
-    file: Path, encoding: str, find_layout: Callable[[list[str]], CsvLayout]
-) -> Iterator[pa.Table]:
-    with io.TextIOWrapper(pa.input_stream(file), encoding) as lines:
-        layout = find_layout([line.rstrip("\n") for line in islice(lines, HEAD_LINES)])
-    if encoding == "utf-8":
-        yield from _read_utf8(file, layout)
-        return
-    # Arrow's own recoding calls Python from a thread that outlives an error, and aborts the exit.
-    with tempfile.TemporaryDirectory(prefix="aamrt-") as folder:
-        recoded = Path(folder, "recoded.csv")
-        with (
-            io.TextIOWrapper(pa.input_stream(file), encoding, newline="") as text,
-            recoded.open("w", encoding="utf-8", newline="") as copy,
-        ):
-            shutil.copyfileobj(text, copy)
-        yield from _read_utf8(recoded, layout)
+FindLayout = Callable[[Location, list[str]], CsvLayout]
 
 
-def _read_utf8(file: Path, layout: CsvLayout) -> Iterator[pa.Table]:
-    with pa.csv.open_csv(
-        file,
-        pa.csv.ReadOptions(
-            column_names=layout.names, skip_rows=layout.lines_above_data, use_threads=False
-        ),
+class CsvParts:
+    """Only the first lines of each file are read until the rows are asked for."""
+
+    def __init__(self, location: Location, options: ReadOptions, find_layout: FindLayout) -> None:
+        assert location.path
+        self._location, paths = location, location.files()
+        files = [CsvFile(path, options) for path in paths]
+        heads = ((file, [line.rstrip("\r\n") for line in file.head()]) for file in files)
+        self.layouts = {
+            file: find_layout(file.location, head) for file, head in heads if any(head)
+        } or {files[0]: find_layout(location, [])}
+        self._partitions = {f: partition_values(f.path, location.path) for f in self.layouts}
+        names = joined_names(
+            {str(file.path): layout.names for file, layout in self.layouts.items()},
+            (name for values in self._partitions.values() for name in values),
+        )
+        self.schema = pa.schema([(name, pa.string()) for name in names])
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        yield self.schema.empty_table()
+        for file, layout in self.layouts.items():
+            partition = {name.casefold(): value for name, value in self._partitions[file].items()}
+            for rows in filter(None, file.blocks(layout)):
+                own = dict(zip(map(str.casefold, layout.names), _cells(rows, layout), strict=True))
+                columns = [
+                    own[name]
+                    if name in own
+                    else pa.repeat(pa.scalar(partition.get(name), pa.string()), len(rows))
+                    for name in map(str.casefold, self.schema.names)
+                ]
+                yield pa.table(columns, schema=self.schema)
+        warn_of_empty_rows(self._location, sum(file.n_empty for file in self.layouts))
+
+    def can_be_copied_with(self, delimiter: str) -> bool:
+        """Whether the rows of all files can stand under the first header as they are."""
+        ways = {(each.delimiter, tuple(each.names), each.escape) for each in self.layouts.values()}
+        return len(ways) == 1 and ways.pop()[:2] == (delimiter, tuple(self.schema.names))
+
+
+def _cells(rows: list[str], layout: CsvLayout) -> list[pa.ChunkedArray]:
+    text = "".join(rows)
+    if layout.escape == "\\":  # Arrow's own option would also drop the backslash of C:\temp
+        quoted = rf'(?<![^{re.escape(layout.delimiter)}\r\n])"(?:[^"\\]|\\.|"")*"'
+        text = re.sub(quoted, _with_doubled_quotes, text, flags=re.DOTALL)
+    data = f"\n{text}".encode()  # or Arrow would drop a first character that is a byte-order mark
+    return pa.csv.read_csv(
+        pa.BufferReader(data),
+        pa.csv.ReadOptions(column_names=layout.names, block_size=len(data) + 1, use_threads=False),
         pa.csv.ParseOptions(
             delimiter=layout.delimiter,
-            escape_char=layout.escape != '"' and layout.escape,
+            quote_char=bool(layout.escape) and '"',
             newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
         ),
         pa.csv.ConvertOptions(
             column_types=dict.fromkeys(layout.names, pa.string()),
             null_values=[""],
             strings_can_be_null=True,
         ),
-    ) as reader:
-        for table in tables_of(reader):
-            yield table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
+    ).columns
+
+
+def _with_doubled_quotes(value: re.Match[str]) -> str:
+    return re.sub(r'\\([\\"])', lambda found: found[1].replace('"', '""'), value[0])

@@ -1,15 +1,17 @@
 """DuckDB in this process, and what its errors and Arrow's mean."""
 
-import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.dataset
 
 from aamrt_spark.model.errors import AamrtError
+
+ONE_OBJECT_A_ROW = (
+    "each row must be one JSON object, on a line of its own or in one array, as pandas writes "
+    "with orient='records'"
+)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -22,10 +24,8 @@ def connect() -> duckdb.DuckDBPyConnection:
 def explain_errors(action: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, duckdb.Error, csv.Error, OSError) as error:
+    except (pa.ArrowException, duckdb.Error, OSError) as error:
         cause = str(error).splitlines()[0]
-        if "invalid UTF8" in cause:
-            cause += ". Pass --encoding; Windows programs often write cp1252"
-        elif action.endswith("json") and isinstance(error, duckdb.Error):
-            cause = f"each line must hold one JSON object. {cause}"
+        if action.endswith("json") and isinstance(error, duckdb.Error):
+            cause = f"{ONE_OBJECT_A_ROW}. {cause}"
         raise AamrtError(f"{action}: {cause}") from error

@@ -1,4 +1,4 @@
-"""The rows of local JSON Lines files. Text stays text, to be typed as it is on Spark."""
+"""The rows of local JSON files. Text stays text, to be typed as it is on Spark."""
 
 import glob
 import json
@@ -16,7 +16,7 @@ from aamrt_spark.backends.duckdb import arrow_reader
 from aamrt_spark.backends.duckdb_columns import quoted
 from aamrt_spark.backends.spool import tables_of
 from aamrt_spark.io.local_casts import conformed, local_folders
-from aamrt_spark.io.local_engine import connect, explain_errors
+from aamrt_spark.io.local_engine import ONE_OBJECT_A_ROW, connect, explain_errors
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.part_types import (
     EXACT_IN_A_FLOAT,
@@ -40,7 +40,7 @@ _SQL_TYPES = {pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN
 _SURVEY = rf"""
     SELECT json_group_structure(json), count(*), bool_and(starts_with(json, '{{')),
         bool_or(regexp_matches(json, '[:,\[]\s*{LONG_INTEGER}\s*[,\]}}]'))
-    FROM read_ndjson_objects(?, hive_partitioning = false)"""
+    FROM read_json_objects(?, format = ?, hive_partitioning = false)"""
 
 
 def read_json(location: Location) -> Iterator[pa.Table]:
@@ -65,12 +65,17 @@ class _JsonFile:
         self._connection, self.path = connection, path
         self._pattern = glob.escape(str(path.absolute()))
         with explain_errors(f"Cannot read {path} as json"):
-            (survey,) = connection.execute(_SURVEY, [self._pattern]).fetchall()
+            with pa.input_stream(path) as stream:
+                is_array = stream.read(100).lstrip().startswith(b"[")
+            self._layout = "array" if is_array else "newline_delimited"
+            (survey,) = connection.execute(_SURVEY, [self._pattern, self._layout]).fetchall()
         structure, self.n_rows, has_only_objects, has_long_integers = survey
         if self.n_rows and not has_only_objects:
-            raise AamrtError(f"Cannot read {path} as json: each line must hold one JSON object.")
+            raise AamrtError(f"Cannot read {path} as json: {ONE_OBJECT_A_ROW}.")
         shape = json.loads(structure) if self.n_rows else {}
         self._shape: dict[str, Any] = shape if isinstance(shape, dict) else {}
+        if self.n_rows == 1 and not is_array and _holds_columns(self._shape):
+            raise AamrtError(f"{path} holds an object of columns, and {ONE_OBJECT_A_ROW}.")
         if twins := alike_but_for_case(self._shape):
             raise keys_differ_in_case(str(path), twins[0])
         if "" in self._shape:
@@ -85,7 +90,7 @@ class _JsonFile:
         sql: Any = {name: _sql_type(kind) for name, kind in columns.items()} or {"none": "VARCHAR"}
         with explain_errors(f"Cannot read {self.path} as json"):
             rows = self._connection.read_json(
-                self._pattern, format="newline_delimited", columns=sql, hive_partitioning=False
+                self._pattern, format=self._layout, columns=sql, hive_partitioning=False
             )
             yield from tables_of(arrow_reader(rows))
 
@@ -121,6 +126,11 @@ class _JsonFile:
                 raise AamrtError(inexact_number(keys[0], str(self.path), str(farthest)))
             exact[keys] = pa.int64() if low >= -(2**63) and high < 2**63 else pa.decimal128(38)
         return exact
+
+
+def _holds_columns(shape: Mapping[str, Any]) -> bool:
+    """As pandas writes a table by default."""
+    return bool(shape) and all(isinstance(inner, dict) and "0" in inner for inner in shape.values())
 
 
 def _type_of(shape: Any, keys: Keys, number: Callable[[Keys, str], pa.DataType]) -> pa.DataType:

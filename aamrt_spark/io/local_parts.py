@@ -1,4 +1,4 @@
-"""Local Parquet and ORC files as one table."""
+"""Local Parquet, ORC and Feather files as one table."""
 
 import glob
 from collections.abc import Collection, Iterator, Sequence

@@ -1,21 +1,36 @@
 """Writing a local file a chunk at a time."""
 
+import codecs
+import re
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import contextmanager
+from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.feather
 import pyarrow.parquet
 
+from aamrt_spark.io.csv_layout import CsvLayout
+from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.local_engine import connect
+from aamrt_spark.model.errors import AamrtError
+
+_LINES_A_WRITE = 256
 
 
 def write_chunks(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: str) -> None:
     """There is at least one chunk."""
     if format == "parquet":
         write_parquet(chunks, str(path))
+    elif format == "feather":
+        whole = pa.concat_tables(chunks).unify_dictionaries()  # a file has one for each column
+        pa.feather.write_feather(whole, path)
     elif format == "orc":
         from pyarrow import orc  # absent from some builds
 
@@ -33,13 +48,55 @@ def write_parquet(chunks: Iterator[pa.Table], path: str, **options: object) -> N
             writer.write_table(chunk)
 
 
+def copy_rows(
+    parts: CsvParts, chunks: Iterator[pa.Table], path: Path, encoding: str, point: str
+) -> None:
+    """Each row's own text, with the columns that `chunks` have beyond its own."""
+    (file, layout), first = next(iter(parts.layouts.items())), next(chunks)
+    top, width = file.head(layout.lines_above_data + 1), len(layout.names)
+    end = top[0][len(top[0].rstrip("\r\n")) :] or "\n"
+    header = "".join(top[layout.lines_above_header : layout.lines_above_data])
+    header = header.removeprefix("\ufeff") or layout.delimiter.join(layout.names)
+    blocks = (block for file, own in parts.layouts.items() for block in file.blocks(own))
+    rows = chain(["\ufeff" * top[0].startswith("\ufeff") + header], chain.from_iterable(blocks))
+    names = [pa.array([name]) for name in first.column_names[width:]]
+    added = chain([names], (chunk.columns[width:] for chunk in chain([first], chunks)))
+    cells = chain.from_iterable(_as_cells(columns, layout, point) for columns in added)
+    kept = map(str.rstrip, rows, repeat("\r\n"))
+    lines = map(layout.delimiter.join, zip(kept, cells, strict=True))
+    with _packed(path) as stream:
+        text = codecs.getwriter(encoding)(stream)
+        try:
+            while batch := end.join(islice(lines, _LINES_A_WRITE)):
+                text.write(batch + end)
+        except UnicodeEncodeError as error:
+            raise AamrtError(
+                f"The input is {encoding} text, which cannot hold {error.object[error.start]!r}. "
+                "Use another name, or write another format."
+            ) from None
+
+
+def _as_cells(columns: list[Any], layout: CsvLayout, point: str) -> list[str]:
+    texts = []
+    for column in columns:
+        text = column.cast(pa.string()).fill_null("")
+        if pa.types.is_floating(column.type):
+            text = pc.replace_substring(text, ".", point)
+        escaped = pc.replace_substring(text, "\\", "\\\\") if layout.escape == "\\" else text
+        escaped = pc.replace_substring(escaped, '"', (layout.escape or '"') + '"')
+        is_odd = pc.match_substring_regex(text, f'["\r\n{re.escape(layout.delimiter)}]')
+        texts.append(pc.if_else(is_odd, pc.binary_join_element_wise('"', escaped, '"', ""), text))
+    return pc.binary_join_element_wise(*texts, layout.delimiter).to_pylist()
+
+
 def _write_text(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: str) -> None:
     """By DuckDB, since Arrow's own writer would quote every number of a CSV.
 
-    It cannot append, so each chunk is a file first. Compressed ones can be joined as they are.
+    It cannot append, so each chunk is a file first.
     """
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder, path.open("wb") as whole:
-        part = Path(folder, path.name)
+    delimiter = delimiter.replace("'", "''")
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, _packed(path) as whole:
+        part = Path(folder, "part")
         quoted = str(part).replace("'", "''")
         for number, chunk in enumerate(chunks):
             layout = f", HEADER {number == 0}, DELIMITER '{delimiter}'" if format == "csv" else ""
@@ -49,3 +106,17 @@ def _write_text(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: 
             with part.open("rb") as written:
                 shutil.copyfileobj(written, whole)
             part.unlink()
+
+
+@contextmanager
+def _packed(path: Path) -> Iterator[Any]:
+    """A file to write, compressed as its name says."""
+    if path.suffix.lower() == ".zip":
+        with (
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+            archive.open(path.stem, "w", force_zip64=True) as member,
+        ):
+            yield member
+    else:
+        with pa.output_stream(path) as stream:
+            yield stream

@@ -3,35 +3,53 @@
 import glob
 import re
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from aamrt_spark.backends.database.address import is_database_url, without_secrets
-from aamrt_spark.io.folders import data_files
+from aamrt_spark.io.folders import data_files, is_hidden
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
+from aamrt_spark.model.reading import TextOptions
 
-FORMATS = ("csv", "json", "orc", "parquet")
-TEXT_FORMATS = ("csv", "json")
+FORMATS = ("csv", "feather", "json", "orc", "parquet", "xlsx")
+TEXT_FORMATS = ("csv", "json", "xlsx")
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "\\N")
 _BY_SUFFIX = {name: name for name in FORMATS} | {
-    "tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json", "pq": "parquet",
+    "tsv": "csv", "txt": "csv", "psv": "csv", "jsonl": "json", "ndjson": "json", "pq": "parquet",
+    "xlsm": "xlsx", "arrow": "feather", "ipc": "feather",
 }  # fmt: skip
+_OTHER_FORMATS = ("avro", "dta", "ods", "sas7bdat", "sav", "xls", "xlsb", "xml", "xz", "7z", "rar")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """None leaves an option to be worked out from the file."""
+class ReadOptions(TextOptions):
+    """`missing` adds to MISSING_WORDS, and `not_missing` takes from both."""
 
     format: str | None = None
-    delimiter: str | None = None
-    encoding: str = "utf-8"
-    skip: int | None = None
-    header: bool | None = None
     multiline: bool = False
-    missing: tuple[str, ...] = MISSING_WORDS
     decimal: str | None = None
     date_order: str | None = None
+
+    @property
+    def codec(self) -> str:
+        return self.encoding or "utf-8"
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        words = (word.strip() for word in (*MISSING_WORDS, *self.missing))
+        return tuple(word for word in words if word not in self.not_missing)
+
+    def after(self, fitted: TextOptions) -> "ReadOptions":
+        """With what no file shows of itself taken from a fit, unless it is given here."""
+        missing = dict.fromkeys([*fitted.missing, *self.missing])
+        real = (word for word in fitted.not_missing if word not in self.missing)
+        return replace(
+            self,
+            encoding=self.encoding or fitted.encoding,
+            missing=tuple(word for word in missing if word not in self.not_missing),
+            not_missing=tuple(dict.fromkeys([*real, *self.not_missing])),
+        )
 
 
 @dataclass(frozen=True)
@@ -75,16 +93,27 @@ class Location:
             return []
         if self.path.exists():
             return [self.path]
-        return [Path(name) for name in sorted(glob.glob(str(self.path)))]
+        found = map(Path, sorted(glob.glob(str(self.path))))
+        wild = [i for i, part in enumerate(self.path.parts) if part[0] in "*?["]
+        return [path for path in found if not any(is_hidden(path.parts[i]) for i in wild)]
 
     def files(self) -> list[Path]:
         """The local data files, without the markers and checksums that Spark also ignores."""
         return [file for match in self.matches() for file in data_files(match)]
 
+    @property
+    def suffixes(self) -> list[str]:
+        return self.text.rstrip("/").rsplit("/", 1)[-1].lower().split(".")[1:][-2:]
+
     def named_format(self) -> str | None:
         """The format that the name shows, through a suffix such as .gz."""
-        suffixes = self.text.rstrip("/").rsplit("/", 1)[-1].lower().split(".")[1:]
-        return next((_BY_SUFFIX[s] for s in reversed(suffixes[-2:]) if s in _BY_SUFFIX), None)
+        if self.suffixes and self.suffixes[-1] in _OTHER_FORMATS:
+            raise AamrtError(
+                f"{self} has the format .{self.suffixes[-1]}, which is neither read nor written. "
+                f"Save the table as one of {', '.join(f'.{name}' for name in FORMATS)}."
+            )
+        named = (_BY_SUFFIX[suffix] for suffix in reversed(self.suffixes) if suffix in _BY_SUFFIX)
+        return next(named, "csv" if self.suffixes[-1:] == ["zip"] else None)
 
     def overlaps(self, other: "Location") -> bool:
         """Whether one is the other, or lies inside it."""
@@ -114,12 +143,22 @@ def input_format(location: Location, options: ReadOptions) -> str:
     return found
 
 
+def only_file(location: Location) -> Path:
+    first, *others = location.files()
+    if others:
+        raise AamrtError(f"{location} holds several workbooks. Name one, or save them as CSV.")
+    return first
+
+
 def output_format(location: Location, given: str | None) -> str:
     return given or location.named_format() or "parquet"
 
 
-def output_delimiter(location: Location) -> str:
-    return "\t" if ".tsv" in Path(location.text.lower()).suffixes else ","
+def output_delimiter(out: Location, source: Location, own: str | None) -> str:
+    """The input's `own`, unless the two names differ in what they promise."""
+    if "tsv" in out.suffixes:
+        return "\t"
+    return "," if own is None or ("tsv" in source.suffixes and "csv" in out.suffixes) else own
 
 
 def warn(message: str) -> None:

@@ -1,4 +1,4 @@
-"""One local Parquet or ORC file."""
+"""One local Parquet, ORC or Feather file."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -67,8 +67,8 @@ class PartFile:
             ) from None
 
     def _dataset(self, unit: str) -> ds.Dataset:
-        is_parquet = self._format == "parquet"
-        format = ds.ParquetFileFormat(coerce_int96_timestamp_unit=unit) if is_parquet else "orc"
+        parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit=unit)
+        format = parquet if self._format == "parquet" else self._format
         return ds.dataset([str(self.path)], format=format)
 
     def _in_both_units(self, names: Sequence[str]) -> Iterator[tuple[pa.Table, pa.Table]]:

@@ -1,31 +1,36 @@
 """Files and tables read and written by Spark, through the DataFrame API alone."""
 
-import codecs
-import csv
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import pyarrow as pa
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
-from aamrt_spark.backends.spark.columns import column_named
+from aamrt_spark.backends.spark.columns import column_named, plainly_named
 from aamrt_spark.io.atomic import staged
-from aamrt_spark.io.csv_layout import HEAD_LINES
+from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
+    only_file,
     output_delimiter,
     output_format,
 )
-from aamrt_spark.io.source import Source, Transform
-from aamrt_spark.io.spark_parts import read_parts, spark_paths
-from aamrt_spark.io.text_types import count_spellings_sql
+from aamrt_spark.io.source import Parsers, Source, Transform
+from aamrt_spark.io.spark_csv import SparkCsv
+from aamrt_spark.io.spark_on_driver import from_spark, on_this_disk, to_spark
+from aamrt_spark.io.spark_parts import read_parts
+from aamrt_spark.io.workbook_writing import write_workbook
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.stats.steps import Progress, silently
 
-_SEPARATOR = "\x1f"  # in no real text, so it joins cells and reads lines whole
-_JAVA_CHARSETS = {"utf-8-sig": "utf-8", "iso8859-1": "iso-8859-1", "ascii": "us-ascii"}
+# Each query looks for a cache in time that grows with the square of the columns.
+_WIDEST_CACHED = 500
 _WRITE_OPTIONS = {
     # Spark's defaults trim values, escape with backslashes and drop JSON nulls and microseconds.
     "csv": {
@@ -43,13 +48,33 @@ _TIME_FORMATS = {
 
 
 class SparkSource(Source):
-    def __init__(self, spark: SparkSession, location: Location, options: ReadOptions) -> None:
-        super().__init__(location, options)
+    def __init__(
+        self,
+        spark: SparkSession,
+        location: Location,
+        options: ReadOptions,
+        fit: Fit | None = None,
+        progress: Progress = silently,
+    ) -> None:
+        super().__init__(location, options, fit, progress)
         self.spark = spark
-        self.caches_well = self.format in TEXT_FORMATS
         self.stored = self._read()
         self.names = self.stored.columns
-        self.string_columns = [name for name, kind in self.stored.dtypes if kind == "string"]
+        self._aliased, columns = plainly_named(self.stored)
+        self._aliases = {column.name: column.sql for column in columns}
+        self.types = {c.name: c.kind for c in columns}
+
+    @contextmanager
+    def kept(self, table: DataFrame, wanted: bool | None) -> Iterator[DataFrame]:
+        """So that text is parsed once, for the fit and the report together."""
+        with ExitStack() as stack:
+            if wanted is not False and self.format in TEXT_FORMATS:
+                with suppress(PySparkException):  # serverless compute refuses both
+                    if len(self.names) > _WIDEST_CACHED:
+                        table = table.localCheckpoint()
+                    else:
+                        stack.callback(table.persist().unpersist)
+            yield table
 
     def write(self, table: DataFrame, out: Location, format: str | None, overwrite: bool) -> None:
         writer = table.write.mode("overwrite" if overwrite else "error")
@@ -59,16 +84,28 @@ class SparkSource(Source):
             (writer.format(format) if format else writer).saveAsTable(out.table)
             return
         format = output_format(out, format)
+        _refuse_feather(format)
+        if format == "xlsx":
+            self._write_workbook(table, out, overwrite)
+            return
         writer = writer.format(format)
         if format in TEXT_FORMATS:
             writer = writer.options(**_WRITE_OPTIONS[format], **_TIME_FORMATS)
-            writer = writer.option("sep", output_delimiter(out))
+            writer = writer.option(
+                "sep", output_delimiter(out, self.location, self._with_layout().delimiter)
+            )
             writer = writer.option("compression", "gzip" if out.text.endswith(".gz") else "none")
         if out.path is not None and _shares_our_disk(self.spark):
-            with staged(out.path) as path:
+            with staged(out.path, overwrite=overwrite) as path:
                 writer.save(f"file:{path}")
         else:
             writer.save(out.text)
+
+    def _write_workbook(self, table: DataFrame, out: Location, overwrite: bool) -> None:
+        if out.path is None:
+            raise AamrtError(f"A workbook cannot go to {out}. Give a local path, or use .csv.")
+        with staged(out.path, overwrite=overwrite) as path:
+            write_workbook(self._as_cells(iter([from_spark(table)])), path, self.options.sheet)
 
     def _has_files_in(self, out: Location) -> bool:
         """A table, a view of it and its folder are different names for the same files."""
@@ -81,73 +118,43 @@ class SparkSource(Source):
     def _read(self) -> DataFrame:
         if self.location.table is not None:
             return self.spark.table(self.location.table)
-        if self.format == "csv":
-            return self._read_csv(spark_paths(self.spark, self.location))
-        return read_parts(self.spark, self.location, str(self.format))
+        _refuse_feather(self.format)
+        if self.format == "xlsx":
+            with on_this_disk(self.spark, self.location) as local:
+                return to_spark(self.spark, self._read_workbook(only_file(local)))
+        if self.format != "csv":
+            return read_parts(self.spark, self.location, str(self.format))
+        if any(
+            name.lower().endswith(".zip")
+            for name in (self.location.text, *map(str, self.location.files()))
+        ):
+            with on_this_disk(self.spark, self.location) as local:
+                parts = CsvParts(local, self.options, self._find_layout)
+                return to_spark(self.spark, pa.concat_tables(parts))
+        return SparkCsv(self.spark, self.location, self.options, self._find_layout).table()
 
-    def _read_csv(self, paths: list[str]) -> DataFrame:
-        codec = codecs.lookup(self.options.encoding).name
-        encoding = _JAVA_CHARSETS.get(codec, codec.replace("-le", "le").replace("-be", "be"))
-        wide = encoding.startswith(("utf-16", "utf-32"))  # Spark cannot split these at line ends
-        lines = self.spark.read.csv(
-            paths, "line STRING", sep=_SEPARATOR, quote="", encoding=encoding, multiLine=wide
-        )
-        try:
-            layout = self._find_layout([row[0] or "" for row in lines.limit(HEAD_LINES).collect()])
-        except csv.Error as error:
-            raise AamrtError(f"Cannot read {self.location} as csv: {error}") from error
-        aliases = [f"_cell{i}" for i in range(len(layout.names))]
-        rows = self.spark.read.csv(
-            paths,
-            ", ".join(f"{name} STRING" for name in (*aliases, "_ragged")),
-            sep=layout.delimiter,
-            escape=layout.escape,
-            encoding=encoding,
-            multiLine=wide or layout.multiline,
-            columnNameOfCorruptRecord="_ragged",
-        )
-        # Spark cannot skip lines, so titles, headers and empty rows are recognised by their
-        # content.
-        not_data = [_SEPARATOR.join(filter(None, row[: len(aliases)])) for row in layout.above_data]
-        complaint = F.concat(
-            F.lit(
-                f"Cannot read {self.location} as csv: expected {len(aliases)} columns. If values "
-                "hold line breaks, pass --multiline; otherwise mend this row: "
-            ),
-            F.col("_ragged"),
-        )
-        is_data = (
-            F.when(F.concat_ws(_SEPARATOR, *aliases).isin("", *not_data), False)
-            .when(F.col("_ragged").isNotNull(), F.raise_error(complaint))
-            .otherwise(True)
-        )
-        partition_columns = rows.columns[len(aliases) + 1 :]
-        # Not `where`: once the columns are renamed, Spark's optimiser would derive a constraint
-        # from it for every subset of them, and run out of memory at about 20 columns.
-        rows = rows.withColumn("_kept", F.explode(F.when(is_data, F.array(F.lit(0)))))
-        return rows.drop("_ragged", "_kept").toDF(*layout.names, *partition_columns)
-
-    def _labelled(self, read: Mapping[str, str], transform: Transform) -> DataFrame:
+    def _labelled(self, read: Parsers, transform: Transform) -> DataFrame:
         kept = [f"_aamrt_stored_{i}" for i in range(len(self.names))]
-        both = self._select({**read, **{name: f"c{i}" for i, name in enumerate(kept)}})
+        both = self._aliased.selectExpr(*self._expressions(read), "*").toDF(*read, *kept)
         labelled = transform(both)
         added = labelled.columns[len(both.columns) :]
         return labelled.select(*kept, *map(column_named, added)).toDF(*self.names, *added)
 
-    def _select(self, expressions: Mapping[str, str]) -> DataFrame:
-        return self._aliased().selectExpr(*expressions.values()).toDF(*expressions)
+    def _select(self, parsers: Parsers) -> DataFrame:
+        return self._aliased.selectExpr(*self._expressions(parsers)).toDF(*parsers)
 
-    def _count_spellings(self, aliases: Sequence[str]) -> Iterable[Sequence[Any]]:
-        cells = self._aliased().selectExpr(f"posexplode(array({', '.join(aliases)})) AS (i, v)")
+    def _expressions(self, parsers: Parsers) -> list[str]:
+        aliases = self._aliases
+        return [parser.sql(aliases[n]) if parser else aliases[n] for n, parser in parsers.items()]
+
+    def _query_cells(self, names: Sequence[str], sql: Callable[[str], str]) -> Iterable[Any]:
+        aliases = ", ".join(self._aliases[name] for name in names)
         view = f"aamrt_cells_{uuid.uuid4().hex}"
-        cells.createTempView(view)
+        self._aliased.selectExpr(f"posexplode(array({aliases})) AS (i, v)").createTempView(view)
         try:
-            return self.spark.sql(count_spellings_sql(view, self.options.missing)).collect()
+            return self.spark.sql(sql(view)).collect()
         finally:
             self.spark.catalog.dropTempView(view)
-
-    def _aliased(self) -> DataFrame:
-        return self.stored.toDF(*(f"c{i}" for i in range(len(self.names))))
 
 
 def read_text(spark: SparkSession, location: Location) -> str:
@@ -162,6 +169,11 @@ def write_text(spark: SparkSession, location: Location, text: str) -> None:
     """Spark writes only folders, so the document is the one part in a folder of its name."""
     document = spark.createDataFrame([(text.removesuffix("\n"),)], "value STRING").coalesce(1)
     document.write.mode("overwrite").text(location.text, compression="none")
+
+
+def _refuse_feather(format: str | None) -> None:
+    if format == "feather":
+        raise AamrtError("Spark has no Feather. Use Parquet, or a local path with --engine local.")
 
 
 def _shares_our_disk(spark: SparkSession) -> bool:

@@ -4,10 +4,11 @@ The SQL is Spark's. DuckDB runs the same text after DUCKDB_PRELUDE, so the engin
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from aamrt_spark.model.features import ColumnType
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType, Value
+from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, Convention
 
 DUCKDB_PRELUDE = """
     CREATE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern);
@@ -15,46 +16,78 @@ DUCKDB_PRELUDE = """
     CREATE TYPE timestamp_ltz AS TIMESTAMPTZ;
 """
 _SQL_TYPES = {
-    "integer": "BIGINT", "float64": "DOUBLE", "boolean": "BOOLEAN", "date": "DATE",
-    "timestamp_ntz": "TIMESTAMP_NTZ", "timestamp": "TIMESTAMP_LTZ",
+    "integer": "BIGINT", "float32": "DOUBLE", "float64": "DOUBLE", "boolean": "BOOLEAN",
+    "string": "STRING", "date": "DATE", "timestamp_ntz": "TIMESTAMP_NTZ",
+    "timestamp": "TIMESTAMP_LTZ",
 }  # fmt: skip
+_OPTIONS = {".": "decimal", ",": "decimal", "dmy": "date_order", "mdy": "date_order"}
 
 
 @dataclass(frozen=True)
 class Spelling:
     """One text format for a type, such as day-first dates.
 
-    `convention` is the option, and its value, that selects it when a value is ambiguous.
-
-    `order` is that of a date's parts, where `b` is the month's name.
+    With a type alone it is a plain cast. An amount may have a currency, a percent sign, or a minus
+    as accountants write it.
     """
 
     type: ColumnType
-    pattern: str
-    convention: tuple[str, str] | None = None
-    order: str = ""
+    pattern: str = ""
+    convention: Convention = ""
+    is_amount: bool = False
+
+    @property
+    def option(self) -> str | None:
+        """The one that chooses between its convention and a rival."""
+        return _OPTIONS.get(self.convention)
 
     def accepts(self, text: str) -> str:
-        return f"({matches(text, self.pattern)} AND {self.parse(text)} IS NOT NULL)"
+        tests = [matches(text, self.pattern)]
+        if self.is_amount:
+            tests.append(f"NOT regexp_like({text}, {literal(_UNSOUND)})")
+        if self.type == "integer":  # it must fit in 64 bits
+            fits = f"length({text}) < 19" if self.is_amount else f"{self.parse(text)} IS NOT NULL"
+            tests.append(fits)
+        elif self.type in TIME_TYPES:  # there is no 30 February
+            tests.append(f"{self.parse(text)} IS NOT NULL")
+        return f"({' AND '.join(tests)})"
 
     def parse(self, text: str) -> str:
-        option, value = self.convention or (None, None)
-        if option == "decimal":
-            grouping = _GROUP_MARKS + ("," if value == "." else ".")
-            plain = f"translate({text}, {literal(f'{value}{grouping}')}, '.')"
-            if value == ".":  # most such numbers need no translating, which is slow
-                return f"coalesce({self._cast(text)}, {self._cast(plain)})"
-            text = plain
-        elif self.order:
-            text = self._iso_date(text)
-        return self._cast(text)
+        if self.is_amount:
+            return self._amount(text)
+        if self.pattern == _ZONED:
+            return self._cast(self._iso_instant(text))
+        if not self.convention:
+            return self._cast(text)
+        return self._cast(self._digits(text) if self.type in NUMBER_TYPES else self._iso_date(text))
+
+    def _digits(self, text: str) -> str:
+        grouping = GROUP_MARKS + ("," if self.convention == "." else ".")
+        return f"translate({text}, {literal(self.convention + grouping)}, '.')"
+
+    def _amount(self, text: str) -> str:
+        number = f"regexp_extract({text}, {literal(f'[.,]?[0-9][0-9.,{GROUP_MARKS}]*')}, 0)"
+        is_negative = f"regexp_like({text}, {literal(f'[{MINUS_MARKS}(].*[0-9]|[0-9].*-')})"
+        plain = (
+            f"concat(CASE WHEN {is_negative} THEN '-0' ELSE '0' END, {self._digits(number)}, "
+            f"CASE WHEN instr({text}, '%') > 0 THEN 'e-2' ELSE '' END)"
+        )
+        return self._cast(plain)
+
+    def _groups(self, text: str, groups: Iterable[int]) -> list[str]:
+        return [f"regexp_extract({text}, {literal(self.pattern)}, {n + 1})" for n in groups]
+
+    def _iso_instant(self, text: str) -> str:
+        minute, second, zone = self._groups(text, range(3))
+        return (
+            f"concat({minute}, coalesce(nullif({second}, ''), ':00'), CASE WHEN {zone} = 'Z' THEN "
+            f"'+00' WHEN left({zone}, 1) IN ('+', '-') THEN {zone} ELSE concat(' ', {zone}) END)"
+        )
 
     def _iso_date(self, text: str) -> str:
-        year, month, day, hour, after_hour, half = (
-            f"regexp_extract({text}, {literal(self.pattern)}, {group + 1})"
-            for group in (*map(self.order.replace("b", "m").index, "ymd"), 3, 4, 5)
-        )
-        if "b" in self.order:
+        places = map(self.convention.replace("b", "m").index, "ymd")
+        year, month, day, hour, after_hour, half = self._groups(text, (*places, 3, 4, 5))
+        if "b" in self.convention:
             initials = "".join(name[:3] for name in _MONTHS)
             month = f"CAST((instr('{initials}', lower(left({month}, 3))) + 2) / 3 AS INT)"
         day = f"{year}, '-', {month}, '-', {day}"
@@ -72,6 +105,29 @@ class Spelling:
         return f"TRY_CAST({text} AS {_SQL_TYPES[self.type]})"
 
 
+@dataclass(frozen=True)
+class Parser:
+    """What is done to a stored column. It becomes NULL at `words` of text and at typed `values`."""
+
+    type: ColumnType
+    spelling: Spelling | None = None
+    words: tuple[str, ...] = ()
+    values: tuple[Value, ...] = ()
+
+    def sql(self, cell: str) -> str:
+        text = f"trim(CAST({cell} AS STRING))"
+        value = self.spelling.parse(text) if self.spelling else cell
+        tests = [f"NOT {is_among(text, self.words)}"] if self.words else []
+        if self.values:
+            tests.append(f"{value} NOT IN ({', '.join(map(self._constant, self.values))})")
+        return f"CASE WHEN {' AND '.join(tests)} THEN {value} END" if tests else value
+
+    def _constant(self, value: Value) -> str:
+        if self.type in ("integer", "decimal"):
+            return f"{value:f}" if self.type == "decimal" else str(value)
+        return f"CAST('{value}' AS {_SQL_TYPES[self.type]})"
+
+
 def literal(text: str) -> str:
     """A string in both dialects. They escape differently, and Spark expands ${...}."""
     pieces = re.split(r"(['\\$])", text)
@@ -83,12 +139,11 @@ def matches(text: str, pattern: str) -> str:
     return f"regexp_like({text}, {literal(f'^(?:{pattern})$')})"
 
 
-def is_present(trimmed: str, missing: Sequence[str]) -> str:
-    return f"{trimmed} NOT IN ({', '.join(literal(word.strip()) for word in ('', *missing))})"
+def is_among(text: str, words: Iterable[str]) -> str:
+    return f"({text} IN ({', '.join(map(literal, words))}))"
 
 
-_GROUP_MARKS = " '\u00a0\u202f\u2019"
-_TIME = "[ T]([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)(?: ?([AaPp])[Mm])?"
+_TIME = ",?[ T]([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)(?:[ \u202f]?([AaPp])[Mm])?"
 _MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
@@ -99,51 +154,53 @@ _DATE_PARTS = {
     "d": "([0-9]{1,2})",
     "b": f"((?i:{'|'.join(dict.fromkeys([*_MONTHS, 'sept', *(name[:3] for name in _MONTHS)]))}))",
 }
-_ZONED = "[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:]{8}(?:[.][0-9]+)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
+_ZONED = (
+    "([0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2})(:[0-9]{2}(?:[.][0-9]+)?)? ?"
+    "(Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?|[A-Z][a-z]+/[A-Za-z_/]+)"
+)
+_GAP = "[ \u00a0\u202f]"
+_SYMBOL = "[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪₫฿₱₦]"
+# Only beside a space, since CAD100 may be a product.
+_CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|zł|Kč"
+_UNSOUND = f"^[^(]*[)]|[(][^)]*$|[{MINUS_MARKS}(].*[{MINUS_MARKS}(]"
 
 
-def _numbers(point: str, thousands: str) -> list[Spelling]:
-    grouped = f"[1-9][0-9]{{0,2}}(?:[{thousands}{_GROUP_MARKS}][0-9]{{3}})+"
-    finite = f"(?:(?:[0-9]+|{grouped})(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+def _numbers(point: Convention, thousands: str) -> list[Spelling]:
+    mark = f"[{thousands}{GROUP_MARKS}]"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if point == "." else ""
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+{lakhs})"
+    finite = f"(?:{whole}(?:[{point}][0-9]*)?|[{point}][0-9]+)"
+
+    def amount(number: str, symbol: str) -> str:
+        before, after = (
+            f"(?:{_SYMBOL}){_GAP}*|(?:{_CURRENCY}){_GAP}+",
+            f"{_GAP}*(?:{symbol})|{_GAP}+(?:{_CURRENCY})",
+        )
+        sign = f"(?:[{MINUS_MARKS}+(]{_GAP}?)?"
+        zero = f"(?:{before})-|-(?:{after})"  # as a spreadsheet's accounting format shows it
+        return f"{sign}(?:{before})?{sign}{number}[-)]?(?:{after})?{_GAP}?[-)]?|{zero}"
+
     return [
-        Spelling("integer", f"[+-]?(?:[0-9]+|{grouped})", ("decimal", point)),
-        Spelling("float64", f"[+-]?(?:{finite}|(?i:inf|infinity))", ("decimal", point)),
+        Spelling("integer", f"[+-]?{whole}", point),
+        Spelling("float64", f"[+-]?(?:{finite}(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))", point),
+        Spelling("integer", amount(whole, _SYMBOL), point, is_amount=True),
+        Spelling("float64", amount(finite, f"{_SYMBOL}|%"), point, is_amount=True),
     ]
 
 
-def _dates(order: str) -> list[Spelling]:
+def _dates(order: Convention) -> list[Spelling]:
     day = ("(?:[-/ ]|[.,] )" if "b" in order else "[-/.]").join(map(_DATE_PARTS.__getitem__, order))
-    convention = ("date_order", order) if order in ("dmy", "mdy") else None
-    return [
-        Spelling("date", day, convention, order),
-        Spelling("timestamp_ntz", f"{day}(?:{_TIME})?", convention, order),
-    ]
+    return [Spelling("date", day, order), Spelling("timestamp_ntz", f"{day}(?:{_TIME})?", order)]
 
 
+_ORDERS: tuple[Convention, ...] = ("ymd", "dmy", "mdy", "dby", "bdy")
 # A column takes the first spelling that accepts all of its values, so narrow ones come first.
 SPELLINGS = (
     *_numbers(".", ","),
     *_numbers(",", "."),
     Spelling("boolean", "(?i:true|false)"),
-    *(spelling for order in ("ymd", "dmy", "mdy", "dby", "bdy") for spelling in _dates(order)),
+    *(spelling for order in _ORDERS for spelling in _dates(order)),
     Spelling("timestamp", _ZONED),
 )
-
-# Most values match one of these patterns. The same spellings accept all that match it, so one
-# value can be tested for them all.
-STAND_INS = {
-    "1.5": "-?(?:(?:0|[0-9]{4,})[.][0-9]+|[0-9]+[.](?:[0-9]{1,2}|[0-9]{4,}))",
-    "1": "-?(?:0|[1-9][0-9]{0,17})",
-    "1.234": "-?[1-9][0-9]{0,2}[.][0-9]{3}",
-    "1,5": "-?(?:(?:0|[0-9]{4,}),[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))",
-}
-# Digits that would lose something as a number: a zip code, a long account number.
-CODE = "0[0-9]+|[0-9]{19,}"
-# Quantities and dates that no spelling accepts, and that must not be taken for categories.
-UNREADABLE = "|".join((
-    "[-+(]?[$€£¥] ?-?[0-9][0-9.,]*[)]?",
-    "[-+]?[0-9][0-9.,]*[ \u00a0]?[%$€£¥]",
-    "[(][0-9][0-9.,]*[)]|\u2212[0-9][0-9.,]*",
-    "[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{2,4}(?:[ T].*)?|[0-9]{2}[.][0-9]{2}[.][0-9]{2}",
-    "(?:[0-9]{1,2}[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} [0-9]{1,2},?)[- ](?:19|20)?[0-9]{2}",
-))  # fmt: skip
+# Only for a column that a model knows as boolean.
+TRUTH = Spelling("boolean", "(?i:true|false|t|f|yes|no|y|n|1|0)")

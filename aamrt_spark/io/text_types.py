@@ -1,201 +1,306 @@
-"""Type inference for text columns, from every row. Runs on the driver.
+"""Type inference for text columns, from the tallies of every row. Runs on the driver.
 
-DuckDB or Spark counts each column's values by kind: a bitmask of the spellings that accept the
-value. A column that could be misread is refused, with the option that settles it.
+A column that could be misread is refused, with the option that settles it.
 """
 
-import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from aamrt_spark.io import spellings
+from aamrt_spark.io import tallies
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.spellings import SPELLINGS, STAND_INS, Spelling, is_present, matches
-from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import NUMBER_TYPES
+from aamrt_spark.io.spellings import SPELLINGS, TRUTH, Spelling
+from aamrt_spark.io.tallies import BIT, Tally
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType
+from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, Convention, Reading, Spelled
 
-_BIT = {spelling: 1 << i for i, spelling in enumerate(SPELLINGS)}
-_CODE, _UNREADABLE, _UNDECODED, _TOTAL = (1 << len(SPELLINGS) + i for i in range(4))
-_NUMBER = sum(bit for spelling, bit in _BIT.items() if spelling.type in NUMBER_TYPES)
-_ANY_SPELLING = sum(_BIT.values())
+_NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
+_AMOUNT = sum(bit for spelling, bit in BIT.items() if spelling.is_amount)
+_ANY_SPELLING = sum(BIT.values())
 _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",
     "date_order": "--date-order dmy or --date-order mdy",
 }
+_NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The values of one kind in one column."""
+class TextColumn:
+    """`expected` is its type if that is settled. A category may mix numbers with words."""
 
-    kind: int
-    count: int
-    lowest: str
-    highest: str
+    name: str
+    tallies: Sequence[Tally]
+    expected: ColumnType | None = None
+    is_category: bool = False
+
+    @property
+    def present(self) -> list[Tally]:
+        return [tally for tally in self.tallies if tally.kind != tallies.MISSING]
+
+    @property
+    def values(self) -> list[Tally]:
+        """Among numbers or dates, a word such as #DIV/0! is none."""
+        is_typed = self.expected or any(tally.kind & _ANY_SPELLING for tally in self.present)
+        dropped = tallies.NO_VALUE if is_typed and not self.is_category else None
+        return [tally for tally in self.present if tally.kind != dropped]
+
+    @property
+    def units(self) -> set[str]:
+        return {_unit(tally) for tally in self.values if _is_amount(tally)} - {""}
 
 
-def count_spellings_sql(cells: str, missing: Sequence[str]) -> str:
-    """A query for each column's position and tallies.
+class TextTypes:
+    """Chooses spellings for the columns of one file.
 
-    `cells` has the position `i` and the text `v` of every cell.
-    The many tests for a kind run once per distinct value, after common numbers are pooled.
+    A file keeps to one convention, so one of the `witnesses` that shows it settles the others.
+    `example` gives a column's real value for a stand-in.
     """
-    pools = (f"WHEN {matches('v', pattern)} THEN '{v}'" for v, pattern in STAND_INS.items())
-    # Without `n > 0`, which is always true, Spark merges the two steps and tests every cell.
-    return f"""
-        SELECT i, {_kind_sql("v")} AS kind, CAST(sum(n) AS BIGINT), min(v), max(v) FROM (
-            SELECT i, CASE {" ".join(pools)} ELSE v END AS v, count(*) AS n
-            FROM (SELECT i, trim(v) AS v FROM {cells})
-            WHERE {is_present("v", missing)} GROUP BY 1, 2
-        ) WHERE n > 0 GROUP BY 1, 2"""
 
+    def __init__(
+        self,
+        witnesses: Iterable[TextColumn],
+        options: ReadOptions,
+        fitted: Reading,
+        example: Callable[[str, str], str],
+    ) -> None:
+        self._options, self._fitted, self._example = options, fitted, example
+        self._shown: dict[str, Spelling] = {}
+        for column in witnesses:
+            found = _accepting(column, options)
+            if column.expected != "string" and _agree(found) and found[0].option:
+                self._shown[column.name] = found[0]
 
-def _kind_sql(text: str) -> str:
-    tests = {bit: spelling.accepts(text) for spelling, bit in _BIT.items()} | {
-        _CODE: matches(text, spellings.CODE),
-        _UNREADABLE: matches(text, spellings.UNREADABLE),
-    }
-    every_test = " + ".join(f"CASE WHEN {t} THEN {bit} ELSE 0 END" for bit, t in tests.items())
-    return f"""CASE
-        WHEN instr({text}, '\ufffd') > 0 THEN {_UNDECODED}
-        WHEN lower({text}) IN ('total', 'total:', 'totals', 'grand total') THEN {_TOTAL}
-        WHEN NOT regexp_like({text}, '(?i)^(?:[^a-z]|inf|true|false|[a-z]+[-/. ]+[0-9])') THEN 0
-        ELSE {every_test} END"""
-
-
-def choose_spellings(
-    tallies: Mapping[str, Sequence[Tally]],
-    options: ReadOptions,
-    *,
-    text: Collection[str] = (),
-    may_be_text: Collection[str] = (),
-    never_text: Collection[str] = (),
-) -> dict[str, Spelling | None]:
-    """A spelling for each column, or None for text.
-
-    `text` columns stay text. `may_be_text` names categories, which may mix numbers with words.
-    `never_text` names columns that a model knows as numbers, dates or truth values.
-    """
-    candidates = {name: _accepting(column, options) for name, column in tallies.items()}
-    # A file keeps to one convention, so a column that shows it settles the others.
-    shown = {
-        found[0].convention
-        for name, found in candidates.items()
-        if name not in text and _agree(found)
-    }
-    chosen: dict[str, Spelling | None] = {}
-    for name, column in tallies.items():
-        found = candidates[name]
-        if garbled := [tally for tally in column if tally.kind == _UNDECODED]:
-            raise AamrtError(
-                f"Column {name!r} holds {garbled[0].lowest!r}, which is not {options.encoding} "
-                "text. Pass --encoding; Windows programs often write cp1252."
-            )
-        for tally in column:
-            if tally.kind == _TOTAL and tally.count == 1:
-                warn(f"One row has {tally.lowest!r} in {name!r}. If it sums the others, remove it.")
-        codes = [tally.lowest for tally in column if tally.kind & _CODE]
-        if name in text:
-            chosen[name] = None
-        elif codes and name not in never_text and not any(_is_fraction(t) for t in column):
+    def spelling(self, column: TextColumn) -> Spelling | None:
+        """None for text."""
+        name, values = column.name, column.values
+        if column.expected == "string":
+            return None
+        if column.expected == "boolean" and all(t.kind & tallies.TRUTH_VALUE for t in values):
+            return TRUTH
+        codes = [tally.lowest for tally in values if tally.kind & tallies.CODE]
+        if codes and not column.expected and not any(map(_is_fraction, values)):
             warn(f"Column {name!r} holds codes such as {codes[0]!r}, so it is read as text.")
-            chosen[name] = None
-        elif found:
-            chosen[name] = _disambiguate(name, column, found, shown, options)
-        else:
-            if name not in may_be_text:
-                _refuse_if_not_text(name, column, name in never_text)
-            chosen[name] = None
-    return chosen
+            return None
+        found = _accepting(column, self._options)
+        if column.is_category and (not found or found[0].is_amount):
+            return None
+        if not found:
+            self._refuse_if_not_text(column)
+            return None
+        self._check_units(column)
+        if words := [tally for tally in column.present if tally not in values]:
+            warn(
+                f"Column {name!r} holds {listing(tally.lowest for tally in words)} in "
+                f"{sum(tally.count for tally in words):,} row(s), which are read as missing."
+            )
+        return (
+            self._disambiguated(column, found) if is_ambiguous(column, self._options) else found[0]
+        )
+
+    def spelled(self, column: TextColumn, spelling: Spelling) -> Spelled:
+        """What a model keeps of a column."""
+        values = column.values
+        words = {t.marks for t in column.tallies if t not in values}
+        has_words = any(not re.fullmatch("[-+]?[0-9]+([.][0-9]+)?", word) for word in words)
+        if spelling.type in NUMBER_TYPES:
+            amounts = [tally.marks for tally in values if _is_amount(tally)]
+            marks = set("".join(tally.marks for tally in values)) & set(_NOT_UNIT)
+            marks -= {"+", "-", "." if spelling.convention == "." else ""}
+            marks |= {"-" for each in amounts if "-" in each}
+            unit = "".join(column.units)
+            needs_cast = bool(marks or unit or has_words)
+            return Spelled(
+                self._convention(column, spelling), unit, "".join(sorted(marks)), needs_cast
+            )
+        if spelling.type in TIME_TYPES:
+            is_iso = all(re.fullmatch(r"--([ T]::?\.?(Z|[-+]:?)?)?", t.marks) for t in values)
+            is_plain = is_iso and spelling.convention in ("ymd", "")
+            # Letters are month names, AM and PM, or zones.
+            marks = {"a" if m.isalpha() else m for t in values for m in t.marks if m != "T"}
+            shown = "" if is_plain else "".join(sorted(marks))
+            return Spelled(
+                "" if is_plain else spelling.convention, "", shown, has_words or not is_plain
+            )
+        return Spelled(needs_cast=has_words)
+
+    def _convention(self, column: TextColumn, spelling: Spelling) -> Convention:
+        """Whole numbers show none, and a later file's may have a mark between thousands."""
+        if _agree(found := _accepting(column, self._options)) or _unclear(column, found):
+            return spelling.convention
+        shown = {each.convention for each in self._shown.values() if each.option == "decimal"}
+        return shown.pop() if len(shown) == 1 else ""
+
+    def _disambiguated(self, column: TextColumn, found: list[Spelling]) -> Spelling:
+        """1.234 may be a fraction or a thousand, and 01/02/2024 in either month."""
+        first, options = found[0], self._options
+        shown = {n: s.convention for n, s in self._shown.items() if s.option == first.option}
+        before = {name: self._fitted.spelled(name).convention for name in (*shown, column.name)}
+        # Semicolons are what spreadsheets write where the decimal mark is a comma.
+        is_same_kind_of_file = all(before[name] in ("", shown[name]) for name in shown) and (
+            first.option != "decimal"
+            or options.delimiter is None
+            or (options.delimiter == ";") == (self._fitted.options.delimiter == ";")
+        )
+        for conventions in ({before[column.name]} if is_same_kind_of_file else (), shown.values()):
+            backed = [spelling for spelling in found if spelling.convention in conventions]
+            if _agree(backed):
+                return backed[0]
+        unclear = _unclear(column, found)
+        if first.option == "decimal" and options.delimiter != ";" and before[column.name] != ",":
+            has_commas = any("," in tally.marks for tally in unclear)
+            if not has_commas or column.units & {"$", "£", "¥", "₹"}:
+                return first
+        raise AamrtError(
+            f"Column {column.name!r} holds values like {self._real(column, unclear[0])}, which can "
+            f"be read in two ways. Pass {_REMEDIES[str(first.option)]}"
+        )
+
+    def _check_units(self, column: TextColumn) -> None:
+        units, values = column.units, column.values
+        examples = {_unit(t) if _is_amount(t) else "": t for t in values if t.highest != "0"}
+        if len(units) > 1 or ("%" in units and "" in examples):
+            first, second, *_ = (t for unit, t in examples.items() if unit or "%" in units)
+            raise AamrtError(
+                f"Column {column.name!r} holds {self._real(column, first)} and "
+                f"{self._real(column, second)}, which are in different units. Convert them to "
+                f"one.{_otherwise(column)}"
+            )
+        was, now = self._fitted.spelled(column.name).unit, "".join(units)
+        if values and was != now and (was == "%" or (was and now)):
+            warn(
+                f"Column {column.name!r} was in {was!r} in the fit, and here it holds values like "
+                f"{self._real(column, values[0])}. They are not converted"
+                f"{', and 10% was read as 0.1' * (was == '%')}."
+            )
+
+    def _refuse_if_not_text(self, column: TextColumn) -> None:
+        """No spelling accepts the whole column. Let it pass only if it is plainly text."""
+        name, expected = column.name, column.expected
+        kinds: dict[int, int] = {}
+        for tally in column.values:
+            kinds[tally.kind] = kinds.get(tally.kind, 0) + tally.count
+        ranked = sorted(column.values, key=lambda t: (-kinds[t.kind], -t.count, t.lowest))
+        values = [tally for tally in ranked if tally.kind & _ANY_SPELLING]
+        words = [tally for tally in ranked if not tally.kind & _ANY_SPELLING]
+        if not (expected or column.units) and all(map(_is_amount, values)):  # such as 5- and 6+
+            values = []
+        n_values, n_words = (sum(tally.count for tally in some) for some in (ranked, words))
+        one_word = len(words) == 1 and words[0].lowest == words[0].highest
+        if values and words and (expected or one_word or n_words <= n_values / 2):
+            is_number = values[0].kind & _NUMBER
+            most = "numbers" if is_number else f"values like {self._real(column, values[0])}"
+            word = self._real(column, words[0])
+            raise AamrtError(
+                f"Column {name!r} holds {most}, but also {word} ({n_words:,} of {n_values:,} "
+                f"values are unlike the rest). {_remedy(name, word, words[0])}.{_otherwise(column)}"
+            )
+        if values and not words:
+            shared = [tally for tally in values if not tally.kind & values[0].kind & _ANY_SPELLING]
+            examples = (self._real(column, tally) for tally in (values[0], (shared or values)[-1]))
+            raise AamrtError(
+                f"Column {name!r} holds values like {' and '.join(dict.fromkeys(examples))}, and "
+                "no one way of reading fits them all. Mend the file, or check --decimal and "
+                f"--date-order.{_otherwise(column)}"
+            )
+        if expected or ranked[0].kind & tallies.UNREADABLE:
+            raise AamrtError(
+                f"Column {name!r} holds {self._real(column, ranked[0])}, which is not a plain "
+                "number or date. Write numbers as 1234.5 and dates as 2024-01-31."
+                f"{_otherwise(column)}"
+            )
+
+    def _real(self, column: TextColumn, tally: Tally) -> str:
+        return f"{self._example(column.name, tally.lowest)!r:.200}"
 
 
-def spelling_if_clear(column: Sequence[Tally], options: ReadOptions) -> Spelling | None:
-    """The spelling of a column that the model does not use: None if unclear, with no warning."""
-    with warnings.catch_warnings(), suppress(AamrtError):
-        warnings.simplefilter("ignore")
-        return choose_spellings({"": column}, options)[""]
-    return None
+def is_ambiguous(column: TextColumn, options: ReadOptions) -> bool:
+    found = _accepting(column, options)
+    return bool(found and found[0].option and not _agree(found) and _unclear(column, found))
+
+
+def warn_of_totals(columns: Iterable[TextColumn]) -> None:
+    for column in columns:
+        totals = [tally for tally in column.tallies if tally.kind == tallies.TOTAL]
+        n_totals = sum(tally.count for tally in totals)
+        if n_totals == 1:
+            word = totals[0].lowest
+            warn(f"One row has {word!r} in {column.name!r}. If it sums the others, remove it.")
+        elif n_totals and 10 * n_totals < sum(tally.count for tally in column.tallies):
+            warn(
+                f"{n_totals:,} rows have {listing(dict.fromkeys(t.lowest for t in totals))} in "
+                f"{column.name!r}. If they sum others, remove them."
+            )
+
+
+def warn_of_na(columns: Mapping[str, TextColumn], categories: Collection[str]) -> None:
+    """It may be North America or Namibia. R writes it for any missing value, numbers included."""
+    holding = [
+        n
+        for n, c in columns.items()
+        if any(t.marks == "NA" for t in c.tallies if t.kind == tallies.MISSING)
+    ]
+    is_in_numbers = any(name not in categories for name in holding)
+
+    def holds_codes(name: str) -> bool:
+        ends = (end for t in columns[name].present for end in (t.lowest, t.highest))
+        return all(re.fullmatch("[A-Z]{2,5}", end) for end in ends)
+
+    if names := [n for n in holding if n in categories and (holds_codes(n) or not is_in_numbers)]:
+        warn(
+            f"'NA' is read as a missing value in {listing(names, 5)}. If it is a category, such as "
+            "North America, pass --not-missing NA."
+        )
+
+
+def _remedy(name: str, word: str, tally: Tally) -> str:
+    if tally.kind == tallies.TOTAL:
+        return "If that row sums the others, remove it"
+    if word.casefold() == repr(name).casefold():
+        return "If that row repeats the header, remove it"
+    is_repeated = tally.lowest == tally.highest and tally.count > 1
+    if tally.kind & tallies.UNREADABLE or not (is_repeated or re.search(r"^\D*$", word)):
+        return f"Mend it, or if it means a missing value, pass --missing {word}"
+    return f"If that means a missing value, pass --missing {word}"
+
+
+def _otherwise(column: TextColumn) -> str:
+    return "" if column.expected else " Or name the column in --nominal or --exclude."
+
+
+def _is_amount(tally: Tally) -> bool:
+    """Whether it is a number only as an amount."""
+    return bool(tally.kind & _AMOUNT) and not tally.kind & (_ANY_SPELLING - _AMOUNT)
+
+
+def _unit(tally: Tally) -> str:
+    return "".join(mark for mark in tally.marks if mark not in _NOT_UNIT)
 
 
 def _is_fraction(tally: Tally) -> bool:
     return bool(tally.kind & _NUMBER) and not tally.lowest.lstrip("+-").isdigit()
 
 
-def _accepting(column: Sequence[Tally], options: ReadOptions) -> list[Spelling]:
+def _unclear(column: TextColumn, found: Sequence[Spelling]) -> list[Tally]:
+    is_date = bool(found) and found[0].type in TIME_TYPES
+    return [tally for tally in column.values if is_date or {".", ","} & set(tally.marks)]
+
+
+def _accepting(column: TextColumn, options: ReadOptions) -> list[Spelling]:
+    shared = _ANY_SPELLING
+    for tally in column.values:
+        shared &= tally.kind
+    if not column.values and column.expected:  # so that a column with no values has the right type
+        return [next((s for s in SPELLINGS if s.type == column.expected), SPELLINGS[1])]
     return [
         spelling
-        for spelling, bit in _BIT.items()
-        if all(tally.kind & bit for tally in column) and _is_allowed(spelling, options)
+        for spelling, bit in BIT.items()
+        if shared & bit
+        and (
+            not spelling.option or getattr(options, spelling.option) in (None, spelling.convention)
+        )
     ]
-
-
-def _is_allowed(spelling: Spelling, options: ReadOptions) -> bool:
-    if spelling.convention is None:
-        return True
-    option, value = spelling.convention
-    return getattr(options, option) in (None, value)
-
-
-def _disambiguate(
-    name: str,
-    column: Sequence[Tally],
-    found: list[Spelling],
-    shown: Collection[tuple[str, str] | None],
-    options: ReadOptions,
-) -> Spelling:
-    """Resolve ambiguity: 1.234 as a fraction or a thousand, 01/02/2024 in either month."""
-    first = found[0]
-    unclear = [tally.lowest for tally in column if tally.kind & _NUMBER != _NUMBER]
-    if first.convention is None or not unclear or _agree(found):
-        return first
-    backed = [spelling for spelling in found if spelling.convention in shown]
-    if backed and _agree(backed):
-        return backed[0]
-    option = first.convention[0]
-    # Semicolons are what spreadsheets write where the decimal mark is a comma.
-    if option == "decimal" and options.delimiter != ";" and "," not in "".join(unclear):
-        return first
-    raise AamrtError(
-        f"Column {name!r} holds values like {unclear[0]!r}, which can be read in two ways. "
-        f"Pass {_REMEDIES[option]}"
-    )
 
 
 def _agree(found: Iterable[Spelling]) -> bool:
     return len({spelling.convention for spelling in found}) == 1
-
-
-def _refuse_if_not_text(name: str, column: Sequence[Tally], never_text: bool) -> None:
-    """No spelling accepts the whole column. Let it pass only if it is plainly text."""
-    ranked = sorted(column, key=lambda tally: (-tally.count, tally.lowest))
-    n_values = sum(tally.count for tally in column)
-    values = [tally for tally in ranked if tally.kind & _ANY_SPELLING]
-    words = [tally for tally in ranked if not tally.kind & _ANY_SPELLING]
-    n_words = sum(tally.count for tally in words)
-    one_word = len(words) == 1 and words[0].lowest == words[0].highest
-    otherwise = "" if never_text else " Or name the column in --nominal or --exclude."
-    if values and words and (never_text or one_word or n_words <= n_values / 2):
-        most = "numbers" if values[0].kind & _NUMBER else f"values like {values[0].lowest!r}"
-        remedy = (
-            "If that row sums the others, remove it"
-            if words[0].kind == _TOTAL
-            else f"If that means a missing value, pass --missing {words[0].lowest!r}"
-        )
-        raise AamrtError(
-            f"Column {name!r} holds {most}, but also "
-            f"{words[0].lowest!r} ({n_words:,} of {n_values:,} values are unlike the rest). "
-            f"{remedy}.{otherwise}"
-        )
-    if values and not words:
-        shared = [tally for tally in values if not tally.kind & values[0].kind] or values[-1:]
-        examples = dict.fromkeys(repr(tally.lowest) for tally in (values[0], shared[0]))
-        raise AamrtError(
-            f"Column {name!r} holds values like {' and '.join(examples)}, and no one way of "
-            f"reading fits them all. Mend the file, or check --decimal and --date-order.{otherwise}"
-        )
-    if never_text or ranked[0].kind & _UNREADABLE:
-        raise AamrtError(
-            f"Column {name!r} holds {ranked[0].lowest!r}, which is not a plain number or date. "
-            f"Write numbers without a unit and dates as 2024-01-31.{otherwise}"
-        )

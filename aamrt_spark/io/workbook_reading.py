@@ -8,13 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.csv_layout import HEAD_LINES, _check_header, _count_titles, _unique_names
-from aamrt_spark.io.location import Location, ReadOptions, warn
+from aamrt_spark.io.csv_layout import HEAD_LINES, check_header, count_titles, unique_names
+from aamrt_spark.io.location import Location, warn
 from aamrt_spark.io.workbook_file import Cell, WorkbookFile, opened
 from aamrt_spark.io.workbook_values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
+from aamrt_spark.model.features import MAX_COLUMNS
 
-MAX_COLUMNS, MAX_CELLS = 5000, 50_000_000
+MAX_CELLS = 50_000_000
 _TYPES = {
     bool: pa.bool_(), int: pa.int64(), float: pa.float64(), date: pa.date32(),
     datetime: pa.timestamp("us"), time: pa.time64("us"), timedelta: pa.duration("us"),
@@ -22,17 +23,25 @@ _TYPES = {
 
 
 def read_workbook(
-    file: Path, *, sheet: str | None, skip: int | None, header: bool | None
+    file: Path,
+    *,
+    sheet: str | None,
+    skip: int | None,
+    header: bool | None,
+    usual: str | None = None,
 ) -> tuple[pa.Table, str]:
-    """The table, and its sheet's name. `skip` counts rows as the sheet numbers them."""
+    """The table, and its sheet's name. `skip` counts rows as the sheet numbers them.
+
+    The `usual` sheet is read if there is one of its name and no other is asked for.
+    """
     with opened(file) as workbook:
-        sheet = _choose_sheet(workbook, sheet)
+        sheet = _choose_sheet(workbook, sheet or (usual if usual in workbook.parts else None))
         rows = (_narrow(workbook, sheet, *row) for row in workbook.rows(sheet, skip or 0))
         head = list(islice(rows, HEAD_LINES))
         if not head:
             fault = f"has no rows after the first {skip}. Lower --skip" if skip else "is empty"
             raise AamrtError(f"Sheet {sheet!r} of {file} {fault}.")
-        if skip is None and (n_titles := _count_titles(_as_lines([row for _, row in head]))):
+        if skip is None and (n_titles := count_titles(_as_lines([row for _, row in head]))):
             head = head[n_titles:]
             n_above = head[0][0] - 1
             warn(f"Skipped {n_above} row(s) above the header of {file}; --skip sets how many.")
@@ -55,9 +64,9 @@ def read_workbook(
 
     used = range(min(columns), max(columns) + 1)
     written = [titles.get(i, "") for i in used]
-    _check_header(Location(str(file)), written, ReadOptions(header=header, delimiter=","))
+    check_header(Location(str(file)), written, header)
     fields, arrays = [], []
-    for i, name in zip(used, _unique_names(written), strict=True):
+    for i, name in zip(used, unique_names(written), strict=True):
         values = columns.pop(i, [])
         array, metadata = _typed(values + [None] * (n_rows - len(values)))
         if len(shared := set(filter(None, formats[i]))) == 1 and shared != {"General"}:

@@ -3,6 +3,7 @@
 A saved stage records its class by module and name, so these stay where they are.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,7 +17,7 @@ from pyspark.sql import DataFrame
 import aamrt_spark
 from aamrt_spark.backends.labelling import refuse_existing
 from aamrt_spark.ml.params import Stage
-from aamrt_spark.ml.vectors import element_names, unpacked
+from aamrt_spark.ml.vectors import element_names, element_places, unpacked
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
 
@@ -97,8 +98,10 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
     def _fit(self, dataset: DataFrame) -> AAMRTModel:
         settings = self._settings()
         names: list[str] = []
+        places = {}
         if not self.isDefined(self.inputCols):
             names = element_names(dataset, self.getFeaturesCol())
+            places = element_places(dataset, self.getFeaturesCol(), names)
             weights = {}
             if column := settings.get("row_weights"):  # which may be an element too
                 is_taken = column.casefold() in map(str.casefold, names)
@@ -106,7 +109,8 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
                 weights = {settings["row_weights"]: column}
             dataset = unpacked(dataset, self.getFeaturesCol(), names, weights)
             settings["features"] = names
-        model = self._ESTIMATOR(**settings).fit(dataset)
+        fit = self._ESTIMATOR(**settings).fit(dataset)._fit
+        model = aamrt_spark.Model(replace(fit, elements=places))
         return self._copyValues(AAMRTModel(document=model.to_json(), elements=names))
 
 

@@ -11,8 +11,7 @@ from pyspark.sql.types import ArrayType, StructField
 from aamrt_spark.backends.spark.columns import column_named
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import find_columns
-from aamrt_spark.prepare.selection import MAX_COLUMNS
+from aamrt_spark.model.features import MAX_COLUMNS, find_columns
 
 
 def element_names(table: DataFrame, column: str) -> list[str]:

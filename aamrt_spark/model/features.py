@@ -1,6 +1,6 @@
 """A column as a model knows it: its name, its type and how its values are compared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -21,6 +21,7 @@ Value = int | float | Decimal | bool | str | date | datetime
 FLOAT_TYPES = ("float32", "float64")
 NUMBER_TYPES = ("integer", "decimal", *FLOAT_TYPES)
 TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
+MAX_COLUMNS = 5000
 
 
 @dataclass(frozen=True)
@@ -86,3 +87,11 @@ def find_columns(wanted: Iterable[str], available: Sequence[str]) -> list[str]:
             raise AamrtError(f"The table has {len(matches)} columns named {name!r}. Rename one.")
         found.append(matches[0])
     return found
+
+
+def refuse_too_many(names: Sized) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise AamrtError(
+            f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Name the ones to use in features."
+        )

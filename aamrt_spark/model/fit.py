@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from aamrt_spark.model.elements import Element
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import ROOT, Tree, is_below, leaves_of
 
@@ -125,7 +127,9 @@ class Fit:
     guidance: Guidance | None = None
     given_names: tuple[int, ...] | None = ()
     edits: Edits = Edits()
+    elements: Mapping[str, Element] = field(default_factory=dict)  # of features that lie in arrays
     adopted: "Fit | None" = None
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def next_id(self) -> int:

@@ -72,10 +72,16 @@ class Associations:
             table[0] |= pooled
         return (table / np.sqrt(table.sum(axis=1, keepdims=True))).astype(np.float32)
 
-    def repeats(self, copy: int, source: int) -> bool:
-        """Whether `copy` tells next to nothing that `source` does not."""
-        if self.dependence[copy, source] < 0.1 and self.monotone[copy, source] < _COPY:
-            return False
+    def source_of(self, copy: int, among: Sequence[int]) -> int | None:
+        """The first of `among` beside which `copy` tells next to nothing."""
+        may_be = self.dependence[copy] >= 0.1
+        if self._is_ordered[copy] and not self.has_few_values[copy]:  # so it is no one's bands
+            may_be &= ~self._is_ordered
+        may_be |= self.monotone[copy] >= _COPY
+        sources = np.array(among, dtype=int)
+        return next((int(j) for j in sources[may_be[sources]] if self._repeats(copy, j)), None)
+
+    def _repeats(self, copy: int, source: int) -> bool:
         shared = self._present[copy] & self._present[source]
         if shared.sum() < max(_MIN_SHARED_ROWS, _SHARED_ROWS * self._present[copy].sum()):
             return False

@@ -181,7 +181,7 @@ class _Analyst:
         kept: list[int] = []
         copies: dict[str, list[str]] = {}
         for i in sorted(range(len(names)), key=preference):
-            source = next((j for j in kept if related.repeats(i, j)), None)
+            source = related.source_of(i, kept)
             if source is None or names[i] in self._has_weight:
                 kept.append(i)
             else:

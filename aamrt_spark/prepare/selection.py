@@ -12,7 +12,7 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.identifiers import why_doubtful
@@ -36,8 +36,6 @@ from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
 from aamrt_spark.settings.checks import NAME_LISTS, NAMES
 from aamrt_spark.stats.backend import Backend
-
-MAX_COLUMNS = 5000
 
 
 @dataclass(frozen=True)
@@ -91,11 +89,7 @@ def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
     names = [name for name in dict.fromkeys(names) if name not in excluded]
     if not names:
         raise AamrtError("There are no columns to split on. Check features and exclude.")
-    if len(names) > MAX_COLUMNS:
-        raise AamrtError(
-            f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Name the ones to use in features."
-        )
+    refuse_too_many(names)
     return names
 
 

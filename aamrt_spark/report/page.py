@@ -42,7 +42,9 @@ class _Image:
 
 def cluster_report(fit: Fit, data: ReportData | None) -> str:
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
-    render = partial(sql.render, fit.tree, cluster_names=fit.names)
+    render = partial(
+        sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements, reading=fit.reading
+    )
     queries, preparation = _queries(fit, render, CLUSTER_COLUMN, forms), text.preparation(fit)
     fit = displayed(fit)
     traits, totals = (
@@ -70,7 +72,7 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
 
 def prediction_report(fit: Fit) -> str:
     is_classifier = fit.task == "classification" and not fit.is_many_trees
-    render = partial(sql.render_predictions, Scorer(fit))
+    render = partial(sql.render_predictions, Scorer(fit), reading=fit.reading)
     return _render(
         "predictions.html",
         fit=fit,

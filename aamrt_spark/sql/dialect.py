@@ -82,6 +82,9 @@ class Dialect:
     vector_element: str | None = None
     """The same for a vector of Spark ML."""
 
+    regex_group: str | None = None
+    """What precedes a group's number in a replacement. Only engines that read files have casts."""
+
     # Statements
     all_columns: str = "*"
     table: str = "{}"

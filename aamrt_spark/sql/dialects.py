@@ -28,6 +28,7 @@ _SPARK = Dialect(
     element="{0}[{from_0}]",
     vector_element=_SPARK_VECTOR,
     alter_view="ALTER VIEW {}",
+    regex_group="$",
     max_flat_conditions=32,
     splits_code="size(map_filter(map(0, 0), (k, v) -> true)) = 1",  # it has no generated code
     float_from_text=("CAST({} AS FLOAT)", "CAST({} AS DOUBLE)"),
@@ -69,6 +70,7 @@ _ALL = (
     ),
     Dialect(
         "duckdb",
+        regex_group="\\",
         exact_text='{} COLLATE "binary"',
         narrows_to_float32=True,
         timestamp="TIMESTAMPTZ '{}+00'",

@@ -8,9 +8,11 @@ from functools import cached_property
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError, AamrtWarning, listing, suggestion
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.tree import Tree, features_of
 from aamrt_spark.sql import dbt
 from aamrt_spark.sql.boundaries import Row, boundary_rows
+from aamrt_spark.sql.casts import cast_sql
 from aamrt_spark.sql.check import check_lines
 from aamrt_spark.sql.conditions import ConditionWriter
 from aamrt_spark.sql.dialects import dialect_named
@@ -29,10 +31,12 @@ class Export(ABC):
         dialect: str,
         options: Options,
         elements: Mapping[str, Element] | None = None,
+        reading: Reading | None = None,
     ) -> None:
         self.trees, self.dialect, self.options = trees, dialect_named(dialect), options
         self._names = Names(self.dialect, options.name_case)
         self._features = features_of(trees)
+        self._reading = reading if reading and options.casts else Reading()
         # An element that is renamed is a column of its own, and the check query has only those.
         plain = options.rename
         read = [f.name for f in self._features if f.name not in plain and options.form != "check"]
@@ -124,7 +128,7 @@ class Export(ABC):
         column = self._names.column(self._source_names[feature.name], self.options.qualifier)
         if element := self._elements.get(feature.name):
             return element_sql(column, element, self.dialect)
-        return column
+        return cast_sql(column, feature, self._reading, self.dialect)
 
     def _table_writer(self) -> ConditionWriter:
         # Read first, so that `rename` is checked also for a tree with no split.

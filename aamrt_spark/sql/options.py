@@ -52,6 +52,7 @@ class Options:
     target: str | None = None
     probabilities: bool = False
     keep: Sequence[str] | None = None
+    casts: bool = True
 
 
 def read_options(given: Mapping[str, Any], unused: Sequence[str]) -> Options:
@@ -85,7 +86,7 @@ def _check_value(name: str, value: Any) -> None:
         if value not in choices:
             raise AamrtError(f"`{name}` cannot be {value!r}. {suggestion(value, choices)}")
         return
-    if name in ("comments", "exact_text", "probabilities"):
+    if name in ("casts", "comments", "exact_text", "probabilities"):
         is_valid, wanted = isinstance(value, bool), "True or False"
     elif name == "cluster":
         is_valid = isinstance(value, Integral | str) and not isinstance(value, bool)

@@ -5,6 +5,7 @@ from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.model.features import Value
+from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Output, Scorer, balanced_sum
 from aamrt_spark.sql.boundaries import Row
 from aamrt_spark.sql.conditions import ConditionWriter
@@ -14,8 +15,10 @@ from aamrt_spark.sql.literals import double_literal, literal
 from aamrt_spark.sql.options import Options, read_options
 
 
-def render_predictions(scorer: Scorer, dialect: str, **options: Any) -> str:
-    return _Predictions(scorer, dialect, read_options(options, unused=("labels",))).text()
+def render_predictions(
+    scorer: Scorer, dialect: str, *, reading: Reading | None = None, **options: Any
+) -> str:
+    return _Predictions(scorer, dialect, read_options(options, unused=("labels",)), reading).text()
 
 
 def prediction_expressions(
@@ -26,8 +29,10 @@ def prediction_expressions(
 
 
 class _Predictions(Export):
-    def __init__(self, scorer: Scorer, dialect: str, options: Options) -> None:
-        super().__init__(scorer.trees, dialect, options)
+    def __init__(
+        self, scorer: Scorer, dialect: str, options: Options, reading: Reading | None = None
+    ) -> None:
+        super().__init__(scorer.trees, dialect, options, reading=reading)
         self._scorer = scorer
         stem = options.column or PREDICTION_COLUMN
         self._columns = scorer.columns(stem, options.target, options.probabilities)

@@ -1,6 +1,7 @@
 """`aamrt fit` in process, and the commands that read its model."""
 
 import errno
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -30,7 +31,8 @@ def test_a_spreadsheet_export_gives_the_same_model(aamrt, shop):
     text = "Customers in May\n\n" + shop.to_csv(index=False, sep=";", decimal=",", na_rep="?")
     Path("export.txt").write_bytes(text.replace("\n", "\r\n").encode("cp1252"))
     outcome = aamrt("fit export.txt --encoding cp1252 --missing ? --clusters 3 --out out --quiet")
-    assert Path("out/model.json").read_bytes() == Path("fitted/model.json").read_bytes()
+    found, clean = (load_model(f"{name}/model.json")._fit for name in ("out", "fitted"))
+    assert replace(found, reading=clean.reading) == clean
     assert outcome.err.startswith("Warning: Skipped 1 row")
     assert "reading" not in outcome.err
 

@@ -27,6 +27,9 @@ def rows_of(path):
         ("out.tsv", lambda name: pd.read_csv(name, sep="\t")),
         ("out.jsonl", lambda name: pd.read_json(name, lines=True)),
         ("out.orc", pd.read_orc),
+        ("out.feather", pd.read_feather),
+        ("out.csv.zip", pd.read_csv),
+        ("out.xlsx", pd.read_excel),
         ("out", pd.read_parquet),
     ],
 )

@@ -93,6 +93,27 @@ def test_vectors_may_be_sparse_unnamed_or_absent(spark):
         AAMRT(maxIter=5)
 
 
+@pytest.mark.compat
+@pytest.mark.parametrize("kind", ["array", "vector", "assembled"])
+def test_the_sql_runs_on_the_table_of_arrays_or_vectors(spark, kind):
+    rows = [[i % 2 * 5.0, i // 2 % 2 * (9 + i / 100)] for i in range(20)]
+    if kind != "array":
+        sparse = [Vectors.sparse(2, {i: x for i, x in enumerate(row) if x}) for row in rows[:10]]
+        rows = [*sparse, *map(Vectors.dense, rows[10:])]
+    table = spark.createDataFrame([(row,) for row in rows], ["v"])
+    if kind == "assembled":
+        given = VectorAssembler(inputCols=["v"], outputCol="features").transform(table)
+        fitted = AAMRT(k=4).fit(given)
+    else:
+        absent = spark.createDataFrame([(None,)], table.schema)
+        table = given = table.union(absent).selectExpr("*", "7.0d AS v_0")
+        fitted = AAMRT(k=4, featuresCol="v").fit(given)
+    expected = labels(fitted.transform(given))
+    assert len(set(expected)) == 4
+    assert labels(table.selectExpr(f"{fitted.model.to_sql()} AS prediction")) == expected
+    assert "v_1" not in fitted.model.prune(3).to_sql()
+
+
 LOAD = """
 import sys
 from pyspark.ml import PipelineModel

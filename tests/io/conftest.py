@@ -5,11 +5,6 @@ from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.io.spark import SparkSource
 
 
-@pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture
 def open_file(request, tmp_path):
     """Write `content` to a file, and open it with an engine."""

@@ -7,7 +7,6 @@ import tempfile
 import duckdb
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset
 import pyarrow.parquet
 import pytest
 
@@ -77,7 +76,7 @@ def test_the_model_is_the_same_and_no_file_is_left(format, shrink, tmp_path):
     assert isinstance(whole, pa.Table)
     scratch = shrink()
     table = source(folder).for_fit(Settings())
-    assert isinstance(table, pa.dataset.Dataset if format == "orc" else duckdb.DuckDBPyRelation)
+    assert isinstance(table, local_parts.Parts if format == "orc" else duckdb.DuckDBPyRelation)
     gc.collect()
     assert CLUSTERS.fit(table).to_json() == CLUSTERS.fit(whole).to_json()
     del table
@@ -142,7 +141,7 @@ def test_a_late_error_leaves_no_file(model, shrink, tmp_path):
     (binary / "c.parquet").write_text("half a download")
     scratch = shrink()
     for folder in texts, binary:
-        with pytest.raises(AamrtError, match=f"Cannot read .*{folder.name} as"):
+        with pytest.raises(AamrtError, match=f"Cannot read .*{folder.name}.* as"):
             label(model, folder, tmp_path / "out.csv")
     assert sorted(tmp_path.iterdir()) == [binary, scratch, texts]
     assert not list(scratch.iterdir())

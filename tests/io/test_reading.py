@@ -1,6 +1,7 @@
 """A file as people save it reads as the clean one does, on both engines."""
 
 import gzip
+import json
 from datetime import date, datetime
 
 import pyarrow as pa
@@ -53,6 +54,12 @@ def assert_same(found, expected):
         (CLEAN.replace("1200", "1 200").replace("1002.25", "1'002.25"), {}),
         (CLEAN.replace("1002.25", "1.00225E3").replace("NA", "#N/A"), {}),
         (CLEAN.replace("NA", "?"), {"missing": ("?",)}),
+        (CLEAN.replace("NA", "-999"), {"missing": ("-999.0",)}),
+        (CLEAN.replace("NA", "#DIV/0!"), {}),
+        (
+            CLEAN.replace("1200", '"$1,200"').replace("1.5", "150%").replace("1002.25", "100225%"),
+            {},
+        ),
         (CLEAN.replace("NA", "-999"), {"missing": ("-999",)}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         ("Report for May\n\n" + CLEAN, {}),
@@ -73,8 +80,9 @@ def test_an_untidy_gzipped_spreadsheet_export(open_file, engine):
     assert_same(fit_columns(source), EXPECTED)
 
 
-def test_utf_16(open_file, engine):
-    source = open_file(CLEAN.replace("\n", "\r\n").encode("utf-16"), engine, encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-16", "mac-roman"])
+def test_other_encodings(open_file, engine, encoding):
+    source = open_file(CLEAN.replace("\n", "\r\n").encode(encoding), engine, encoding=encoding)
     assert_same(fit_columns(source), EXPECTED)
 
 
@@ -100,6 +108,78 @@ def test_every_type(open_file, engine):
     }
     with pytest.warns(AamrtWarning, match="'zip' holds codes such as '00123'"):
         assert_same(fit_columns(source), expected)
+
+
+@pytest.mark.compat
+def test_amounts_as_businesses_write_them(open_file, engine):
+    written = {
+        "dollars": (["$2,375.75", "($207.00)", " $ -   ", "-$5"], [2375.75, -207.0, 0.0, -5.0]),
+        "shares": (["10%", "-0.7 %", "(2.5%)", "0"], [0.1, -0.007, -0.025, 0.0]),
+        "ledger": (["35.77-", "1,000.5", "(207.00)", "\u22123"], [-35.77, 1000.5, -207.0, -3.0]),
+        "euros": (["1.234,5 €", "-7,25\u00a0€", "3,00- €", "€ 8"], [1234.5, -7.25, -3.0, 8.0]),
+        "rupees": (["₹1,23,456", "₹5", "NA", "₹12,34,56,789"], [123456, 5, None, 123456789]),
+        "francs": (["CHF 1'234.50", "CHF -2", "3 CHF", "0"], [1234.5, -2.0, 3.0, 0.0]),
+        "products": (["CAD100", "CAD200", "5-", "6+"], ["CAD100", "CAD200", "5-", "6+"]),
+    }  # fmt: skip
+    rows = zip(*([name, *texts] for name, (texts, _) in written.items()), strict=True)
+    found = fit_columns(open_file("\n".join(map("\t".join, rows)), engine))
+    assert found == {name: values for name, (_, values) in written.items()}
+
+
+@pytest.mark.compat
+def test_times_as_warehouses_export_them(open_file, engine):
+    spellings = [
+        "1970-01-01 00:01:00 UTC",
+        "1970-01-01 00:01:00.000 Z",
+        "1969-12-31 16:01:00.000 -0800",
+        "1970-01-01 05:31:00.0000000 +05:30",
+        "1970-01-01T00:01:00.000000000+0000",
+        "1970-01-01 01:01+01",
+        "1969-12-31 19:01:00.000 America/New_York",
+    ]
+    source = open_file("at,n\n" + "".join(f"{each},1\n" for each in spellings), engine)
+    assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [60] * len(spellings)
+
+
+def test_a_boolean_of_the_model_may_be_spelled_as_a_database_does(open_file):
+    fit = Fit(tuple(Feature(name, "boolean", "nominal") for name in "abc"), (), Tree({}))
+    found = columns(open_file("a,b,c\nt,1,Yes\nf,0,N\n").for_model(fit))
+    assert_same(found, {name: [True, False] for name in "abc"})
+
+
+def test_a_wide_header_is_refused_before_the_rows_are_read(open_file):
+    source = open_file(",".join(f"x{i}" for i in range(5001)) + "\n" + "1," * 5000 + '1\n"')
+    with pytest.raises(AamrtError, match="5,001 columns, and the limit is 5,000"):
+        fit_columns(source)
+
+
+def test_a_long_value_is_read_up_to_the_limit(open_file, engine):
+    long = "word, " * 500_000
+    assert fit_columns(open_file(f'n,note\n1,"{long}"\n2,b\n', engine))["note"] == [long, "b"]
+    if engine == "local":
+        with pytest.raises(AamrtError, match=r"line 3 of .* limit of 16,777,216 characters"):
+            fit_columns(open_file(f'n,note\n1,a\n2,"{long * 6}"\n'))
+
+
+@pytest.mark.parametrize("later", ["8,b", '8,"b"'])
+@pytest.mark.compat
+def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
+    lines = ["n,note", *["1,a"] * 1500, '7,"open', *["1,a"] * 400, later, "9,c"]
+    with pytest.raises(AamrtError, match=r'line 1502: a quote opens .*--no-quotes.*: 7,"open'):
+        fit_columns(open_file("\n".join(lines), engine))
+    found = fit_columns(open_file(None, engine, quotes=False))["note"]
+    assert found == [line[2:] for line in lines[1:]]
+    if engine == "spark" and later == "8,b":
+        monkeypatch.setattr("aamrt_spark.io.spark_csv._is_on_this_disk", lambda _: False)
+        with pytest.raises(AamrtError, match=r'a quote opens .*: 7,"open'):
+            open_file(None, engine)
+
+
+def test_a_part_without_its_header_is_refused(open_file, engine):
+    open_file("town,size\nBern,big\n", name="parts/0.csv")
+    open_file("Oslo,small\nRiga,big\n", name="parts/1.csv")
+    with pytest.raises(AamrtError, match=r"1\.csv starts with 'Oslo', 'small'"):
+        open_file(None, engine, "parts")
 
 
 def test_an_impossible_hour_is_not_read_as_another(open_file):
@@ -139,6 +219,13 @@ def test_json_lines(open_file, engine):
     assert_same(fit_columns(source), expected)
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.compat
+def test_a_json_array(open_file, engine, indent):
+    content = json.dumps([{"a": 1, "b": "[x]"}, {"a": 2}], indent=indent)
+    assert fit_columns(open_file(content, engine, "t.json")) == {"a": [1, 2], "b": ["[x]", None]}
+
+
 def test_a_wide_file(open_file, engine):
     expected = {f"x{i}": [i] for i in range(60)}
     source = open_file(",".join(expected) + "\n" + ",".join(map(str, range(60))), engine)
@@ -161,7 +248,7 @@ def test_blank_and_repeated_names(open_file):
 
 def test_a_row_of_totals_is_noticed(open_file):
     with pytest.warns(AamrtWarning, match="'TOTAL' in 'town'"):
-        fit_columns(open_file(CLEAN + "TOTAL,1207,1003.75\n"))
+        fit_columns(open_file(CLEAN + "TOTAL,1207,1003.75\n"), exclude=["town"])
 
 
 def test_a_file_with_no_header(open_file):
@@ -193,9 +280,11 @@ def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
         (["2024-01-01", "2024-01-02", "2024-02-30"], "'x' holds .*'2024-02-30'"),
         (["01/02/2024", "03/04/2024"], "two ways. Pass --date-order"),
         (['"1,234"', "5"], "two ways. Pass --decimal"),
-        (["1.5", '"2,5"'], "like '1,5' and '1.5'"),
-        (["$5", "$6"], r"'\$5', which is not a plain number"),
-        (["5%", "6%"], "not a plain number"),
+        (["1.5", '"2,5"'], "like '2,5' and '1.5'"),
+        (["$5", "€6"], r"'\$5' and '€6', which are in different units"),
+        (["5%", "6", "0"], "'6' and '5%', which are in different units"),
+        (["$5", "$6", "($7"], r"but also '\(\$7'"),
+        (["1", "2", "x", "3"], "If that row repeats the header, remove it"),
         (["5 Jan 24", "6 Jan 24"], "dates as 2024-01-31"),
         (["5 Jan 2024", "6 Jan 2024", "30 Feb 2024"], "but also '30 Feb 2024'"),
         (["1", "2", "Total"], "holds numbers, but also 'Total'.*remove it"),
@@ -256,15 +345,18 @@ def test_a_bad_row_stops_the_read(open_file, engine, content, message):
         ("absent.csv", None, "no file at"),
         ("empty.csv", "", "is empty"),
         ("wide.csv", CLEAN.encode("utf-16"), "--encoding"),
-        ("long.csv", "a,b,c\n4,5,6,7\n6,7,8,9\n", "Expected 3 columns"),
-        ("book.xlsx", "PK", "--format"),
+        ("long.csv", "a,b,c\n4,5,6,7\n6,7,8,9\n", "line 2: expected 3 columns"),
+        ("book.xlsx", "a,b", "--format csv"),
+        ("book.xls", "", "Save the table as one of"),
+        ("cut.zip", "PK", "not a zip file"),
         ("text.parquet", CLEAN, "as parquet"),
         ("cut.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:30], "Cannot read"),
         ("cut.jsonl", '{"a": 1}\n{"a"', "one JSON object"),
-        ("array.json", '[{"a": 1}]', "one JSON object"),
+        ("array.json", "[1, 2]", "one JSON object"),
+        ("columns.json", '{"a": {"0": 1, "1": 2}}', "orient='records'"),
     ],
 )
 @pytest.mark.compat
 def test_an_unreadable_file_is_explained(open_file, name, content, message):
     with pytest.raises(AamrtError, match=message):
-        open_file(content, name=name)
+        fit_columns(open_file(content, name=name))

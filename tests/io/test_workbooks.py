@@ -17,7 +17,8 @@ from openpyxl.utils.escape import unescape
 from aamrt_spark import AamrtError, AamrtWarning
 from aamrt_spark.backends import spool
 from aamrt_spark.io import workbook_file, workbook_reading
-from aamrt_spark.io.workbooks import read_workbook, write_workbook
+from aamrt_spark.io.workbook_reading import read_workbook
+from aamrt_spark.io.workbook_writing import write_workbook
 
 pytestmark = pytest.mark.compat
 SHEET = "xl/worksheets/sheet1.xml"

@@ -10,6 +10,7 @@ from pyspark.sql.types import StructField, StructType
 from aamrt_spark.backends.executor.spark_tasks import append_computed
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.spark.columns import SPARK, plainly_named
+from aamrt_spark.backends.spark.shipping import on_workers
 from aamrt_spark.backends.sql.conditions import TableConditions, new_columns_sql
 
 
@@ -32,5 +33,5 @@ def with_labels(table: DataFrame, labelling: Labelling) -> DataFrame:
         added=[field.name for field in added],
         compute=labelling.arrays,
     )
-    labelled = plain.mapInArrow(task, StructType([*plain.schema.fields, *added]))
+    labelled = on_workers(plain, task, StructType([*plain.schema.fields, *added]))
     return labelled.toDF(*table.columns, *labelling.names)

@@ -13,6 +13,7 @@ FALSE_KEEP_RATE = 0.002
 # The narrow outer bins reveal a small group that is extreme in several columns.
 _FINE_QUANTILES = (0.03, 0.25, 0.5, 0.75, 0.97)
 _COARSE_QUANTILES = (1 / 3, 2 / 3)
+_BAND = 512
 
 
 def informative_columns(columns: Columns) -> Columns:
@@ -91,11 +92,17 @@ def _pairwise_g_tests(indicators: np.ndarray, starts: np.ndarray) -> tuple[np.nd
     def n_log_n(counts: np.ndarray) -> np.ndarray:
         return counts * np.log(np.maximum(counts, 1), dtype=np.float64)
 
-    cells = indicators.T @ indicators
-    margins = by_column(cells, 1)
+    # In bands, since the whole of a wide table's cells would take most of a gigabyte.
+    bands = []
+    for start in range(0, indicators.shape[1], _BAND):
+        cells = indicators[:, start : start + _BAND].T @ indicators
+        bands.append((by_column(cells, 1), by_column(n_log_n(cells), 1)))
+    margins, row_terms = map(np.vstack, zip(*bands, strict=True))
+    del bands
     totals = by_column(margins, 0)
     margin_terms = by_column(n_log_n(margins), 0)
-    cell_terms = by_column(by_column(n_log_n(cells), 1), 0)
+    cell_terms = by_column(row_terms, 0)
+    del row_terms
     statistic = 2 * (cell_terms - margin_terms - margin_terms.T + n_log_n(totals))
     levels = np.maximum(by_column(margins > 0, 0) - 1, 0)
     freedom = levels * levels.T

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from aamrt_spark.model.clusters import validate_names
+from aamrt_spark.model.document.reading import read_reading, write_reading
 from aamrt_spark.model.document.trees import read_tree, write_tree
 from aamrt_spark.model.document.values import (
     amounts,
@@ -20,6 +21,7 @@ from aamrt_spark.model.document.values import (
     of_type,
     require,
 )
+from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, Kind
 from aamrt_spark.model.fit import (
@@ -34,6 +36,7 @@ from aamrt_spark.model.fit import (
     SizeChoice,
     Task,
 )
+from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.targets import Easing, Scale, Target
 from aamrt_spark.model.tree import MAX_TREES, Tree
 
@@ -55,6 +58,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         "names": fit.names,
         "given_names": fit.given_names,
         "edits": asdict(fit.edits),
+        **({"elements": {n: asdict(e) for n, e in fit.elements.items()}} if fit.elements else {}),
         "adopted": fit.adopted and _write_fit(fit.adopted),
         "lineage": fit.lineage and asdict(fit.lineage),
         "size_choice": fit.size_choice and asdict(fit.size_choice),
@@ -63,7 +67,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         "notes": fit.notes,
         "decisions": fit.decisions,
         "settings": fit.settings,
-    }
+    } | ({} if fit.reading == Reading() else {"reading": write_reading(fit.reading)})
 
 
 def write(fit: Fit) -> str:
@@ -182,6 +186,11 @@ def _read_feature(entry: Any) -> Feature:
     return feature
 
 
+def _read_element(entry: Any) -> Element:
+    column, position = as_text(entry["column"]), as_count(entry["position"])
+    return Element(column, position, of_type(bool, entry["is_in_vector"]))
+
+
 def _read_easing(entry: Any) -> Easing:
     easing = Easing(*(as_number(entry[field.name]) for field in fields(Easing)))
     require(easing.low <= easing.high and easing.width >= 0, "a column's easing is impossible")
@@ -276,6 +285,8 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         if body.get("given_names") is None
         else each(as_count, body["given_names"]),
         edits=_read_edits(body["edits"], tree) if "edits" in body else Edits(),
+        elements={name: _read_element(e) for name, e in body.get("elements", {}).items()},
+        reading=read_reading(body.get("reading", {})),
     )
     require(set(fit.given_names or ()) <= set(tree.cluster_ids), "it names unknown clusters")
     fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
