@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
-from aamrt_spark.model.reading import MINUS_MARKS, Reading, Spelled
+from aamrt_spark.model.reading import MINUS_MARKS, Reading, Spelled, values_of_words
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.literals import string_literal
 
@@ -30,7 +30,12 @@ def cast_sql(column: str, feature: Feature, reading: Reading, dialect: Dialect) 
         return f"TRY_CAST({column} AS {_type(feature, dialect)})"
     text = f"CAST({column} AS STRING)"
     for word in reading.options.missing:
-        if re.search("[-0-9]", word):  # which might otherwise come out as a value
+        # A plain number is a placeholder already. Other words might come out as amounts.
+        if (
+            feature.type in NUMBER_TYPES
+            and re.search("[-0-9]", word)
+            and not values_of_words([word], "float64", spelled.convention)
+        ):
             text = f"nullif(trim({text}), {string_literal(word.strip(), dialect)})"
     if feature.type not in NUMBER_TYPES:
         iso = _rewritten(text, *_ISO_DATES[spelled.convention], dialect)
@@ -50,7 +55,7 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
     grouped = [f.name for f, each in odd.items() if f.type in NUMBER_TYPES and "." in each.marks]
     notes = {
         "An engine may load {} from this file as text. The SQL for spark, databricks and duckdb "
-        "casts that; for any other, cast it to its true type first.": cast,
+        "casts that, unless you pass --no-casts to `aamrt sql`. For any other, cast it first.": cast,
         "The SQL needs {} as dates. If an engine loads that as text, cast it first.": uncast,
         "A point stands between thousands in {}. Load that as text, or tell the engine so: it "
         "would take 1.500 for 1.5.": grouped,

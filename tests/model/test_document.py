@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from aamrt_spark import AAMRT, AamrtError, Model, load_model
 from aamrt_spark.api import model_from_json
 from aamrt_spark.model import document
+from aamrt_spark.model.reading import TextOptions
 from tests.tables import GRADES, mixed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -51,6 +53,20 @@ def test_every_kind_and_format_version_still_opens(kind, version):
         assert model.moves.to_numpy().tolist() == moves
     assert {name: getattr(model, name) for name in expected} == expected
     assert type(model).from_json(model.to_json())._fit == model._fit
+
+
+def test_a_saved_reading_and_array_elements_still_open():
+    model = load_model(FIXTURES / "v2/reading.json")
+    reading, (name,) = model._fit.reading, model._fit.elements
+    assert (name, model.cluster_sizes) == ("emb_0", [12, 6, 6, 12])
+    assert reading.options == TextOptions(
+        delimiter=";", encoding="cp1252", skip=1, missing=("-999",)
+    )
+    rows = "VALUES ('45.000,00 €', '01.12.2024'), ('45.000,00 €', '12.01.2024'), "
+    rows += "('-999', '01.12.2024'), ('1.500,50 €', '01.12.2024')"
+    labels = duckdb.sql(f"SELECT {model.to_sql('duckdb')} FROM ({rows}) AS t(spend, joined)")
+    assert labels.fetchall() == [(3,), (1,), (3,), (2,)]
+    assert Model.from_json(model.to_json())._fit == model._fit
 
 
 def test_a_version_1_model_is_edited_and_refitted_with_its_given_names():
