@@ -67,7 +67,7 @@ class _JsonFile:
         with explain_errors(f"Cannot read {path} as json"):
             with pa.input_stream(path) as stream:
                 is_array = stream.read(100).lstrip().startswith(b"[")
-            self._layout = "array" if is_array else "newline_delimited"
+            self._layout: Any = "array" if is_array else "newline_delimited"
             (survey,) = connection.execute(_SURVEY, [self._pattern, self._layout]).fetchall()
         structure, self.n_rows, has_only_objects, has_long_integers = survey
         if self.n_rows and not has_only_objects:

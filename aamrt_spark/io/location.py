@@ -37,8 +37,8 @@ class ReadOptions(TextOptions):
 
     @property
     def missing_words(self) -> tuple[str, ...]:
-        words = (word.strip() for word in (*MISSING_WORDS, *self.missing))
-        return tuple(word for word in words if word not in self.not_missing)
+        words = (word.strip() for word in ("", *MISSING_WORDS, *self.missing))
+        return tuple(word for word in words if not word or word not in self.not_missing)
 
     def after(self, fitted: TextOptions) -> "ReadOptions":
         """With what no file shows of itself taken from a fit, unless it is given here."""

@@ -1,12 +1,10 @@
 """An input table, as it is stored and as a fit or a model reads it."""
 
 import re
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +13,14 @@ import pyarrow as pa
 from aamrt_spark.io.csv_layout import CsvLayout, find_layout
 from aamrt_spark.io.location import TEXT_FORMATS, Location, ReadOptions, input_format
 from aamrt_spark.io.spellings import Parser, Spelling
-from aamrt_spark.io.tallies import added_up, example_sql, tallies_sql
+from aamrt_spark.io.text_columns import Choice, TextColumns
 from aamrt_spark.io.text_types import (
-    TextColumn,
-    TextTypes,
     is_ambiguous,
     warn_of_na,
     warn_of_totals,
 )
 from aamrt_spark.io.workbook_reading import read_workbook
 from aamrt_spark.io.workbook_values import HOLDS_VALUES
-from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, Spelled, TextOptions, values_of_words
@@ -57,14 +52,12 @@ class Source(ABC):
         if self.format == "csv" and self.options.encoding != options.encoding:
             progress(f"taking the text as {self.options.codec}, as the fit did; see --encoding")
         self._layout: CsvLayout | None = None
-        self._spellings: dict[str, Spelling] = {}
-        self._spelled: dict[str, Spelled] = {}
-        self._words_in: dict[str, tuple[str, ...]] = {}
+        self._choices: dict[str, Choice] = {}
 
     @property
     def decimal_mark(self) -> str:
-        spelled = (*self._spelled.values(), *self._fitted.columns.values())
-        is_comma = any(each.convention == "," for each in spelled[: len(self._spelled) or None])
+        own = [choice.spelled for choice in self._choices.values()]
+        is_comma = any(each.convention == "," for each in own or self._fitted.columns.values())
         return self.options.decimal or ("," if is_comma else ".")
 
     @property
@@ -72,7 +65,7 @@ class Source(ABC):
         """How the table has been read, for a model to keep."""
         options = self._with_layout()
         kept = TextOptions(**{f.name: getattr(options, f.name) for f in fields(TextOptions)})
-        columns = self._spelled
+        columns = {name: choice.spelled for name, choice in self._choices.items()}
         conventions = {spelled.convention for spelled in columns.values()}
         if not ("," in conventions or options.decimal or options.delimiter == ";"):
             plain = (name for name, spelled in columns.items() if spelled == Spelled("."))
@@ -106,17 +99,19 @@ class Source(ABC):
         )
         ordinal = settings.ordinal or {}
         worded = [name for name, levels in ordinal.items() if isinstance(levels[0], str)]
-        text = [name for name, type in self.types.items() if type == "string"]
-        columns = self._tallied(
-            text if self.format in TEXT_FORMATS else [],
+        text = self._text_columns()
+        text.tally(
+            self._stored_as_text() if self.format in TEXT_FORMATS else [],
             dict.fromkeys(find_columns(worded, self.names), "string"),
             find_columns([*settings.nominal, *classes], self.names),
         )
-        warn_of_totals(columns.values())
+        warn_of_totals(text.columns.values())
         needed = {*used, *aside}
-        self._choose(columns, needed, needed, with_others)
+        self._choices = text.choices(needed, needed, self._fitted)
         if "NA" not in self.options.missing:
-            warn_of_na(columns, needed - self._spellings.keys())
+            warn_of_na(
+                text.columns, {n for n, c in self._choices.items() if not c.spelling} & needed
+            )
         # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
         order = sorted(self.names) if self.format == "json" else self.names
         return self._select(
@@ -186,23 +181,19 @@ class Source(ABC):
 
     def _model_columns(self, features: Sequence[Feature], with_others: bool = False) -> Parsers:
         expected = self._types_by_own_name(features)
-        is_text = self.format in TEXT_FORMATS
-        stored_as_text = [name for name, type in self.types.items() if type == "string"]
-        to_type = [
-            name
-            for name in stored_as_text
-            if expected.get(name, None if with_others and is_text else "string") != "string"
-        ]
-        columns = self._tallied(to_type, expected)
+        stored, text = self._stored_as_text(), self._text_columns()
+        others = None if with_others and self.format in TEXT_FORMATS else "string"
+        text.tally([name for name in stored if expected.get(name, others) != "string"], expected)
         witnesses = set(expected)
-        if any(is_ambiguous(columns[name], self.options) for name in columns.keys() & expected):
+        if any(
+            is_ambiguous(c, self.options) for name, c in text.columns.items() if name in expected
+        ):
             known = self._types_by_own_name(self._known.values())
-            witnesses |= {name for name in stored_as_text if known.get(name, "string") != "string"}
-            columns |= self._tallied(sorted(witnesses - {*columns, *expected}), known)
-        self._choose(columns, expected, witnesses, with_others)
-        for name in expected:
-            if self._holds_codes_of_the_model(name):
-                self._spellings[name] = Spelling("string")
+            witnesses |= {name for name in stored if known.get(name, "string") != "string"}
+            text.tally(sorted(witnesses - {*text.columns, *expected}), known)
+        self._choices = text.choices(expected, witnesses, self._fitted)
+        for name in filter(self._holds_codes_of_the_model, expected):
+            self._choices[name] = Choice((), Spelling("string"))
         # The model says which absent columns it needs, and suggests among the others.
         return {n: self._parser(n) if with_others or n in expected else None for n in self.names}
 
@@ -215,9 +206,10 @@ class Source(ABC):
 
     def _as_cells(self, chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """For a workbook: a CSV's plain numbers and dates become its own, but codes stay text."""
-        columns = self._tallied(self.names if self.format == "csv" else [], {})
-        self._choose(columns, (), columns, with_others=True)
-        typed = {name for name, spelled in self._spelled.items() if spelled.convention != ","}
+        text = self._text_columns()
+        text.tally(self.names if self.format == "csv" else [], {})
+        choices = text.choices((), self.names, self._fitted)
+        typed = {n for n, c in choices.items() if c.spelling and c.spelled.convention != ","}
         for chunk in chunks:
             marked = (
                 f.with_metadata({HOLDS_VALUES: "true"}) if f.name in typed else f
@@ -230,69 +222,22 @@ class Source(ABC):
         types = {f.name: f.type for f in features if f.name.casefold() in present}
         return dict(zip(find_columns(types, self.names), types.values(), strict=True))
 
-    def _tallied(
-        self,
-        names: Sequence[str],
-        expected: Mapping[str, ColumnType],
-        categories: Collection[str] = (),
-    ) -> dict[str, TextColumn]:
-        if not names:
-            return {}
-        self._progress(f"finding the types of {len(names):,} column(s) of text")
-        rows = self._query_cells(names, partial(tallies_sql, missing=self._words()))
-        return {
-            name: TextColumn(name, tallies, expected.get(name), name in categories)
-            for name, tallies in zip(names, added_up(rows, len(names)), strict=True)
-        }
+    def _stored_as_text(self) -> list[str]:
+        return [name for name, type in self.types.items() if type == "string"]
 
-    def _choose(
-        self,
-        columns: Mapping[str, TextColumn],
-        needed: Collection[str],
-        witnesses: Collection[str],
-        with_others: bool,
-    ) -> None:
-        """The spelling of each column. One that is not `needed` stays text if it is unclear."""
-        shown = [column for name, column in columns.items() if name in witnesses]
-        options = self._with_layout()
-        types = TextTypes(shown, options, self._fitted, self._example)
-        unexplained = TextTypes(shown, options, self._fitted, lambda _, stand_in: stand_in)
-        self._spellings, self._spelled = {}, {}
-        for name, column in columns.items():
-            spelling = types.spelling(column) if name in needed else None
-            if with_others and name not in needed:
-                with warnings.catch_warnings(), suppress(AamrtError):
-                    warnings.simplefilter("ignore")
-                    spelling = unexplained.spelling(column)
-            if spelling:
-                self._spelled[name] = spelled = types.spelled(column, spelling)
-                is_plain = not (spelling.is_amount or spelled.marks or spelling.type == "timestamp")
-                self._spellings[name] = Spelling(spelling.type) if is_plain else spelling
-        # Only what the rows need, since Spark plans all of it again for each query.
-        for name, column in columns.items():
-            kept = column.values if name in self._spellings else column.present
-            self._words_in[name] = tuple(t.marks for t in column.tallies if t not in kept)
-
-    def _example(self, name: str, stand_in: str) -> str:
-        sql = partial(example_sql, missing=self._words(), stand_in=stand_in)
-        return next((row[0] for row in self._query_cells([name], sql)), stand_in)
-
-    def _words(self) -> tuple[str, ...]:
-        return ("", *self.options.missing_words)
+    def _text_columns(self) -> TextColumns:
+        return TextColumns(self._query_cells, self._with_layout(), self._progress)
 
     def _parser(self, name: str) -> Parser | None:
-        spelling, stored = self._spellings.get(name), self.types[name]
-        type = spelling.type if spelling else stored
-        if type is None:
+        stored, options = self.types[name], self.options
+        given = tuple(map(str.strip, options.missing))
+        usual = options.missing_words if self.format in TEXT_FORMATS else given
+        choice = self._choices.get(name, Choice(usual if stored == "string" else ()))
+        words, spelling = choice.words, choice.spelling
+        if (type := spelling.type if spelling else stored) is None:
             return None
-        words: tuple[str, ...] = ()
-        if spelling or (stored == "string" and self.format in TEXT_FORMATS):
-            words = self._words_in.get(name, self._words())
-        elif stored == "string":
-            words = tuple(map(str.strip, self.options.missing))
         if known := self._known.get(name.casefold()):  # NA is real if the fit had it as a category
             real = {str(each).strip() for each in known.categories} - set(self._given.missing)
             words = tuple(word for word in words if word not in real or type != "string")
-        convention = self._spelled.get(name, Spelled()).convention
-        values = values_of_words(self.options.missing, type, convention)
+        values = values_of_words(options.missing, type, choice.spelled.convention)
         return Parser(type, spelling, words, values) if spelling or words or values else None

@@ -72,7 +72,9 @@ class Spelling:
             f"concat(CASE WHEN {is_negative} THEN '-0' ELSE '0' END, {self._digits(number)}, "
             f"CASE WHEN instr({text}, '%') > 0 THEN 'e-2' ELSE '' END)"
         )
-        return self._cast(plain)
+        return (
+            f"CASE WHEN {text} IS NOT NULL THEN {self._cast(plain)} END"  # DuckDB's concat skips it
+        )
 
     def _groups(self, text: str, groups: Iterable[int]) -> list[str]:
         return [f"regexp_extract({text}, {literal(self.pattern)}, {n + 1})" for n in groups]

@@ -55,7 +55,7 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
     grouped = [f.name for f, each in odd.items() if f.type in NUMBER_TYPES and "." in each.marks]
     notes = {
         "An engine may load {} from this file as text. The SQL for spark, databricks and duckdb "
-        "casts that, unless you pass --no-casts to `aamrt sql`. For any other, cast it first.": cast,
+        "casts that, unless `aamrt sql` gets --no-casts. For any other, cast it first.": cast,
         "The SQL needs {} as dates. If an engine loads that as text, cast it first.": uncast,
         "A point stands between thousands in {}. Load that as text, or tell the engine so: it "
         "would take 1.500 for 1.5.": grouped,
