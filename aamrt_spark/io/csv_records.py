@@ -5,6 +5,7 @@ Arrow and Spark both let an open quote swallow the rows after it. Python's reade
 
 import csv
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -81,13 +82,16 @@ class CsvFile:
                 lines.append(line)
                 yield line
 
-        rows = reader(chain(lines[:], further()), layout.delimiter, layout.escape, strict=True)
+        every: Iterator[str] = chain(lines[:], further())
+        if any(map(str.__contains__, lines, repeat('" '))):
+            every = map(partial(padded_quote(layout).sub, '"'), every)
+        rows = reader(every, layout.delimiter, layout.escape, strict=True)
         start, width = 0, len(layout.names)
         try:
             for cells in rows:
                 end = rows.line_num
                 if not any(cells) or (len(cells) == 1 and cells[0].isspace()):
-                    self.n_empty += len(cells) == width
+                    self.n_empty += max(1, len(cells)) == width
                 elif len(cells) == width:
                     yield lines[start] if end == start + 1 else "".join(lines[start:end])
                 else:
@@ -119,6 +123,13 @@ class CsvFile:
                 raise not_in_encoding(self.location, self._options) from None
             except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
                 raise AamrtError(f"Cannot read {self.location} as csv: {error}") from error
+
+
+def padded_quote(layout: CsvLayout) -> re.Pattern[str]:
+    """A quote, and spaces that are all that stands between it and its cell's end."""
+    return re.compile(
+        rf'" +(?![^{re.escape(layout.delimiter)}\r\n])' if layout.delimiter != " " else "(?!)"
+    )
 
 
 def _lines(text: TextIO) -> Iterator[str]:

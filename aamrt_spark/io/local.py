@@ -153,7 +153,8 @@ class LocalSource(Source):
 
 def _stacked(chunk: pa.Table, names: Sequence[str]) -> pa.ChunkedArray:
     columns = [chunk[name] for name in names]
-    columns = [c.cast(pa.string()) if column_type(c.type) == "string" else c for c in columns]
+    plain = {"string": pa.string(), "float32": pa.float32()}.get(str(column_type(columns[0].type)))
+    columns = [column.cast(plain) for column in columns] if plain else columns
     return pa.chunked_array([part for c in columns for part in c.chunks], columns[0].type)
 
 

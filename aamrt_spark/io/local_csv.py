@@ -8,7 +8,7 @@ import pyarrow.csv
 
 from aamrt_spark.io.csv_layout import CsvLayout
 from aamrt_spark.io.csv_parts import joined_names, warn_of_empty_rows
-from aamrt_spark.io.csv_records import CsvFile
+from aamrt_spark.io.csv_records import CsvFile, padded_quote
 from aamrt_spark.io.folders import partition_values
 from aamrt_spark.io.location import Location, ReadOptions
 
@@ -56,9 +56,11 @@ class CsvParts:
 
 def _cells(rows: list[str], layout: CsvLayout) -> list[pa.ChunkedArray]:
     text = "".join(rows)
+    start = rf"(?<![^{re.escape(layout.delimiter)}\r\n])"
     if layout.escape == "\\":  # Arrow's own option would also drop the backslash of C:\temp
-        quoted = rf'(?<![^{re.escape(layout.delimiter)}\r\n])"(?:[^"\\]|\\.|"")*"'
-        text = re.sub(quoted, _with_doubled_quotes, text, flags=re.DOTALL)
+        text = re.sub(rf'(?s){start}"(?:[^"\\]|\\.|"")*"', _with_doubled_quotes, text)
+    if layout.escape and padded_quote(layout).search(text):  # Spark drops such spaces too
+        text = re.sub(rf'{start}("[^"]*(?:""[^"]*)*") *', r"\1", text)
     data = f"\n{text}".encode()  # or Arrow would drop a first character that is a byte-order mark
     return pa.csv.read_csv(
         pa.BufferReader(data),

@@ -26,6 +26,10 @@ def explain_errors(action: str) -> Iterator[None]:
         yield
     except (pa.ArrowException, duckdb.Error, OSError) as error:
         cause = str(error).splitlines()[0]
-        if action.endswith("json") and isinstance(error, duckdb.Error):
+        if (
+            action.startswith("Cannot read")
+            and action.endswith("json")
+            and isinstance(error, duckdb.Error)
+        ):
             cause = f"{ONE_OBJECT_A_ROW}. {cause}"
         raise AamrtError(f"{action}: {cause}") from error

@@ -19,9 +19,18 @@ import pyarrow.parquet
 from aamrt_spark.io.csv_layout import CsvLayout
 from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.local_engine import connect
+from aamrt_spark.io.part_types import alike_but_for_case
 from aamrt_spark.model.errors import AamrtError
 
 _LINES_A_WRITE = 256
+# DuckDB would drop nanoseconds in silence, where Arrow's cast fails.
+_TEXT_TYPES = {
+    "halffloat": pa.float32(), "duration[ns]": pa.duration("us"), "time64[ns]": pa.time64("us"),
+}  # fmt: skip
+_ORC_TYPES = {
+    "halffloat": pa.float32(), "null": pa.string(), "uint64": pa.decimal128(20),
+    **dict.fromkeys(("uint8", "uint16", "uint32"), pa.int64()),
+}  # fmt: skip
 
 
 def write_chunks(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: str) -> None:
@@ -36,7 +45,7 @@ def write_chunks(chunks: Iterator[pa.Table], path: Path, format: str, delimiter:
 
         with orc.ORCWriter(str(path)) as writer:
             for chunk in chunks:
-                writer.write(chunk)
+                writer.write(_as_held(chunk, format))
     else:
         _write_text(chunks, path, format, delimiter)
 
@@ -101,11 +110,36 @@ def _write_text(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: 
         for number, chunk in enumerate(chunks):
             layout = f", HEADER {number == 0}, DELIMITER '{delimiter}'" if format == "csv" else ""
             with connect() as connection:
-                connection.register("chunk", chunk)
+                connection.register("chunk", _as_held(chunk, format))
                 connection.execute(f"COPY chunk TO '{quoted}' (FORMAT {format}{layout})")
             with part.open("rb") as written:
                 shutil.copyfileobj(written, whole)
             part.unlink()
+
+
+def _as_held(chunk: pa.Table, format: str) -> pa.Table:
+    """In types that the writer of ORC or of text takes, with no value or name changed."""
+    remedy = "Give --out a name that ends in .parquet."
+    if twins := alike_but_for_case(chunk.column_names):
+        raise AamrtError(f"Two columns are named {twins[0]!r} but for letter case. {remedy}")
+    columns = []
+    for name, column in zip(chunk.column_names, chunk.columns, strict=True):
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if pa.types.is_decimal(kind) and kind.bit_width > 128:
+            kind = (
+                pa.decimal128(kind.precision, kind.scale) if kind.precision <= 38 else pa.string()
+            )
+        kind = (_ORC_TYPES if format == "orc" else _TEXT_TYPES).get(str(kind), kind)
+        try:
+            columns.append(column if kind == column.type else column.cast(kind))
+            if format == "orc":
+                pa.orc.write_table(pa.table({name: columns[-1][:0]}), pa.BufferOutputStream())
+        except pa.ArrowException:
+            raise AamrtError(
+                f"Column {name!r} is {column.type}, which cannot be written unchanged as {format}. "
+                f"{remedy}"
+            ) from None
+    return pa.table(columns, chunk.column_names)
 
 
 @contextmanager

@@ -53,6 +53,7 @@ class Source(ABC):
             progress(f"taking the text as {self.options.codec}, as the fit did; see --encoding")
         self._layout: CsvLayout | None = None
         self._choices: dict[str, Choice] = {}
+        self._mixed_cells: dict[str, bool | None] = {}
 
     @property
     def decimal_mark(self) -> str:
@@ -170,13 +171,14 @@ class Source(ABC):
     def _read_workbook(self, file: Path) -> pa.Table:
         """A workbook is too slow to read twice, so an earlier fit's layout holds outright."""
         fitted, given = self._fitted.options, self.options
-        if fitted.sheet:
+        if fitted.sheet or fitted.header is False:
             unset = (name for name in ("skip", "header") if getattr(given, name) is None)
             given = replace(given, **{name: getattr(fitted, name) for name in unset})
         table, sheet = read_workbook(
             file, sheet=given.sheet, skip=given.skip, header=given.header, usual=fitted.sheet
         )
         self.options = replace(given, sheet=sheet)
+        self._mixed_cells = {f.name: HOLDS_VALUES in (f.metadata or {}) for f in table.schema}
         return table
 
     def _model_columns(self, features: Sequence[Feature], with_others: bool = False) -> Parsers:
@@ -226,7 +228,8 @@ class Source(ABC):
         return [name for name, type in self.types.items() if type == "string"]
 
     def _text_columns(self) -> TextColumns:
-        return TextColumns(self._query_cells, self._with_layout(), self._progress)
+        mixed = dict.fromkeys(self.names) if self.format == "json" else self._mixed_cells
+        return TextColumns(self._query_cells, self._with_layout(), self._progress, mixed)
 
     def _parser(self, name: str) -> Parser | None:
         stored, options = self.types[name], self.options

@@ -94,7 +94,7 @@ class SparkSource(Source):
             writer = writer.option(
                 "sep", output_delimiter(out, self.location, self._with_layout().delimiter)
             )
-            writer = writer.option("compression", "gzip" if out.text.endswith(".gz") else "none")
+            writer = writer.option("compression", _compression(out))
         if out.path is not None and _shares_our_disk(self.spark):
             with staged(out.path, overwrite=overwrite) as path:
                 writer.save(f"file:{path}")
@@ -169,6 +169,13 @@ def write_text(spark: SparkSession, location: Location, text: str) -> None:
     """Spark writes only folders, so the document is the one part in a folder of its name."""
     document = spark.createDataFrame([(text.removesuffix("\n"),)], "value STRING").coalesce(1)
     document.write.mode("overwrite").text(location.text, compression="none")
+
+
+def _compression(out: Location) -> str:
+    suffix = "".join(out.suffixes[-1:])
+    if suffix in ("zip", "zst", "lz4"):
+        raise AamrtError(f"Spark cannot write .{suffix}. Give --out a name that ends in .gz.")
+    return {"gz": "gzip", "bz2": "bzip2"}.get(suffix, "none")
 
 
 def _refuse_feather(format: str | None) -> None:

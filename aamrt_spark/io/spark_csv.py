@@ -128,7 +128,11 @@ class SparkCsv:
         n_empty_above = sum(
             not any(cells) and len(cells) == len(layout.names) for cells in layout.titles
         )
-        warn_of_empty_rows(self._location, sum(row.empty - n_empty_above for row in rows.values()))
+        n_empty = sum(row.empty - n_empty_above for row in rows.values())
+        if len(layout.names) == 1:  # then a blank line is one, and Spark's CSV reader hides it
+            lines = self._spark.read.text(self._files.paths(alike), recursiveFileLookup=True)
+            n_empty += lines.where("trim(value) = ''").count()
+        warn_of_empty_rows(self._location, n_empty)
         if (
             n_repeats := sum(row.above - len(above) for row in rows.values())
         ) and not n_empty_above:
@@ -235,6 +239,6 @@ def _line_patterns(layout: CsvLayout) -> tuple[str, str]:
     """Java's, for a line that is a whole row and for one that ends inside quotes."""
     delimiter = rf"\x{ord(layout.delimiter):02x}"
     inside = r'"(?:[^"\\]++|\\.|"")*+' if layout.escape == "\\" else '"(?:[^"]++|"")*+'
-    value = f'(?:{inside}"|(?!")[^{delimiter}]*+)'
+    value = f'(?:{inside}"[ &&[^{delimiter}]]*+|(?!")[^{delimiter}]*+)'
     before = f"(?s)^(?:{value}{delimiter})*+"
     return rf"{before}{value}\z", rf"{before}{inside}\z"

@@ -34,7 +34,14 @@ class Choice:
 class TextColumns:
     """`columns` holds those that have been tallied."""
 
-    def __init__(self, query_cells: QueryCells, options: ReadOptions, progress: Progress) -> None:
+    def __init__(
+        self,
+        query_cells: QueryCells,
+        options: ReadOptions,
+        progress: Progress,
+        holds_numbers: Mapping[str, bool | None],
+    ) -> None:
+        self._holds_numbers = holds_numbers
         self._query_cells, self._options, self._progress = query_cells, options, progress
         self.columns: dict[str, TextColumn] = {}
 
@@ -50,7 +57,13 @@ class TextColumns:
         self._progress(f"finding the types of {len(names):,} column(s) of text")
         rows = self._query_cells(names, partial(tallies_sql, missing=self._options.missing_words))
         for name, tallies in zip(names, added_up(rows, len(names)), strict=True):
-            self.columns[name] = TextColumn(name, tallies, expected.get(name), name in categories)
+            self.columns[name] = TextColumn(
+                name,
+                tallies,
+                expected.get(name),
+                name in categories,
+                self._holds_numbers.get(name, False),
+            )
 
     def choices(
         self, needed: Collection[str], witnesses: Collection[str], fitted: Reading

@@ -27,12 +27,17 @@ _NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
 
 @dataclass(frozen=True)
 class TextColumn:
-    """`expected` is its type if that is settled. A category may mix numbers with words."""
+    """`expected` is its type if that is settled. A category may mix numbers with words.
+
+    `holds_numbers` is whether some cells were true numbers, written here with a point. JSON does
+    not tell, and gives None.
+    """
 
     name: str
     tallies: Sequence[Tally]
     expected: ColumnType | None = None
     is_category: bool = False
+    holds_numbers: bool | None = False
 
     @property
     def present(self) -> list[Tally]:
@@ -68,7 +73,12 @@ class TextTypes:
         self._shown: dict[str, Spelling] = {}
         for column in witnesses:
             found = _accepting(column, options)
-            if column.expected != "string" and _agree(found) and found[0].option:
+            if (
+                column.expected != "string"
+                and not column.holds_numbers
+                and _agree(found)
+                and found[0].option
+            ):
                 self._shown[column.name] = found[0]
 
     def spelling(self, column: TextColumn) -> Spelling | None:
@@ -134,6 +144,8 @@ class TextTypes:
     def _disambiguated(self, column: TextColumn, found: list[Spelling]) -> Spelling:
         """1.234 may be a fraction or a thousand, and 01/02/2024 in either month."""
         first, options = found[0], self._options
+        if column.holds_numbers:
+            return first
         shown = {n: s.convention for n, s in self._shown.items() if s.option == first.option}
         before = {name: self._fitted.spelled(name).convention for name in (*shown, column.name)}
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
@@ -142,18 +154,30 @@ class TextTypes:
             or options.delimiter is None
             or (options.delimiter == ";") == (self._fitted.options.delimiter == ";")
         )
+        unclear = _unclear(column, found)
+        has_commas = any("," in tally.marks for tally in unclear)
+        # One word among JSON's numbers makes text of them all.
+        may_be_numbers = (
+            column.holds_numbers is None and column.values != column.tallies and not has_commas
+        )
         for conventions in ({before[column.name]} if is_same_kind_of_file else (), shown.values()):
             backed = [spelling for spelling in found if spelling.convention in conventions]
+            if _agree(backed) and may_be_numbers and backed[0].convention == ",":
+                raise self._two_ways(column, found)
             if _agree(backed):
                 return backed[0]
-        unclear = _unclear(column, found)
-        if first.option == "decimal" and options.delimiter != ";" and before[column.name] != ",":
-            has_commas = any("," in tally.marks for tally in unclear)
-            if not has_commas or column.units & {"$", "£", "¥", "₹"}:
-                return first
-        raise AamrtError(
-            f"Column {column.name!r} holds values like {self._real(column, unclear[0])}, which can "
-            f"be read in two ways. Pass {_REMEDIES[str(first.option)]}"
+        may_be_point = (
+            first.option == "decimal" and options.delimiter != ";" and before[column.name] != ","
+        )
+        if may_be_point and (not has_commas or column.units & {"$", "£", "¥", "₹"}):
+            return first
+        raise self._two_ways(column, found)
+
+    def _two_ways(self, column: TextColumn, found: list[Spelling]) -> AamrtError:
+        return AamrtError(
+            f"Column {column.name!r} holds values like "
+            f"{self._real(column, _unclear(column, found)[0])}, which can be read in two ways. "
+            f"Pass {_REMEDIES[str(found[0].option)]}"
         )
 
     def _check_units(self, column: TextColumn) -> None:
@@ -167,11 +191,11 @@ class TextTypes:
                 f"one.{_otherwise(column)}"
             )
         was, now = self._fitted.spelled(column.name).unit, "".join(units)
-        if values and was != now and (was == "%" or (was and now)):
+        if column.expected and values and was != now and ("%" in (was, now) or (was and now)):
             warn(
-                f"Column {column.name!r} was in {was!r} in the fit, and here it holds values like "
-                f"{self._real(column, values[0])}. They are not converted"
-                f"{', and 10% was read as 0.1' * (was == '%')}."
+                f"Column {column.name!r} had {f'the unit {was!r}' if was else 'no unit'} in the "
+                f"fit, and here it holds values like {self._real(column, values[0])}. Nothing is "
+                f"converted{', and 10% is read as 0.1' * ('%' in (was, now))}."
             )
 
     def _refuse_if_not_text(self, column: TextColumn) -> None:

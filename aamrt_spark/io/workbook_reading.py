@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.io.csv_layout import HEAD_LINES, check_header, count_titles, unique_names
+from aamrt_spark.io.csv_parts import warn_of_empty_rows
 from aamrt_spark.io.location import Location, warn
 from aamrt_spark.io.workbook_file import Cell, WorkbookFile, opened
 from aamrt_spark.io.workbook_values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
@@ -49,7 +50,7 @@ def read_workbook(
 
         columns: dict[int, list[Any]] = defaultdict(list, {i: [] for i in titles})
         formats: dict[int, set[str | None]] = defaultdict(set)
-        n_rows = width = 0
+        n_rows = width = number = 0
         for number, cells in chain(head, rows):
             width = max(width, len(titles), cells[-1][0])
             if n_rows * width > MAX_CELLS:
@@ -61,6 +62,8 @@ def read_workbook(
                 columns[i] += [*[None] * (n_rows - len(columns[i])), value]
                 formats[i].add(number_format)
             n_rows += 1
+        if head:
+            warn_of_empty_rows(Location(str(file)), number - head[0][0] + 1 - n_rows)
 
     used = range(min(columns), max(columns) + 1)
     written = [titles.get(i, "") for i in used]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Literal
 
@@ -16,8 +16,11 @@ from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES, Co
 Convention = Literal["", ".", ",", "ymd", "dmy", "mdy", "dby", "bdy"]
 GROUP_MARKS = " '\u00a0\u202f\u2019"
 MINUS_MARKS = "-\u2212\u2013"
-_NUMBER = re.compile(r"[-+]?[0-9]{1,38}(?:[.,][0-9]{1,30})?(?:[eE][-+]?[0-9]{1,2})?")
-_MOMENT = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?:[ T]([0-9:.]+))?")
+_NUMBER = re.compile(r"[-+]?[0-9]{1,38}(?:[.][0-9]{1,30})?(?:[eE][-+]?[0-9]{1,3})?")
+_MOMENT = re.compile(
+    r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})"
+    r"(?:[ T]([0-9:.]+) ?(?:Z|UTC|([-+][0-9]{2}):?([0-9]{2})?)?)?"
+)
 
 
 @dataclass(frozen=True)
@@ -65,26 +68,27 @@ def values_of_words(words: Iterable[str], type: ColumnType, convention: str) -> 
     """The numbers or times that words such as -999 and 31/12/9999 mean in a column of this type."""
     values: list[Value | None] = []
     for word in map(str.strip, words):
-        if (
-            type in NUMBER_TYPES
-            and _NUMBER.fullmatch(word)
-            and (convention == "," or "," not in word)
-        ):
-            values.append(_number(Decimal(word.replace(",", ".")), type))
+        grouping = "[.]" if convention == "," else ","
+        number = re.sub(f"{grouping}(?=[0-9]{{3}}(?![0-9]))", "", word)
+        number = number.replace(",", ".") if convention == "," else number
+        if type in NUMBER_TYPES and _NUMBER.fullmatch(number):
+            values.append(_number(Decimal(number), type))
         elif type in TIME_TYPES and (parts := _MOMENT.fullmatch(word)):
-            with suppress(ValueError):  # such as 0000-00-00, which no typed column holds
+            with suppress(
+                ValueError, OverflowError
+            ):  # such as 0000-00-00, which no typed column holds
                 values.append(_moment(parts, type, convention))
     return tuple(dict.fromkeys(value for value in values if value is not None))
 
 
 def _number(number: Decimal, type: ColumnType) -> Value | None:
-    if type == "float32":
-        return float(np.float32(number)) if abs(number) < 3.4e38 else None
     if type in FLOAT_TYPES:
-        return float(number)
+        with np.errstate(over="ignore"):
+            value = float(np.dtype(type).type(float(number)))
+        return value if np.isfinite(value) else None
     if type == "decimal":
         return number if abs(number.adjusted()) < 38 else None
-    return int(number) if abs(number) < 2**63 and number == int(number) else None
+    return int(number) if -(2**63) <= number < 2**64 and number == int(number) else None
 
 
 def _moment(parts: re.Match[str], type: ColumnType, convention: str) -> Value | None:
@@ -98,4 +102,8 @@ def _moment(parts: re.Match[str], type: ColumnType, convention: str) -> Value | 
     moment = datetime(year, month, day, hour, minute, second, int(fraction.ljust(6, "0")[:6]))
     if type == "date":
         return moment.date() if moment.time() == datetime.min.time() else None
-    return moment.replace(tzinfo=timezone.utc) if type == "timestamp" else moment
+    if type != "timestamp":
+        return moment
+    hours = parts[5] or "+0"
+    offset = timedelta(hours=int(hours), minutes=int(hours[0] + (parts[6] or "0")))
+    return moment.replace(tzinfo=timezone.utc) - offset

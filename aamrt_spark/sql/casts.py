@@ -26,17 +26,18 @@ def cast_sql(column: str, feature: Feature, reading: Reading, dialect: Dialect) 
     spelled = reading.spelled(feature.name)
     if not (spelled.needs_cast and dialect.regex_group and _can_cast(feature, spelled)):
         return column
-    if not (spelled.marks or spelled.unit):
-        return f"TRY_CAST({column} AS {_type(feature, dialect)})"
     text = f"CAST({column} AS STRING)"
     for word in reading.options.missing:
         # A plain number is a placeholder already. Other words might come out as amounts.
         if (
             feature.type in NUMBER_TYPES
-            and re.search("[-0-9]", word)
+            and re.search("(?i)[-0-9]|inf", word)
             and not values_of_words([word], "float64", spelled.convention)
         ):
             text = f"nullif(trim({text}), {string_literal(word.strip(), dialect)})"
+    if not (spelled.marks or spelled.unit):
+        # DuckDB 2 moves a repeated TRY_CAST of a bare column into its CSV reader, which then fails.
+        return f"TRY_CAST(trim({text}) AS {_type(feature, dialect)})"
     if feature.type not in NUMBER_TYPES:
         iso = _rewritten(text, *_ISO_DATES[spelled.convention], dialect)
         return f"TRY_CAST({iso} AS {_type(feature, dialect)})"
@@ -59,6 +60,10 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
         "The SQL needs {} as dates. If an engine loads that as text, cast it first.": uncast,
         "A point stands between thousands in {}. Load that as text, or tell the engine so: it "
         "would take 1.500 for 1.5.": grouped,
+        "The month comes first in {}. Load that as text, or tell the engine so: it may take "
+        "01/02/2024 for 1 February.": [
+            f.name for f, each in odd.items() if each.convention == "mdy"
+        ],
     }
     return [note.format(listing(names, 5)) for note, names in notes.items() if names]
 

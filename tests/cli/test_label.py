@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -62,6 +63,18 @@ def test_parquet_columns_keep_their_types(aamrt, shop):
     aamrt("label fitted typed.parquet --out out.parquet")
     written = pa.parquet.read_table("out.parquet")
     assert written.drop(["cluster"]).equals(pa.parquet.read_table("typed.parquet"))
+
+
+def test_a_type_that_the_output_lacks_is_widened_or_named(aamrt, refusal, shop):
+    table = shop.head(2).astype({"town": "category"}).assign(n=np.uint64(2**64 - 1))
+    table.to_parquet("typed.parquet")
+    aamrt("label fitted typed.parquet --out out.orc")
+    assert pd.read_orc("out.orc")[["town", "n"]].to_numpy().tolist() == [["Orléans", 2**64 - 1]] * 2
+    table.assign(wait=pd.Timedelta(1500, "ns")).to_parquet("typed.parquet")
+    for name in "out.csv", "other.orc":
+        assert "Column 'wait' is duration[ns]" in refusal(
+            f"label fitted typed.parquet --out {name}"
+        )
 
 
 def test_clusters_by_name(aamrt, shop):

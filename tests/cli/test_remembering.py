@@ -154,7 +154,44 @@ def test_a_change_of_unit_is_warned_of(aamrt):
     write(*CASES["percent"][:2])
     fit(aamrt)
     write(["10"], ["90"])
-    assert "'x' was in '%' in the fit" in aamrt("label m t.csv --out o.csv").err
+    assert "'x' had the unit '%' in the fit" in aamrt("label m t.csv --out o.csv").err
+    fit(aamrt)
+    write(["10%"], ["90%"])
+    assert "'x' had no unit in the fit" in aamrt("label m t.csv --out p.csv").err
+
+
+def test_true_numbers_beside_a_word_never_take_the_fits_decimal_comma(aamrt, refusal):
+    write(["1,125", "2,5"], ["100,5"], ";")
+    fit(aamrt)
+    table = pd.DataFrame({"x": cycled([1.125, 2.375, "NA"], [100.125])})
+    table.to_excel("t.xlsx", index=False)
+    assert is_grouped(labels(aamrt, name="t.xlsx"))
+    table.to_json("t.json", orient="records")
+    assert "--decimal" in refusal("label m t.json --out o.csv")
+
+
+@pytest.mark.parametrize(
+    ("values", "word"),
+    [
+        (np.array([1, 70, np.finfo("float32").min], "float32"), "-3.4028235e38"),
+        (np.array([1, 70, np.finfo("float64").min]), "-1.7976931348623157e308"),
+        (np.array([1, 70, -9999.0]), "-9,999"),
+        (np.array([1, 70, 2**64 - 1], "uint64"), str(2**64 - 1)),
+        (pd.to_datetime(["2020", "2024", "1900"], utc=True), "1900-01-01T01:00:00+01:00"),
+    ],
+)
+def test_a_missing_value_in_the_columns_own_type(values, word, aamrt):
+    pd.DataFrame({"x": values[cycled([0], [1, 1, 2])], "y": GROUP * 9}).to_parquet("t.parquet")
+    fit(aamrt, f"--missing {word}", "t.parquet")
+    assert load_model("m/model.json")._fit.missing_shares["x"] == pytest.approx(8 / 60)
+    assert is_grouped(labels(aamrt, name="t.parquet"))
+
+
+def test_a_column_that_the_sql_casts_more_than_once(aamrt):
+    write(["1", "2", "40", "41"], ["90", "91", "NA"])
+    aamrt("fit t.csv --features x --clusters 3 --out m")
+    rows = duckdb.sql(f"SELECT {load_model('m/model.json').to_sql('duckdb')} FROM 't.csv'")
+    assert [label for (label,) in rows.fetchall()] == labels(aamrt)
 
 
 def test_a_plain_file_leaves_nothing_to_remember(aamrt):

@@ -175,6 +175,12 @@ def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
             open_file(None, engine)
 
 
+def test_spaces_after_a_closing_quote_and_a_blank_line_in_one_column(open_file, engine):
+    with pytest.warns(AamrtWarning, match="Passed over 1 row"):
+        found = fit_columns(open_file('note\n"a, z" \n\n" b "\n', engine, delimiter=","))
+    assert found == {"note": ["a, z", " b "]}
+
+
 def test_a_part_without_its_header_is_refused(open_file, engine):
     open_file("town,size\nBern,big\n", name="parts/0.csv")
     open_file("Oslo,small\nRiga,big\n", name="parts/1.csv")
