@@ -11,7 +11,6 @@ import pytest
 
 from aamrt_spark import load_model
 
-pytestmark = pytest.mark.compat
 GROUP = np.arange(60) // 36  # 36 rows and 24
 
 
@@ -65,6 +64,7 @@ def is_grouped(found):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.compat
 def test_label_and_the_sql_agree_with_the_fit(case, aamrt):
     low, high, delimiter, flags = CASES[case]
     write(low, high, delimiter)

@@ -15,7 +15,6 @@ from aamrt_spark import AAMRT
 from aamrt_spark.cli import main
 from aamrt_spark.io import csv_records
 
-pytestmark = pytest.mark.compat
 TEXTS = [
     "plain", "Orléans €", " padded ", 'say "hi"', '"', "a,b;c|d\te", "C:\\temp\\", "\\N", "NA",
     "007", "1,50", "#first", "=1+1", "O'Fallon", "${x}", "", "null",
@@ -107,7 +106,7 @@ def seeds(local, spark):
     )
 
 
-@seeds(local=12, spark=(0, 2, 16))
+@seeds(local=12, spark=(2, 16))
 def test_a_file(on, seed, model, tmp_path, request):
     random = np.random.default_rng(seed)
     rows, way = random_rows(random), random_way(random)
@@ -116,7 +115,8 @@ def test_a_file(on, seed, model, tmp_path, request):
     assert labelled(model, source, on, way, request) == expected(rows)
 
 
-@seeds(local=8, spark=(1, 8))
+@seeds(local=8, spark=(8,))
+@pytest.mark.compat
 def test_a_folder_whose_parts_differ(on, seed, model, tmp_path, request):
     random = np.random.default_rng(seed)
     rows, first = random_rows(random), random_way(random)

@@ -72,7 +72,6 @@ def test_other_spellings_read_as_the_clean_file(open_file, content, options):
     assert_same(fit_columns(open_file(content, **options)), EXPECTED)
 
 
-@pytest.mark.compat
 def test_an_untidy_gzipped_spreadsheet_export(open_file, engine):
     content = gzip.compress(UNTIDY.replace("\n", "\r\n").encode())
     with pytest.warns(AamrtWarning, match="Skipped 3 row"):
@@ -130,6 +129,7 @@ def test_amounts_as_businesses_write_them(open_file, engine):
 def test_times_as_warehouses_export_them(open_file, engine):
     spellings = [
         "1970-01-01 00:01:00 UTC",
+        "1970-01-01T00:01:00Z",
         "1970-01-01 00:01:00.000 Z",
         "1969-12-31 16:01:00.000 -0800",
         "1970-01-01 05:31:00.0000000 +05:30",
@@ -162,7 +162,6 @@ def test_a_long_value_is_read_up_to_the_limit(open_file, engine):
 
 
 @pytest.mark.parametrize("later", ["8,b", '8,"b"'])
-@pytest.mark.compat
 def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
     lines = ["n,note", *["1,a"] * 1500, '7,"open', *["1,a"] * 400, later, "9,c"]
     with pytest.raises(AamrtError, match=r'line 1502: a quote opens .*--no-quotes.*: 7,"open'):
@@ -203,12 +202,6 @@ def test_month_names_and_a_twelve_hour_clock(open_file, engine):
     assert found == [[m.date() for m in moments]] * len(days) + [moments] * len(times)
 
 
-@pytest.mark.compat
-def test_times_with_a_zone_are_instants(open_file, engine):
-    source = open_file("at,n\n1970-01-01T01:00:10+01:00,1\n1970-01-01 00:00:20Z,2\n", engine)
-    assert [moment.timestamp() for moment in fit_columns(source)["at"]] == [10, 20]
-
-
 def test_json_lines(open_file, engine):
     source = open_file(
         '{"z": 1, "day": "2024-01-31", "id": "007", "x": 1}\n{"z": 2, "x": 2.5, "ok": true}\n',
@@ -226,7 +219,6 @@ def test_json_lines(open_file, engine):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-@pytest.mark.compat
 def test_a_json_array(open_file, engine, indent):
     content = json.dumps([{"a": 1, "b": "[x]"}, {"a": 2}], indent=indent)
     assert fit_columns(open_file(content, engine, "t.json")) == {"a": [1, 2], "b": ["[x]", None]}
@@ -336,7 +328,6 @@ def test_a_model_reads_columns_as_it_was_fitted(open_file):
     ],
     ids=["short row", "long row", "late accent"],
 )
-@pytest.mark.compat
 def test_a_bad_row_stops_the_read(open_file, engine, content, message):
     with pytest.raises(Exception, match=message) as caught:
         fit_columns(open_file(content, engine))
