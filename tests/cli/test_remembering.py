@@ -82,6 +82,7 @@ def test_label_and_the_sql_agree_with_the_fit(case, aamrt):
 
 
 @pytest.mark.spark
+@pytest.mark.slow
 def test_the_casts_on_spark(spark, aamrt):
     for case in "euros", "ledger", "percent", "month first", "zoned":
         low, high, delimiter, flags = CASES[case]
@@ -198,6 +199,7 @@ def test_a_plain_file_leaves_nothing_to_remember(aamrt):
     assert "reading" not in json.loads(Path("fitted/model.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_workbook_in_and_out(aamrt, engine, request):
     table = pd.DataFrame({"x": cycled([1.5], [70.25]), "day": date(2024, 1, 31), "zip": "02134"})
     with pd.ExcelWriter("t.xlsx") as workbook:

@@ -93,9 +93,8 @@ def test_vectors_may_be_sparse_unnamed_or_absent(spark):
         AAMRT(maxIter=5)
 
 
-@pytest.mark.parametrize(
-    "kind", ["array", pytest.param("vector", marks=pytest.mark.compat), "assembled"]
-)
+@pytest.mark.parametrize("kind", ["array", "vector", "assembled"])
+@pytest.mark.slow
 def test_the_sql_runs_on_the_table_of_arrays_or_vectors(spark, kind):
     rows = [[i % 2 * 5.0, i // 2 % 2 * (9 + i / 100)] for i in range(20)]
     if kind != "array":

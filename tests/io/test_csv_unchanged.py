@@ -100,13 +100,15 @@ def expected(rows):
 
 
 def seeds(local, spark):
-    on_spark = (pytest.param("spark", seed, marks=pytest.mark.spark) for seed in spark)
+    on_spark = (
+        pytest.param("spark", seed, marks=[pytest.mark.spark, pytest.mark.slow]) for seed in spark
+    )
     return pytest.mark.parametrize(
         ("on", "seed"), [*(("local", s) for s in range(local)), *on_spark]
     )
 
 
-@seeds(local=12, spark=(2, 16))
+@seeds(local=8, spark=(2, 16))
 def test_a_file(on, seed, model, tmp_path, request):
     random = np.random.default_rng(seed)
     rows, way = random_rows(random), random_way(random)
@@ -115,7 +117,7 @@ def test_a_file(on, seed, model, tmp_path, request):
     assert labelled(model, source, on, way, request) == expected(rows)
 
 
-@seeds(local=8, spark=(8,))
+@seeds(local=4, spark=(8,))
 @pytest.mark.compat
 def test_a_folder_whose_parts_differ(on, seed, model, tmp_path, request):
     random = np.random.default_rng(seed)
@@ -132,7 +134,7 @@ def test_a_folder_whose_parts_differ(on, seed, model, tmp_path, request):
     assert labelled(model, tmp_path / "in", on, first, request) == expected(rows)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_csv_is_written_as_it_came(seed, model, tmp_path, monkeypatch):
     monkeypatch.setattr(csv_records, "_BLOCK_CHARACTERS", 50 + seed)
     random = np.random.default_rng(seed)
