@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,16 +55,15 @@ def find_layout(
 ) -> CsvLayout:
     """`head` holds the first HEAD_LINES lines, without their line ends.
 
-    The file is taken as the `fitted` one was if that shows more of the `wanted` columns.
+    The file is taken as the `fitted` one was if that shows as many of the `wanted` columns.
     """
     if not any(line.strip() for line in head):
         raise AamrtError(f"{location} is empty.")
     if any("\0" in line for line in head):
         raise not_in_encoding(location, options)
     head = [head[0].removeprefix("\ufeff"), *head[1:]]
-    options = replace(options, quotes=fitted.quotes if options.quotes is None else options.quotes)
-    unset = (name for name in ("delimiter", "skip", "header") if getattr(options, name) is None)
-    as_fitted = replace(options, **{name: getattr(fitted, name) for name in unset})
+    options = options.filled_from(fitted, "quotes")
+    as_fitted = options.filled_from(fitted, "delimiter", "skip", "header")
 
     def n_wanted(way: ReadOptions) -> int:
         with warnings.catch_warnings(), suppress(AamrtError):
@@ -72,9 +71,11 @@ def find_layout(
             return sum(name.casefold() in wanted for name in _layout(location, head, way).names)
         return 0
 
-    if as_fitted != options and n_wanted(as_fitted) > max(0, n_wanted(options) - 1):
-        is_tie = n_wanted(as_fitted) == n_wanted(options)
-        options = options if is_tie and as_fitted.header is False else as_fitted
+    if as_fitted != options and (n_fitted := n_wanted(as_fitted)):
+        n_own = n_wanted(options)
+        # On a tie, a header that names the model's columns must not be taken for a row.
+        if n_fitted > n_own or (n_fitted == n_own and as_fitted.header is not False):
+            options = as_fitted
     return _layout(location, head, options)
 
 

@@ -40,6 +40,11 @@ class ReadOptions(TextOptions):
         words = (word.strip() for word in ("", *MISSING_WORDS, *self.missing))
         return tuple(word for word in words if not word or word not in self.not_missing)
 
+    def filled_from(self, fitted: TextOptions, *names: str) -> "ReadOptions":
+        """With a fit's value for each of these options that is not set here."""
+        unset = (name for name in names if getattr(self, name) is None)
+        return replace(self, **{name: getattr(fitted, name) for name in unset})
+
     def after(self, fitted: TextOptions) -> "ReadOptions":
         """With what no file shows of itself taken from a fit, unless it is given here."""
         missing = dict.fromkeys([*fitted.missing, *self.missing])

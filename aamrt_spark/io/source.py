@@ -172,8 +172,7 @@ class Source(ABC):
         """A workbook is too slow to read twice, so an earlier fit's layout holds outright."""
         fitted, given = self._fitted.options, self.options
         if fitted.sheet or fitted.header is False:
-            unset = (name for name in ("skip", "header") if getattr(given, name) is None)
-            given = replace(given, **{name: getattr(fitted, name) for name in unset})
+            given = given.filled_from(fitted, "skip", "header")
         table, sheet = read_workbook(
             file, sheet=given.sheet, skip=given.skip, header=given.header, usual=fitted.sheet
         )
