@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from aamrt_spark.backends.executor.cells import Cells
-from aamrt_spark.backends.executor.encoder import encode
-from aamrt_spark.backends.executor.scan import Gather, Pack, Scan
 from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.numeric.cells import Cells
+from aamrt_spark.numeric.encoder import encode
+from aamrt_spark.numeric.scan import Gather, Pack, Scan
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Request, columns_read

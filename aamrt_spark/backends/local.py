@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from aamrt_spark.backends.base import BatchBackend
 from aamrt_spark.backends.batches import in_batches_of, on_threads, sampled_positions
-from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.plain_arrays import CONVERSION_ERRORS, from_pandas, plain
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType, Feature, column_type
+from aamrt_spark.numeric.scan import Gather, Pack, add_into
 from aamrt_spark.stats.requests import SampleRequest
 
 IN_MEMORY = (pd.DataFrame, pa.Table, pa.RecordBatch)

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from aamrt_spark.backends.base import BatchBackend
 from aamrt_spark.backends.batches import in_batches_of, on_threads, sampled_positions
-from aamrt_spark.backends.executor.scan import Gather, Pack
 from aamrt_spark.backends.local import LocalBackend, add_up
 from aamrt_spark.backends.spool import Spool
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType
+from aamrt_spark.numeric.scan import Gather, Pack
 from aamrt_spark.stats.requests import SampleRequest
 from aamrt_spark.stats.scheduler import table_changed
 

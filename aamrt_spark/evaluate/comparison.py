@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.backends.executor.labels import NO_LABEL, read_labels
 from aamrt_spark.evaluate.centres import ratio
 from aamrt_spark.evaluate.external import adjusted_rand, cross_counts, external_indices
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
@@ -16,6 +15,7 @@ from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_labelled_sample
 from aamrt_spark.evaluate.totals import scan_totals
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.numeric.labels import NO_LABEL, read_labels
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Label

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark.backends import backend_for
-from aamrt_spark.backends.executor.labels import NO_LABEL
 from aamrt_spark.evaluate.external import external_indices
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.partition import Partition, column_named, truth_column
@@ -21,6 +20,7 @@ from aamrt_spark.evaluate.totals import Totals, scan_totals
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.numeric.labels import NO_LABEL
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Label

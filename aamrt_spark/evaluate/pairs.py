@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import group_indicator
 from aamrt_spark.evaluate.centres import ratio
 from aamrt_spark.evaluate.space import impute_means
+from aamrt_spark.numeric.kernels import group_indicator
 
 _ROUNDING = 1e-13
 _BAND_ROWS = 32  # their distances stay in the processor's cache

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.evaluate.space import Space
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Cluster, Label
 

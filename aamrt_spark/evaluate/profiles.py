@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.evaluate.medians import median_of
 from aamrt_spark.evaluate.partition import labelling_columns, row_weights_of
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
@@ -19,6 +18,7 @@ from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.kinds import assign_kind, why_identifying
 from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.roles import check_value_columns

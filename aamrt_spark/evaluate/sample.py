@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.labels import Labels, read_labels
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.evaluate.partition import Partition
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.numeric.labels import Labels, read_labels
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.sampling.draw import SAMPLE_CELLS, draw_sample
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend

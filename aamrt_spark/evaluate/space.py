@@ -10,14 +10,14 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.encoder import encode
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.tree.criterion import SquaredError
 

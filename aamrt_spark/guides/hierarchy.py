@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from aamrt_spark.backends.executor.kernels import group_indicator
+from aamrt_spark.numeric.kernels import group_indicator
 
 _FAINT = 1e-30  # weaker than any link
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import group_indicator
 from aamrt_spark.guides.lloyd import KMeans
 from aamrt_spark.guides.points import draw_seed
+from aamrt_spark.numeric.kernels import group_indicator
 
 _TOLERANCE = 1e-3
 

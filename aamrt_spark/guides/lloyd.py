@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import group_indicator
+from aamrt_spark.numeric.kernels import group_indicator
 
 _MAX_STEPS = 30
 _SAME_ERROR = 1e-12  # relative

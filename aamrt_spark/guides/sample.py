@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.guides.points import Points
 from aamrt_spark.model.targets import shifted
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.geometry import deviations
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.model.fit import Effort, Fit, SizeChoice
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.tree.binned_tree import BinnedTree, sum_upwards

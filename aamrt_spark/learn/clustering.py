@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.choose_k.by_rule import by_named_rule, finite
 from aamrt_spark.learn import diagnosis
 from aamrt_spark.learn.aim import Aim
@@ -20,6 +19,7 @@ from aamrt_spark.learn.segmenting import steady_aim
 from aamrt_spark.model.fit import Ensemble, Fit, SizeChoice
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import MAX_LEAVES
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, run, silently

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from aamrt_spark.backends.executor.answers import answer
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.answers import answer
 from aamrt_spark.prepare.kinds import infinity_error
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.planning import Plan, has_unbinned_values

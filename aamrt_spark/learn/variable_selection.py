@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.guides.sample import points_of, targets_in_points
 from aamrt_spark.guides.tidy.screening import relevant_columns
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.tree.criterion import SquaredError

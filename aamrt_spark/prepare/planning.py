@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.answers import answer
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.encoder import encode
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.binning.bins import Bins, CategoryBins, ThresholdBins
 from aamrt_spark.binning.edges import place_edges
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.answers import answer
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.encoder import encode
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.known import aged
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts

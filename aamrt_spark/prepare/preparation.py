@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Easing
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.association import Associations
 from aamrt_spark.prepare.codes import is_code
 from aamrt_spark.prepare.easing import choose_easing

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.quantiles import median, quartile_range, value_counts
 from aamrt_spark.settings import Settings

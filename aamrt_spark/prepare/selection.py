@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
 from aamrt_spark.prepare.kinds import (
     CONSTANT,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.stats.resamples import Bootstrap, Fold, Repeats
 from aamrt_spark.tree.training import TrainingData
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.tree.criterion import SquaredError
 
 _ROWS_FOR_DIRECTIONS = 5000

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.binning.bins import ThresholdBins
 from aamrt_spark.binning.cuts import Cut, Cuts, tested_above
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of, walk
+from aamrt_spark.numeric.resampling import resample
 from aamrt_spark.stats.requests import HistogramRequest
 from aamrt_spark.stats.resamples import Resample
 from aamrt_spark.stats.results import Moments

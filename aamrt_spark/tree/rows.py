@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aamrt_spark.backends.executor.answers import answer
-from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.numeric.answers import answer
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.stats.requests import Request
 from aamrt_spark.tree.criterion import SquaredError
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.resampling import resample
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.resampling import resample
 from aamrt_spark.stats.resamples import Resample
 from aamrt_spark.stats.steps import run, together
 from aamrt_spark.tree.binned_tree import BinnedTree

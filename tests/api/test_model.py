@@ -93,8 +93,8 @@ def test_wrong_settings_fail_before_any_data(settings, message):
 
 def test_executors_and_scoring_import_no_more_than_they_need():
     program = (
-        "import sys, aamrt_spark, aamrt_spark.backends.executor.scan;"
-        "import aamrt_spark.backends.executor.cells;"
+        "import sys, aamrt_spark, aamrt_spark.numeric.scan;"
+        "import aamrt_spark.numeric.cells;"
         "aamrt_spark.load_model(sys.argv[1]).to_sql();"
         "print([m for m in ('pyspark', 'sklearn', 'duckdb', 'click') if m in sys.modules])"
     )

@@ -38,7 +38,7 @@ def test_a_session_gets_one_zip_that_needs_only_the_executors_libraries(tmp_path
         sys.path.insert(0, {archive!r})
         absent = ["click", "duckdb", "jinja2", "matplotlib", "sklearn", "threadpoolctl", "yaml"]
         sys.modules.update(dict.fromkeys(absent))
-        from aamrt_spark.backends.executor import spark_tasks
+        from aamrt_spark.numeric import spark_tasks
         print(spark_tasks.__file__)
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith(archive)

@@ -14,9 +14,9 @@ from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT, CART, MRT, AamrtError, GradientBoosting, RandomForest
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.backends.executor import spark_tasks
 from aamrt_spark.backends.spark import backend as spark_backend
 from aamrt_spark.backends.spark.queries import is_plain_scan
+from aamrt_spark.numeric import spark_tasks
 from aamrt_spark.stats.requests import SampleRequest
 from tests.tables import GRADES, as_points, blobs, mixed, splits, squared_error
 

@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from aamrt_spark import AAMRT, AamrtError
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.backends.executor.resampling import resample
+from aamrt_spark.numeric.resampling import resample
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.sampling.resamples import find_repeats

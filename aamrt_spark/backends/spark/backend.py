@@ -19,8 +19,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from aamrt_spark.backends.engine import EngineBackend
-from aamrt_spark.backends.executor import spark_tasks
-from aamrt_spark.backends.executor.scan import Gather, Pack
 from aamrt_spark.backends.spark.columns import SPARK, plainly_named
 from aamrt_spark.backends.spark.queries import (
     applied,
@@ -34,6 +32,8 @@ from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.query import Columns, Query
 from aamrt_spark.model.features import ColumnType
+from aamrt_spark.numeric import spark_tasks
+from aamrt_spark.numeric.scan import Gather, Pack
 from aamrt_spark.stats.requests import SampleRequest
 
 # A task's statistics weigh about as much as 50,000 rows of 20 columns, so small partitions are

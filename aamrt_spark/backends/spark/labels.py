@@ -7,11 +7,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from aamrt_spark.backends.executor.spark_tasks import append_computed
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.spark.columns import SPARK, plainly_named
 from aamrt_spark.backends.spark.shipping import on_workers
 from aamrt_spark.backends.sql.conditions import TableConditions, new_columns_sql
+from aamrt_spark.numeric.spark_tasks import append_computed
 
 
 def with_labels(table: DataFrame, labelling: Labelling) -> DataFrame:

@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from aamrt_spark.backends.executor.spark_tasks import BatchFunction
+from aamrt_spark.numeric.spark_tasks import BatchFunction
 
 _PACKAGE = "aamrt_spark"
 _supplied: WeakSet[Any] = WeakSet()  # sessions

@@ -7,9 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.binner import write_bins
-from aamrt_spark.backends.executor.encoder import encode
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.moments import Moments
 from aamrt_spark.backends.sql.query import Query, Run
@@ -17,6 +14,9 @@ from aamrt_spark.binning.bins import Bins
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.rules import Among
+from aamrt_spark.numeric.binner import write_bins
+from aamrt_spark.numeric.encoder import encode
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Distinct
 from aamrt_spark.stats.results import DistinctValues, FarRows

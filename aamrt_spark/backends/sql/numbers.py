@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.weights import MAX_WEIGHT, MIN_WEIGHT
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.keys import binary_search, of_categories
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import FLOAT_TYPES, TIME_TYPES, Feature
 from aamrt_spark.model.targets import Easing, Target
+from aamrt_spark.numeric.weights import MAX_WEIGHT, MIN_WEIGHT
 from aamrt_spark.sql.literals import double_literal
 from aamrt_spark.stats.expressions import Number
 

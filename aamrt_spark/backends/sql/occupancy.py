@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aamrt_spark.backends.executor.binner import write_bins
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.moments import Moments
 from aamrt_spark.binning.bins import ThresholdBins
 from aamrt_spark.binning.cuts import Cut
 from aamrt_spark.model.columns import Column
+from aamrt_spark.numeric.binner import write_bins
 
 
 def bins_met(moments: Moments, cut: Cut, known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,4 +1,4 @@
-"""One scan in SQL. Its results are those of `executor/`, which is its oracle in tests."""
+"""One scan in SQL. Its results are those of `numeric/`, which is its oracle in tests."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.kernels import group_indicator
-from aamrt_spark.backends.executor.labels import NO_LABEL, read_labels
 from aamrt_spark.backends.sql import keys, lookups
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
@@ -21,6 +19,8 @@ from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.tree import MAX_LEAVES, is_below, leaves_of
+from aamrt_spark.numeric.kernels import group_indicator
+from aamrt_spark.numeric.labels import NO_LABEL, read_labels
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.expressions import (

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from aamrt_spark.backends.executor.resampling import resample
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.members import ensemble_of, member_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.numeric.resampling import resample
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.resamples import Member, Residuals
 from aamrt_spark.stats.steps import Progress

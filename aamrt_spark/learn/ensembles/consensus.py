@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.resampling import predict
 from aamrt_spark.learn.ensembles.forest import grow_forest
 from aamrt_spark.learn.search.candidates import Goal, propose
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.model.tree import leaves_of
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.resampling import predict
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.expressions import Leaf
 from aamrt_spark.stats.requests import MomentsRequest

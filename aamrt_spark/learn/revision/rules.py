@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.binning.bins import Bins, ThresholdBins
 from aamrt_spark.binning.cuts import Cut, Cuts, moved_below, ordered_cut
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit, is_below, leaves_of
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.stats.encoding import Encoding
 
 

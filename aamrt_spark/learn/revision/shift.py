@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import group_indicator
 from aamrt_spark.learn.revision.judge import STANDARD_ERRORS
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target, target_of_channel
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.numeric.kernels import group_indicator
 from aamrt_spark.tree.rows import RowsInMemory
 
 _BEYOND_CHANCE = 3  # times the squared shift that two samples of one table would show

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block, concatenate
-from aamrt_spark.backends.executor.expressions import Evaluator
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.numeric.block import Block, concatenate
+from aamrt_spark.numeric.expressions import Evaluator
 from aamrt_spark.stats.expressions import Leaf, SquaredDistance
 from aamrt_spark.stats.requests import FarthestRequest
 from aamrt_spark.stats.steps import run

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
 from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.learn.search.guided import Guide
 from aamrt_spark.learn.search.refinement import refine
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure

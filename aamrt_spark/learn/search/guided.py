@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.binning.cuts import Cut, Cuts, ordered_cut
 from aamrt_spark.guides.lloyd import first_least
 from aamrt_spark.model.tree import ROOT, depth_of
+from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import first_best

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aamrt_spark.backends.executor.kernels import group_indicator
 from aamrt_spark.guides.lloyd import KMeans, first_least
+from aamrt_spark.numeric.kernels import group_indicator
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.rows import RowsInMemory
 

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.kernels import bin_sums
 from aamrt_spark.binning.cuts import Cut, Cuts, tested_above
 from aamrt_spark.model.tree import ROOT, depth_of, is_below, leaves_of
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.stats.steps import run
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.limits import Limits

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.expressions import Evaluator
-from aamrt_spark.backends.executor.kernels import bin_sums
-from aamrt_spark.backends.executor.resampling import resample
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.expressions import Evaluator
+from aamrt_spark.numeric.kernels import bin_sums
+from aamrt_spark.numeric.resampling import resample
 from aamrt_spark.stats.expressions import Label
 from aamrt_spark.stats.requests import (
     Distinct,

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.binner import write_bins
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.weights import weighted_rows
 from aamrt_spark.model.columns import Column
+from aamrt_spark.numeric.binner import write_bins
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.stats.encoding import Encoding
 
 

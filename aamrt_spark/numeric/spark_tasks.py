@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.scan import Gather, Pack, add_into
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.numeric.scan import Gather, Pack, add_into
 
 PIECES = "key string, source int, position int, piece binary"
 _PIECE_BYTES = 8192

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block, mix_bits
 from aamrt_spark.model.tree import leaves_of
+from aamrt_spark.numeric.block import Block, mix_bits
 from aamrt_spark.stats.resamples import Bootstrap, Fold, Member, Repeats, Resample, Residuals
 
 _POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(count) for count in range(12)])

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.encoder import encode
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.stats.encoding import Encoding
 
 _CELL_BYTES = 2048  # Spark holds 10,000 cells at a time

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.executor.answers import answer
-from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.numeric.answers import answer
+from aamrt_spark.numeric.block import Block
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import FarthestRequest, HistogramRequest, MomentsRequest, Request

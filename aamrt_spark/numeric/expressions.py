@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aamrt_spark.backends.executor.block import Block
-from aamrt_spark.backends.executor.kernels import Grouping
-from aamrt_spark.backends.executor.labels import NO_LABEL, Labels, read_labels
-from aamrt_spark.backends.executor.resampling import merge_repeats, predict
 from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.model.targets import Target
+from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.kernels import Grouping
+from aamrt_spark.numeric.labels import NO_LABEL, Labels, read_labels
+from aamrt_spark.numeric.resampling import merge_repeats, predict
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.expressions import (
     Category,

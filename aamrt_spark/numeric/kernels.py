@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from aamrt_spark.backends.executor.block import Block
+from aamrt_spark.numeric.block import Block
 
 
 def bin_sums(block: Block, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
