@@ -26,7 +26,7 @@ from aamrt_spark import AAMRT, Segmenter
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.evidence import Evidence
 from aamrt_spark.prepare.planning import plan
-from aamrt_spark.prepare.preparation import prepared
+from aamrt_spark.prepare.profile import prepared
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.settings import SEGMENTER
 from aamrt_spark.tree.rows import RowsInMemory

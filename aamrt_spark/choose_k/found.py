@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.choose_k.merging import Stage, merge_components
 from aamrt_spark.guides.choice import CLEAR_JUMP, Grouping, can_show_gaps
 from aamrt_spark.guides.kmeans import centroid_silhouette
+from aamrt_spark.guides.merging import Stage, merge_components
 from aamrt_spark.guides.mixture import fit_components
 from aamrt_spark.guides.tidy import Tidy
 from aamrt_spark.guides.tidy.skew import unskew

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from aamrt_spark.io.csv_layout import CsvLayout, find_layout
 from aamrt_spark.io.location import TEXT_FORMATS, Location, ReadOptions, input_format
-from aamrt_spark.io.spellings import Parser, Spelling
+from aamrt_spark.io.spellings import Parser, TextFormat
 from aamrt_spark.io.text_columns import Choice, TextColumns
 from aamrt_spark.io.text_types import (
     is_ambiguous,
@@ -23,7 +23,7 @@ from aamrt_spark.io.workbook_reading import read_workbook
 from aamrt_spark.io.workbook_values import HOLDS_VALUES
 from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.reading import Reading, Spelled, TextOptions, values_of_words
+from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words
 from aamrt_spark.settings import CLASS_CRITERIA, Settings
 from aamrt_spark.stats.steps import Progress
 
@@ -69,15 +69,15 @@ class Source(ABC):
         columns = {name: choice.spelled for name, choice in self._choices.items()}
         conventions = {spelled.convention for spelled in columns.values()}
         if not ("," in conventions or options.decimal or options.delimiter == ";"):
-            plain = (name for name, spelled in columns.items() if spelled == Spelled("."))
-            columns = columns | dict.fromkeys(plain, Spelled())
+            plain = (name for name, spelled in columns.items() if spelled == ColumnFormat("."))
+            columns = columns | dict.fromkeys(plain, ColumnFormat())
         return Reading(
             replace(
                 kept,
                 delimiter=None if kept.delimiter == "," else kept.delimiter,
                 encoding=None if kept.encoding == "utf-8" or not self._layout else kept.encoding,
             ),
-            {name: spelled for name, spelled in columns.items() if spelled != Spelled()},
+            {name: spelled for name, spelled in columns.items() if spelled != ColumnFormat()},
         )
 
     def for_fit(self, settings: Settings, with_others: bool = False) -> Any:
@@ -194,7 +194,7 @@ class Source(ABC):
             text.tally(sorted(witnesses - {*text.columns, *expected}), known)
         self._choices = text.choices(expected, witnesses, self._fitted)
         for name in filter(self._holds_codes_of_the_model, expected):
-            self._choices[name] = Choice((), Spelling("string"))
+            self._choices[name] = Choice((), TextFormat("string"))
         # The model says which absent columns it needs, and suggests among the others.
         return {n: self._parser(n) if with_others or n in expected else None for n in self.names}
 

@@ -24,7 +24,7 @@ _OPTIONS = {".": "decimal", ",": "decimal", "dmy": "date_order", "mdy": "date_or
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextFormat:
     """One text format for a type, such as day-first dates.
 
     With a type alone it is a plain cast. An amount may have a currency, a percent sign, or a minus
@@ -112,7 +112,7 @@ class Parser:
     """What is done to a stored column. It becomes NULL at `words` of text and at typed `values`."""
 
     type: ColumnType
-    spelling: Spelling | None = None
+    spelling: TextFormat | None = None
     words: tuple[str, ...] = ()
     values: tuple[Value, ...] = ()
 
@@ -167,7 +167,7 @@ _CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|CZK|BRL|MXN
 _UNSOUND = f"^[^(]*[)]|[(][^)]*$|[{MINUS_MARKS}(].*[{MINUS_MARKS}(]"
 
 
-def _numbers(point: Convention, thousands: str) -> list[Spelling]:
+def _numbers(point: Convention, thousands: str) -> list[TextFormat]:
     mark = f"[{thousands}{GROUP_MARKS}]"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if point == "." else ""
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+{lakhs})"
@@ -183,16 +183,19 @@ def _numbers(point: Convention, thousands: str) -> list[Spelling]:
         return f"{sign}(?:{before})?{sign}{number}[-)]?(?:{after})?{_GAP}?[-)]?|{zero}"
 
     return [
-        Spelling("integer", f"[+-]?{whole}", point),
-        Spelling("float64", f"[+-]?(?:{finite}(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))", point),
-        Spelling("integer", amount(whole, _SYMBOL), point, is_amount=True),
-        Spelling("float64", amount(finite, f"{_SYMBOL}|%"), point, is_amount=True),
+        TextFormat("integer", f"[+-]?{whole}", point),
+        TextFormat("float64", f"[+-]?(?:{finite}(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))", point),
+        TextFormat("integer", amount(whole, _SYMBOL), point, is_amount=True),
+        TextFormat("float64", amount(finite, f"{_SYMBOL}|%"), point, is_amount=True),
     ]
 
 
-def _dates(order: Convention) -> list[Spelling]:
+def _dates(order: Convention) -> list[TextFormat]:
     day = ("(?:[-/ ]|[.,] )" if "b" in order else "[-/.]").join(map(_DATE_PARTS.__getitem__, order))
-    return [Spelling("date", day, order), Spelling("timestamp_ntz", f"{day}(?:{_TIME})?", order)]
+    return [
+        TextFormat("date", day, order),
+        TextFormat("timestamp_ntz", f"{day}(?:{_TIME})?", order),
+    ]
 
 
 _ORDERS: tuple[Convention, ...] = ("ymd", "dmy", "mdy", "dby", "bdy")
@@ -200,9 +203,9 @@ _ORDERS: tuple[Convention, ...] = ("ymd", "dmy", "mdy", "dby", "bdy")
 SPELLINGS = (
     *_numbers(".", ","),
     *_numbers(",", "."),
-    Spelling("boolean", "(?i:true|false)"),
+    TextFormat("boolean", "(?i:true|false)"),
     *(spelling for order in _ORDERS for spelling in _dates(order)),
-    Spelling("timestamp", _ZONED),
+    TextFormat("timestamp", _ZONED),
 )
 # Only for a column that a model knows as boolean.
-TRUTH = Spelling("boolean", "(?i:true|false|t|f|yes|no|y|n|1|0)")
+TRUTH = TextFormat("boolean", "(?i:true|false|t|f|yes|no|y|n|1|0)")

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from aamrt_spark.io.location import ReadOptions
-from aamrt_spark.io.spellings import Spelling
+from aamrt_spark.io.spellings import TextFormat
 from aamrt_spark.io.tallies import added_up, example_sql, tallies_sql
 from aamrt_spark.io.text_types import TextColumn, TextTypes
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType
-from aamrt_spark.model.reading import Reading, Spelled
+from aamrt_spark.model.reading import ColumnFormat, Reading
 from aamrt_spark.stats.steps import Progress
 
 QueryCells = Callable[[Sequence[str], Callable[[str], str]], Iterable[Sequence[Any]]]
@@ -27,8 +27,8 @@ class Choice:
     """
 
     words: tuple[str, ...]
-    spelling: Spelling | None = None
-    spelled: Spelled = field(default_factory=Spelled)
+    spelling: TextFormat | None = None
+    spelled: ColumnFormat = field(default_factory=ColumnFormat)
 
 
 class TextColumns:
@@ -86,7 +86,7 @@ class TextColumns:
                 spelled = types.spelled(column, spelling)
                 is_plain = not (spelling.is_amount or spelled.marks or spelling.type == "timestamp")
                 choices[name] = Choice(
-                    words, Spelling(spelling.type) if is_plain else spelling, spelled
+                    words, TextFormat(spelling.type) if is_plain else spelling, spelled
                 )
         return choices
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from aamrt_spark.io import tallies
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.spellings import SPELLINGS, TRUTH, Spelling
+from aamrt_spark.io.spellings import SPELLINGS, TRUTH, TextFormat
 from aamrt_spark.io.tallies import BIT, Tally
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType
-from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, Convention, Reading, Spelled
+from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, ColumnFormat, Convention, Reading
 
 _NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
 _AMOUNT = sum(bit for spelling, bit in BIT.items() if spelling.is_amount)
@@ -70,7 +70,7 @@ class TextTypes:
         example: Callable[[str, str], str],
     ) -> None:
         self._options, self._fitted, self._example = options, fitted, example
-        self._shown: dict[str, Spelling] = {}
+        self._shown: dict[str, TextFormat] = {}
         for column in witnesses:
             found = _accepting(column, options)
             if (
@@ -81,7 +81,7 @@ class TextTypes:
             ):
                 self._shown[column.name] = found[0]
 
-    def spelling(self, column: TextColumn) -> Spelling | None:
+    def spelling(self, column: TextColumn) -> TextFormat | None:
         """None for text."""
         name, values = column.name, column.values
         if column.expected == "string":
@@ -108,7 +108,7 @@ class TextTypes:
             self._disambiguated(column, found) if is_ambiguous(column, self._options) else found[0]
         )
 
-    def spelled(self, column: TextColumn, spelling: Spelling) -> Spelled:
+    def spelled(self, column: TextColumn, spelling: TextFormat) -> ColumnFormat:
         """What a model keeps of a column."""
         values = column.values
         words = {t.marks for t in column.tallies if t not in values}
@@ -120,7 +120,7 @@ class TextTypes:
             marks |= {"-" for each in amounts if "-" in each}
             unit = "".join(column.units)
             needs_cast = bool(marks or unit or has_words)
-            return Spelled(
+            return ColumnFormat(
                 self._convention(column, spelling), unit, "".join(sorted(marks)), needs_cast
             )
         if spelling.type in TIME_TYPES:
@@ -129,19 +129,19 @@ class TextTypes:
             # Letters are month names, AM and PM, or zones.
             marks = {"a" if m.isalpha() else m for t in values for m in t.marks if m != "T"}
             shown = "" if is_plain else "".join(sorted(marks))
-            return Spelled(
+            return ColumnFormat(
                 "" if is_plain else spelling.convention, "", shown, has_words or not is_plain
             )
-        return Spelled(needs_cast=has_words)
+        return ColumnFormat(needs_cast=has_words)
 
-    def _convention(self, column: TextColumn, spelling: Spelling) -> Convention:
+    def _convention(self, column: TextColumn, spelling: TextFormat) -> Convention:
         """Whole numbers show none, and a later file's may have a mark between thousands."""
         if _agree(found := _accepting(column, self._options)) or _unclear(column, found):
             return spelling.convention
         shown = {each.convention for each in self._shown.values() if each.option == "decimal"}
         return shown.pop() if len(shown) == 1 else ""
 
-    def _disambiguated(self, column: TextColumn, found: list[Spelling]) -> Spelling:
+    def _disambiguated(self, column: TextColumn, found: list[TextFormat]) -> TextFormat:
         """1.234 may be a fraction or a thousand, and 01/02/2024 in either month."""
         first, options = found[0], self._options
         if column.holds_numbers:
@@ -173,7 +173,7 @@ class TextTypes:
             return first
         raise self._two_ways(column, found)
 
-    def _two_ways(self, column: TextColumn, found: list[Spelling]) -> AamrtError:
+    def _two_ways(self, column: TextColumn, found: list[TextFormat]) -> AamrtError:
         return AamrtError(
             f"Column {column.name!r} holds values like "
             f"{self._real(column, _unclear(column, found)[0])}, which can be read in two ways. "
@@ -305,12 +305,12 @@ def _is_fraction(tally: Tally) -> bool:
     return bool(tally.kind & _NUMBER) and not tally.lowest.lstrip("+-").isdigit()
 
 
-def _unclear(column: TextColumn, found: Sequence[Spelling]) -> list[Tally]:
+def _unclear(column: TextColumn, found: Sequence[TextFormat]) -> list[Tally]:
     is_date = bool(found) and found[0].type in TIME_TYPES
     return [tally for tally in column.values if is_date or {".", ","} & set(tally.marks)]
 
 
-def _accepting(column: TextColumn, options: ReadOptions) -> list[Spelling]:
+def _accepting(column: TextColumn, options: ReadOptions) -> list[TextFormat]:
     shared = _ANY_SPELLING
     for tally in column.values:
         shared &= tally.kind
@@ -326,5 +326,5 @@ def _accepting(column: TextColumn, options: ReadOptions) -> list[Spelling]:
     ]
 
 
-def _agree(found: Iterable[Spelling]) -> bool:
+def _agree(found: Iterable[TextFormat]) -> bool:
     return len({spelling.convention for spelling in found}) == 1

@@ -6,15 +6,15 @@ import numpy as np
 
 from aamrt_spark.choose_k.by_rule import by_named_rule, finite
 from aamrt_spark.learn import diagnosis
-from aamrt_spark.learn.aim import Aim
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.ensembles.consensus import consensus
 from aamrt_spark.learn.evidence import Evidence
 from aamrt_spark.learn.guiding import guidance_of, guided
 from aamrt_spark.learn.parts import aim_within_parts
+from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search
-from aamrt_spark.learn.search.candidates import Goal
+from aamrt_spark.learn.search.candidates import SearchConfig
 from aamrt_spark.learn.segmenting import steady_aim
 from aamrt_spark.model.fit import Ensemble, Fit, SizeChoice
 from aamrt_spark.model.sizes import Sizes
@@ -36,7 +36,7 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
     is_sized_by_alpha = settings.n_clusters == "auto" and settings.alpha is not None
     if is_sized_by_alpha and not settings.insists_on_guide:
         progress("growing the tree")
-        aim, found = Aim(1, limits), _fit_at_alpha(data, limits, settings)
+        aim, found = TreePlan(1, limits), _fit_at_alpha(data, limits, settings)
         ensemble, guidance = None, None
     else:
         if isinstance(settings.n_clusters, str):
@@ -78,7 +78,7 @@ def tree_on_sample(
     return tree, evidence.rows_of(aim.followed) if aim.followed else None
 
 
-def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: Limits) -> Aim:
+def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: Limits) -> TreePlan:
     settings = selection.settings
     if settings.first_split:
         return aim_within_parts(data, settings, limits)
@@ -102,10 +102,10 @@ def _aim(data: TrainingData, selection: Selection, evidence: Evidence, limits: L
     return steady if settings.search == "refined" else replace(steady, draft=None)
 
 
-def _by_number_or_rule(data: TrainingData, selection: Selection, limits: Limits) -> Aim:
+def _by_number_or_rule(data: TrainingData, selection: Selection, limits: Limits) -> TreePlan:
     settings, rule = selection.settings, selection.settings.n_clusters
     if isinstance(rule, int):
-        return Aim(rule, limits)
+        return TreePlan(rule, limits)
     choice, notes = (
         _by_cross_validation(data, limits, selection)
         if rule == "cv"
@@ -114,26 +114,26 @@ def _by_number_or_rule(data: TrainingData, selection: Selection, limits: Limits)
     if choice.n_clusters < (fewest := settings.min_clusters or 1):
         reason = f"The {rule} rule chose fewer than min_clusters={fewest}."
         choice = replace(choice, n_clusters=fewest, reason=reason)
-    return Aim(choice.n_clusters, limits, choice, notes=tuple(notes))
+    return TreePlan(choice.n_clusters, limits, choice, notes=tuple(notes))
 
 
-def _by_verdict(evidence: Evidence, limits: Limits) -> Aim:
+def _by_verdict(evidence: Evidence, limits: Limits) -> TreePlan:
     structure = evidence.structure
     size, scores = min(structure.n_clusters, limits.max_leaves), finite(structure.scores)
     choice = SizeChoice(
         size, structure.criterion, scores, structure.reason, structure.has_structure
     )
-    return Aim(size, limits, choice, None if structure.reason else structure.found)
+    return TreePlan(size, limits, choice, None if structure.reason else structure.found)
 
 
 def _grow(
-    data: TrainingData, selection: Selection, aim: Aim, progress: Progress
+    data: TrainingData, selection: Selection, aim: TreePlan, progress: Progress
 ) -> tuple[SearchResult, Ensemble | None]:
     settings, size = selection.settings, aim.n_clusters
     limits = replace(aim.limits, max_leaves=settings.max_leaves or size)
-    goal = Goal(size, limits, settings.search == "refined", settings.seed)
+    config = SearchConfig(size, limits, settings.search == "refined", settings.seed)
     if settings.is_forest:
-        tree, ensemble = consensus(data, selection, goal, progress)
+        tree, ensemble = consensus(data, selection, config, progress)
         return SearchResult(tree), ensemble
     progress(f"growing {size} clusters")
     shares_leaves = (len(aim.draft.leaves) if aim.draft else limits.max_leaves) > size
@@ -142,8 +142,8 @@ def _grow(
     if settings.sizing == "useful":  # its higher limit is for natural groups alone
         spare_leaves = min(spare_leaves, max(size, Settings.max_clusters))
     if aim.draft:
-        return run(measure_extended(data, aim.draft, goal, spare_leaves), data.rows), None
-    return search(data, goal, goal.guided or shares_leaves, spare_leaves), None
+        return run(measure_extended(data, aim.draft, config, spare_leaves), data.rows), None
+    return search(data, config, config.guided or shares_leaves, spare_leaves), None
 
 
 def _by_cross_validation(
@@ -170,8 +170,8 @@ def _fit_at_alpha(data: TrainingData, limits: Limits, settings: Settings) -> Sea
         pruned = run(data.grower(replace(limits, max_leaves=fewest)).grow(), data.rows)
     size = len(pruned.leaves)
     if settings.search == "refined":
-        goal = Goal(size, replace(limits, max_leaves=size), True, settings.seed)
-        found = search(data, goal, True, 0)
+        config = SearchConfig(size, replace(limits, max_leaves=size), True, settings.seed)
+        found = search(data, config, True, 0)
         if found.tree.error(data.rows.criterion) < pruned.error(data.rows.criterion):
             return found
     return SearchResult(pruned)

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from aamrt_spark.choose_k.found import FoundGroups
-from aamrt_spark.choose_k.merging import have_gaps
 from aamrt_spark.choose_k.verdict import Structure, find_structure
 from aamrt_spark.guides.choice import Contest, Grouping, shared_rows
+from aamrt_spark.guides.merging import have_gaps
 from aamrt_spark.guides.sample import points_for_verdict
 from aamrt_spark.guides.tidy import Tidy, tidy_sample
 from aamrt_spark.numeric.block import Block

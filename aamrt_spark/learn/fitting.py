@@ -22,7 +22,7 @@ from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
-from aamrt_spark.prepare.preparation import prepared
+from aamrt_spark.prepare.profile import prepared
 from aamrt_spark.prepare.selection import Selection, columns_to_read, select, with_doubts
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend

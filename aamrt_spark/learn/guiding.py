@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from aamrt_spark.guides.choice import Grouping, run_guide, stability
-from aamrt_spark.learn.aim import Aim
 from aamrt_spark.learn.evidence import Evidence
-from aamrt_spark.learn.halves import stability_sentence
+from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.following import follow
+from aamrt_spark.learn.stability import stability_sentence
 from aamrt_spark.model.fit import Guidance, SizeChoice
 from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
 from aamrt_spark.stats.steps import run
@@ -17,7 +17,7 @@ from aamrt_spark.tree.training import TrainingData
 _RULES_A_SEGMENT = 4  # on average, at most
 
 
-def guided(aim: Aim, evidence: Evidence, data: TrainingData, settings: Settings) -> Aim:
+def guided(aim: TreePlan, evidence: Evidence, data: TrainingData, settings: Settings) -> TreePlan:
     """The aim with a draft that follows the guide, or as it was if the tree is to be compact."""
     size = aim.n_clusters
     grouping = _grouping(size, evidence, settings) if settings.follows_guide else None
@@ -69,7 +69,7 @@ def _grouping(size: int, evidence: Evidence, settings: Settings) -> Grouping | N
 
 
 def guidance_of(
-    aim: Aim, tree: BinnedTree, evidence: Evidence, settings: Settings
+    aim: TreePlan, tree: BinnedTree, evidence: Evidence, settings: Settings
 ) -> Guidance | None:
     if grouping := aim.followed:
         shared, sizes = evidence.shared(grouping, tree)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.binning.cuts import Cut, Cuts, moved_below
-from aamrt_spark.learn.aim import Aim
+from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.steady import grow_as_sized, short_rules
 from aamrt_spark.model.errors import AamrtError
@@ -22,7 +22,7 @@ _SEGMENT_PRICE = 0.07  # the share of a part's variation that its third or later
 _MOST_IN_A_PART = 8
 
 
-def aim_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> Aim:
+def aim_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> TreePlan:
     rows, asked = data.sample, settings.n_clusters
     most = asked if isinstance(asked, int) else limits.max_leaves
     limits = replace(limits, max_leaves=most)
@@ -52,7 +52,7 @@ def aim_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> 
         f"Dividing by first_split={settings.first_split!r} takes all {size} clusters, so no part "
         "is segmented further. Ask for more, or leave the number out."
     ] * (1 < most == len(limits.frame) + 1)
-    return Aim(size, limits, choice, draft=None if is_classic else draft, notes=tuple(notes))
+    return TreePlan(size, limits, choice, draft=None if is_classic else draft, notes=tuple(notes))
 
 
 def _frame(rows: RowsInMemory, settings: Settings, limits: Limits) -> Cuts:

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.choose_k.verdict import convenient_division
-from aamrt_spark.learn.aim import Aim
 from aamrt_spark.learn.evidence import Evidence
-from aamrt_spark.learn.halves import Halves
+from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.search.best_tree import with_margin
-from aamrt_spark.learn.search.candidates import Goal
+from aamrt_spark.learn.search.candidates import SearchConfig
 from aamrt_spark.learn.search.steady import MOST_SEGMENTS, Yardstick, short_rules, steady_trees
+from aamrt_spark.learn.stability import Halves
 from aamrt_spark.model.fit import SizeChoice
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.words import in_prose
@@ -36,7 +36,7 @@ _ABOUT_AS_STABLE = 0.1  # of the rows; six halves cannot tell less
 
 def steady_aim(
     data: TrainingData, settings: Settings, evidence: Evidence, limits: Limits, size: int | None
-) -> Aim:
+) -> TreePlan:
     """Without a `size`, chooses one."""
     return _Sizer(data, settings, evidence, limits, size).steady_segments()
 
@@ -57,7 +57,7 @@ class _Sizer:
         rows = np.random.default_rng(self._seed).permutation(len(self._repeated))[:most]
         self._few = RowsInMemory(self._repeated.take(np.sort(rows)), data.rows.criterion)
 
-    def steady_segments(self) -> Aim:
+    def steady_segments(self) -> TreePlan:
         fewest, most = self._range()
         limits = short_rules(replace(self._limits, max_leaves=most), self._settings)
         # A size that was asked for may be that of unequal groups.
@@ -73,7 +73,7 @@ class _Sizer:
             choice = SizeChoice(
                 1, "stability", {}, "No rule within the limits divides the rows.", verdict
             )
-            return Aim(self._size or 1, limits, None if self._size else choice, draft=trees[1])
+            return TreePlan(self._size or 1, limits, None if self._size else choice, draft=trees[1])
 
         halves = Halves(
             self._few, lambda h: steady_trees(h, growing, fewest, max_share), self._seed
@@ -85,15 +85,17 @@ class _Sizer:
         size, *rivals = _best_sizes(tight or fitting, scores, self._sample)
         tree = trees[size]
         if not tight and self._settings.search == "refined":
-            goal = Goal(size, replace(growing, max_leaves=self._most_rules(size)), True, self._seed)
-            tree = _within({size: yardstick.tighter(tree, goal)}, max_share).get(size, tree)
+            config = SearchConfig(
+                size, replace(growing, max_leaves=self._most_rules(size)), True, self._seed
+            )
+            tree = _within({size: yardstick.tighter(tree, config)}, max_share).get(size, tree)
             scores[size] = halves.stability(tree)
         sentences = [halves.sentence(tree)]
         if not self._size:
             sentences = [self._why(size), *sentences, *[_rivals_text(rivals)] * (len(trees) > 1)]
         choice = SizeChoice(size, "stability", scores, " ".join(sentences), verdict)
         notes = () if _within({size: tree}, max_share) else (_too_large(max_share),)
-        return Aim(self._size or size, limits, choice, draft=tree, notes=notes)
+        return TreePlan(self._size or size, limits, choice, draft=tree, notes=notes)
 
     def _why(self, size: int) -> str:
         structure = self._evidence.structure

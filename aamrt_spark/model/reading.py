@@ -24,7 +24,7 @@ _MOMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Spelled:
+class ColumnFormat:
     """How a column's text spelled its values.
 
     `marks` are what stood beside the digits, apart from the `unit`. Among a number's, `-` is a
@@ -57,11 +57,11 @@ class Reading:
     """Only what departs from a plain CSV file is recorded."""
 
     options: TextOptions = TextOptions()
-    columns: Mapping[str, Spelled] = field(default_factory=dict)
+    columns: Mapping[str, ColumnFormat] = field(default_factory=dict)
 
-    def spelled(self, name: str) -> Spelled:
+    def spelled(self, name: str) -> ColumnFormat:
         alike = (found for key, found in self.columns.items() if key.casefold() == name.casefold())
-        return self.columns.get(name) or next(alike, Spelled())
+        return self.columns.get(name) or next(alike, ColumnFormat())
 
 
 def values_of_words(words: Iterable[str], type: ColumnType, convention: str) -> tuple[Value, ...]:

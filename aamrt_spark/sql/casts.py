@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
-from aamrt_spark.model.reading import MINUS_MARKS, Reading, Spelled, values_of_words
+from aamrt_spark.model.reading import MINUS_MARKS, ColumnFormat, Reading, values_of_words
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.literals import string_literal
 
@@ -68,7 +68,7 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
     return [note.format(listing(names, 5)) for note, names in notes.items() if names]
 
 
-def _can_cast(feature: Feature, spelled: Spelled) -> bool:
+def _can_cast(feature: Feature, spelled: ColumnFormat) -> bool:
     """Not the names of months, nor AM and PM."""
     return feature.type == "timestamp" or "a" not in spelled.marks
 
@@ -81,7 +81,7 @@ def _type(feature: Feature, dialect: Dialect) -> str:
     return literals.get(feature.type, feature.type.upper()).split()[0]
 
 
-def _plain_number(text: str, spelled: Spelled, dialect: Dialect) -> str:
+def _plain_number(text: str, spelled: ColumnFormat, dialect: Dialect) -> str:
     def quoted(value: str) -> str:
         return string_literal(value, dialect)
 

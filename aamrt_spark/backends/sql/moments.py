@@ -33,11 +33,13 @@ class Summed(NamedTuple):
 class Moments:
     """Every sum is weighted. Whatever is asked for twice is summed once.
 
-    If `is_hopeful`, targets with no missing value in the sample are summed with no guard, and their
-    NULLs are counted several columns at a time. That halves the work on a clean table.
+    If `assume_no_nulls`, targets with no missing value in the sample are summed with no guard,
+    and their NULLs are counted several columns at a time. That halves the work on a clean table.
     """
 
-    def __init__(self, conditions: TableConditions, encoding: Encoding, is_hopeful: bool) -> None:
+    def __init__(
+        self, conditions: TableConditions, encoding: Encoding, assume_no_nulls: bool
+    ) -> None:
         self.conditions, self.encoding = conditions, encoding
         self.numbers, weights = Numbers(conditions), encoding.row_weights
         x = self.numbers.plain(weights) if weights else None
@@ -45,7 +47,7 @@ class Moments:
         self.weight = self.cells.name(self.numbers.weight(weights)) if weights else None
         self.cells.weight, functions = self.weight, conditions.functions
         is_unpivoted = functions.unpivot and len(encoding.targets) > functions.max_outputs / 2
-        self._is_hopeful = is_hopeful and not (weights or is_unpivoted)
+        self._assume_no_nulls = assume_no_nulls and not (weights or is_unpivoted)
         self._batches: list[tuple[list[str], Read]] = []
         self._unguarded: list[Summed] = []
         self._unguarded_features: set[Feature] = set()
@@ -78,7 +80,7 @@ class Moments:
                 counts = (self.weight_where(f"{code} = {i}") for i in range(target.n_channels))
                 channels += map(_indicator, counts)
                 missing = self.weight_where(f"{code} = {len(target.feature.categories) + 1}")
-            elif self._is_hopeful and position not in self.encoding.nullable:
+            elif self._assume_no_nulls and position not in self.encoding.nullable:
                 sql, scale = self.numbers.channel(target, "none")
                 channels.append(self._summed(name := self.cells.name(sql), scale))
                 self._unguarded.append(channels[-1])

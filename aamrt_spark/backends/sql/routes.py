@@ -45,7 +45,7 @@ def scan_in_sql(
     for part in (*encoding.bins, *encoding.targets):
         conditions.stored(part.feature)
     try:
-        return SqlScan(conditions, run, encoding, is_hopeful=True).answers(requests)
+        return SqlScan(conditions, run, encoding, assume_no_nulls=True).answers(requests)
     except (NeedsGuards, AamrtError) as error:
         if isinstance(error, AamrtError) and not re.search("out of range|overflow", str(error)):
             raise

@@ -62,10 +62,14 @@ class SqlScan:
     """Moments, summaries and occupied bins share one GROUP BY. Histograms take one per feature."""
 
     def __init__(
-        self, conditions: TableConditions, run: Run, encoding: Encoding, is_hopeful: bool = False
+        self,
+        conditions: TableConditions,
+        run: Run,
+        encoding: Encoding,
+        assume_no_nulls: bool = False,
     ) -> None:
         self._conditions, self._run, self._encoding = conditions, run, encoding
-        self._moments = Moments(conditions, encoding, is_hopeful)
+        self._moments = Moments(conditions, encoding, assume_no_nulls)
         self._cells = self._moments.cells
         self._leaves: dict[int, str] = {}
         self._binned: dict[int, list[_Binned]] = {}

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.learn.ensembles.forest import grow_forest
-from aamrt_spark.learn.search.candidates import Goal, propose
+from aamrt_spark.learn.search.candidates import SearchConfig, propose
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Ensemble
 from aamrt_spark.model.tree import leaves_of
@@ -31,21 +31,21 @@ _LEAVES_PER_CLUSTER = 3  # with one, the trees' own greedy errors would carry ov
 
 
 def consensus(
-    data: TrainingData, selection: Selection, goal: Goal, progress: Progress
+    data: TrainingData, selection: Selection, config: SearchConfig, progress: Progress
 ) -> tuple[BinnedTree, Ensemble]:
-    if goal.n_clusters > MAX_CLUSTERS:
+    if config.n_clusters > MAX_CLUSTERS:
         raise AamrtError(f"A consensus has at most {MAX_CLUSTERS} clusters. Lower n_clusters.")
-    limits = replace(goal.limits, max_leaves=_LEAVES_PER_CLUSTER * goal.n_clusters)
+    limits = replace(config.limits, max_leaves=_LEAVES_PER_CLUSTER * config.n_clusters)
     forest = grow_forest(data, selection, limits, progress)
     progress("finding their consensus")
     smoothed = _smooth(data.sample, forest.members)
-    tree = grow_below({}, smoothed, goal.leaf_each)
+    tree = grow_below({}, smoothed, config.leaf_each)
     if tree.cuts:
-        tree = propose(smoothed, goal, tree.cuts)[0]
+        tree = propose(smoothed, config, tree.cuts)[0]
 
     checks = [measure(tree.cuts, tree.groups), forest.evaluate(data, selection)]
     measured, ensemble = run(together(checks), data.rows)
-    tree = goal.limits.enforce(measured, data.rows.criterion)
+    tree = config.limits.enforce(measured, data.rows.criterion)
     clusters = Leaf(tree.cuts, tree.clusters)
     leaves = (Leaf.each(member.cuts, leaves_of(member.cuts)) for member in forest.members)
     overlaps = data.rows.answer([MomentsRequest([clusters, each], ()) for each in leaves])

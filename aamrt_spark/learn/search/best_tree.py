@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from aamrt_spark.binning.bins import ThresholdBins
 from aamrt_spark.binning.cuts import Cut, Cuts
-from aamrt_spark.learn.search.candidates import Goal, propose
+from aamrt_spark.learn.search.candidates import SearchConfig, propose
 from aamrt_spark.learn.search.far_rows import with_far_rows
 from aamrt_spark.learn.search.rival_cuts import rival_cuts
 from aamrt_spark.stats.steps import Steps, run, together
@@ -30,33 +30,33 @@ class SearchResult:
 
 
 def search(
-    data: TrainingData, goal: Goal, with_refinement: bool, spare_leaves: int
+    data: TrainingData, config: SearchConfig, with_refinement: bool, spare_leaves: int
 ) -> SearchResult:
     """The greedy tree, or `with_refinement` the best one found, extended to `spare_leaves`."""
-    rows, limits = data.rows, goal.limits
-    with_refinement = with_refinement and goal.n_clusters <= MAX_CLUSTERS_TO_REFINE
-    grower = data.grower(goal.leaf_each)
+    rows, limits = data.rows, config.limits
+    with_refinement = with_refinement and config.n_clusters <= MAX_CLUSTERS_TO_REFINE
+    grower = data.grower(config.leaf_each)
     if not with_refinement:
         found = [SearchResult(greedy := run(grower.grow(), rows))]
     elif data.is_in_memory:
         greedy = run(grower.grow(), rows)
-        trees = [greedy, *propose(data.sample, goal, greedy.cuts)] if greedy.cuts else [greedy]
+        trees = [greedy, *propose(data.sample, config, greedy.cuts)] if greedy.cuts else [greedy]
         found = [SearchResult(limits.enforce(tree, rows.criterion)) for tree in trees]
     else:
-        found, greedy = _search_by_scans(data, goal, spare_leaves)
+        found, greedy = _search_by_scans(data, config, spare_leaves)
     winner = _select_best(found, greedy, rows.criterion)
     if winner.larger is None and len(winner.tree.leaves) < spare_leaves:
-        winner = run(measure_extended(data, winner.tree, goal, spare_leaves), rows)
+        winner = run(measure_extended(data, winner.tree, config, spare_leaves), rows)
     return replace(winner, tree=replace(winner.tree, shortfall=greedy.shortfall))
 
 
 def _search_by_scans(
-    data: TrainingData, goal: Goal, spare_leaves: int
+    data: TrainingData, config: SearchConfig, spare_leaves: int
 ) -> tuple[list[SearchResult], BinnedTree]:
     """All that was measured, and the greedy tree: the sample's, unless histograms gave the true."""
-    rows, sample, grower = data.rows, data.sample, data.grower(goal.leaf_each)
-    is_exact = not (goal.guided and data.tolerance)
-    steps = [_measure_shortlist(data, sample, goal, spare_leaves), *[grower.grow()] * is_exact]
+    rows, sample, grower = data.rows, data.sample, data.grower(config.leaf_each)
+    is_exact = not (config.guided and data.tolerance)
+    steps = [_measure_shortlist(data, sample, config, spare_leaves), *[grower.grow()] * is_exact]
     found, *grown = run(together(steps), rows)
     greedy = grown[0] if is_exact else found[-1].tree
     found += [SearchResult(greedy)] * is_exact
@@ -65,11 +65,11 @@ def _search_by_scans(
         return _select_best(found, greedy, rows.criterion).tree
 
     if augmented := with_far_rows(data, best(), sample.criterion.factors):
-        found += run(_measure_shortlist(data, augmented, goal, spare_leaves), rows)
+        found += run(_measure_shortlist(data, augmented, config, spare_leaves), rows)
     most = max(each.tree.n_clusters for each in found)
     if greedy.n_clusters < most and not is_exact:  # a limit took a leaf from it
         greedy = next(each.tree for each in found if each.tree.n_clusters == most)
-    is_short = most < min(goal.n_clusters, 2**goal.limits.max_depth)
+    is_short = most < min(config.n_clusters, 2**config.limits.max_depth)
     if is_short and not is_exact and greedy.error(rows.criterion):  # all rows may allow more splits
         exact = run(grower.grow(), rows)
         found.append(SearchResult(exact))
@@ -78,26 +78,26 @@ def _search_by_scans(
 
 
 def _measure_shortlist(
-    data: TrainingData, sample: RowsInMemory, goal: Goal, spare_leaves: int
+    data: TrainingData, sample: RowsInMemory, config: SearchConfig, spare_leaves: int
 ) -> Steps[list[SearchResult]]:
     """The sample's best trees, the first also with each rival cut, and last its greedy tree."""
-    greedy = grow_below({}, sample, goal.leaf_each)
-    careful = replace(goal, limits=with_margin(goal.limits, len(sample.block)))
+    greedy = grow_below({}, sample, config.leaf_each)
+    careful = replace(config, limits=with_margin(config.limits, len(sample.block)))
     if not greedy.cuts:
-        return [(yield from measure_extended(data, greedy, goal, 0))]
+        return [(yield from measure_extended(data, greedy, config, 0))]
     leader, *others = (_centred(tree, sample) for tree in propose(sample, careful, greedy.cuts))
-    extension, rivals = _extension(leader, sample, goal, spare_leaves), rival_cuts(leader, sample)
+    extension, rivals = _extension(leader, sample, config, spare_leaves), rival_cuts(leader, sample)
 
     def leader_with(cuts: Cuts) -> Steps[SearchResult]:
         tree = replace(leader, cuts={**leader.cuts, **cuts})
-        return _measured(data, tree, extension, goal, spare_leaves)
+        return _measured(data, tree, extension, config, spare_leaves)
 
     found = yield from together(
         [
             leader_with({}),
             *(leader_with({node: cut}) for node, cut in rivals),
-            *(measure_extended(data, tree, goal, spare_leaves, sample) for tree in others),
-            measure_extended(data, greedy, goal, 0),
+            *(measure_extended(data, tree, config, spare_leaves, sample) for tree in others),
+            measure_extended(data, greedy, config, 0),
         ]
     )
     own, *errors = (each.tree.error(data.rows.criterion) for each in found)
@@ -147,28 +147,32 @@ def with_margin(limits: Limits, n_sampled: int) -> Limits:
 def measure_extended(
     data: TrainingData,
     tree: BinnedTree,
-    goal: Goal,
+    config: SearchConfig,
     spare_leaves: int,
     sample: RowsInMemory | None = None,
 ) -> Steps[SearchResult]:
     """Any extension is drafted on the sample, so that one scan measures both trees."""
-    extension = _extension(tree, sample or data.sample, goal, spare_leaves)
-    return _measured(data, tree, extension, goal, spare_leaves)
+    extension = _extension(tree, sample or data.sample, config, spare_leaves)
+    return _measured(data, tree, extension, config, spare_leaves)
 
 
 def _extension(
-    tree: BinnedTree, sample: RowsInMemory, goal: Goal, spare_leaves: int
+    tree: BinnedTree, sample: RowsInMemory, config: SearchConfig, spare_leaves: int
 ) -> Cuts | None:
     if len(tree.leaves) >= spare_leaves:
         return None
-    return grow_below(tree.cuts, sample, replace(goal.limits, max_leaves=spare_leaves)).cuts
+    return grow_below(tree.cuts, sample, replace(config.limits, max_leaves=spare_leaves)).cuts
 
 
 def _measured(
-    data: TrainingData, tree: BinnedTree, extension: Cuts | None, goal: Goal, spare_leaves: int
+    data: TrainingData,
+    tree: BinnedTree,
+    extension: Cuts | None,
+    config: SearchConfig,
+    spare_leaves: int,
 ) -> Steps[SearchResult]:
     cuts, groups = (
         (tree.cuts, tree.groups) if extension is None else ({**extension, **tree.cuts}, None)
     )
-    large = goal.limits.enforce((yield from measure(cuts, groups)), data.rows.criterion)
+    large = config.limits.enforce((yield from measure(cuts, groups)), data.rows.criterion)
     return SearchResult(large.subtree(tree.cuts), large if spare_leaves else None)

@@ -31,7 +31,7 @@ _MAX_EXCESS_ERROR = 0.005  # a proposal's error is within this share of the best
 
 
 @dataclass(frozen=True)
-class Goal:
+class SearchConfig:
     """`limits.max_leaves` may exceed `n_clusters`. Unless `guided`, the only start is greedy."""
 
     n_clusters: int
@@ -44,7 +44,7 @@ class Goal:
         return replace(self.limits, max_leaves=self.n_clusters)
 
 
-def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
+def propose(sample: RowsInMemory, config: SearchConfig, greedy: Cuts) -> list[BinnedTree]:
     """A few good trees, the best first, with their statistics on the sample."""
     start = run(measure(greedy), sample)
     importance = importance_weights(start, sample)
@@ -52,34 +52,36 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
     sizes = [
         min(rows, max(affordable, _SCREENING_ROWS // 2)) for rows in (_SCREENING_ROWS, _FINAL_ROWS)
     ]
-    by_size = {size: importance_sample(sample, importance, size, goal.seed) for size in sizes}
+    by_size = {size: importance_sample(sample, importance, size, config.seed) for size in sizes}
     few, many = (by_size[size] for size in sizes)  # for screening, and for the finalists
     # On so many rows, refinement is most of the work and seldom changes which tree is best.
     leader_only = len(sample.block) > 1.25 * _FINAL_ROWS and affordable >= _FINAL_ROWS / 2
-    is_guided = goal.guided and goal.n_clusters <= MAX_CLUSTERS_TO_GUIDE
-    guides = k_means_optima(few, goal.n_clusters, goal.seed)[:_GUIDES] if is_guided else []
+    is_guided = config.guided and config.n_clusters <= MAX_CLUSTERS_TO_GUIDE
+    guides = k_means_optima(few, config.n_clusters, config.seed)[:_GUIDES] if is_guided else []
 
-    starts = (run(measure(cuts), few) for cuts in (greedy, *_guided_trees(few, guides, goal)))
+    starts = (run(measure(cuts), few) for cuts in (greedy, *_guided_trees(few, guides, config)))
     trees = _best(
-        [_improve(tree.cuts, few, goal) for tree in _best(starts, few, _STARTS)], few, _FINALISTS
+        [_improve(tree.cuts, few, config) for tree in _best(starts, few, _STARTS)], few, _FINALISTS
     )
-    trees = _best([*trees, *(_regrow(tree, few, goal) for tree in trees)], few, _FINALISTS)
+    trees = _best([*trees, *(_regrow(tree, few, config) for tree in trees)], few, _FINALISTS)
 
     def contenders(options: Iterable[Cuts]) -> list[BinnedTree]:
         if leader_only:
             options = [_best((run(measure(cuts), many) for cuts in options), many)[0].cuts]
-        return [_improve(cuts, many, goal) for cuts in options]
+        return [_improve(cuts, many, config) for cuts in options]
 
     if many is not few:
         trees = _best(contenders(tree.cuts for tree in trees), many)
     if guides:  # the best tree's own centres often guide a better one
         own = trees[0].centres(many.criterion)
-        again = (Guide(many, aim, goal.limits).tree() for aim in (own, nearest_optimum(own, many)))
+        again = (
+            Guide(many, aim, config.limits).tree() for aim in (own, nearest_optimum(own, many))
+        )
         trees = _best([*trees, *contenders(again)], many, _FINALISTS)
-    if goal.limits.max_leaves > goal.n_clusters:
+    if config.limits.max_leaves > config.n_clusters:
         aims = [(tree, tree.centres(many.criterion)) for tree in trees[:2]]
         aims += [(tree, centres) for tree in trees[:2] for centres in guides[:1]]
-        trees += [add_leaves(tree, many, goal.limits, centres) for tree, centres in aims]
+        trees += [add_leaves(tree, many, config.limits, centres) for tree, centres in aims]
     trees = _best(trees, many, _PROPOSALS)
     least = trees[0].error(many.criterion)
     trees = [t for t in trees if t.error(many.criterion) <= least * (1 + _MAX_EXCESS_ERROR)]
@@ -87,9 +89,9 @@ def propose(sample: RowsInMemory, goal: Goal, greedy: Cuts) -> list[BinnedTree]:
         return trees
     on_sample = (run(measure(tree.cuts, tree.groups), sample) for tree in trees)
     if not leader_only:
-        return _best((refine(tree, sample, goal.limits) for tree in on_sample), sample)
+        return _best((refine(tree, sample, config.limits) for tree in on_sample), sample)
     leader, *others = _best(on_sample, sample)
-    return [refine(leader, sample, goal.limits, n_rounds=1), *others]
+    return [refine(leader, sample, config.limits, n_rounds=1), *others]
 
 
 def _best(
@@ -102,26 +104,28 @@ def _best(
     return [by_error[error] for error in sorted(by_error)[:most]]
 
 
-def _improve(cuts: Cuts, rows: RowsInMemory, goal: Goal) -> BinnedTree:
-    tree = goal.limits.enforce(run(measure(cuts), rows), rows.criterion)
-    if len(tree.leaves) < goal.n_clusters:
-        tree = grow_below(tree.cuts, rows, goal.leaf_each)
-    return refine(tree, rows, goal.limits)
+def _improve(cuts: Cuts, rows: RowsInMemory, config: SearchConfig) -> BinnedTree:
+    tree = config.limits.enforce(run(measure(cuts), rows), rows.criterion)
+    if len(tree.leaves) < config.n_clusters:
+        tree = grow_below(tree.cuts, rows, config.leaf_each)
+    return refine(tree, rows, config.limits)
 
 
-def _regrow(tree: BinnedTree, rows: RowsInMemory, goal: Goal) -> BinnedTree:
+def _regrow(tree: BinnedTree, rows: RowsInMemory, config: SearchConfig) -> BinnedTree:
     """Regrow and prune the bottom splits, to change the shape, which refinement keeps fixed."""
     upper = {n: cut for n, cut in tree.cuts.items() if 2 * n in tree.cuts or 2 * n + 1 in tree.cuts}
-    spare = replace(goal.limits, max_leaves=goal.n_clusters + 2 + goal.n_clusters // 2)
+    spare = replace(config.limits, max_leaves=config.n_clusters + 2 + config.n_clusters // 2)
     large = grow_below(upper, rows, spare)
-    size = min(goal.n_clusters, len(large.leaves))
+    size = min(config.n_clusters, len(large.leaves))
     kept = large.subtree(large.subtrees(rows.criterion).splits(size))
-    return refine(kept, rows, goal.limits)
+    return refine(kept, rows, config.limits)
 
 
-def _guided_trees(rows: RowsInMemory, guides: Sequence[np.ndarray], goal: Goal) -> Iterator[Cuts]:
+def _guided_trees(
+    rows: RowsInMemory, guides: Sequence[np.ndarray], config: SearchConfig
+) -> Iterator[Cuts]:
     for rank, centres in enumerate(guides):
-        guide = Guide(rows, centres, goal.limits)
+        guide = Guide(rows, centres, config.limits)
         yield guide.tree()
         if rank < _BALANCED_RUNS:
             yield from (guide.tree(b) for b in _BALANCES if b * len(centres) >= 2)

@@ -12,7 +12,7 @@ import numpy as np
 
 from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
-from aamrt_spark.learn.search.candidates import Goal, propose
+from aamrt_spark.learn.search.candidates import SearchConfig, propose
 from aamrt_spark.learn.search.extra_leaves import add_leaves
 from aamrt_spark.learn.search.refinement import refine
 from aamrt_spark.model.tree import ROOT
@@ -103,14 +103,14 @@ class Yardstick:
             self._allowed[size] = total - _LEAST_OF_K_MEANS * (total - best)
         return self._error(tree) <= self._allowed[size]
 
-    def tighter(self, steady: BinnedTree, goal: Goal) -> BinnedTree:
+    def tighter(self, steady: BinnedTree, config: SearchConfig) -> BinnedTree:
         """The search's tree, with further rules until it is accepted or they stop paying."""
         rows = self._rows
-        tree = propose(rows, replace(goal, limits=goal.leaf_each), steady.cuts)[0]
-        for n_leaves in range(len(tree.leaves) + 1, goal.limits.max_leaves + 1):
+        tree = propose(rows, replace(config, limits=config.leaf_each), steady.cuts)[0]
+        for n_leaves in range(len(tree.leaves) + 1, config.limits.max_leaves + 1):
             if self.accepts(tree) or n_leaves > len(tree.leaves) + 2:
                 break
-            more = replace(goal.limits, max_leaves=n_leaves)
+            more = replace(config.limits, max_leaves=n_leaves)
             tree = add_leaves(tree, rows, more, tree.centres(rows.criterion), _RULE_PRICE)
         is_better = tree.n_clusters == steady.n_clusters and self._error(tree) < self._error(steady)
         return tree if is_better else steady

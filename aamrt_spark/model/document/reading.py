@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from aamrt_spark.model.document.values import as_count, as_text, as_word, each, of_type, require
-from aamrt_spark.model.reading import Convention, Reading, Spelled, TextOptions
+from aamrt_spark.model.reading import ColumnFormat, Convention, Reading, TextOptions
 
 _as_flag, _as_words = partial(of_type, bool), partial(each, as_text)
 _READERS: dict[str, Any] = {
@@ -28,7 +28,9 @@ def read_reading(entry: Any) -> Reading:
     columns = of_type(dict, given.pop("columns", {}))
     options = _read(TextOptions, given)
     require(len((options.delimiter or ",").encode()) == 1, "its delimiter is not one character")
-    return Reading(options, {as_text(name): _read(Spelled, each) for name, each in columns.items()})
+    return Reading(
+        options, {as_text(name): _read(ColumnFormat, each) for name, each in columns.items()}
+    )
 
 
 def _departures(record: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from aamrt_spark.tree.limits import Limits
 
 
 @dataclass(frozen=True)
-class Aim:
+class TreePlan:
     """The size to grow to, and how it was chosen. A `draft` needs only to be measured.
 
     With natural `groups`, the reason lacks its first sentence, which depends on the final tree.
