@@ -47,7 +47,7 @@ display_names:        # {recency: Days since last order}
 search: refined       # or greedy, the classic algorithm
 max_leaves:           # above n_clusters, lets a cluster be several rules
 max_depth:            # 30 when empty; if set, a tree that predicts grows this deep
-min_leaf_size: 1      # rows, or a share of all rows when below 1
+min_leaf_size:        # rows, or a share when below 1; when empty, 2% for `segment` and else 1
 min_split_size: 2
 min_gain: 0.0         # the least share of the total error that a split removes
 alpha:                # prune with this cost per leaf

@@ -185,7 +185,7 @@ def read_fit(text: str | bytes) -> Fit:
 def _with_checked_settings(fit: Fit) -> Fit:
     """A setting may be given in several forms, and its readers expect the checked one."""
     try:
-        checked = Settings.from_recorded(fit.settings).recorded()
+        checked = Settings.from_mapping(fit.settings).recorded()
     except AamrtError as error:
         raise AamrtError(
             f"The model file is damaged: its settings are not valid. {error}"

@@ -1,4 +1,1 @@
-"""Whether a table has clusters, and how many. Runs on the driver, on a sample.
-
-"Choosing k" in `docs/method.md` explains the method.
-"""
+"""The textbook rules for the number of clusters. They run on the driver, on a sample."""

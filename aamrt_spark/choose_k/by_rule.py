@@ -1,12 +1,11 @@
 """Choosing the number of clusters on the sample, by a named rule."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from aamrt_spark.choose_k.named_rules import choose_by_rule
-from aamrt_spark.model.fit import SizeChoice
+from aamrt_spark.model.findings import Sizing
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.geometry import deviations
@@ -17,7 +16,7 @@ from aamrt_spark.tree.rows import RowsInMemory
 _WIDEST_FOR_REFERENCE_TREES = 50
 
 
-def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> SizeChoice:
+def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> Sizing:
     """The choice, up to `limits.max_leaves`."""
     rule = str(settings.n_clusters)
     sample = RowsInMemory(repeat_by_weight(sample.block), sample.criterion)
@@ -28,8 +27,7 @@ def by_named_rule(sample: RowsInMemory, limits: Limits, settings: Settings) -> S
     matrix = deviations(sample.block, sample.criterion)
     partition = _reference_trees if matrix.shape[1] <= _WIDEST_FOR_REFERENCE_TREES else None
     size, scores = choose_by_rule(rule, matrix, partitions, settings.seed, partition)
-    reason = f"The {rule} rule chose {size} among greedy trees of 1 to {len(trees)} leaves."
-    return SizeChoice(int(size), rule, finite(scores), reason)
+    return Sizing(int(size), "rule", rule, scores)
 
 
 def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.ndarray]:
@@ -42,7 +40,3 @@ def _reference_trees(matrix: np.ndarray, sizes: Sequence[int]) -> dict[int, np.n
     tree = DecisionTreeRegressor(max_leaf_nodes=max(2, *sizes), random_state=0).fit(matrix, matrix)
     visited = tree.decision_path(matrix).toarray() * np.arange(tree.tree_.node_count)
     return {size: visited[:, : 2 * size - 1].max(axis=1) for size in sizes}
-
-
-def finite(scores: Mapping[int, float]) -> dict[int, float]:
-    return {int(size): float(score) for size, score in scores.items() if math.isfinite(score)}

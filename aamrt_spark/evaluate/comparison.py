@@ -25,7 +25,7 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
     """Each method is fitted to the sample, and asked for as many clusters as the tree has there."""
     from aamrt_spark.evaluate.peers import PEERS, Problem, run_peer
 
-    settings = Settings.from_recorded(fit.settings)
+    settings = Settings.from_mapping(fit.settings)
     partition = Partition.of(backend, fit, truth)
     sample = draw_labelled_sample(backend, partition, settings)
     rows, tree_codes = sample.rows[:PAIRED_ROWS], _renumber(sample.labels.codes[:PAIRED_ROWS])

@@ -126,7 +126,7 @@ def pooled_shares(fit: Fit) -> dict[str, float]:
 
     It is unknown, and left out, for a feature that has `max_categories` and is not a target.
     """
-    root, most = fit.tree.nodes[ROOT], Settings.from_recorded(fit.settings).max_categories
+    root, most = fit.tree.nodes[ROOT], Settings.from_mapping(fit.settings).max_categories
     shares = {f.name: 0.0 for f in fit.features if len(f.categories) < most}
     ends = accumulate(target.n_channels for target in fit.targets)
     for target, present, end in zip(fit.targets, root.present, ends, strict=True):

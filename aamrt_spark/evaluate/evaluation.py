@@ -40,7 +40,7 @@ def evaluate_fit(
     """A model's clusters in any table that has its columns, scaled as when it was fitted."""
     _check_resamples(resamples)
     partition = Partition.of(backend, fit, truth)
-    evaluation = _evaluate(backend, partition, Settings.from_recorded(fit.settings), resamples, fit)
+    evaluation = _evaluate(backend, partition, Settings.from_mapping(fit.settings), resamples, fit)
     evaluation.clusters.insert(0, "name", evaluation.clusters.index.map(fit.named))
     return evaluation
 

@@ -67,7 +67,7 @@ def sample_for_profile(
         list(dict.fromkeys([*asked, *values, *labelling_columns(backend, fit)]))
         or backend.names[:1]
     )
-    settings = Settings.from_recorded(fit.settings)
+    settings = Settings.from_mapping(fit.settings)
     size = min(SAMPLE_ROWS, settings.sample_size, max(1000, _SAMPLE_CELLS // len(names)))
     sample = draw_sample(backend, names, size, settings.seed)
     return sample.take(np.random.default_rng(settings.seed).permutation(sample.num_rows))
@@ -94,7 +94,7 @@ def profile_of(
     weights, fitted = row_weights_of(backend, fit), {f.name.casefold() for f in fit.columns}
     is_whole = sample.num_rows == backend.count()
     sample, sampled_weights = weighted_rows(sample, weights)
-    read = partial(_column, backend, fit, Settings.from_recorded(fit.settings), sample)
+    read = partial(_column, backend, fit, Settings.from_mapping(fit.settings), sample)
     profiled = {}
     for column in map(read, _default_columns(backend, fit) if columns is None else columns):
         expression = _expression(column)  # which gives the column its categories

@@ -74,7 +74,7 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
 
 def _refit_settings(fit: Fit) -> Settings:
     """The fit's settings, for a table that has only its columns and another number of rows."""
-    settings = Settings.from_recorded(fit.settings)
+    settings = Settings.from_mapping(fit.settings)
     used = {feature.name.casefold() for feature in fit.columns}
 
     def keep_used(setting: Any) -> Any:
@@ -95,7 +95,9 @@ def _refit_settings(fit: Fit) -> Settings:
         scale=keep_used(settings.scale),
         placeholders={f.name: f.placeholders for f in fit.columns if settings.clusters} or None,
         min_clusters=None,
-        min_leaf_size=smallest / fit.tree.nodes[ROOT].size if smallest > 1 else smallest,
+        min_leaf_size=smallest / fit.tree.nodes[ROOT].size
+        if smallest and smallest > 1
+        else smallest,
         alpha=None,
         row_weights=None,
     )

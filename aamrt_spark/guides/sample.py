@@ -1,65 +1,215 @@
-"""Convert a fit's sample to the `Points` that the test for clusters takes."""
+"""The rows in which groups are sought: a few thousand points, made from the columns' profiles.
 
-from collections.abc import Container
-from dataclasses import replace
+Copies count once, and stray values and irrelevant columns are left out. Rounding, categories and
+heaps of one value leave gaps in any table, so each column has a *step*: a gap that is no evidence.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from sklearn.utils.extmath import randomized_svd
 
-from aamrt_spark.guides.points import Points
-from aamrt_spark.model.targets import shifted
+from aamrt_spark.guides.graph import Graph
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.block import Block
+from aamrt_spark.numeric.encoder import encode
+from aamrt_spark.numeric.weights import weighted_rows
+from aamrt_spark.prepare.scaling import unit_for
+from aamrt_spark.prepare.selection import ColumnProfile, Selection
+from aamrt_spark.prepare.valley import BLUR, step_of
+from aamrt_spark.sampling.draw import few_rows
+from aamrt_spark.sampling.resamples import rows_by_weight
 from aamrt_spark.tree.criterion import SquaredError
-from aamrt_spark.tree.geometry import deviations
 
-_FAR_GROUP = 0.02  # of the rows: so many at a limit would make a segment, and are no strays
-# Unless a tail leads up to them: this share of their number lies in the last fifth of the range.
-_THIN_TAIL, _NEAR_THE_LIMIT = 0.15, 0.2
-
-
-def points_of(block: Block, criterion: SquaredError) -> Points:
-    """Columns that add nothing to the error are left out."""
-    encoding = block.encoding
-    present = criterion.present(block.values) > 0
-    scaled = np.where(present, deviations(block, criterion), np.nan)
-    numeric, codes, factors = [], [], []
-    for position, target in enumerate(criterion.targets):
-        channels = np.flatnonzero(encoding.owners == position)
-        if target.factor > 0 and target.is_nominal:
-            code = block.values[:, 1 + channels].argmax(axis=1)
-            codes.append(np.where(present[:, channels[0]], code, -1))
-            factors.append(target.factor)
-        elif target.factor > 0:
-            numeric.append(channels[0])
-    nominal = np.array(codes, dtype=int).reshape(len(codes), len(block)).T
-    return Points(scaled[:, numeric], nominal, np.array(factors))
+MIN_GROUP_ROWS = 5  # fewer cannot show a valley
+MAX_ROWS = 4000  # enough for 64 groups of 60 rows
+_MIN_GROUP_SHARE = 0.005  # a smaller one is a clump in a tail
+_TIGHT = 0.5  # of the usual squared distance from the centre
+_NEGLIGIBLE = 0.05
+_RELEVANT = 0.5  # a column with less relevance only hides the groups
+# Further principal axes are mostly noise, and a mixture needs so many rows for each.
+_MAX_DIMENSIONS, _ROWS_PER_DIMENSION = 20, 20
 
 
-def points_for_verdict(block: Block, criterion: SquaredError, minor: Container[str]) -> Points:
-    """Without the `minor` columns. Values that were clipped to a limit count as missing.
+@dataclass(frozen=True, eq=False)
+class ClusteringSample:
+    """Distinct rows in random order. A column is one channel, or one for each category."""
 
-    They would pile up there and look like a group.
+    block: Block  # the rows, binned as the tree sees them
+    counts: np.ndarray  # (rows,) how many copies each stands for
+    points: np.ndarray  # (rows, dimensions) on principal axes, weighted as in the tree's error
+    steps: np.ndarray  # (channels, dimensions) each channel's step, as a move of a point
+    first_channels: np.ndarray  # (columns,)
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.first_channels)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether steps make up next to none of the variation."""
+        return bool(self.blur.trace() < _NEGLIGIBLE * self.points.var(axis=0).sum())
+
+    def take(self, rows: np.ndarray) -> "ClusteringSample":
+        taken = self.block.take(rows), self.counts[rows], self.points[rows]
+        return ClusteringSample(*taken, self.steps, self.first_channels, self.seed)
+
+    def labelled_rows(self, labels: np.ndarray) -> tuple[Block, np.ndarray]:
+        """The rows that are in a group, each with its copies, and their groups."""
+        rows = np.repeat(np.arange(len(self)), self.counts * (labels >= 0))
+        return self.block.take(rows), labels[rows]
+
+    @cached_property
+    def blur(self) -> np.ndarray:
+        """The covariance that rounding to the steps hides (Sheppard's correction)."""
+        return self.steps.T @ self.steps / 12
+
+    def largest_step(self, direction: np.ndarray) -> float:
+        """How far the step of any one column moves a row along a direction."""
+        moves, firsts = self.steps @ direction, self.first_channels
+        highest, lowest = np.maximum.reduceat(moves, firsts), np.minimum.reduceat(moves, firsts)
+        return float((highest.clip(min=0) - lowest.clip(max=0)).max())
+
+    @cached_property
+    def graph(self) -> Graph:
+        noise = np.random.default_rng(self.seed).normal(0, BLUR, (len(self), len(self.steps)))
+        return Graph(self.points + noise @ self.steps)
+
+
+class _Channels(NamedTuple):
+    """The first two are (rows, channels), and NaN where a value is missing."""
+
+    values: np.ndarray  # in standard deviations, and within the column's limits
+    beyond: np.ndarray  # how far past a limit, in the column's own units
+    steps: np.ndarray
+    scales: np.ndarray  # that give each channel its part of the tree's error
+
+
+def clustering_sample(
+    selection: Selection, criterion: SquaredError, in_logs: bool = False
+) -> ClusteringSample | None:
+    """None if no column varies. `in_logs` takes logarithms of positive columns, and eases none."""
+    encoding, seed = criterion.encoding, selection.settings.seed
+    table, weights = weighted_rows(selection.sample, encoding.row_weights)
+    rows = np.arange(len(table)) if weights is None else rows_by_weight(weights, encoding)
+    size = min(MAX_ROWS, few_rows(encoding.n_values))
+    table = table.take(np.random.default_rng(seed).permutation(rows)[:size])
+
+    targets = [target for target in criterion.targets if target.share]
+    profiles = {t: selection.profiles.get(t.feature.name, ColumnProfile()) for t in targets}
+    relevant = [t for t in targets if profiles[t].relevance >= _RELEVANT] or targets
+    every = (_channels(t, table.column(t.feature.name), profiles[t], in_logs) for t in relevant)
+    if not (columns := list(filter(None, every))):
+        return None
+    values, beyond, steps, scales = (np.hstack(parts) for parts in zip(*columns, strict=True))
+    firsts = np.cumsum([0, *(len(column.steps) for column in columns[:-1])])
+    counts = _count_copies(values + beyond)
+    kept = np.flatnonzero(counts)
+    values = _imputed(_without_strays(values[kept] * scales, beyond[kept]))
+    steps = np.zeros_like(steps) if _repeats_a_few_rows(values) else steps * scales
+    values -= values.mean(axis=0)
+    n_axes = np.clip(len(kept) // _ROWS_PER_DIMENSION, 2, _MAX_DIMENSIONS)
+    axes = np.eye(len(steps))
+    if len(steps) > n_axes:
+        axes = randomized_svd(values, n_axes, n_iter=3, random_state=seed)[2].T
+    block = encode(replace(encoding, row_weights=None), table.take(kept), late_flags=False)
+    return ClusteringSample(block, counts[kept], values @ axes, steps[:, None] * axes, firsts, seed)
+
+
+def _channels(
+    target: Target, array: pa.ChunkedArray, profile: ColumnProfile, in_logs: bool
+) -> _Channels | None:
+    """None if the column does not vary."""
+    column = Column(target.feature, array)
+    if not (present := ~column.missing).any():
+        return None
+    if target.is_nominal:
+        codes = column.codes(target.feature.categories)[present]
+        limited = (codes[:, None] == np.unique(codes)).astype(float)
+        excess = np.zeros_like(limited)
+        steps = np.ones(limited.shape[1])
+    else:
+        numbers = Target(target.feature).transformed(column)[present, None]
+        easing = profile.easing or Easing(-inf, inf)
+        if in_logs:
+            easing = replace(easing, origin=0.0, width=max(0.0, numbers.min()))
+        limited = easing.apply(numbers)
+        limited = limited / unit_for(np.ptp(limited / 2))  # so that squares stay finite
+        excess = numbers - numbers.clip(easing.low, easing.high)
+        steps = np.array([step_of(limited[excess == 0])])
+    if not (deviation := np.sqrt(limited.var(axis=0).sum())):
+        return None
+    values, beyond = np.full((2, len(present), len(steps)), np.nan)
+    values[present] = (limited - limited.mean(axis=0)) / deviation
+    beyond[present] = excess
+    return _Channels(values, beyond, steps / deviation, np.full(len(steps), np.sqrt(target.share)))
+
+
+def _count_copies(values: np.ndarray) -> np.ndarray:
+    """How many rows each stands for: 0 for a duplicate, where values are too precise for ties.
+
+    Joins and resampling make such copies, and each set of them would look like a tight group.
     """
-    targets = [replace(t, factor=0.0) if t.feature.name in minor else t for t in criterion.targets]
-    if any(target.factor for target in targets):
-        criterion = SquaredError(criterion.encoding, targets)
-    points = points_of(block, criterion)
-    for column, position in zip(points.numeric.T, targets_in_points(criterion), strict=False):
-        if easing := (target := criterion.targets[position]).easing:
-            channel = block.values[:, 1 + np.searchsorted(block.encoding.owners, position)]
-            low, high = easing.apply(np.array([easing.low, easing.high]))
-            place = (shifted(target.centre, target.unit, channel) - low) / (high - low)
-            column[_is_stray(place) | _is_stray(1 - place)] = np.nan
-    return points
+    distinct, first, counts = np.unique(
+        np.nan_to_num(values), axis=0, return_index=True, return_counts=True
+    )
+    n_precise = sum(2 * len(np.unique(column)) > len(first) for column in distinct.T)
+    if n_precise < 2 or len(first) < MIN_GROUP_ROWS**2:  # so few may be the groups themselves
+        return np.ones(len(values), dtype=int)
+    return np.bincount(first, counts, len(values)).astype(int)
 
 
-def _is_stray(place: np.ndarray) -> np.ndarray:
-    """Per row, whether it is at the limit 1, unless many are and no tail leads up to them."""
-    at_limit = place >= 1 - 1e-9
-    n_near = np.count_nonzero(place > 1 - _NEAR_THE_LIMIT) - at_limit.sum()
-    return at_limit & (at_limit.mean() < _FAR_GROUP or n_near > _THIN_TAIL * at_limit.sum())
+def _without_strays(values: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    """Values past a limit pile up there. They become missing, unless their rows form a group.
+
+    The rows of a group are alike in the other columns too, and those of a tail or a slip are not.
+    """
+    filled, kept = np.nan_to_num(values), values.copy()
+    squares = np.square(filled - np.median(filled, axis=0))
+    distances = squares.sum(axis=1)
+    for is_beyond in (beyond < 0, beyond > 0):
+        for channel in np.flatnonzero(is_beyond.any(axis=0)):
+            rows = np.flatnonzero(is_beyond[:, channel])
+            offsets = filled[rows] - np.median(filled[rows], axis=0)
+            spread = np.median(np.square(offsets).sum(axis=1))
+            usual = np.median(distances - squares[:, channel])
+            if len(rows) < smallest_group(len(values)) or spread > _TIGHT * usual:
+                kept[rows, channel] = np.nan
+    return kept
 
 
-def targets_in_points(criterion: SquaredError) -> list[int]:
-    """The position of the target behind each column of `points_of`, numeric ones first."""
-    counted = [i for i, target in enumerate(criterion.targets) if target.factor > 0]
-    return sorted(counted, key=lambda i: criterion.targets[i].is_nominal)
+def smallest_group(n_rows: int) -> float:
+    return max(MIN_GROUP_ROWS, _MIN_GROUP_SHARE * n_rows)
+
+
+def _repeats_a_few_rows(values: np.ndarray) -> bool:
+    """Whether two columns each tell all rows apart, and so are exact and not rounded."""
+    n_distinct = [len(np.unique(column)) for column in values.T]
+    most = sorted(n_distinct)[-2:][0]
+    return len(n_distinct) > 1 and 2 < most == len(np.unique(values, axis=0)) < MIN_GROUP_ROWS**2
+
+
+def _imputed(values: np.ndarray) -> np.ndarray:
+    """Each missing value is that of the nearest row that has one.
+
+    A mean would put rows in the empty space between groups, as a new group.
+    """
+    missing, filled = np.isnan(values), np.nan_to_num(values)
+    rows, donors = np.flatnonzero(missing.any(axis=1)), np.s_[: MAX_ROWS // 4]
+    # A value that a donor lacks is expected to differ by the column's variance more.
+    squares = filled[donors] ** 2 + missing[donors] * filled.var(axis=0)
+    distances = ~missing[rows] @ squares.T - 2 * filled[rows] @ filled[donors].T
+    for channel in np.flatnonzero(missing.any(axis=0)):
+        lacking = missing[rows, channel]
+        nearest = np.where(missing[donors, channel], np.inf, distances[lacking]).argmin(axis=1)
+        filled[rows[lacking], channel] = filled[nearest, channel]
+    return filled

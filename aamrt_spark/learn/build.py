@@ -6,21 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.learn import diagnosis
-from aamrt_spark.model.fit import Effort, Fit, SizeChoice
-from aamrt_spark.model.tree import ROOT
-from aamrt_spark.numeric.block import Block
+from aamrt_spark.model.findings import Sizing
+from aamrt_spark.model.fit import Effort, Fit
+from aamrt_spark.numeric.block import BAND_CELLS, Block
 from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.report import columns, reasons
+from aamrt_spark.sampling.draw import few_rows
 from aamrt_spark.tree.binned_tree import BinnedTree, sum_upwards
 from aamrt_spark.tree.splitter import Splitter
 from aamrt_spark.tree.training import TrainingData
 
-_GAIN_SAMPLE_CELLS = 400_000
-_MIN_GAIN_SAMPLE_ROWS = 5000
 _ROWS_FOR_NAMES = 20_000
-_BAND_COLUMNS = 16
 
 
 def build_fit(
@@ -28,26 +26,35 @@ def build_fit(
     selection: Selection,
     tree: BinnedTree,
     larger: BinnedTree | None = None,
-    choice: SizeChoice | None = None,
+    sizing: Sizing | None = None,
     notes: Sequence[str] = (),
 ) -> Fit:
     criterion, settings = data.rows.criterion, selection.settings
     gain_by_feature = _gain_by_feature(larger or tree, data)
-    constant_notes = diagnosis.constant_columns(
-        criterion, criterion.error(tree.moments[ROOT]), settings
-    )
+    findings, known = selection.findings, selection.known
+    # Leaving a column out is part of the job when columns are prepared, and otherwise a surprise.
+    omissions = columns.omissions(findings)
+    decided, surprises = (omissions, []) if settings.prepare else ([], omissions)
+    warnings = [
+        *surprises,
+        *known.notes,
+        *columns.cautions(findings),
+        *(reasons.size_warnings(sizing, settings) if sizing else ()),
+        *notes,
+        *reasons.constant_columns(criterion.targets, settings),
+    ]
     return Fit(
         selection.features,
         criterion.targets,
         replace(tree, gain_by_feature=gain_by_feature).tree(criterion),
         replace(larger, gain_by_feature=gain_by_feature).tree(criterion) if larger else None,
-        size_choice=choice,
+        size_choice=reasons.size_choice(sizing, settings) if sizing else None,
         effort=Effort(selection.scans + data.rows.scans, tree.shortfall, len(data.block)),
-        notes=(*selection.notes, *notes, *constant_notes),
+        notes=tuple(warnings),
         settings=settings.recorded(),
         task=selection.task,
         sampled_missing=tuple(selection.missing_shares[f.name] for f in selection.features),
-        decisions=selection.decisions,
+        decisions=(*known.decisions, *decided, *columns.treatments(findings)),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
 
@@ -82,7 +89,7 @@ def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[floa
 
 def _columns(block: Block, positions: np.ndarray) -> Iterator[np.ndarray]:
     """Copied a few at a time, since reading one column of a wide block reads its neighbours too."""
-    for band in np.array_split(positions, math.ceil(len(positions) / _BAND_COLUMNS)):
+    for band in np.array_split(positions, math.ceil(len(positions) * len(block) / BAND_CELLS)):
         yield from np.ascontiguousarray(block.values.take(band, axis=1).T)
 
 
@@ -98,7 +105,7 @@ def _gain_by_feature(tree: BinnedTree, data: TrainingData) -> dict[int, np.ndarr
     """
     gain_by_feature, block = dict(tree.gain_by_feature), data.block
     if unknown := [node for node in tree.cuts if node not in gain_by_feature]:
-        block = _thinned(block, max(_MIN_GAIN_SAMPLE_ROWS, _GAIN_SAMPLE_CELLS / len(block.bins)))
+        block = _thinned(block, few_rows(len(block.bins)))
         at_node = block.route(tree.cuts)
         for node in unknown:
             histogram = bin_sums(block, at_node[node], block.histogram_values[at_node[node]])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.fit import SizeChoice
+from aamrt_spark.model.findings import Sizing
 from aamrt_spark.model.pruning import size_at, weakest_link_path
 from aamrt_spark.model.tree import ROOT, leaves_of
 from aamrt_spark.prepare.selection import Selection
@@ -31,14 +31,10 @@ class Validation:
         limit = self.errors[best] + (self.standard_errors[best] if rule == "1se" else 0.0)
         return min(size for size, error in self.errors.items() if error <= limit)
 
-    def choice(self, settings: Settings) -> SizeChoice:
-        size, rule = self.size(settings.cv_rule), settings.cv_rule
-        reason = f"{settings.cv_folds}-fold cross-validation chose {size} by the {rule} rule."
-        return SizeChoice(size, "cv", self.errors, reason, None, self.standard_errors)
-
-    @property
-    def still_falling(self) -> bool:
-        return self.is_full and self.size("min") == max(self.errors) > 1
+    def sizing(self, settings: Settings) -> Sizing:
+        size, errors = self.size(settings.cv_rule), self.errors
+        is_falling = self.is_full and self.size("min") == max(errors) > 1
+        return Sizing(size, "rule", "cv", errors, self.standard_errors, still_falling=is_falling)
 
 
 def cross_validate(data: TrainingData, limits: Limits, selection: Selection) -> Validation:

@@ -22,8 +22,9 @@ from aamrt_spark.model.targets import Target
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
-from aamrt_spark.prepare.profile import prepared
+from aamrt_spark.prepare.profile import profile_columns
 from aamrt_spark.prepare.selection import Selection, columns_to_read, select, with_doubts
+from aamrt_spark.report.columns import cautions, omissions
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress, run, silently
@@ -44,11 +45,12 @@ def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequ
     """The columns, and any warnings."""
 
     def relevant(data: TrainingData, selection: Selection) -> tuple[list[str], Sequence[str]]:
-        return relevant_features(data, selection), selection.notes
+        findings = selection.findings
+        return relevant_features(data, selection), [*omissions(findings), *cautions(findings)]
 
-    return on_rows(
-        backend, replace(settings, n_leaves=1) if settings.predicts else settings, relevant
-    )
+    if settings.predicts:
+        return on_rows(backend, replace(settings, n_leaves=1), relevant)
+    return on_rows(backend, replace(settings, n_clusters="auto", first_split=None), relevant)
 
 
 def measure_targets(backend: Backend, settings: Settings) -> tuple[Target, ...]:
@@ -79,7 +81,7 @@ def on_rows(
         if settings.cache or (is_open and backend.pays_to_cache(names, settings.needs_histograms)):
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = with_doubts(prepared(select(backend, settings, known)), backend.count())
+        selection = with_doubts(profile_columns(select(backend, settings, known)), backend.count())
         if selection.complete:
             backend = LocalBackend(selection.sample)
 

@@ -8,9 +8,9 @@ import numpy as np
 from aamrt_spark.binning.cuts import Cut, Cuts, moved_below
 from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.search.best_tree import with_margin
-from aamrt_spark.learn.search.steady import grow_as_sized, short_rules
+from aamrt_spark.learn.search.steady import grow_as_sized
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.fit import SizeChoice
+from aamrt_spark.model.findings import Basis, Sizing
 from aamrt_spark.model.tree import ROOT, depth_of, leaves_of
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.limits import Limits
@@ -18,41 +18,29 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
 _MISSING_PART = 0.01  # of the rows: fewer missing values join the largest part
-_SEGMENT_PRICE = 0.07  # the share of a part's variation that its third or later segment explains
+_PRICE_IN_A_PART = 0.07  # the share of a part's variation that its third or later segment explains
 _MOST_IN_A_PART = 8
 
 
-def aim_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> TreePlan:
-    rows, asked = data.sample, settings.n_clusters
-    most = asked if isinstance(asked, int) else limits.max_leaves
-    limits = replace(limits, max_leaves=most)
-    if settings.sizing == "useful":
-        limits = replace(short_rules(limits, settings), max_depth=limits.max_depth)
+def plan_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> TreePlan:
+    rows, most = data.sample, limits.max_leaves
     limits = replace(limits, frame=_frame(rows, settings, limits))
     growing = limits if data.is_in_memory else with_margin(limits, len(rows.block))
-    choice = None
-    if isinstance(asked, int):
-        draft = grow_as_sized(rows, growing, settings)
-    else:
+    basis: Basis | None = None
+    if not isinstance(settings.n_clusters, int):
         cuts = _paying_cuts(rows, growing, settings)
         size = min(max(len(cuts) + 1, settings.min_clusters or 1), most)
-        reason = (
-            "Each part is divided in two where it can be, and further while that explains "
-            f"{_SEGMENT_PRICE:.0%} of its variation."
+        basis = "parts" if size == len(cuts) + 1 else "limit"
+        growing = replace(
+            growing, max_leaves=size, frame=cuts if basis == "parts" else limits.frame
         )
-        if size == len(cuts) + 1:
-            growing = replace(growing, frame=cuts)
-        else:
-            reason = "A limit on the number of clusters set it."
-        draft = grow_as_sized(rows, replace(growing, max_leaves=size), settings)
-        choice = SizeChoice(draft.n_clusters, "parts", {}, reason)
+    draft = grow_as_sized(rows, growing, settings)
+    size = draft.n_clusters if basis else most
+    if 1 < most == len(limits.frame) + 1:
+        basis = "only_parts"
     is_classic = settings.search == "greedy" and not settings.max_leaves
-    size = choice.n_clusters if choice else most
-    notes = [
-        f"Dividing by first_split={settings.first_split!r} takes all {size} clusters, so no part "
-        "is segmented further. Ask for more, or leave the number out."
-    ] * (1 < most == len(limits.frame) + 1)
-    return TreePlan(size, limits, choice, draft=None if is_classic else draft, notes=tuple(notes))
+    sizing = Sizing(size, basis, "parts") if basis else None
+    return TreePlan(size, limits, sizing, None if is_classic else draft)
 
 
 def _frame(rows: RowsInMemory, settings: Settings, limits: Limits) -> Cuts:
@@ -102,7 +90,7 @@ def _paying_cuts(rows: RowsInMemory, limits: Limits, settings: Settings) -> Cuts
         part = rows.take(at_node[top])
         within = limits.below(top, part.weight / rows.weight)
         paying = replace(
-            within, max_leaves=_MOST_IN_A_PART, min_gain=max(_SEGMENT_PRICE, within.min_gain)
+            within, max_leaves=_MOST_IN_A_PART, min_gain=max(_PRICE_IN_A_PART, within.min_gain)
         )
         own = grow_as_sized(part, paying, settings).cuts
         cuts |= moved_below(

@@ -1,48 +1,61 @@
-"""How stable a tree is: whether trees grown on random halves of the rows agree with it."""
+"""The one measure of stability: how many rows keep their segment when only half are seen."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from aamrt_spark.guides.choice import shared_rows
-from aamrt_spark.report.words import counted
+from aamrt_spark.guides.groups import Groups, run_guide
+from aamrt_spark.sampling.draw import few_rows
+from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.rows import RowsInMemory
 
-_HALVINGS = 3
-_WORDS = ((0.9, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
+_HALVINGS = 2
+
+Trees = Mapping[int, BinnedTree]  # by their number of clusters
 
 
-class Halves:
-    """`grow` returns trees by their number of clusters."""
-
-    def __init__(
-        self,
-        rows: RowsInMemory,
-        grow: Callable[[RowsInMemory], Mapping[int, BinnedTree]],
-        seed: int,
-    ) -> None:
-        self._block, rng = rows.block, np.random.default_rng(seed)
-        orders = (rng.permutation(len(rows.block)) for _ in range(_HALVINGS))
-        halves = (np.sort(half) for order in orders for half in np.array_split(order, 2))
-        self._trees = [grow(rows.take(h)) for h in halves]
-
-    def stability(self, tree: BinnedTree) -> float:
-        """The mean share of rows that a half's tree puts in the matching cluster."""
-        labels, size = self._block.labels(tree.cuts, tree.clusters), tree.n_clusters
-        others = (trees.get(size, trees[max(trees)]) for trees in self._trees)
-        kept = [
-            shared_rows(labels, self._block.labels(t.cuts, t.clusters))[0].sum() for t in others
-        ]
-        return float(np.mean(kept) / len(labels))
-
-    def sentence(self, tree: BinnedTree) -> str:
-        rows = counted(len(self._block) // 2, "random row")
-        return stability_sentence("segments", self.stability(tree), f"trees grown on {rows}")
+def agreement(groups: np.ndarray, labels: np.ndarray) -> float:
+    """The share of rows that are in the cluster that is best matched with their group."""
+    counts = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(counts, (groups, labels), 1)
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(labels))
 
 
-def stability_sentence(noun: str, share: float, subject: str) -> str:
-    share = math.floor(100 * share + 1e-9) / 100
-    word = next(word for least, word in _WORDS if share >= least)
-    return f"The {noun} are {word}: {subject} put {share:.0%} of the rows in the same one."
+def stability_of_groups(groups: Groups) -> float:
+    sample, size = groups.sample, groups.size
+    halves = _halves(np.flatnonzero(groups.labels >= 0), sample.seed)
+    again = (run_guide(groups.guide, sample.take(half), size).labels for half in halves)
+    return _split_half_stability(groups.labels, halves, again)
+
+
+def stability_of_trees(
+    trees: Trees, grow: Callable[[RowsInMemory], Trees], rows: RowsInMemory, seed: int
+) -> dict[int, float]:
+    """Of each size. `grow` makes the same trees of other rows."""
+    block = repeat_by_weight(rows.block)
+    drawn = np.random.default_rng(seed).permutation(len(block))
+    block = block.take(drawn[: few_rows(block.encoding.n_values)])
+    halves = _halves(np.arange(len(block)), seed)
+    regrown = [grow(RowsInMemory(block.take(half), rows.criterion)) for half in halves]
+
+    def stability(size: int) -> float:
+        others = (own.get(size, own[max(own)]) for own in regrown)
+        again = (block.labels(t.cuts, t.clusters, h) for t, h in zip(others, halves, strict=True))
+        labels = block.labels(trees[size].cuts, trees[size].clusters)
+        return _split_half_stability(labels, halves, again)
+
+    return {size: stability(size) for size in trees}
+
+
+def _halves(rows: np.ndarray, seed: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(seed)
+    pairs = (np.array_split(rng.permutation(rows), 2) for _ in range(_HALVINGS))
+    return [half for pair in pairs for half in pair if len(half)]
+
+
+def _split_half_stability(
+    labels: np.ndarray, halves: list[np.ndarray], again: Iterable[np.ndarray]
+) -> float:
+    return float(np.mean([agreement(labels[h], own) for h, own in zip(halves, again, strict=True)]))

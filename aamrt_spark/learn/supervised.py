@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.learn import diagnosis
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import MAX_LEAVES, ROOT
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.report import reasons
 from aamrt_spark.stats.steps import Progress
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.limits import Limits
@@ -38,29 +38,21 @@ def fit_tree(data: TrainingData, selection: Selection, progress: Progress) -> Fi
     if isinstance(asked, int):
         tree = tree.subtree(tree.subtrees(criterion).splits(min(asked, len(tree.leaves))))
     fit = build_fit(data, selection, tree)
-    if isinstance(asked, int) and len(tree.leaves) < asked:
-        return replace(fit, notes=(*fit.notes, diagnosis.too_small(fit.tree, asked, settings)))
-    return fit
+    notes = reasons.too_few(fit.tree, asked, settings) if isinstance(asked, int) else []
+    return replace(fit, notes=(*fit.notes, *notes))
 
 
 def _fit_cross_validated(data: TrainingData, selection: Selection, limits: Limits) -> Fit:
     settings = selection.settings
     validation = cross_validate(data, limits, selection)
-    choice, whole = validation.choice(settings), validation.tree
-    tree = whole.subtree(whole.subtrees(data.rows.criterion).splits(choice.n_clusters))
+    sizing, whole = validation.sizing(settings), validation.tree
+    tree = whole.subtree(whole.subtrees(data.rows.criterion).splits(sizing.size))
     notes = []
-    if validation.still_falling and settings.depth_limit > limits.max_leaves.bit_length():
-        notes.append(
-            f"The cross-validated error was still falling at {limits.max_leaves} leaves. "
-            "Raise max_leaves for a closer fit, or set n_leaves for a tree to read."
-        )
-    if choice.n_clusters == 1 and data.rows.criterion.risk(whole.moments[ROOT]) > 0:
-        rare = " For the probability of a rare class, set n_leaves."
-        notes.append(
-            "No split predicts held-out rows clearly better than none, so the tree is its root."
-            + rare * (selection.task == "classification")
-        )
-    return build_fit(data, selection, tree, whole, choice, notes)
+    if sizing.still_falling and settings.depth_limit > limits.max_leaves.bit_length():
+        notes.append(reasons.still_falling(limits.max_leaves))
+    if sizing.size == 1 and data.rows.criterion.risk(whole.moments[ROOT]) > 0:
+        notes.append(reasons.only_the_root(selection.task == "classification"))
+    return build_fit(data, selection, tree, whole, sizing, notes)
 
 
 def _fit_explanation(data: TrainingData, selection: Selection, limits: Limits) -> Fit:

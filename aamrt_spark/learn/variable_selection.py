@@ -1,17 +1,17 @@
 """Variable selection: which columns carry signal. Runs on the driver, on the sample.
 
-With targets, a column's score is what its best splits would gain, summed over the nodes of one
-tree. A permutation test compares it with the highest score among shuffled columns (max-T).
+Without targets, the columns' profiles say. With them, a column's score is what its best splits
+would gain, summed over the nodes of one tree. A permutation test compares it with the highest score
+among shuffled columns (max-T).
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.guides.sample import points_of, targets_in_points
-from aamrt_spark.guides.tidy.screening import relevant_columns
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.numeric.kernels import bin_sums
+from aamrt_spark.prepare.association import FALSE_ALARMS
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.sampling.resamples import repeat_by_weight
 from aamrt_spark.tree.criterion import SquaredError
@@ -21,7 +21,6 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import Splitter
 from aamrt_spark.tree.training import TrainingData
 
-FALSE_KEEP_RATE = 0.02  # family-wise error rate: the chance of keeping any noise column
 _SHUFFLES = 99
 _LIMITS = Limits(max_leaves=12, max_depth=6, min_leaf=0.04)
 _SMALLEST_SIDE = 0.05  # of a node: smaller ones would make the scores heavy-tailed
@@ -30,14 +29,12 @@ _MIN_ROWS = 5000
 
 
 def relevant_features(data: TrainingData, selection: Selection) -> list[str]:
+    if selection.settings.clusters:
+        return [name for name, profile in selection.profiles.items() if profile.is_informative]
     criterion, rng = data.rows.criterion, np.random.default_rng(selection.settings.seed)
     block = repeat_by_weight(data.block)
     block = block.take(rng.permutation(len(block))[: max(_MIN_ROWS, _MAX_CELLS // len(block.bins))])
-    if selection.settings.predicts:
-        kept = np.flatnonzero(_permutation_test(block, criterion, rng)).tolist()
-    else:
-        found = relevant_columns(points_of(block, criterion), FALSE_KEEP_RATE, rng)
-        kept = sorted(np.take(targets_in_points(criterion), found).tolist())
+    kept = np.flatnonzero(_permutation_test(block, criterion, rng)).tolist()
     return [selection.features[position].name for position in kept]
 
 
@@ -58,4 +55,4 @@ def _permutation_test(
     spread = scores.std(axis=0)
     z_scores = (scores - scores.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
     n_as_extreme = (z_scores.max(axis=1)[:, None] >= z_scores[0]).sum(axis=0)
-    return n_as_extreme <= FALSE_KEEP_RATE * len(scores)
+    return n_as_extreme <= FALSE_ALARMS * len(scores)

@@ -16,7 +16,7 @@ from aamrt_spark.model.routing import descend
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.stats.encoding import Encoding
 
-_BAND_CELLS = 1 << 17  # of a histogram, filled at one time: they stay in the processor's cache
+BAND_CELLS = 1 << 17  # worked on at one time: they stay in the processor's cache
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class Block:
     def histogram_rows(self) -> list[np.ndarray]:
         """For each band of features, (rows, features): where rows land in its flat histogram."""
         n_features, n_bins, width = self.encoding.histogram_shape
-        n_bands = min(n_features, math.ceil(n_features * n_bins * width / _BAND_CELLS))
+        n_bands = min(n_features, math.ceil(n_features * n_bins * width / BAND_CELLS))
         return [
             np.add(band.T, np.arange(len(band)) * n_bins, order="C", dtype=np.int32)
             for band in np.array_split(self.bins, n_bands)

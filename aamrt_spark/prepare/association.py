@@ -1,20 +1,23 @@
 """How sampled columns relate to each other: in rank order, in any way at all, or as copies."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtri
 
 from aamrt_spark.model.columns import Column
-from aamrt_spark.prepare.quantiles import mid_ranks
+from aamrt_spark.prepare.quantiles import FEW_VALUES, mid_ranks
 
 # Measured pairs, such as tenure and total charges, reach 0.9; a noisy copy is above this.
 _COPY = 0.95
 _COPY_BESIDE_MODES = 0.9
 _MIN_SHARED_ROWS = 30  # with fewer, columns agree by chance
 _SHARED_ROWS = 0.9  # a copy is missing in much the same rows
-_FEW_VALUES = 12  # a number with so few values may be a band of another
+_MIN_ROWS_TO_RELATE = 200  # with fewer, chance hides a weak dependence
 _LEVELS = 6
+FALSE_ALARMS = 0.02  # the chance that some two independent columns are taken to be related
 _MAX_INDICATORS = 6000
 
 
@@ -26,7 +29,8 @@ class Associations:
         self._present = np.array([~column.missing for column in columns])
         self._ranks = np.array([_ranks(column) for column in columns])
         self._n_values = np.array([len(np.unique(r[r >= 0])) for r in self._ranks])
-        self.has_few_values: list[bool] = (self._n_values <= _FEW_VALUES).tolist()
+        self.has_enough_rows = self._ranks.shape[1] >= _MIN_ROWS_TO_RELATE
+        self.has_few_values: list[bool] = (self._n_values <= FEW_VALUES).tolist()
 
     @cached_property
     def monotone(self) -> np.ndarray:
@@ -44,7 +48,7 @@ class Associations:
 
     @cached_property
     def dependence(self) -> np.ndarray:
-        """Pearson's phi squared of each pair's cross table, less what chance gives; 0 with itself.
+        """Pearson's phi squared of each pair's cross table, less what chance could give.
 
         For two normal columns it is about their squared correlation. Missing is a level too.
         """
@@ -54,7 +58,9 @@ class Associations:
         indicators, starts = np.vstack(tables), np.cumsum(sizes) - sizes
         cells = np.square(indicators @ indicators.T)
         phi = np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1) - 1
-        phi -= np.outer(sizes - 1, sizes - 1) / n_rows
+        freedom, pairs = np.unique(np.outer(sizes - 1, sizes - 1), return_inverse=True)
+        by_chance = chdtri(freedom.clip(min=1), FALSE_ALARMS / max(1, math.comb(len(sizes), 2)))
+        phi -= by_chance[pairs].reshape(phi.shape) / n_rows
         np.fill_diagonal(phi, 0)
         return phi
 

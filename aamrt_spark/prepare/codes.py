@@ -4,8 +4,7 @@ import numpy as np
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES
-from aamrt_spark.prepare.vocabulary import CODE_WORDS, MEASURES, NUMBER_WORDS, THINGS
-from aamrt_spark.report.words import words_of
+from aamrt_spark.prepare.vocabulary import CODE_WORDS, MEASURES, NUMBER_WORDS, THINGS, name_words
 
 _KINDS = {"category", "center", "centre", "channel", "class", "key", "method", "rep", "type"}
 _MIN_REPEATS = 5
@@ -22,12 +21,12 @@ def is_code(column: Column, strongest_correlation: float) -> bool:
     distinct = np.unique(numbers)
     if len(distinct) < 3 or distinct[0] < 0 or (np.floor(distinct) != distinct).any():
         return False
-    *before, last = ["", *(word.lower() for word in words_of(feature.name))]
+    *before, last = ["", "", *name_words(feature.name)]
     if MEASURES & {*before, last} and (before[-1], last) != ("area", "code"):
         return False
-    if last.rstrip("0123456789") in CODE_WORDS or (last in NUMBER_WORDS and before[-1] in THINGS):
+    if last in CODE_WORDS or (last in NUMBER_WORDS and before[-1] in THINGS):
         return True
-    is_named = last in _KINDS or (before == [""] and last in THINGS)
+    is_named = last in _KINDS or (not any(before) and last in THINGS)
     is_repeated = len(distinct) <= len(numbers) / _MIN_REPEATS
     is_likely = is_named or _are_arbitrary(distinct)
     return bool(is_likely and is_repeated and strongest_correlation < _RISES_WITH_ANOTHER)

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES
+from aamrt_spark.model.findings import Flaw
 from aamrt_spark.prepare import vocabulary
 
 _DATE_TEXT = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\b|T)"
 _DIGEST_TEXT = r"(?i)^([0-9a-f]{32,128}|\{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?)$"
-_NAMED = "it is named like an id"
 _MIN_ROWS = 20  # of fewer, any column's values may all differ
 _FEW_VALUES = 20  # may be plans or regions
 _FEW_CODES = 64  # may be stores, which serve as categories
@@ -65,22 +65,22 @@ class _WholeNumbers:
         return self.never_repeat and self.span < 1.1 * n_rows
 
 
-def why_an_id(column: Column, n_rows: int) -> str | None:
+def why_an_id(column: Column, n_rows: int) -> Flaw | None:
     """`column` is a sample of the table's `n_rows`."""
     feature = column.feature
     if vocabulary.is_a_loaders_own(feature.name) or (
         vocabulary.names_a_loading(feature.name) and _holds_times(column)
     ):
-        return "it is named like a record of how the table was loaded"
+        return "loading"
     if feature.type == "string":
         return _why_text_is_an_id(column) if feature.kind == "nominal" else None
     if not (values := _WholeNumbers.of(column)):
         return None
     if _bear_out_the_name(values, feature.name):
-        return _NAMED
+        return "id_name"
     is_counter = values.fill(n_rows) and values.would_repeat
     if is_counter and not vocabulary.names_a_measure(feature.name):
-        return "it looks like a row number"
+        return "row_number"
     return None
 
 
@@ -103,36 +103,36 @@ def _bear_out_the_name(values: _WholeNumbers, name: str) -> bool:
     return values.seldom_repeat or is_long or (is_many and naming == "number")
 
 
-def _why_text_is_an_id(column: Column) -> str | None:
+def _why_text_is_an_id(column: Column) -> Flaw | None:
     name = column.feature.name
     if _mostly_match(column, _DIGEST_TEXT):
-        return "it looks like an id or free text"
+        return "free_text"
     naming, words = vocabulary.id_naming(name), set(vocabulary.name_words(name))
     if naming == "id" and words & {"batch", "load", "run", "job", "sync"}:
-        return _NAMED
+        return "id_name"
     is_named = naming in ("id", "number", "key") or vocabulary.names_a_phone(name)
     is_many = pc.count_distinct(column.array).as_py() > _FEW_VALUES
-    return _NAMED if is_named and is_many and not words & vocabulary.CODE_WORDS else None
+    return "id_name" if is_named and is_many and not words & vocabulary.CODE_WORDS else None
 
 
-def why_doubtful(column: Column, n_rows: int) -> str | None:
+def why_doubtful(column: Column, n_rows: int) -> Flaw | None:
     """Why a column that is used may be an id all the same."""
     name = column.feature.name
     if reason := why_an_id(column, n_rows):
         return reason
     if vocabulary.names_upkeep(name) and _holds_times(column):
-        return "it is named like the time when a row was stored"
+        return "upkeep"
     naming = vocabulary.id_naming(name)
     if column.feature.type == "string":
-        return _NAMED if naming == "id" else None
+        return "id_name" if naming == "id" else None
     if not (values := _WholeNumbers.of(column)) or values.n_distinct < 3:
         return None
     if vocabulary.numbers_a_thing(name) or (naming in ("number", "key") and values.are_even):
-        return "it is named like an id or a code, and is read as a quantity"
+        return "code_name"
     if vocabulary.names_a_measure(name) or not values.never_repeat:
         return None
     if values.fill(n_rows) or values.would_repeat or values.have_width(_LONG_DIGITS, share=0.97):
-        return "its sampled values are whole numbers that all differ, as those of an id do"
+        return "all_differ"
     return None
 
 

@@ -13,15 +13,14 @@ import pyarrow.compute as pc
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, Value
+from aamrt_spark.model.findings import Finding, Flaw
 from aamrt_spark.prepare.identifiers import is_date_text, why_an_id
+from aamrt_spark.prepare.quantiles import FEW_VALUES
+from aamrt_spark.report.columns import shortened
 from aamrt_spark.settings import Settings
 
 _MIN_ROWS_FOR_FREE_TEXT = 10
-_FEW_DATES = 12
 _MAX_CATEGORY_TEXT = 10_000_000
-_QUOTED_TEXT = 40
-CONSTANT = "it has a single value"
-_EMPTY = "it has no values"
 
 
 def declared_levels(array: pa.ChunkedArray) -> list[Value]:
@@ -59,14 +58,10 @@ def refuse_long_categories(features: Iterable[Feature]) -> None:
     if sum(len(text) for text, _ in texts) > _MAX_CATEGORY_TEXT:
         text, name = max(texts, key=lambda pair: len(pair[0]))
         raise AamrtError(
-            f"Column {name!r} has a value of {len(text):,} characters, {_shortened(text)!r}, and a "
+            f"Column {name!r} has a value of {len(text):,} characters, {shortened(text)!r}, and a "
             f"model's categories hold at most {_MAX_CATEGORY_TEXT:,} in all. Shorten its values, "
             "or exclude the column."
         )
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _QUOTED_TEXT else f"{text[:_QUOTED_TEXT]}..."
 
 
 def infinity_error(name: str) -> AamrtError:
@@ -108,66 +103,61 @@ def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple
     return tuple(sorted(set(_values(Column(column.feature, top.column("value"))))))
 
 
-def why_uninformative(column: Column) -> str | None:
+def why_uninformative(column: Column) -> Flaw | None:
     if column.missing.all():
-        return _EMPTY
+        return "empty"
     if column.feature.type in ("string", "boolean"):
-        return CONSTANT if pc.count_distinct(column.array).as_py() == 1 else None
+        return "constant" if pc.count_distinct(column.array).as_py() == 1 else None
     keys = column.keys[~column.missing]
-    return CONSTANT if (keys == keys[0]).all() else None
+    return "constant" if (keys == keys[0]).all() else None
 
 
-def why_identifying(column: Column, n_rows: int) -> str | None:
+def why_identifying(column: Column, n_rows: int) -> Flaw | None:
     return why_scattered(column) or why_an_id(column, n_rows)
 
 
-def why_scattered(column: Column) -> str | None:
+def why_scattered(column: Column) -> Flaw | None:
     """Text with too many values to serve as categories."""
     feature, n_present = column.feature, int((~column.missing).sum())
     if feature.kind != "nominal" or feature.type != "string":
         return None
     n_distinct = pc.count_distinct(column.array).as_py()
     mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
-    mostly_pooled = 2 * (column.codes(feature.categories) >= 0).sum() < n_present
-    if not (mostly_unique or mostly_pooled):
+    if not (mostly_unique or is_mostly_pooled(column)):
         return None
-    return (
-        "it is text that needs converting to dates"
-        if holds_dates(column)
-        else "it looks like an id or free text"
-    )
+    return "text_dates" if holds_dates(column) else "free_text"
+
+
+def is_mostly_pooled(column: Column) -> bool:
+    """Whether the categories that are kept cover under half of the values."""
+    return bool(2 * (column.codes(column.feature.categories) >= 0).sum() < (~column.missing).sum())
 
 
 def holds_dates(column: Column) -> bool:
     """As categories, dates would give rules that list single days."""
-    is_many = column.feature.type == "string" and len(column.feature.categories) > _FEW_DATES
+    is_many = column.feature.type == "string" and len(column.feature.categories) > FEW_VALUES
     return is_many and is_date_text(column)
 
 
-def numbers_as_text(column: Column) -> str:
-    """A clause for a warning about text that is mostly numbers, which is usually a parsing slip."""
+def words_among_numbers(column: Column) -> tuple[str, ...] | None:
+    """Of text that is mostly numbers, the other values. None for any other column."""
     if column.feature.type != "string" or column.feature.kind == "ordinal":
-        return ""
+        return None
     counted = pc.value_counts(column.array.drop_null())
     texts = counted.field("values").to_pandas()
     is_number = pd.to_numeric(texts, errors="coerce").notna().to_numpy()
     counts = counted.field("counts").to_numpy()
     if is_number.sum() < 3 or counts[is_number].sum() < 0.8 * counts.sum():
-        return ""
-    words = sorted(map(_shortened, texts[~is_number]))
-    apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
-    return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"
+        return None
+    return tuple(sorted(texts[~is_number]))
 
 
-def lookalikes(feature: Feature) -> list[str]:
-    """A warning if two categories are probably one, typed in two ways."""
+def lookalikes(feature: Feature) -> Finding | None:
+    """Two categories that are probably one, typed in two ways."""
     seen: dict[str, str] = {}
     for category in feature.categories if feature.kind == "nominal" else ():
         if isinstance(category, str):
             plain = " ".join(unicodedata.normalize("NFKC", category).casefold().split()).rstrip(".")
             if (other := seen.setdefault(plain, category)) != category:
-                return [
-                    f"Column {feature.name!r} has both {other!a} and {category!a}, which count as "
-                    "different categories. If they mean the same, spell them alike."
-                ]
-    return []
+                return Finding(feature.name, "lookalikes", (other, category))
+    return None

@@ -9,13 +9,12 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature
 from aamrt_spark.prepare.kinds import in_own_type
 from aamrt_spark.prepare.known import Known, held
+from aamrt_spark.prepare.quantiles import FEW_VALUES
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Distinct, SummaryRequest
 from aamrt_spark.stats.scheduler import Scheduler
-
-_FEW_NUMBERS = 12  # a number with more values is a quantity, and is cut in two
 
 
 def with_every_value(
@@ -24,8 +23,7 @@ def with_every_value(
     """The column as categories, unless it is a quantity, and the scans that this took."""
     feature, most = column.feature, settings.max_categories
     if feature.kind == "quantitative" and (
-        feature.name in known.features
-        or len(np.unique(column.keys[~column.missing])) > _FEW_NUMBERS
+        feature.name in known.features or len(np.unique(column.keys[~column.missing])) > FEW_VALUES
     ):
         return column, 0
     request = SummaryRequest(distinct=[Distinct(feature, most + 1)])

@@ -21,7 +21,7 @@ from aamrt_spark.prepare.known import aged
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts
 from aamrt_spark.prepare.scaling import calibrate, sampled_target
-from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.sampling.draw import MIN_SAMPLE_ROWS, SAMPLE_CELLS
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.tree.criterion import SquaredError
@@ -122,7 +122,6 @@ def _targets(
     columns: list[Column], selection: Selection, row_weights: np.ndarray | None
 ) -> Iterator[Target]:
     settings = selection.settings
-    weights = {**selection.weights, **(settings.weights or {})}
     knows_categories = selection.complete or settings.predicts
     for column in columns:
         name = column.feature.name
@@ -135,10 +134,13 @@ def _targets(
                 else aged(own, column, row_weights)
             )
             continue
-        scale, weight = settings.scale_of(name), weights.get(name, 1.0)
+        profile = selection.profiles.get(name, ColumnProfile())
+        scale, weight = settings.scale_of(name), (settings.weights or {}).get(name, profile.weight)
         if selection.task == "classification":
             scale, weight = "none", 1.0
-        target = Target(column.feature, scale, weight, easing=selection.easings.get(name))
+        target = Target(
+            column.feature, scale, weight, easing=profile.easing if profile.is_eased else None
+        )
         target = sampled_target(target, column, knows_categories, row_weights)
         if target.is_transformed and settings.predicts:  # a copy in its own units, to predict
             yield sampled_target(

@@ -8,7 +8,9 @@ import pyarrow as pa
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
-from aamrt_spark.prepare.kinds import numbers_as_text, refuse_infinity
+from aamrt_spark.model.findings import Finding
+from aamrt_spark.prepare.kinds import refuse_infinity, words_among_numbers
+from aamrt_spark.report.columns import numbers_clause
 from aamrt_spark.settings import CLASS_CRITERIA, MAX_CATEGORIES, Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.encoding import Encoding
@@ -34,7 +36,7 @@ class Roles:
     weight: float
     counts_rows: bool
     scans: int = 0
-    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def n_rows(self) -> float:
@@ -82,7 +84,7 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
         n_rows, weight, counts_rows = summary.n_rows, summary.weight, summary.whole_weights
         found = (set(distinct.values.to_pylist()) for distinct in summary.distinct)
         classes = dict(zip(nominal, found, strict=True))
-    notes = []
+    findings: list[Finding] = []
     for position, target in enumerate(targets):
         column = Column(target, sample.column(target.name))
         refuse_infinity(column)
@@ -91,14 +93,10 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
         if target in classes:
             _check_classes(column, len(classes[target]), most)
             targets[position] = replace(target, categories=tuple(sorted(classes[target])))
-        notes += _target_warnings(column, settings)
+        findings += _target_findings(column, settings)
     if counts_rows and weight > _MANY_COPIES * n_rows and _chooses_size_statistically(settings):
-        notes.append(
-            f"The weights in {settings.row_weights!r} are whole numbers, so each counts as that "
-            "many separate rows, which makes noise look real. If they are survey or exposure "
-            "weights, divide them by their mean."
-        )
-    return Roles(tuple(targets), row_weights, n_rows, weight, counts_rows, scans, tuple(notes))
+        findings.append(Finding(str(settings.row_weights), "whole_weights"))
+    return Roles(tuple(targets), row_weights, n_rows, weight, counts_rows, scans, tuple(findings))
 
 
 def _chooses_size_statistically(settings: Settings) -> bool:
@@ -135,19 +133,16 @@ def _check_classes(column: Column, count: int, most: int) -> None:
         most, remedy = MAX_CATEGORIES, "No setting allows more: group its values."
     raise AamrtError(
         f"The target {column.feature.name!r} has more than {most:,} classes"
-        f"{numbers_as_text(column)}. {remedy}"
+        f"{numbers_clause(words_among_numbers(column))}. {remedy}"
     )
 
 
-def _target_warnings(column: Column, settings: Settings) -> list[str]:
+def _target_findings(column: Column, settings: Settings) -> list[Finding]:
     name = column.feature.name
-    if name not in settings.nominal and (clause := numbers_as_text(column)):
-        return [f"The target {name!r} is treated as classes{clause}."]
+    if name not in settings.nominal and (strays := words_among_numbers(column)) is not None:
+        return [Finding(name, "target_as_classes", strays)]
     may_be_codes = column.feature.type == "integer" and column.feature.kind == "quantitative"
     is_open = name == settings.target and not settings.criterion and not settings.is_boosted
     if may_be_codes and is_open and len(column.array.unique()) <= _FEW_CODES:
-        return [
-            f"The target {name!r} has only a few whole values, and is predicted as a number. "
-            "If they are classes, set criterion='gini'."
-        ]
+        return [Finding(name, "target_as_number")]
     return []

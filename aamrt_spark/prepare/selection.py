@@ -10,41 +10,58 @@ import pyarrow.compute as pc
 
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.model.columns import Column
-from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
+from aamrt_spark.model.findings import Finding, Treatment
 from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
 from aamrt_spark.prepare.kinds import (
-    CONSTANT,
     assign_kind,
     declared_levels,
     lookalikes,
-    numbers_as_text,
     refuse_infinity,
     refuse_long_categories,
     why_identifying,
     why_uninformative,
+    words_among_numbers,
 )
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.roles import Roles, assign_roles, check_value_columns, columns_set_aside
+from aamrt_spark.report.columns import flaw_text, omissions
 from aamrt_spark.report.display import check_display_names
 from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
-from aamrt_spark.settings.checks import NAME_LISTS, NAMES
+from aamrt_spark.settings.checks import BY_COLUMN, NAME_LISTS, NAMES
 from aamrt_spark.stats.backend import Backend
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """How a column counts in a clustering.
+
+    `easing` evens out its skew and limits its far values. The search for groups always uses it,
+    and the tree's error if it `is_eased`. It `is_informative` if it has two peaks or depends on
+    another column, as one that carries groups must. `relevance` is below 1 if it is rare or hardly
+    related to the others; with `prepare` that becomes its `weight` in the error.
+    """
+
+    easing: Easing | None = None
+    is_eased: bool = False
+    is_informative: bool = True
+    relevance: float = 1.0
+    weight: float = 1.0
+    reasons: tuple[Treatment, ...] = ()
 
 
 @dataclass(frozen=True)
 class Selection:
     """`settings` spells columns as the table does. A `complete` sample holds every row, sorted.
 
-    Rules may test `features`, and a clustering's error is that of the columns `compared`. The last
-    fields are what preparing the columns decided. `minor` columns have so little weight that they
-    are no evidence of clusters.
+    Rules may test `features`, and a clustering's error is that of the columns `compared`.
     """
 
     features: tuple[Feature, ...]
@@ -52,14 +69,11 @@ class Selection:
     sample: pa.Table
     complete: bool
     roles: Roles
-    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
     missing_shares: Mapping[str, float]  # of each column, in the sample
     compared: tuple[Feature, ...]
     known: Known
-    decisions: tuple[str, ...] = ()
-    easings: Mapping[str, Easing] = field(default_factory=dict)
-    weights: Mapping[str, float] = field(default_factory=dict)
-    minor: frozenset[str] = frozenset()
+    profiles: Mapping[str, ColumnProfile] = field(default_factory=dict)
 
     @property
     def targets(self) -> tuple[Feature, ...]:
@@ -112,10 +126,11 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     check_value_columns(backend, settings.values)
     requested = _requested(settings, known)
     types = {name: backend.type_of(name) for name in columns_to_read(backend, settings, known)}
-    unusable = "the values are not all numbers, text, booleans, dates or timestamps"
-    left_out = {name: unusable for name, kind in types.items() if kind is None}
-    if wanted := [name for name in left_out if name in requested]:
-        raise AamrtError(f"Column {wanted[0]!r} cannot be used: {unusable}. Convert or exclude it.")
+    left_out = {name: Finding(name, "nested") for name, kind in types.items() if kind is None}
+    for name in filter(requested.__contains__, left_out):
+        raise AamrtError(
+            f"Column {name!r} cannot be used: {flaw_text(left_out[name])}. Convert or exclude it."
+        )
     usable = [Feature(name, kind) for name, kind in types.items() if kind]
     if not usable:
         raise _nothing_usable(left_out)
@@ -132,7 +147,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     rows = LocalBackend(sample) if complete else backend
     roles = assign_roles(rows, sample, settings)
 
-    columns, notes = [], [*known.notes, *roles.notes]
+    columns, findings = [], [*roles.findings]
     for feature in usable:
         array = sample.column(feature.name)
         if feature.name in known.features:
@@ -147,16 +162,17 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
         columns.append(column)
         if feature.name in known.features or feature.name in required:
             continue
-        clause = "" if feature.name in settings.nominal else numbers_as_text(column)
-        if complete and (reason := why_uninformative(column)):
-            left_out[feature.name] = reason
-        elif feature.name not in requested and (reason := why_identifying(column, backend.count())):
-            left_out[feature.name] = reason + clause
-        elif clause:
-            notes.append(f"Column {feature.name!r} is treated as categories{clause}.")
+        name = feature.name
+        strays = None if name in settings.nominal else words_among_numbers(column)
+        if complete and (flaw := why_uninformative(column)):
+            left_out[name] = Finding(name, flaw)
+        elif name not in requested and (flaw := why_identifying(column, backend.count())):
+            left_out[name] = Finding(name, flaw, strays)
+        elif strays is not None:
+            findings.append(Finding(name, "numbers_as_text", strays))
     kept = [column for column in columns if column.feature.name not in left_out]
     if not kept:  # numbers that look like ids, or even constants, are better than no features
-        constants = [c for c in columns if left_out[c.feature.name] == CONSTANT]
+        constants = [c for c in columns if left_out[c.feature.name].kind == "constant"]
         ids = [c for c in columns if c.feature.kind == "quantitative" and not why_uninformative(c)]
         if not (kept := ids or constants):
             raise _nothing_usable(left_out)
@@ -176,32 +192,24 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     compared = tuple(feature for feature in features if feature.name in alike)
     if settings.clusters and not compared:
         raise _nothing_usable(left_out)
-    notes += [note for feature in features for note in lookalikes(feature)]
-    omissions = _left_out_warnings(left_out)
-    decisions, notes = (omissions, notes) if settings.prepare else ([], omissions + notes)
+    findings += [*left_out.values(), *filter(None, map(lookalikes, features))]
     if settings.split_on:
         features = tuple(feature for feature in features if feature.name in required)
     return Selection(
-        features, settings, sample, complete, roles, tuple(notes), missing, compared, known,
-        (*known.decisions, *decisions),
-    )  # fmt: skip
+        features, settings, sample, complete, roles, tuple(findings), missing, compared, known
+    )
 
 
 def with_doubts(selection: Selection, n_rows: int) -> Selection:
-    """With a warning about the columns that are used, unasked, and may be ids."""
+    """With a finding for each column that is used, unasked, and may be an id."""
     settled = {*_requested(selection.settings, selection.known), *selection.known.features}
-    doubts = {
-        feature.name: reason
+    doubts = (
+        Finding(feature.name, flaw, is_kept=True)
         for feature in selection.compared
         if feature.name not in settled
-        and (reason := why_doubtful(Column(feature, selection.sample.column(feature.name)), n_rows))
-    }
-    notes = (
-        f"Kept {listing(names)}, though {reason}. If such a column says nothing about the rows, "
-        "list it in exclude; if it does, list it in features, or in nominal if it holds codes."
-        for reason, names in _by_reason(doubts).items()
+        and (flaw := why_doubtful(Column(feature, selection.sample.column(feature.name)), n_rows))
     )
-    return replace(selection, notes=(*selection.notes, *notes))
+    return replace(selection, findings=(*selection.findings, *doubts))
 
 
 def _requested(settings: Settings, known: Known) -> set[str]:
@@ -227,15 +235,7 @@ def _ascending(n_columns: int) -> list[tuple[str, str]]:
 
 def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
     changes: dict[str, Any] = {}
-    for name in (
-        *NAME_LISTS,
-        *NAMES,
-        "ordinal",
-        "weights",
-        "scale",
-        "placeholders",
-        "display_names",
-    ):
+    for name in (*NAME_LISTS, *NAMES, *BY_COLUMN):
         value = getattr(settings, name)
         if isinstance(value, dict):
             changes[name] = dict(zip(find_columns(value, available), value.values(), strict=True))
@@ -253,20 +253,5 @@ def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settin
     return settings
 
 
-def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        names.setdefault(reason, []).append(name)
-    return names
-
-
-def _left_out_warnings(left_out: dict[str, str]) -> list[str]:
-    return [
-        f"Left out {listing(names)}: {reason}."
-        + (" To use such a column, list it in features." if " like " in reason else "")
-        for reason, names in _by_reason(left_out).items()
-    ]
-
-
-def _nothing_usable(left_out: dict[str, str]) -> AamrtError:
-    return AamrtError(" ".join(["No column can be split on.", *_left_out_warnings(left_out)]))
+def _nothing_usable(left_out: Mapping[str, Finding]) -> AamrtError:
+    return AamrtError(" ".join(["No column can be split on.", *omissions(left_out.values())]))

@@ -7,10 +7,12 @@ from scipy.special import xlogy
 
 # A valley must fall below this share of the lower peak, so that a large sample cannot make a
 # ripple significant.
-DEPTH = 0.75
-# Fewer distinct values than this form a scale, such as a rating, whose dips are not clusters.
-MIN_DISTINCT_FOR_VALLEY = 8
-OWN_VALLEY_SCORE = 3.0
+_DEPTH = 0.75
+CLEAR_VALLEY = 2.8  # a z-score that chance passes once in 400 times
+BLUR = 0.5  # noise of so many steps leaves no valley between two values a step apart
+# A heap is a value this many times as common as its neighbours: more than the mode of a count is.
+_HEAP = 3
+_COMMON = 0.02  # of the rows: a value with so many is no chance repeat
 
 _N_BINS = 96
 _WINDOW_BINS = np.array([4, 6, 9, 14, 22])[:, None]
@@ -20,31 +22,33 @@ _STARTS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2, 0, _N_BINS)
 _STOPS = np.clip(np.arange(_N_BINS) - _WINDOW_BINS // 2 + _WINDOW_BINS, 0, _N_BINS)
 
 
-def has_valley(values: np.ndarray) -> bool:
-    """Test the whole range for small distant modes, and trimmed ranges in case of long tails."""
-    ordered = np.sort(values)
-    return any(
-        valley_score(ordered, ordered[trimmed], ordered[-1 - trimmed]) > OWN_VALLEY_SCORE
-        for trimmed in {0, len(ordered) // 500, len(ordered) // 40}
-    )
+def step_of(numbers: np.ndarray) -> float:
+    """The widest gap that a column owes to repeated values, and not to groups.
+
+    That is the grid to which it is rounded, or the distance from a heap, such as 0, to the rest.
+    """
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) < 2:
+        return 0.0
+    gaps, mode = np.diff(distinct), counts.argmax()
+    is_common = counts > max(1, _COMMON * len(numbers))
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    step = nearest[is_common].max(initial=np.median(gaps))
+    beside = np.pad(counts, 1)[[mode, mode + 2]].max()
+    if is_common[mode] and counts[mode] >= _HEAP * beside:
+        step = max(step, abs(np.median(numbers[numbers != distinct[mode]]) - distinct[mode]))
+    return float(step)
 
 
 def is_multimodal(numbers: np.ndarray) -> bool:
-    """`has_valley` for a column as stored, whose rounding and commonest value make no peaks."""
-    distinct, own, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    if len(distinct) < MIN_DISTINCT_FOR_VALLEY:
-        return False
-    gaps = np.diff(distinct / 2)
-    steps = np.maximum(
-        np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), np.median(gaps)
-    )
-    spread = numbers / 2 + steps[own] * np.random.default_rng(0).normal(0, 0.6, len(numbers))
-    return has_valley(spread[counts[own] <= 3 * np.sort(counts)[-2]])
+    """Whether a column has two peaks that are due neither to rounding nor to a heap."""
+    extent = np.abs(numbers).max() or 1.0  # so that no difference overflows
+    scaled = numbers / extent
+    blurred = scaled + np.random.default_rng(0).normal(0, BLUR * step_of(scaled), len(scaled))
+    return valley_score(blurred, blurred.min(), blurred.max()) > CLEAR_VALLEY
 
 
-def valley_score(
-    values: np.ndarray, low: float, high: float, margin: float = 0.0, depth: float = DEPTH
-) -> float:
+def valley_score(values: np.ndarray, low: float, high: float, margin: float = 0.0) -> float:
     """The z-score of the clearest valley in [low, high]; negative when none is deep enough.
 
     Windows of several widths slide over a histogram. Each is compared with the lower of the
@@ -61,13 +65,13 @@ def valley_score(
     right_peak = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1]
     skipped = int(margin * _N_BINS)
     middle = np.s_[:, skipped : _N_BINS - skipped]
-    scores = _signed_root_deviance(counts[middle], np.minimum(left_peak, right_peak)[middle], depth)
+    scores = _signed_root_deviance(counts[middle], np.minimum(left_peak, right_peak)[middle])
     return float((scores - _PENALTIES).max())
 
 
-def _signed_root_deviance(valley: np.ndarray, peak: np.ndarray, depth: float) -> np.ndarray:
-    """Signed root of the binomial deviance against `valley = depth * peak`."""
-    expected_peak = np.maximum(valley + peak, 1) / (1 + depth)
-    expected_valley = depth * expected_peak
+def _signed_root_deviance(valley: np.ndarray, peak: np.ndarray) -> np.ndarray:
+    """Signed root of the binomial deviance against `valley = _DEPTH * peak`."""
+    expected_peak = np.maximum(valley + peak, 1) / (1 + _DEPTH)
+    expected_valley = _DEPTH * expected_peak
     deviance = 2 * (xlogy(peak, peak / expected_peak) + xlogy(valley, valley / expected_valley))
-    return np.sign(depth * peak - valley) * np.sqrt(np.maximum(deviance, 0))
+    return np.sign(_DEPTH * peak - valley) * np.sqrt(np.maximum(deviance, 0))

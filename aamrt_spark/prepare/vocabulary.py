@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from aamrt_spark.report.words import words_of
+
 CODE_WORDS = {
     "code", "cd", "zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "sku", "upc",
     "ean", "isbn", "mcc", "naics", "sic",
@@ -53,7 +55,6 @@ _COUNTS = {"count", "cnt", "nunique", "distinct", "per", "avg", "mean", "sum", "
 _GLUED = re.compile(
     f"({'|'.join(sorted(_NUMBERED))})({'|'.join(sorted(_IDS | _KEYS | NUMBER_WORDS))}|hash|code)"
 )
-_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![^\W\dA-Z_])")
 _ENDS_LIKE_AN_ID = re.compile(
     r"[klm]id|.*(aid|bid|acid|brid|covid|fluid|grid|humid|lipid|[^e]oid|quid|rapid|solid|valid)"
 )
@@ -81,7 +82,7 @@ Naming = Literal["id", "number", "key", "thing"]
 def name_words(name: str) -> list[str]:
     """In lower case, without digits, and parted even in `CLIENTNUM` and `userid`."""
     words: list[str] = []
-    for word in map(str.lower, _WORD.findall(name)):
+    for word in re.findall(r"[^\W\d_]+", " ".join(words_of(name)).lower()):
         words += glued.groups() if (glued := _GLUED.fullmatch(word)) else [word]
     return words
 

@@ -103,7 +103,7 @@ def _categories_at(fit: Fit, node: int, among: Condition) -> tuple[Value, ...] |
     is_target = any(target.feature == feature for target in fit.targets)
     if (
         not is_target
-        and len(feature.categories) >= Settings.from_recorded(fit.settings).max_categories
+        and len(feature.categories) >= Settings.from_mapping(fit.settings).max_categories
     ):
         return None
     assert isinstance(among, Among)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.numeric.block import Block
+from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.resamples import Bootstrap, Fold, Repeats
 from aamrt_spark.tree.training import TrainingData
 
@@ -41,8 +42,12 @@ def repeat_by_weight(block: Block) -> Block:
     """Rows repeated in proportion to their weights, for methods that take none."""
     if block.weights is None:
         return block
-    size = block.weight
-    if not block.encoding.counts_rows or size > _MAX_REPEATED_ROWS:
-        size = size**2 / (block.weights @ block.weights)  # the effective sample size
-    places = (np.arange(round(size)) + 0.5) * (block.weight / round(size))
-    return replace(block.take(np.searchsorted(np.cumsum(block.weights), places)), weights=None)
+    return replace(block.take(rows_by_weight(block.weights, block.encoding)), weights=None)
+
+
+def rows_by_weight(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
+    size = total = weights.sum()
+    if not encoding.counts_rows or size > _MAX_REPEATED_ROWS:
+        size = total**2 / (weights @ weights)  # the effective sample size
+    places = (np.arange(round(size)) + 0.5) * (total / round(size))
+    return np.searchsorted(np.cumsum(weights), places)

@@ -140,9 +140,9 @@ class Settings:
         None, f"The most tests in one rule; {_DEFAULT_DEPTH} if not set. If set, a tree that "
         "predicts grows to that depth, or to max_leaves.", whole=(0, MAX_DEPTH),
     )  # fmt: skip
-    min_leaf_size: float = _setting(
-        1, "The fewest rows in a leaf, or a share of all rows: 0.05 or 5%.", real=(0, math.inf),
-        share=True,
+    min_leaf_size: float | None = _setting(
+        None, "The fewest rows in a leaf, or a share of all rows: 0.05 or 5%. If not set, 2% for "
+        "useful segments and otherwise one row.", real=(0, math.inf), share=True,
     )  # fmt: skip
     min_split_size: int = _setting(
         2, "The fewest rows in a node that is split.", whole=(2, math.inf)
@@ -330,6 +330,21 @@ class Settings:
         return self.guide in ("mixture", "graph")
 
     @property
+    def is_sized_by_alpha(self) -> bool:
+        return self.n_clusters == "auto" and self.alpha is not None and not self.insists_on_guide
+
+    @property
+    def looks_for_groups(self) -> bool:
+        return not self.first_split and (self.n_clusters == "auto" or self.follows_guide)
+
+    @property
+    def needs_profiles(self) -> bool:
+        """Whether a fit prepares its columns, or may look for groups in them."""
+        scales = self.scale.values() if isinstance(self.scale, Mapping) else [self.scale]
+        prepares = self.prepare or self.placeholders or "auto" in scales
+        return self.clusters and bool(prepares or self.looks_for_groups)
+
+    @property
     def trees_to_grow(self) -> int:
         return self.n_trees or _DEFAULT_TREES.get(self.ensemble or "", 1)
 
@@ -360,16 +375,10 @@ class Settings:
                 raise AamrtError(f"There is no setting {name!r}. {suggestion(name, known)}")
         return cls(**values)
 
-    @classmethod
-    def from_recorded(cls, values: Mapping[str, Any]) -> "Settings":
-        """A model records the depth limit that held, which is 30 also where none was set."""
-        is_default = values.get("max_depth") == _DEFAULT_DEPTH
-        return cls.from_mapping({**values, "max_depth": None} if is_default else values)
-
     def recorded(self) -> dict[str, Any]:
         """As JSON values, less those that cannot change the model."""
         kept = {k: v for k, v in asdict(self).items() if k not in ("cache", "memory_mb")}
-        return json.loads(json.dumps(kept | {"max_depth": self.depth_limit}, default=str))
+        return json.loads(json.dumps(kept, default=str))
 
     def scale_of(self, column: str) -> Scale:
         given = self.scale.get(column) if isinstance(self.scale, Mapping) else self.scale

@@ -59,6 +59,11 @@ class BinnedTree:
         depths = [depth_of(leaf) for leaf in self.leaves]
         return max(depths), sum(depths)
 
+    @property
+    def largest_share(self) -> float:
+        """Of the rows, in one cluster."""
+        return max(m.weight for m in self.cluster_moments()) / self.moments[ROOT].weight
+
     def cluster_moments(self) -> list[Moments]:
         members: dict[int, list[Moments]] = {}
         for leaf, cluster in self.clusters.items():
@@ -70,6 +75,11 @@ class BinnedTree:
 
     def error(self, criterion: SquaredError) -> float:
         return sum(map(criterion.error, self.cluster_moments()))
+
+    def explained(self, criterion: SquaredError) -> float:
+        """The share of the root's error that the clusters remove."""
+        total = criterion.error(self.moments[ROOT])
+        return 1 - self.error(criterion) / total if total else 0.0
 
     def subtrees(self, criterion: SquaredError, forced: Container[int] = ()) -> Subtrees:
         errors = {node: criterion.risk(self.moments[node]) for node in walk(self.cuts)}

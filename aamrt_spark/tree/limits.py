@@ -61,7 +61,7 @@ class Limits:
         The minimum sizes, one row per leaf and two per split, always hold. They become 0, since as
         shares they would rule out rows with small weights.
         """
-        leaf, split = settings.min_leaf_size, settings.min_split_size
+        leaf, split = settings.min_leaf_size or 0, settings.min_split_size
         min_leaf = leaf if leaf < 1 else (leaf > 1) * leaf / n_rows
         min_split = (split > 2) * split / n_rows
         is_searched = settings.clusters and settings.search == "refined"

@@ -105,7 +105,7 @@ def test_a_depth_of_30_allows_as_many_leaves_as_29():
     assert sizes[0] == 8 < 128 < sizes[1] == sizes[2]
 
 
-def test_a_saved_depth_of_30_does_not_put_a_model_past_the_limit():
+def test_an_unset_depth_is_saved_as_unset():
     model = GradientBoosting(CART("x0"), n_trees=200).fit(blobs(4).assign(x0=[0.0, 0, 0, 0]))
-    assert '"max_depth": 30' in model.to_json()
+    assert '"max_depth": null' in model.to_json()
     assert Predictor.from_json(model.to_json()).to_json() == model.to_json()

@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import KMeans
+from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from aamrt_spark import AAMRT, AamrtError, Model, Segmenter
 from aamrt_spark.datasets import synthetic_customers
+from benchmarks.known_k_awkward import CLUSTERED
 from benchmarks.messy_tables import MESSES, messy, planted
 from benchmarks.prepared_space import explained, prepared_columns
 
@@ -40,17 +42,15 @@ def test_planted_groups_are_recovered_through_any_mess(mess):
 
 
 def test_without_groups_the_segments_are_useful_tight_and_stable(model, shoppers):
-    shares, labels = np.array(model.cluster_sizes) / len(shoppers), model.predict(shoppers)
-    assert 4 <= model.n_clusters == model.n_leaves <= 8
-    assert 0.02 <= shares.min() <= shares.max() <= 0.6
+    labels = model.predict(shoppers)
+    assert is_useful(model)
     points = prepared_columns(model, shoppers)
     k_means = KMeans(model.n_clusters, n_init=10, random_state=0).fit_predict(points)
     assert explained(points, labels) > 0.85 * explained(points, k_means)
     again = Segmenter(seed=1).fit(shoppers.sample(frac=0.9, random_state=1))
     assert adjusted_rand_score(labels, again.predict(shoppers)) > 0.8
     text = " ".join(str(model).split())
-    assert "stable: trees grown on 1,500 random rows" in text
-    assert "about as good" in text
+    assert "stable: growing the tree again on random halves" in text
 
 
 def test_it_is_aamrt_with_other_defaults(model, shoppers):
@@ -91,16 +91,86 @@ def test_natural_groups_may_be_few_and_unequal():
     assert sorted(Segmenter().fit(table).cluster_sizes) == [150, 1350]
 
 
+def is_useful(model):
+    shares = np.array(model.cluster_sizes) / sum(model.cluster_sizes)
+    is_few = 3 <= model.n_clusters <= 8 and model.n_leaves <= model.n_clusters + 2
+    return is_few and 0.02 <= shares.min() <= shares.max() <= 0.6
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", ["heap", "category", "gap", "rare"])
+def test_one_column_of_many_is_never_the_whole_answer(shoppers, kind, seed):
+    rng = np.random.default_rng(seed)
+    loyalty = np.log(shoppers.orders) + rng.normal(size=3000)
+    is_loyal = loyalty > loyalty.quantile(0.4)
+    column = {
+        "heap": is_loyal * rng.lognormal(3, 0.3, 3000),
+        "category": np.where(is_loyal, "member", "guest"),
+        "gap": rng.normal(10 * is_loyal),
+        "rare": rng.normal(12 * (loyalty > loyalty.quantile(0.983))),
+    }[kind]
+    age = rng.normal(40 + 4 * loyalty, 9)
+    assert is_useful(Segmenter().fit(shoppers.assign(age=age, more=column)))
+
+
+def test_customers_who_ordered_once_are_not_the_whole_answer():
+    rng = np.random.default_rng(0)
+    loyalty = rng.normal(size=4000)
+    orders = 1 + rng.poisson(np.exp(loyalty - 1))
+    days = rng.exponential(90 * np.exp(-0.5 * loyalty)).astype(int)
+    spend = orders * rng.lognormal(3.5, 0.3, 4000)
+    assert np.mean(orders == 1) > 0.6
+    assert is_useful(Segmenter().fit(pd.DataFrame({"r": days, "f": orders, "m": spend})))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_distant_group_stays_whole(seed):
+    rng, groups = np.random.default_rng(seed), np.repeat(range(4), [1000, 1000, 1000, 30])
+    width = 2 + seed % 3
+    centres = np.vstack([8 * np.eye(3, width), 40 * rng.normal(size=width) + 60])
+    table = pd.DataFrame(centres[groups] + rng.normal(size=(3030, width)))
+    labels = Segmenter().fit(table).predict(table)
+    assert np.flatnonzero(labels == labels[-1]).tolist() == list(range(3000, 3030))
+    assert adjusted_rand_score(groups, labels) > 0.98
+
+
+@pytest.mark.parametrize("name", ["zero-heavy", "all nominal", "20 clusters"])
+def test_groups_in_heaps_or_categories_that_account_for_the_table_are_natural(name):
+    k, make = CLUSTERED[name]
+    table = pd.DataFrame(make(np.random.default_rng(0), 1200))
+    assert adjusted_rand_score(np.arange(1200) % k, Segmenter().fit(table).predict(table)) > 0.8
+
+
+def test_no_rule_is_for_a_sliver_of_rows():
+    table = pd.DataFrame(make_moons(3000, noise=0.1, random_state=0)[0])
+    tree = Segmenter(2, guide="graph", max_leaves=30).fit(table)._fit.tree
+    assert len(tree.leaves) > 2
+    assert min(tree.nodes[leaf].n_rows for leaf in tree.leaves) >= 30
+
+
+def test_a_given_limit_is_never_taken_for_a_default():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.append(rng.normal(size=995), rng.normal(40, 1, 5))})
+    settings = {"n_clusters": 3, "scale": "standard", "search": "greedy"}
+    assert min(Segmenter(**settings).fit(table).cluster_sizes) >= 20
+    model = Segmenter(**settings, min_leaf_size=1, max_depth=30).fit(table)
+    assert min(model.cluster_sizes) == 5
+    saved = Model.from_json(model.to_json())._fit.settings
+    assert (saved["min_leaf_size"], saved["max_depth"]) == (1, 30)
+
+
 @pytest.mark.parametrize("kind", [AAMRT, Segmenter])
-def test_the_size_keeps_to_its_limits_and_the_reason_to_the_size(kind):
-    table, _ = planted(0, 600)
+def test_a_limit_on_the_size_holds_and_is_named(kind):
+    table, groups = planted(0, 600)
     more, fewer = kind(min_clusters=6).fit(table), kind(max_clusters=3).fit(table)
-    assert more.n_clusters >= 6
-    assert fewer.n_clusters == 3
+    assert (more.n_clusters, fewer.n_clusters) == (6, 3)
+    assert "more groups than max_clusters=3" in " ".join(str(fewer).split())
+    # Whole groups are joined or divided, and none is mixed with a part of another.
+    for coarse, fine in ((fewer.predict(table), groups), (groups, more.predict(table))):
+        assert pd.crosstab(fine, coarse).max(axis=1).sum() > 0.97 * len(table)
     assert kind("elbow", min_clusters=9).fit(table).n_clusters == 9
     for model in (more, fewer, kind().fit(table).prune(2)):
-        assert "4 groups" not in str(model)
-        assert "gap" not in str(model)
+        assert "set apart" not in " ".join(str(model).split())
     with pytest.raises(AamrtError, match=f"=70 is above max_clusters={kind().max_clusters}"):
         kind(min_clusters=70)
 

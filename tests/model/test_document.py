@@ -18,8 +18,7 @@ from tests.tables import GRADES, mixed
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
 SINCE_2 = ["guided", "edited", "explanation"]
-LATEST = FIXTURES / f"v{document.VERSION}"
-SAVED = (LATEST / "clusters.json").read_text()
+SAVED = (FIXTURES / f"v{document.VERSION}/clusters.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -33,7 +32,8 @@ def test_a_model_comes_back_whole(settings, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [*((k, v) for k in KINDS for v in (1, 2)), *((k, 2) for k in SINCE_2)]
+    ("kind", "version"),
+    [*((k, v) for k in KINDS for v in (1, 2)), *((k, 2) for k in SINCE_2), ("clusters", 3)],
 )
 @pytest.mark.compat
 def test_every_kind_and_format_version_still_opens(kind, version):
@@ -53,6 +53,16 @@ def test_every_kind_and_format_version_still_opens(kind, version):
         assert model.moves.to_numpy().tolist() == moves
     assert {name: getattr(model, name) for name in expected} == expected
     assert type(model).from_json(model.to_json())._fit == model._fit
+
+
+@pytest.mark.parametrize(
+    ("version", "limits"), [(1, [None, None]), (2, [None, None]), (3, [30, 1])]
+)
+def test_limits_that_old_formats_recorded_unasked_are_unset(version, limits):
+    path = FIXTURES / f"v{version}/clusters.json"
+    names = "max_depth", "min_leaf_size"
+    assert [json.loads(path.read_text())["settings"][name] for name in names] == [30, 1]
+    assert [load_model(path)._fit.settings[name] for name in names] == limits
 
 
 def test_a_saved_reading_and_array_elements_still_open():
@@ -111,7 +121,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("clusters", 1), *((k, document.VERSION) for k in KINDS + SINCE_2)]
+    ("kind", "version"), [("clusters", 1), ("clusters", 3), *((k, 2) for k in KINDS + SINCE_2)]
 )
 @pytest.mark.slow
 def test_any_edit_is_refused_or_harmless(kind, version):

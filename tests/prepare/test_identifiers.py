@@ -14,6 +14,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 from aamrt_spark.prepare.identifiers import is_serial, why_an_id, why_doubtful
 from aamrt_spark.prepare.selection import select, with_doubts
+from aamrt_spark.report.columns import cautions, omissions
 from aamrt_spark.settings import SEGMENTER, Settings
 from tests.tables import blobs
 
@@ -81,15 +82,15 @@ def selected(columns, settings):
 def test_ids_are_left_out_and_the_note_says_how_to_keep_them(settings):
     selection = selected(IDS, settings)
     assert [feature.name for feature in selection.features] == ["x0"]
-    assert all("list it in features" in line for line in (*selection.notes, *selection.decisions))
+    assert all("list it in features" in line for line in omissions(selection.findings))
     asked = selected(IDS, Settings(features=list(IDS)))
     assert [feature.name for feature in asked.features] == list(IDS)
-    assert not any(note.startswith(("Kept", "Left")) for note in asked.notes)
+    assert asked.findings == ()
 
 
 def test_quantities_are_kept_without_a_word():
     selection = selected(QUANTITIES, Settings())
-    assert selection.notes == ()
+    assert selection.findings == ()
     assert [feature.name for feature in selection.features] == ["x0", *QUANTITIES]
 
 
@@ -97,7 +98,7 @@ def test_quantities_are_kept_without_a_word():
 def test_what_may_be_an_id_is_kept_with_a_warning(name):
     selection = selected({name: DOUBTFUL[name]}, Settings())
     assert selection.features[-1].name == name
-    assert selection.notes[0].startswith(f"Kept {name!r}, though")
+    assert cautions(selection.findings)[0].startswith(f"Kept {name!r}, though")
 
 
 @pytest.mark.parametrize("estimator", [AAMRT, Segmenter])
@@ -121,8 +122,8 @@ def test_a_sample_too_small_to_repeat_does_not_show_a_row_number():
     rows = 10**8
     few, many = (random.choice(rows, size, replace=False) for size in (5000, 100_000))
     assert why_an_id(integers("x", few), rows) is None
-    assert "all differ" in why_doubtful(integers("x", few), rows)
-    assert why_an_id(integers("x", many), rows) == "it looks like a row number"
+    assert why_doubtful(integers("x", few), rows) == "all_differ"
+    assert why_an_id(integers("x", many), rows) == "row_number"
 
 
 def test_distinct_incomes_are_not_serial_numbers():

@@ -144,6 +144,9 @@ def test_shared_zeros_do_not_make_a_copy(related, rng):
     [
         ("ZipCode", range(10001, 10030), True),
         ("store_number", range(1, 20), True),
+        ("store_no", range(1, 20), True),
+        ("STORENO", range(1, 20), True),
+        ("productcode", range(1, 20), True),
         ("origin", [1043, 2217, 2391, 4408, 5126, 7781, 9033], True),
         ("number_of_stores", range(1, 20), False),
         ("orders_in_store", range(20), False),

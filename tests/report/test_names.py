@@ -64,11 +64,11 @@ def test_high_and_low_hold_for_most_rows_and_stand_on_the_card(estimator):
         for words in map(str.split, card.name.split(", ")):
             (column,) = set(words) & set(table.columns)
             assert column in [fact.label.split()[0] for fact in card.facts]
-            own, others = table[column][labels == card.id], table[column][labels != card.id]
+            own, middle = table[column][labels == card.id], table[column].median()
             if "high" in words:
-                assert own.median() > others.median()
+                assert (own > middle).mean() > 0.5
             elif "low" in words:
-                assert own.median() < table[column].mean()
+                assert (own <= middle).mean() > 0.5
             elif "no" in words:
                 assert not own.any()
             n_checked += bool({"high", "low", "no"} & set(words))
@@ -93,6 +93,4 @@ def test_the_report_has_each_decision_and_medians_of_skewed_columns(no_plots):
         if fact.label == "income (median)"
     ]
     assert incomes
-    assert [shown for shown, _ in incomes] == [
-        own.quantile(0.5, interpolation="higher") for _, own in incomes
-    ]
+    assert [shown for shown, _ in incomes] == [own.median() for _, own in incomes]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aamrt_spark.learn.policy import with_useful_leaves
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.newcomers import with_new_groups, with_new_parts
@@ -13,7 +14,6 @@ from aamrt_spark.learn.revision.rivals import free_tops, grown_anew, regrown
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.learn.revision.shift import Shift
 from aamrt_spark.learn.revision.thresholds import with_moved_thresholds
-from aamrt_spark.learn.search.steady import short_rules
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
@@ -119,7 +119,8 @@ class Decision:
         if not by_guide:
             if self._has_shapes and self._fits_as_before(rules):
                 return _kept(rules, account.AS_BEFORE)
-            rivals += regrown(rules, tops, self._rows, self._growing, self._settings)
+            limits = with_useful_leaves(self._limits, self._settings)
+            rivals += regrown(rules, tops, self._rows, limits, self._settings)
         judge, matters = (by_guide, _MATTERS_TO_GROUPS) if by_guide else (self._judge, MATTERS)
         options = (*_by_column(rules, self._moved(rules, judge)), *rivals)
         gains = {option: judge.gain(rules, option) for option in options}
@@ -133,13 +134,6 @@ class Decision:
         enough = (o for o, gain in gains.items() if gain.size >= _MOST_OF_THE_GAIN * best.size)
         chosen = account.told(rules, min(enough, key=upheaval), self._noun)
         return chosen, account.enough(best.size, bool(by_guide))
-
-    @property
-    def _growing(self) -> Limits:
-        """A branch may already lie deep, so its depth is bound only by the user's limit."""
-        limits, is_useful = self._limits, self._settings.sizing == "useful"
-        short = short_rules(limits, self._settings) if is_useful else limits
-        return replace(short, max_depth=limits.max_depth)
 
 
 def _kept(rules: Rules, why: str) -> tuple[Rules, str]:

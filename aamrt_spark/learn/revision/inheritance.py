@@ -18,7 +18,7 @@ _PRESENTING = ("values", "display_names")
 
 def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:
     """The model's settings, less what they say of columns that the table no longer has."""
-    settings, names = Settings.from_recorded(previous.settings), set(map(str.casefold, columns))
+    settings, names = Settings.from_mapping(previous.settings), set(map(str.casefold, columns))
     if lost := [name for name in settings.set_aside if name.casefold() not in names]:
         raise AamrtError(
             f"The model was fitted with the column {lost[0]!r}, which the table lacks. Add it, or "
@@ -41,7 +41,7 @@ def _of_columns(settings: Settings, columns: Sequence[str], *names: str) -> dict
 
 def presented_alike(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
     """With the previous model's value columns and display names, unless others are given."""
-    old = _of_columns(Settings.from_recorded(previous.settings), columns, *_PRESENTING)
+    old = _of_columns(Settings.from_mapping(previous.settings), columns, *_PRESENTING)
     return replace(settings, **{n: v for n, v in old.items() if v and not getattr(settings, n)})
 
 
@@ -75,7 +75,7 @@ def _folded(value: Any) -> Any:
 
 def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
     """A clause, if the settings rule out what the previous rules do."""
-    old = Settings.from_recorded(previous.settings)
+    old = Settings.from_mapping(previous.settings)
     if (settings.first_split or "").casefold() != (old.first_split or "").casefold():
         return f"first_split is now {settings.first_split!r}"
 

@@ -43,7 +43,7 @@ def grown_anew(
     rival = _grafted(rules, ROOT, tree, rows)
     if followed is None:
         return rival, None
-    labelled = as_target(*followed)
+    labelled = as_target(*followed.sample.labelled_rows(followed.labels))
     criterion = SquaredError(labelled.block.encoding, labelled.criterion.targets)
     return rival, Judge(RowsInMemory(labelled.block, criterion))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.learn.search.refinement import refine
-from aamrt_spark.model.tree import ROOT
 from aamrt_spark.stats.results import Moments
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
@@ -44,27 +43,22 @@ class _NearestCentre(SquaredError):
 
 
 def add_leaves(
-    grown: BinnedTree, rows: RowsInMemory, limits: Limits, centres: np.ndarray, price: float = 0.0
+    grown: BinnedTree, rows: RowsInMemory, limits: Limits, centres: np.ndarray
 ) -> BinnedTree:
-    """Grow to `limits.max_leaves` in stages, refining after each. The first aims at `centres`.
-
-    Each new leaf must remove the share `price` of the root's error.
-    """
+    """Grow to `limits.max_leaves` in stages, refining after each. The first aims at `centres`."""
     start = len(grown.leaves)
     targets = np.linspace(start, limits.max_leaves, _STAGES + 1)[1:].round().astype(int).tolist()
-    for n_leaves in sorted({*targets} - {start}) if price else (*targets, limits.max_leaves):
+    for n_leaves in (*targets, limits.max_leaves):
         stage = replace(limits, max_leaves=n_leaves, min_gain=0.0, alpha=0.0)
-        larger = _grow_towards(centres, grown, rows, stage, price)
-        if larger.n_clusters == len(centres) and (
-            not price or len(larger.leaves) > len(grown.leaves)
-        ):
+        larger = _grow_towards(centres, grown, rows, stage)
+        if larger.n_clusters == len(centres):
             grown = refine(larger, rows, limits)
         centres = grown.centres(rows.criterion)
     return grown
 
 
 def _grow_towards(
-    centres: np.ndarray, grown: BinnedTree, rows: RowsInMemory, limits: Limits, price: float
+    centres: np.ndarray, grown: BinnedTree, rows: RowsInMemory, limits: Limits
 ) -> BinnedTree:
     criterion = _NearestCentre(rows.criterion, centres)
     view = replace(rows.block, encoding=criterion.encoding)
@@ -72,7 +66,6 @@ def _grow_towards(
     large = grow_below(grown.cuts, RowsInMemory(view, criterion), spare)
     subtrees = large.subtrees(criterion)
     errors = subtrees.errors[: limits.max_leaves]
-    errors = errors + price * rows.criterion.error(large.moments[ROOT]) * np.arange(len(errors))
     kept = large.subtree(subtrees.splits(1 + int(np.argmax(errors <= errors.min() * (1 + 1e-9)))))
     return replace(
         kept, groups={leaf: criterion.nearest(kept.moments[leaf]) for leaf in kept.leaves}

@@ -22,9 +22,8 @@ from aamrt_spark.tree.impurity import Impurity
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-# A further rule must place one row in 400 better or, among many groups, a twentieth of an average
-# one; and always more than the row or two that chance offers.
-_RULE_SHARE, _GROUP_SHARE, _RULE_ROWS = 0.0025, 0.05, 2.5
+_SLIVER = 0.01  # of the rows: no rule is for fewer, unless they are a whole group
+_RULE_ROWS = 2.5  # chance offers a further rule that places one or two rows better
 _OVERGROWTH = 2  # a split with no gain may enable one that has some
 _ROUNDS = 3
 
@@ -37,9 +36,9 @@ def follow(
     A rule's price is the number of rows that it must place better.
     """
     rows, sizes = as_target(block, groups), np.unique(groups, return_counts=True)[1]
-    price = max(
-        min(_RULE_SHARE * sizes.sum(), _GROUP_SHARE * sizes.mean()), _RULE_ROWS, least_price
-    )
+    price = max(_SLIVER / 2 * sizes.sum(), _RULE_ROWS, least_price)
+    sliver = min(_SLIVER, sizes.min() / sizes.sum() / 2)
+    limits = replace(limits, min_leaf=max(limits.min_leaf, sliver))
     # A node whose misplaced rows could not pay for a rule is left alone.
     alpha = min(price, sizes.min() / 2) / max(1, sizes.sum() - sizes.max())
     spare = replace(limits, max_leaves=_OVERGROWTH * limits.max_leaves, min_gain=0.0, alpha=alpha)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aamrt_spark.binning.cuts import Cut, Cuts, ordered_cut
-from aamrt_spark.guides.lloyd import first_least
 from aamrt_spark.model.tree import ROOT, depth_of
+from aamrt_spark.numeric.block import BAND_CELLS
 from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
@@ -19,7 +19,6 @@ from aamrt_spark.tree.splitter import first_best
 
 _MAX_FEATURES = 32  # tried at a node: those along which its centres lie furthest apart
 _MIN_CENTRE_DISTANCE = 0.1  # in category shares: closer centres are not split on a nominal
-_BAND_CELLS = 1 << 17  # of costs, worked on at one time: they stay in the processor's cache
 
 
 class _Option(NamedTuple):
@@ -38,7 +37,7 @@ class Guide:
         self._weights = rows.block.row_weights
         self._costs = rows.criterion.centre_costs(centres).T @ rows.block.values.T
         self._costs -= self._costs.min(axis=0)
-        membership = np.eye(len(centres))[first_least(self._costs)]
+        membership = np.eye(len(centres))[self._costs.argmin(axis=0)]
         self._costs *= self._weights
         counts = bin_sums(rows.block, np.arange(len(rows.block)), membership)
         self._centre_positions, self._spreads = _centre_positions(counts, self._is_nominal)
@@ -72,7 +71,7 @@ class Guide:
         features = np.sort(np.argsort(-apart, kind="stable")[:_MAX_FEATURES])
         orders = np.argsort(places[features], axis=1, kind="stable")
         costs, n_bins = self._costs[centres].take(rows, axis=1), self._block.encoding.n_bins
-        step = max(1, _BAND_CELLS // max(1, costs.size))
+        step = max(1, BAND_CELLS // max(1, costs.size))
         bands = [
             self._side_costs(rows, costs, features[i : i + step], orders[i : i + step])
             for i in range(0, len(features), step)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from aamrt_spark.guides.lloyd import KMeans, first_least
+from aamrt_spark.guides.kmeans import k_means
 from aamrt_spark.numeric.kernels import group_indicator
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.rows import RowsInMemory
 
 _RUNS = 24
-_TOLERANCE = 1e-4
 _STEPS_TO_NEAREST = 10
 
 
@@ -17,10 +16,10 @@ def k_means_optima(rows: RowsInMemory, n_clusters: int, seed: int) -> list[np.nd
     block = rows.block
     is_wide = block.encoding.projection is not None
     points = block.histogram_values[:, 1:] if is_wide else deviations(block, rows.criterion)
-    k_means, by_error = KMeans(points, _TOLERANCE, block.weights), {}
+    by_error = {}
     for run_seed in np.random.default_rng(seed).integers(2**31, size=_RUNS).tolist():
-        labels, error = k_means.run(min(n_clusters, len(block)), run_seed)
-        by_error[float(f"{error:.3e}")] = labels
+        found = k_means(points, n_clusters, run_seed, weights=block.weights)
+        by_error[float(f"{found.inertia_:.3e}")] = found.labels_
     return [_centres_of(by_error[error], rows) for error in sorted(by_error)]
 
 
@@ -29,7 +28,7 @@ def nearest_optimum(centres: np.ndarray, rows: RowsInMemory) -> np.ndarray:
     labels = np.zeros(0, dtype=int)
     for _ in range(_STEPS_TO_NEAREST):
         costs = rows.criterion.centre_costs(centres).T @ rows.block.values.T
-        before, labels = labels, first_least(costs)
+        before, labels = labels, costs.argmin(axis=0)
         if np.array_equal(before, labels):
             break
         centres = _centres_of(labels, rows)

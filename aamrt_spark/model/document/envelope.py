@@ -41,7 +41,7 @@ from aamrt_spark.model.targets import Easing, Scale, Target
 from aamrt_spark.model.tree import MAX_TREES, Tree
 
 FORMAT = "aamrt-spark model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 512 * 2**20
 
 
@@ -102,8 +102,10 @@ def read(text: str | bytes) -> Fit:
             f"{VERSION}. Upgrade aamrt-spark."
         )
     try:
-        require(version in (1, VERSION), f"the version is {version!r}")
-        fit = _read_fit(_from_version_1(body) if version == 1 else body)
+        require(version in range(1, VERSION + 1), f"the version is {version!r}")
+        for migrate in (_from_version_1, _from_version_2)[int(version or 0) - 1 :]:
+            body = migrate(body)
+        fit = _read_fit(body)
         if body.get("adopted") is not None:
             fit = replace(fit, adopted=_read_adopted(body["adopted"], fit))
         require(body["checksum"] == _checksum(text), "it was edited, as its checksum shows")
@@ -124,6 +126,14 @@ def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
     features = list(map(feature, body["features"]))
     added: dict[str, Any] = {"decisions": [], "sampled_above": {}, "guidance": None}
     return body | added | {"features": features, "targets": targets}
+
+
+def _from_version_2(body: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 2, these two limits were recorded as numbers where none was set."""
+    unset = {"max_depth": 30, "min_leaf_size": 1}
+    settings = {k: None if v == unset.get(k) else v for k, v in body["settings"].items()}
+    adopted = body.get("adopted")
+    return body | {"settings": settings, "adopted": adopted and _from_version_2(adopted)}
 
 
 def _dumps(value: Any) -> str:

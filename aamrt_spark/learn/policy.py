@@ -1,0 +1,180 @@
+"""The whole policy of a clustering: how many segments, and what their rules follow.
+
+1. Groups that are separated, and that account for the table, are *natural*. They are the segments.
+2. Any other table gets a useful division: a few segments of fair sizes, with a short rule each.
+3. A number that was asked for replaces either count. The rules follow the best groups of that
+   number if those are natural, or if they are nearly as tight as the division and no accident:
+   the table has gaps, or they are as stable as it is.
+
+With `sizing="natural"`, any separated groups are natural, and a division gives only its size.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from aamrt_spark.choose_k.by_rule import by_named_rule
+from aamrt_spark.guides.groups import Groups, is_shape, select_clustering
+from aamrt_spark.guides.kmeans import k_means, within_error
+from aamrt_spark.guides.sample import MIN_GROUP_ROWS
+from aamrt_spark.learn.crossvalidation import cross_validate
+from aamrt_spark.learn.parts import plan_within_parts
+from aamrt_spark.learn.plan import TreePlan, following
+from aamrt_spark.learn.search.best_tree import with_margin
+from aamrt_spark.learn.search.steady import steady_trees
+from aamrt_spark.learn.stability import stability_of_trees
+from aamrt_spark.model.findings import Basis, Sizing
+from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
+from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.tree.limits import Limits
+from aamrt_spark.tree.training import TrainingData
+
+# Groups account for a table if they explain this share of what k-means does with many more
+# clusters. Plain Gaussians need less, since k-means gains only by cutting them up.
+_ACCOUNTS, _ACCOUNTS_IF_PLAIN = 0.75, 0.45
+_RULES_A_GROUP = 4  # on average, at most, for natural groups
+_EXTRA_RULES = 2  # in all, for any others
+_NEARLY_AS_TIGHT = 0.9  # of the variation that the division explains
+
+_FEWEST, _MOST = 4, 8  # segments in a useful division
+_SMALLEST, _LARGEST = 0.02, 0.6  # shares of the rows in one of them
+_SEGMENT_PRICE = 0.035  # the share of all variation that a further one must explain
+_ABOUT_AS_GOOD = _SEGMENT_PRICE / 2
+
+
+def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) -> TreePlan:
+    """`found` has the separated groups, if they were sought."""
+    settings, asked = selection.settings, selection.settings.n_clusters
+    limits = Limits.of(settings, selection.roles.n_rows, settings.most_clusters)
+    if settings.first_split:
+        limits = replace(limits, max_leaves=asked) if isinstance(asked, int) else limits
+        return plan_within_parts(data, settings, with_useful_leaves(limits, settings))
+
+    is_useful = settings.sizing == "useful"
+    natural = found if found and found.size > 1 and (not is_useful or _accounts(found)) else None
+    if asked != "auto":
+        plan = _of_size_asked(data, selection, limits)
+    elif natural:
+        plan = _of_natural_groups(natural, limits, settings)
+    else:
+        plan = _division(data, settings, limits, None, bool(found and found.size > 1))
+        if not settings.insists_on_guide:
+            return plan
+        plan = replace(plan, limits=limits, draft=None)
+
+    size, groups = plan.n_clusters, None
+    if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
+        groups = select_clustering(found, size, settings.guide)
+        if settings.insists_on_guide or (natural and natural.size >= size) or is_shape(groups):
+            n_rules = _RULES_A_GROUP * size if is_useful else size
+            if followed := following(plan, groups, n_rules, data, settings):
+                return followed
+    if not is_useful or (plan.groups and not settings.follows_guide):
+        return plan
+    if asked == "auto":  # rules cannot follow the groups, or a limit asks for more
+        return _division(data, settings, limits, None, has_gaps=True)
+
+    division = _division(data, settings, limits, size, None)
+    if found and groups and settings.guide == "auto":
+        n_rules = _RULES_A_GROUP * size if found.size >= size else size + _EXTRA_RULES
+        useful = with_useful_leaves(replace(limits, max_leaves=size), settings)
+        rival = following(replace(plan, limits=useful), groups, n_rules, data, settings)
+        if rival and _is_as_good(rival, division, found.size > 1, data):
+            return rival
+    return replace(division, sizing=plan.sizing or division.sizing)
+
+
+def _accounts(groups: Groups) -> bool:
+    """False for a heap, a category or a gap in one column of many, which leave most unexplained."""
+    sample, is_grouped = groups.sample, groups.labels >= 0
+    # The error is no measure of a shape, but beside a large group the graph has only found pockets.
+    is_even = np.bincount(groups.labels[is_grouped]).max() <= _LARGEST * len(sample)
+    if sample.n_columns <= 2 or (groups.guide == "graph" and is_even):
+        return True
+    points = sample.points[is_grouped]
+    total = within_error(points, np.zeros(len(points)))
+    own = total - within_error(points, groups.labels[is_grouped])
+    finer = total - k_means(points, groups.size + max(groups.size, 3), sample.seed).inertia_
+    is_plain = (groups.is_simple or groups.guide == "graph") and sample.is_continuous
+    return own >= (_ACCOUNTS_IF_PLAIN if is_plain else _ACCOUNTS) * finer
+
+
+def _is_as_good(rival: TreePlan, division: TreePlan, has_gaps: bool, data: TrainingData) -> bool:
+    assert rival.draft and rival.sizing and division.draft and division.sizing
+    own, other = (tree.explained(data.sample.criterion) for tree in (rival.draft, division.draft))
+    is_as_stable = (rival.sizing.stability or 0) >= (division.sizing.stability or 0)
+    return (has_gaps or is_as_stable) and own >= _NEARLY_AS_TIGHT * other
+
+
+def _of_size_asked(data: TrainingData, selection: Selection, limits: Limits) -> TreePlan:
+    settings, asked = selection.settings, selection.settings.n_clusters
+    if isinstance(asked, int):
+        return TreePlan(asked, limits)
+    if asked == "cv":
+        sizing = cross_validate(data, limits, selection).sizing(settings)
+    else:
+        sizing = by_named_rule(data.sample, limits, settings)
+    if sizing.size < (fewest := settings.min_clusters or 1):
+        sizing = replace(sizing, size=fewest, basis="min_clusters")
+    return TreePlan(sizing.size, limits, sizing)
+
+
+def _of_natural_groups(groups: Groups, limits: Limits, settings: Settings) -> TreePlan:
+    size = min(max(groups.size, settings.min_clusters or 1), limits.max_leaves)
+    basis: Basis = "groups"
+    if size != groups.size:
+        basis = "min_clusters" if size > groups.size else "max_clusters"
+    sizing = Sizing(size, basis, groups.criterion, groups.scores, has_structure=True)
+    return TreePlan(size, limits, sizing, groups=groups)
+
+
+def _division(
+    data: TrainingData, settings: Settings, limits: Limits, size: int | None, has_gaps: bool | None
+) -> TreePlan:
+    """Without a `size`, the fewest segments that are about as good as any, after their price."""
+    fewest, most = (size, size) if size else _useful_sizes(data, settings, limits)
+    # A size that was asked for may be that of unequal groups.
+    largest = 1.0 if size or most < 3 else _LARGEST
+    short = with_useful_leaves(replace(limits, max_leaves=most), settings)
+    if settings.max_depth is None:
+        short = replace(short, max_depth=1 + math.ceil(math.log2(max(most, _MOST))))
+    growing = short if data.is_in_memory else with_margin(short, len(data.block))
+    grow = partial(steady_trees, limits=growing, fewest=fewest, largest=largest)
+    trees = grow(data.sample)
+    stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
+
+    def cost(tree: BinnedTree) -> tuple[bool, float]:
+        unpaid = _SEGMENT_PRICE * tree.n_clusters - tree.explained(data.sample.criterion)
+        return tree.largest_share > largest, unpaid
+
+    is_lopsided, least = min(map(cost, trees.values()))
+    chosen, *rivals = (k for k in trees if cost(trees[k]) < (is_lopsided, least + _ABOUT_AS_GOOD))
+    basis: Basis = "given" if size else "division"
+    sizing = Sizing(chosen, basis, "stability", stabilities, has_structure=has_gaps)
+    if settings.sizing == "natural":
+        return TreePlan(max(chosen, settings.min_clusters or 1), limits, sizing)
+    sizing = replace(
+        sizing,
+        stability=stabilities[chosen],
+        rivals=tuple(rivals),
+        too_large=largest if is_lopsided else None,
+    )
+    draft = trees[chosen] if settings.search == "refined" else None
+    return TreePlan(size or chosen, short, sizing, draft)
+
+
+def _useful_sizes(data: TrainingData, settings: Settings, limits: Limits) -> tuple[int, int]:
+    asked, block = settings.min_clusters, data.block
+    affordable = max(asked or 2, int(block.copies.sum()) // MIN_GROUP_ROWS)
+    most = min(max(_MOST, (asked or 0) + 2), limits.max_leaves, affordable)
+    return min(max(asked or _FEWEST, 2), most), most
+
+
+def with_useful_leaves(limits: Limits, settings: Settings) -> Limits:
+    """Unless the user has set a limit, no segment is too small to present."""
+    if settings.sizing == "natural" or settings.min_leaf_size is not None:
+        return limits
+    return replace(limits, min_leaf=min(_SMALLEST, 0.25 / limits.max_leaves))

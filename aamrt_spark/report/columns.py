@@ -1,0 +1,115 @@
+"""Findings about columns in words: the lines of a model's preparation, and its warnings."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from aamrt_spark.model.errors import listing
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.findings import Finding
+from aamrt_spark.report.words import value_text
+
+_MAX_LISTED = 40
+_QUOTED_TEXT = 40
+_FLAWS = {
+    "nested": "the values are not all numbers, text, booleans, dates or timestamps",
+    "empty": "it has no values",
+    "constant": "it has a single value",
+    "text_dates": "it is text that needs converting to dates",
+    "free_text": "it looks like an id or free text",
+    "id_name": "it is named like an id",
+    "loading": "it is named like a record of how the table was loaded",
+    "row_number": "it looks like a row number",
+    "upkeep": "it is named like the time when a row was stored",
+    "code_name": "it is named like an id or a code, and is read as a quantity",
+    "all_differ": "its sampled values are whole numbers that all differ, as those of an id do",
+}
+_WEIGHT, _SCALE = ("weights", "1"), ("scale", '"standard"')
+# In the order of the lines: the words, and the setting and value that undo it.
+_TREATMENTS = {
+    "placeholders": ("Read {values} as missing in {columns}", "placeholders", "[]"),
+    "nearly_empty": ("Left out {columns}, as nearly empty", *_WEIGHT),
+    "dates": ("Left out {columns}, as text that needs converting to dates", *_WEIGHT),
+    "serial": ("Left out {columns}, as serial numbers", *_WEIGHT),
+    "scattered_code": ("Left out {columns}, as codes with too many values", *_SCALE),
+    "code": ("Read {columns} as codes, not quantities", *_SCALE),
+    "copy": ("Left out {columns}, for nearly repeating {values}", *_WEIGHT),
+    "skewed": ("Eased the skew of {columns}", *_SCALE),
+    "far_values": ("Limited the pull of far values in {columns}", *_SCALE),
+    "rare": ("Gave less weight to {columns}, where most rows have one value", *_WEIGHT),
+    "unrelated": ("Gave less weight to {columns}, as hardly related to any other column", *_WEIGHT),
+}
+_CAUTIONS = {
+    "numbers_as_text": "Column {column!r} is treated as categories{clause}.",
+    "lookalikes": "Column {column!r} has both {values[0]!a} and {values[1]!a}, which count as "
+    "different categories. If they mean the same, spell them alike.",
+    "target_as_classes": "The target {column!r} is treated as classes{clause}.",
+    "target_as_number": "The target {column!r} has only a few whole values, and is predicted as a "
+    "number. If they are classes, set criterion='gini'.",
+    "whole_weights": "The weights in {column!r} are whole numbers, so each counts as that many "
+    "separate rows, which makes noise look real. If they are survey or exposure weights, divide "
+    "them by their mean.",
+}
+
+
+def flaw_text(finding: Finding) -> str:
+    return _FLAWS[finding.kind] + numbers_clause(finding.values)
+
+
+def omissions(findings: Iterable[Finding]) -> list[str]:
+    flawed = (f for f in findings if f.kind in _FLAWS and not f.is_kept)
+    return [
+        f"Left out {listing(columns)}: {reason}."
+        + (" To use such a column, list it in features." if " like " in reason else "")
+        for reason, columns in _grouped((flaw_text(f), f.column) for f in flawed).items()
+    ]
+
+
+def treatments(findings: Sequence[Finding]) -> list[str]:
+    """A line for each, with the setting that undoes it."""
+    lines = []
+    for kind, (words, setting, value) in _TREATMENTS.items():
+        alike = _grouped((_values_text(f), f.column) for f in findings if f.kind == kind)
+        for values, columns in alike.items():
+            done = words.format(columns=listing(columns, most=_MAX_LISTED), values=values)
+            undo = f"{setting}={{{json.dumps(columns[0], ensure_ascii=False)}: {value}}}"
+            lines.append(f"{done}. Undo {'with' if len(columns) == 1 else 'one with'} {undo}.")
+    return lines
+
+
+def cautions(findings: Sequence[Finding]) -> list[str]:
+    lines = [
+        _CAUTIONS[f.kind].format(column=f.column, values=f.values, clause=numbers_clause(f.values))
+        for f in findings
+        if f.kind in _CAUTIONS
+    ]
+    doubts = _grouped((flaw_text(f), f.column) for f in findings if f.is_kept)
+    return lines + [
+        f"Kept {listing(columns)}, though {reason}. If such a column says nothing about the rows, "
+        "list it in exclude; if it does, list it in features, or in nominal if it holds codes."
+        for reason, columns in doubts.items()
+    ]
+
+
+def numbers_clause(strays: Sequence[Value] | None) -> str:
+    """For text that is mostly numbers, which is usually a parsing slip."""
+    if strays is None:
+        return ""
+    words = sorted(shortened(str(word)) for word in strays)
+    apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
+    return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _QUOTED_TEXT else f"{text[:_QUOTED_TEXT]}..."
+
+
+def _values_text(finding: Finding) -> str:
+    values = finding.values or ()
+    return listing(values) if finding.kind == "copy" else " and ".join(map(value_text, values))
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for text, column in pairs:
+        columns.setdefault(text, []).append(column)
+    return columns
