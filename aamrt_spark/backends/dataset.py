@@ -1,27 +1,20 @@
 """Reading an Arrow dataset in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from aamrt_spark.backends.spool import tables_of
-from aamrt_spark.backends.streamed import ArrowBackend, rows_per_read
+from aamrt_spark.backends.streamed import StreamedBackend, rows_per_read
 
 _BUFFER_BYTES = 1 << 16  # for each column
 
 
-class DatasetBackend(ArrowBackend):
-    def __init__(self, dataset: ds.Dataset) -> None:
-        super().__init__(dataset.schema)
-        self._dataset = dataset
-
-    def _count_rows(self) -> int:
-        return self._dataset.count_rows()
-
-    def _read(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        return read_dataset(self._dataset, names)
+def dataset_backend(dataset: ds.Dataset) -> StreamedBackend:
+    return StreamedBackend(dataset.schema, dataset.count_rows, partial(read_dataset, dataset))
 
 
 def read_dataset(dataset: ds.Dataset, names: Sequence[str] = ()) -> Iterator[pa.Table]:

@@ -1,6 +1,7 @@
 """The backend of a DuckDB relation. It only reads, and leaves the connection as it was."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -8,48 +9,48 @@ import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.backends.duckdb_columns import plain_columns
-from aamrt_spark.backends.engine import EngineBackend
 from aamrt_spark.backends.spool import tables_of
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.query import Columns, Query
+from aamrt_spark.backends.sql.routes import Router, scan_in_sql
 from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.backends.streamed import StreamedBackend, explaining, rows_per_read
-from aamrt_spark.model.features import ColumnType
 from aamrt_spark.sql.dialects import dialect_named
+from aamrt_spark.stats.backend import Answers
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.requests import Request
 
 DUCKDB = dialect_named("duckdb")
 _MAX_BITS = 1 << 22
 _PLACE = StoredColumn("place", "place", pa.int64(), "BIGINT")
 
 
-class DuckDBBackend(StreamedBackend, EngineBackend):
-    """`plain` is the relation with its `columns` under their names in SQL."""
-
+class DuckDBBackend(StreamedBackend):
     def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
         self._relation = relation  # a temporary file may last only as long as this object
         with explaining(duckdb.Error):
-            projection, self.columns = plain_columns(relation)
-            self.plain = relation.project(", ".join(projection))
-        self.names = [column.name for column in self.columns]
-        self._conditions = TableConditions(DUCKDB, self.columns)
+            projection, columns = plain_columns(relation)
+            plain = relation.project(", ".join(projection))
+        # A column that no tree can use has no Arrow type, and stands in the schema as binary.
+        schema = pa.schema((c.name, pa.binary() if c.type is None else c.type) for c in columns)
+        super().__init__(
+            schema, partial(_count_rows, plain), lambda names: _read(plain, _named(columns, names))
+        )
+        self._plain, self._columns = plain, columns
+        self._conditions = TableConditions(DUCKDB, columns)
+        self._router = Router(self._conditions)
 
-    def type_of(self, name: str) -> ColumnType | None:
-        return self._column(name).kind
-
-    def _count_rows(self) -> int:
-        with explaining(duckdb.Error):
-            return self.plain.aggregate("count(*)").fetchall()[0][0]
-
-    @property
-    def _reads_a_copy(self) -> bool:
-        return self.cached is not None
+    def scan(self, encoding: Encoding, requests: Sequence[Request], n_leaves: int = 1) -> Answers:
+        if self._router.chooses_sql(encoding, requests, reads_a_copy=self.cached is not None):
+            return scan_in_sql(self._conditions, self._run, encoding, requests)
+        return super().scan(encoding, requests, n_leaves)
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
         with explaining(duckdb.Error):
             return [arrow_reader(self._applied(query)).read_all().columns for query in queries]
 
     def _applied(self, query: Query) -> duckdb.DuckDBPyRelation:
-        rows = self.plain.filter(query.where) if query.where else self.plain
+        rows = self._plain.filter(query.where) if query.where else self._plain
         for layer in query.layers:
             rows = rows.project(", ".join(layer))
         if query.groups is None:
@@ -61,9 +62,6 @@ class DuckDBBackend(StreamedBackend, EngineBackend):
             rows = rows.order(f"{query.order}{' DESC' * query.descending}")
         return rows if query.limit is None else rows.limit(query.limit)
 
-    def _read(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        return self._read_from(self.plain, [self._column(name) for name in names])
-
     def _take(self, names: Sequence[str], positions: np.ndarray) -> pa.Table:
         """Handing rows to Arrow costs as much as reading them, so a bitmap first drops most."""
         if len(positions) == self.count():
@@ -73,25 +71,33 @@ class DuckDBBackend(StreamedBackend, EngineBackend):
         bits[positions % n_bits] = True
         bitmap = f"CAST(unhex('{np.packbits(bits).tobytes().hex()}') AS BIT)"
         with explaining(duckdb.Error):
-            numbered = self.plain.project("*, row_number() OVER () - 1 AS place")
+            numbered = self._plain.project("*, row_number() OVER () - 1 AS place")
             likely = numbered.filter(f"get_bit({bitmap}, CAST(place % {n_bits} AS INTEGER)) = 1")
         taken = []
-        for table in self._read_from(likely, [*map(self._column, names), _PLACE]):
+        for table in _read(likely, [*_named(self._columns, names), _PLACE]):
             places = table.column(len(names)).to_numpy()
             nearest = positions.take(np.searchsorted(positions, places), mode="clip")
             taken.append(table.remove_column(len(names)).filter(nearest == places))
         return pa.concat_tables(taken)
 
-    def _column(self, name: str) -> StoredColumn:
-        return self.columns[self.names.index(name)]
 
-    def _read_from(self, relation: Any, columns: Sequence[StoredColumn]) -> Iterator[pa.Table]:
-        names = [column.name for column in columns]
-        with explaining(duckdb.Error):
-            chosen = relation.project(", ".join(column.sql for column in columns))
-            with arrow_reader(chosen) as reader:
-                for table in tables_of(reader):
-                    yield pa.table(list(map(_as_declared, table.columns, columns)), names)
+def _count_rows(relation: duckdb.DuckDBPyRelation) -> int:
+    with explaining(duckdb.Error):
+        return relation.aggregate("count(*)").fetchall()[0][0]
+
+
+def _named(columns: Sequence[StoredColumn], names: Sequence[str]) -> list[StoredColumn]:
+    all_names = [column.name for column in columns]
+    return [columns[all_names.index(name)] for name in names]
+
+
+def _read(relation: duckdb.DuckDBPyRelation, columns: Sequence[StoredColumn]) -> Iterator[pa.Table]:
+    names = [column.name for column in columns]
+    with explaining(duckdb.Error):
+        chosen = relation.project(", ".join(column.sql for column in columns))
+        with arrow_reader(chosen) as reader:
+            for table in tables_of(reader):
+                yield pa.table(list(map(_as_declared, table.columns, columns)), names)
 
 
 def arrow_reader(relation: Any) -> pa.RecordBatchReader:

@@ -12,10 +12,7 @@ import pyarrow as pa
 from aamrt_spark.backends import streams
 from aamrt_spark.backends.labelling import Labelling
 from aamrt_spark.backends.local import IN_MEMORY, LocalBackend
-from aamrt_spark.backends.streamed import (
-    SpoolBackend,
-    StreamedBackend,
-)
+from aamrt_spark.backends.streamed import StreamedBackend, spooled
 from aamrt_spark.model.features import Feature
 
 
@@ -31,11 +28,11 @@ def backend_for(table: Any) -> LocalBackend | StreamedBackend:
 
         return polars.backend_for(table)
     if _is_dataset(table):
-        from aamrt_spark.backends.dataset import DatasetBackend
+        from aamrt_spark.backends.dataset import dataset_backend
 
-        return DatasetBackend(table)
+        return dataset_backend(table)
     if _is_only_a_stream(table):
-        return SpoolBackend(streams.read_stream(table))
+        return spooled(streams.read_stream(table))
     return LocalBackend(table)
 
 

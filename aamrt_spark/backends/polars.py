@@ -8,17 +8,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 
-from aamrt_spark.backends.dataset import DatasetBackend
+from aamrt_spark.backends.dataset import dataset_backend
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.backends.spool import Scratch, keep_alive
-from aamrt_spark.backends.streamed import explaining
+from aamrt_spark.backends.streamed import StreamedBackend, explaining
 from aamrt_spark.model.features import Feature, find_columns
 
 Frame = pl.DataFrame | pl.LazyFrame
 
 
-def backend_for(frame: Frame) -> LocalBackend | DatasetBackend:
+def backend_for(frame: Frame) -> LocalBackend | StreamedBackend:
     """A lazy frame's query runs into a temporary file, rather than for each pass."""
     if isinstance(frame, pl.DataFrame):
         with explaining(pl.exceptions.PolarsError):
@@ -26,7 +26,7 @@ def backend_for(frame: Frame) -> LocalBackend | DatasetBackend:
     scratch = Scratch()
     with scratch.writing() as path, explaining(pl.exceptions.PolarsError):
         _portable(frame).sink_ipc(path, compression="lz4")
-        backend = DatasetBackend(pa.dataset.dataset(path, format="ipc"))
+        backend = dataset_backend(pa.dataset.dataset(path, format="ipc"))
     keep_alive(scratch, backend)
     return backend
 

@@ -1,7 +1,6 @@
-"""Backends that read a table anew for each pass, in batches, so that it may exceed memory."""
+"""The backend that reads a table anew for each pass, in batches, so that it may exceed memory."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,10 +35,25 @@ def explaining(*errors: type[Exception]) -> Iterator[None]:
 
 
 class StreamedBackend(BatchBackend):
-    """Its sample and its sums are those of `LocalBackend` on the same rows, to the last bit."""
+    """Its sample and its sums are those of `LocalBackend` on the same rows, to the last bit.
 
-    cached: "SpoolBackend | None" = None  # the copy that `cache_columns` made
-    _count: int | None = None
+    `read(names)` gives the rows in order, with at least those columns, in at least one table.
+    """
+
+    def __init__(
+        self,
+        schema: pa.Schema,
+        count_rows: Callable[[], int],
+        read: Callable[[Sequence[str]], Iterator[pa.Table]],
+    ) -> None:
+        self._empty = LocalBackend(pa.Table.from_batches([], schema))
+        self._count_rows, self._read = count_rows, read
+        self._count: int | None = None
+        self.cached: StreamedBackend | None = None  # the copy that `cache_columns` made
+        self.names = self._empty.names
+
+    def type_of(self, name: str) -> ColumnType | None:
+        return self._empty.type_of(name)
 
     def count(self) -> int:
         if self.cached:
@@ -67,7 +81,7 @@ class StreamedBackend(BatchBackend):
 
     @contextmanager
     def cache_columns(self, names: Sequence[str]) -> Iterator[None]:
-        self.cached = SpoolBackend(self.tables(names))
+        self.cached = spooled(self.tables(names))
         try:
             yield
         finally:
@@ -79,9 +93,9 @@ class StreamedBackend(BatchBackend):
     @contextmanager
     def _cache_cells(
         self, names: Sequence[str], pack: Pack, rows: int
-    ) -> Iterator["SpoolBackend | None"]:
+    ) -> Iterator["StreamedBackend"]:
         packed = on_threads(pack, in_batches_of(rows, self.tables(names)))
-        yield SpoolBackend(pa.table({"cells": cells}) for cells in packed)
+        yield spooled(pa.table({"cells": cells}) for cells in packed)
 
     def _take(self, names: Sequence[str], positions: np.ndarray) -> pa.Table:
         """The rows at these positions, which are sorted."""
@@ -103,33 +117,8 @@ class StreamedBackend(BatchBackend):
     def _source(self, names: Sequence[str]) -> "StreamedBackend":
         return self.cached if self.cached and set(names) <= set(self.cached.names) else self
 
-    @abstractmethod
-    def type_of(self, name: str) -> ColumnType | None: ...
 
-    @abstractmethod
-    def _count_rows(self) -> int: ...
-
-    @abstractmethod
-    def _read(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        """The rows in order, with at least these columns, in at least one table."""
-
-
-class ArrowBackend(StreamedBackend):
-    def __init__(self, schema: pa.Schema) -> None:
-        self._empty = LocalBackend(pa.Table.from_batches([], schema))
-        self.names = self._empty.names
-
-    def type_of(self, name: str) -> ColumnType | None:
-        return self._empty.type_of(name)
-
-
-class SpoolBackend(ArrowBackend):
-    def __init__(self, tables: Iterable[pa.Table]) -> None:
-        self._spool = Spool(tables)
-        super().__init__(self._spool.schema)
-
-    def _count_rows(self) -> int:
-        return self._spool.n_rows
-
-    def _read(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        return iter(self._spool)
+def spooled(tables: Iterable[pa.Table]) -> StreamedBackend:
+    """A backend over a copy of the tables, which are read once, now."""
+    spool = Spool(tables)
+    return StreamedBackend(spool.schema, lambda: spool.n_rows, lambda _: iter(spool))

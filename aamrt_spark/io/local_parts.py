@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from aamrt_spark.backends.duckdb_columns import plain_columns, quoted
 from aamrt_spark.backends.spool import keep_alive
-from aamrt_spark.backends.streamed import ArrowBackend
+from aamrt_spark.backends.streamed import StreamedBackend
 from aamrt_spark.io.local_casts import conformed, local_folders
 from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.location import Location
@@ -22,7 +22,7 @@ from aamrt_spark.model.errors import AamrtError
 _SMALL_CELLS = 2_000_000
 
 
-class Parts(ArrowBackend):
+class Parts:
     def __init__(self, location: Location, format: str) -> None:
         self._format = format
         paths = location.files()
@@ -33,7 +33,6 @@ class Parts(ArrowBackend):
             for file in self._files
         ]
         self.schema = common_schema(self._parts)
-        super().__init__(self.schema)
 
     def __iter__(self) -> Iterator[pa.Table]:
         """The rows as they are stored, in at least one table."""
@@ -44,17 +43,18 @@ class Parts(ArrowBackend):
                     "and times outside 1677 to 2262, which cannot both be written unchanged. Write "
                     "it in microseconds, or as text."
                 )
-        return self._read(self.names)
+        return self._read(self.schema.names)
 
     def table(self) -> Any:
         """What a backend reads fastest."""
+        backend = StreamedBackend(self.schema, self._count_rows, self._read)
         relation = None
-        if self.count() * len(self.schema) <= _SMALL_CELLS:
+        if backend.count() * len(self.schema) <= _SMALL_CELLS:
             with suppress(AamrtError):  # the column at fault may never be read
-                return pa.concat_tables(self._read(self.names)).combine_chunks()
+                return pa.concat_tables(self._read(backend.names)).combine_chunks()
         elif self._format == "parquet":
-            relation = self._as_relation()
-        return self if relation is None else relation
+            relation = self._as_relation(backend)
+        return backend if relation is None else relation
 
     def _count_rows(self) -> int:
         return sum(file.n_rows for file in self._files)
@@ -65,7 +65,7 @@ class Parts(ArrowBackend):
             for rows in file.read([name for name in spelled if name is not None]):
                 yield conformed(rows, part, self.schema, names)
 
-    def _as_relation(self) -> duckdb.DuckDBPyRelation | None:
+    def _as_relation(self, in_arrow: StreamedBackend) -> duckdb.DuckDBPyRelation | None:
         """Parquet files, if DuckDB reads from them the very table that Arrow does."""
         schema, stored = self.schema, self._files[0].stored_schema
         has_one_schema = all((f.schema, f.stored_schema) == (schema, stored) for f in self._files)
@@ -74,7 +74,7 @@ class Parts(ArrowBackend):
         pairs = zip(schema, stored, strict=True)
         instants = [a.name for a, b in pairs if a != b and pa.types.is_timestamp(a.type)]
         relation = parquet_relation([str(f.path) for f in self._files], schema.names, instants)
-        is_alike = all(c.kind == self.type_of(c.name) for c in plain_columns(relation)[1])
+        is_alike = all(c.kind == in_arrow.type_of(c.name) for c in plain_columns(relation)[1])
         return relation if is_alike else None
 
 

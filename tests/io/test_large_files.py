@@ -13,6 +13,7 @@ import pytest
 from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for, dataset, spool
 from aamrt_spark.backends import duckdb as relations
+from aamrt_spark.backends.streamed import StreamedBackend
 from aamrt_spark.io import local, local_parts
 from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
@@ -76,7 +77,7 @@ def test_the_model_is_the_same_and_no_file_is_left(format, shrink, tmp_path):
     assert isinstance(whole, pa.Table)
     scratch = shrink()
     table = source(folder).for_fit(Settings())
-    assert isinstance(table, local_parts.Parts if format == "orc" else duckdb.DuckDBPyRelation)
+    assert isinstance(table, StreamedBackend if format == "orc" else duckdb.DuckDBPyRelation)
     gc.collect()
     assert CLUSTERS.fit(table).to_json() == CLUSTERS.fit(whole).to_json()
     del table

@@ -18,7 +18,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from aamrt_spark.backends.engine import EngineBackend
+from aamrt_spark.backends.base import BatchBackend
 from aamrt_spark.backends.spark.columns import SPARK, plainly_named
 from aamrt_spark.backends.spark.queries import (
     applied,
@@ -31,10 +31,13 @@ from aamrt_spark.backends.spark.shipping import on_workers
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.query import Columns, Query
+from aamrt_spark.backends.sql.routes import Router, scan_in_sql
 from aamrt_spark.model.features import ColumnType
 from aamrt_spark.numeric import spark_tasks
 from aamrt_spark.numeric.scan import Gather, Pack
-from aamrt_spark.stats.requests import SampleRequest
+from aamrt_spark.stats.backend import Answers
+from aamrt_spark.stats.encoding import Encoding
+from aamrt_spark.stats.requests import Request, SampleRequest
 
 # A task's statistics weigh about as much as 50,000 rows of 20 columns, so small partitions are
 # coalesced, though never into fewer tasks than the cluster can run at once.
@@ -59,11 +62,12 @@ def _in_bands(rows_of: Callable[[Sequence[str]], Columns], outputs: Sequence[str
     return [column for part in parts for column in part[1:]]
 
 
-class SparkBackend(EngineBackend):
+class SparkBackend(BatchBackend):
     def __init__(self, table: DataFrame, n_tasks: int | None = None) -> None:
         self._given, self._fixed_tasks = table, n_tasks
         self._table, columns = plainly_named(table)
         self._conditions = TableConditions(SPARK, columns)
+        self._router = Router(self._conditions)
         self._count: int | None = None
         self.names = [column.name for column in columns]
 
@@ -90,6 +94,11 @@ class SparkBackend(EngineBackend):
         columns = (is_banded and _in_bands(rows_of, outputs)) or rows_of(outputs)
         arrays = map(as_stored, stored, columns or [[] for _ in stored])
         return pa.table(dict(zip(request.names, arrays, strict=True)))
+
+    def scan(self, encoding: Encoding, requests: Sequence[Request], n_leaves: int = 1) -> Answers:
+        if self._router.chooses_sql(encoding, requests):
+            return scan_in_sql(self._conditions, self._run, encoding, requests)
+        return super().scan(encoding, requests, n_leaves)
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
         return side_by_side(lambda query: collect_columns(applied(query, self._table)), queries)

@@ -24,10 +24,29 @@ def is_resampled(request: Request) -> bool:
     return has_forest or getattr(request, "resample", None) is not None
 
 
-def is_quicker_in_sql(
+class Router:
+    """Chooses the way of each scan, for an engine that runs SQL and also hands over batches."""
+
+    def __init__(self, conditions: TableConditions) -> None:
+        self._conditions = conditions
+        self._keeps_to_batches = False
+
+    def chooses_sql(
+        self, encoding: Encoding, requests: Sequence[Request], reads_a_copy: bool = False
+    ) -> bool:
+        """`reads_a_copy` says that the rows are cached where SQL cannot reach them."""
+        has_checksum = any(isinstance(r, SummaryRequest) and r.checksum for r in requests)
+        needs_batches = reads_a_copy or (has_checksum and self._keeps_to_batches)
+        if not needs_batches and _is_quicker_in_sql(self._conditions, encoding, requests):
+            return True
+        # Only batches give a checksum, so a fit that has one goes on with them.
+        self._keeps_to_batches |= has_checksum
+        return False
+
+
+def _is_quicker_in_sql(
     conditions: TableConditions, encoding: Encoding, requests: Sequence[Request]
 ) -> bool:
-    """Than in NumPy, for an engine that can hand over its rows as Arrow batches."""
     keys = [key for each in requests if isinstance(each, MomentsRequest) for key in each.keys]
     lists = [d for each in requests if isinstance(each, SummaryRequest) for d in each.distinct]
     return not (
