@@ -71,7 +71,6 @@ encoding:             # the model's, or utf-8
 sheet:                # of a workbook that has several
 skip:                 # rows above the header
 header:               # false if the first row is data
-multiline: false      # not needed: line breaks in values are found
 missing: []           # ["?", unknown]: beside NA, NULL and their kin
 not_missing: []       # [NA]: where it means Namibia
 decimal:              # "." or ","

@@ -107,7 +107,7 @@ def test_every_setting_and_member_is_listed():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", read(page)):
             assert (page.parent / target).exists(), (page.name, target)
             if anchor:

@@ -43,7 +43,10 @@ def read_config(path: str) -> dict[str, Any]:
     known = SETTING_KEYS + OPTION_KEYS
     for key in written:
         if key not in known:
-            raise AamrtError(f"{path} has the unknown key {key!r}. {suggestion(key, known)}")
+            raise AamrtError(
+                f"{path} has the unknown key {key!r}. Delete or correct its line. "
+                f"{suggestion(key, known)}"
+            )
         if written.count(key) > 1:
             raise AamrtError(f"{path} gives {key!r} twice. Keep one.")
     return {key: value for key, value in values.items() if value not in _UNSET}

@@ -229,7 +229,6 @@ _INPUT_OPTIONS = (
         help="Rows above the header, not counting empty lines.",
     ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
-    click.option("--multiline", is_flag=True, hidden=True),  # line breaks are found without it
     click.option(
         "--missing",
         metavar="WORD",

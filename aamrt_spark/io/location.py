@@ -27,7 +27,6 @@ class ReadOptions(TextOptions):
     """`missing` adds to MISSING_WORDS, and `not_missing` takes from both."""
 
     format: str | None = None
-    multiline: bool = False
     decimal: str | None = None
     date_order: str | None = None
 

@@ -48,7 +48,7 @@ class SparkCsv:
             if any(head) or not (others or groups):
                 layout = self._find_layout(Location(shown(first)), head)
                 alike, is_multiline = self._surveyed(remaining, layout, head)
-                groups.append((alike, layout, is_multiline or self._options.multiline))
+                groups.append((alike, layout, is_multiline))
                 others = sorted(set(others) - set(alike))
             remaining = others
         names = joined_names(

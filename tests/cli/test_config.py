@@ -81,7 +81,8 @@ def load_sql(dialect):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ("clusters: 4", "unknown key 'clusters'. Did you mean 'n_clusters'?"),
+        ("clusters: 4", "'clusters'. Delete or correct its line. Did you mean 'n_clusters'?"),
+        ("multiline: false", "fit.yaml has the unknown key 'multiline'. Delete or correct"),
         ("seed: 1\nseed: 2", "'seed' twice"),
         ("- seed", "lines of `key: value`"),
         ("exclude: [a", "not valid YAML"),
