@@ -1,13 +1,11 @@
-"""How often `AAMRT().fit` finds the true number of clusters, as Markdown tables.
+"""How often `AAMRT()` or `Segmenter()` finds the true number of clusters, as Markdown tables.
 
-python benchmarks/known_k.py [DATA] [--parts suite awkward] [--rows 2000] [--seeds 100 101]
+python benchmarks/known_k.py [--segmenter] [--parts suite awkward] [--rows 2000] [--seeds 100 101]
 """
 
 import argparse
-import json
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from known_k_tables import suite
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 
-from aamrt_spark import AAMRT
+from aamrt_spark import AAMRT, Segmenter
 
 # The thresholds of the method were set on seeds 0 to 9.
 SEEDS = (100, 101)
@@ -25,17 +23,12 @@ K_MEANS_ROWS = 6000
 SILHOUETTE_ROWS = 2000
 
 
-def choose(values: np.ndarray | pd.DataFrame) -> tuple[bool, int]:
-    """The verdict and the size of a fit with the default settings."""
+def clusters_found(kind: type, values: np.ndarray | pd.DataFrame) -> int:
+    """By a fit with the default settings; 1 if it finds no structure."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = AAMRT().fit(pd.DataFrame(values).rename(columns=str))
-    return bool(model.has_structure), model.n_clusters
-
-
-def clusters_found(values: np.ndarray | pd.DataFrame) -> int:
-    has_structure, size = choose(values)
-    return size if has_structure else 1
+        model = kind().fit(pd.DataFrame(values).rename(columns=str))
+    return model.n_clusters if model.has_structure else 1
 
 
 def k_means_choice(values: np.ndarray | pd.DataFrame) -> int:
@@ -54,12 +47,14 @@ def k_means_choice(values: np.ndarray | pd.DataFrame) -> int:
     return max(K_MEANS_SIZES, key=silhouette)
 
 
-def suite_rows(sizes: Sequence[int], seeds: Sequence[int]) -> Iterator[Sequence[object]]:
+def suite_rows(
+    kind: type, sizes: Sequence[int], seeds: Sequence[int]
+) -> Iterator[Sequence[object]]:
     yield "Rows", "Tables", "Right verdict", "Exact k", "k-means with silhouette, exact k"
     for n_rows in sizes:
         cases = pd.DataFrame(
             [
-                (family, k, clusters_found(values), k_means_choice(values) if k > 1 else 0)
+                (family, k, clusters_found(kind, values), k_means_choice(values) if k > 1 else 0)
                 for seed in seeds
                 for family, values, k in suite(seed, n_rows)
             ],
@@ -72,25 +67,14 @@ def suite_rows(sizes: Sequence[int], seeds: Sequence[int]) -> Iterator[Sequence[
         yield f"{n_rows:,}", "noise", _share(noise.found == 1), "", "gives no verdict"
 
 
-def awkward_rows(n_rows: int, seeds: Sequence[int]) -> Iterator[Sequence[object]]:
+def awkward_rows(kind: type, n_rows: int, seeds: Sequence[int]) -> Iterator[Sequence[object]]:
     yield "Table", "True k", "Right", "Answers", "k-means with silhouette, right"
     noise = {f"noise: {name}": (1, make) for name, make in NOISE.items()}
     for name, (k, make) in (CLUSTERED | noise | WEAK).items():
         tables = [make(np.random.default_rng(seed), n_rows) for seed in seeds]
-        found = np.array([clusters_found(table) for table in tables])
+        found = np.array([clusters_found(kind, table) for table in tables])
         rival = _share(np.array([k_means_choice(table) for table in tables]) == k) if k > 1 else ""
         yield name, k, _share(found == k), ", ".join(map(str, np.unique(found))), rival
-
-
-def public_rows(folder: Path) -> Iterator[Sequence[object]]:
-    yield "Table", "Rows", "Classes", "Has structure", "k", "k-means with silhouette"
-    for entry in json.loads((folder / "manifest.json").read_text()):
-        table = pd.read_csv(folder / entry["file"], dtype=dict.fromkeys(entry["categorical"], str))
-        classes = table[entry["label"]].nunique() if entry["label"] else ""
-        table = table[entry["numeric"] + entry["categorical"]]
-        has_structure, size = choose(table)
-        verdict = "yes" if has_structure else "no"
-        yield entry["name"], f"{len(table):,}", classes, verdict, size, k_means_choice(table)
 
 
 def _share(hits: np.ndarray | pd.Series) -> str:
@@ -107,17 +91,16 @@ def print_table(rows: Iterator[Sequence[object]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="public tables, with a manifest.json")
     parser.add_argument("--parts", nargs="*", choices=["suite", "awkward"], default=["suite"])
     parser.add_argument("--rows", nargs="+", type=int, default=[2000, 50_000])
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--segmenter", action="store_true")
     arguments = parser.parse_args()
+    kind = Segmenter if arguments.segmenter else AAMRT
     if "suite" in arguments.parts:
-        print_table(suite_rows(arguments.rows, arguments.seeds))
+        print_table(suite_rows(kind, arguments.rows, arguments.seeds))
     if "awkward" in arguments.parts:
-        print_table(awkward_rows(arguments.rows[0], arguments.seeds))
-    if arguments.data:
-        print_table(public_rows(arguments.data))
+        print_table(awkward_rows(kind, arguments.rows[0], arguments.seeds))
 
 
 if __name__ == "__main__":

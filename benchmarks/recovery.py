@@ -1,20 +1,19 @@
-"""How well `Segmenter` recovers true groups, beside black-box methods, and what its choice costs.
+"""How well `Segmenter` recovers true groups, beside black-box methods.
 
-python benchmarks/recovery.py [FOLDER ...] [--each] [--cost]
+python benchmarks/recovery.py FOLDER ... [--tables aside] [--each]
 
 A folder holds CSV files whose column `label` is the true group; a row without one is not scored.
+Every third table is set aside.
 Genie needs `pip install genieclust`, which is under the AGPL and is no dependency of the package.
 """
 
 import argparse
-import time
-import tracemalloc
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from known_k_awkward import blobs, categories, correlated
+import public_tables
 from printing import header, line
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -23,17 +22,8 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from aamrt_spark import AAMRT, Segmenter
-from aamrt_spark.backends import LocalBackend
-from aamrt_spark.learn.evidence import Evidence
-from aamrt_spark.prepare.planning import plan
-from aamrt_spark.prepare.profile import prepared
-from aamrt_spark.prepare.selection import select
-from aamrt_spark.settings import SEGMENTER
-from aamrt_spark.tree.rows import RowsInMemory
-from aamrt_spark.tree.training import TrainingData
 
 FIDELITY = 0.95
-PEER_ROWS = 6000
 
 
 def genie(k):
@@ -73,8 +63,7 @@ def rules_needed(points, labels):
 
 
 def results(path):
-    table = pd.read_csv(path)
-    truth = pd.factorize(table.pop("label"))[0]
+    table, truth = public_tables.labelled(path)
     k, points = int(truth.max() + 1), standardised(table)
 
     def score(labels):
@@ -91,11 +80,11 @@ def results(path):
         yield name, score(labels), rules_needed(points, labels)
 
 
-def recovery(folders, each):
+def recovery(folders, part, each):
     rows = [
-        (folder.name, path.name.partition(".")[0], *result)
+        (folder.name, public_tables.name_of(path), *result)
         for folder in folders
-        for path in sorted(folder.glob("*.csv*"))
+        for path in public_tables.paths(folder, part)
         for result in results(path)
     ]
     found = pd.DataFrame(rows, columns=["folder", "table", "method", "ari", "rules"])
@@ -113,60 +102,15 @@ def recovery(folders, each):
         )
 
 
-def wide_tables(n_rows):
-    rng = np.random.default_rng(0)
-    few, many = (rng.integers(k, size=n_rows) for k in (8, 50))
-    yield "8 groups", pd.DataFrame(blobs(rng, few, 20))
-    yield "50 groups", pd.DataFrame(blobs(rng, many, 20))
-    yield "half nominal", pd.DataFrame(blobs(rng, few, 10)).join(categories(rng, few, 10))
-    yield "skewed noise", pd.DataFrame(np.exp(correlated(rng, n_rows, 20, 0.5)))
-
-
-def choosing(table):
-    """What `Segmenter()` does between preparing the sample and growing the tree."""
-    selection = prepared(select(LocalBackend(table.rename(columns=str)), SEGMENTER))
-    planned = plan(selection)
-
-    def choose():
-        evidence = Evidence(
-            TrainingData(RowsInMemory(planned.sample, planned.criterion)), selection
-        )
-        evidence.natural_grouping(evidence.structure.n_clusters)
-
-    return choose
-
-
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def cost():
-    header("20 columns", "Rows", "Seconds", f"Over HDBSCAN's on {PEER_ROWS:,} rows", "Peak MB")
-    for n_rows in (10_000, 1_000_000):
-        for name, table in wide_tables(n_rows):
-            choose, points = choosing(table), standardised(table[:PEER_ROWS].rename(columns=str))
-            own, peer = seconds(choose), seconds(HDBSCAN().fit, points)
-            tracemalloc.start()
-            choose()
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            line(name, f"{n_rows:,}", f"{own:.1f}", f"{own / peer:.1f}", f"{peak / 1e6:.0f}")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--each", action="store_true", help="a line for each table")
-    parser.add_argument("--cost", action="store_true", help="time the choice of guide and k")
+    parser.add_argument("--tables", choices=public_tables.PARTS, default="aside")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        if arguments.folders:
-            recovery(arguments.folders, arguments.each)
-        if arguments.cost:
-            cost()
+        recovery(arguments.folders, arguments.tables, arguments.each)
 
 
 if __name__ == "__main__":

@@ -1,116 +1,105 @@
-"""What `Segmenter()` returns on business tables, on messy planted groups and on noise.
+"""What `Segmenter()` returns on business tables and on messy planted groups, and what it costs.
 
-python benchmarks/segments.py [DATA] [--parts planted known_k scans]
+python benchmarks/segments.py [FOLDER ...] [--tables aside] [--each] [--parts planted time]
+
+Each table of a folder is fitted whole, and less two random columns. Every third is set aside.
 """
 
 import argparse
+import time
 import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from known_k_tables import suite
+import public_tables
+import tables
 from messy_tables import MESSES, messy
 from prepared_space import explained, prepared_columns
 from printing import header, line
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from usable import is_usable
 
 from aamrt_spark import AAMRT, Segmenter
-from aamrt_spark.datasets import synthetic_customers
 
-REPEATS = 5
-GIVEN_SIZES = (4, 6)
+DRAWS = 3  # of two columns to leave out, and of rows to refit on
 SEEDS = range(100, 110)
 
 
-def read(path):
-    table = pd.read_csv(path, na_values=[" "])
-    for name in table.select_dtypes(exclude="number"):
-        if table[name].dropna().str.fullmatch(r"\d{4}-\d\d-\d\d").all():
-            table[name] = pd.to_datetime(table[name]).dt.date
-    return table
+def figures_of(table, name):
+    model = Segmenter().fit(table)
+    labels, points = model.predict(table), prepared_columns(model, table)
+    peer = KMeans(model.n_clusters, n_init=10, random_state=0).fit_predict(points)
+    narrower = (public_tables.less_two_columns(table, name, draw) for draw in range(DRAWS))
+    refits = (
+        Segmenter(seed=seed).fit(table.sample(frac=0.9, random_state=seed))
+        for seed in range(1, DRAWS + 1)
+    )
+    return model, [
+        is_usable(model),
+        np.mean([is_usable(Segmenter().fit(each)) for each in narrower]),
+        explained(points, labels) / explained(points, peer),
+        np.mean([adjusted_rand_score(labels, refit.predict(table)) for refit in refits]),
+    ]
 
 
-def k_means(points, size, seed=0):
-    return KMeans(size, n_init=10, random_state=seed).fit(points)
-
-
-def agreement_of_halves(table, points, size, seed):
-    """Of the trees, and of k-means, which is handed the columns as prepared on all rows."""
-    halves = np.array_split(np.random.default_rng(seed).permutation(len(table)), 2)
-    trees = (Segmenter(size).fit(table.iloc[half]).predict(table) for half in halves)
-    centres = (k_means(points[half], size, seed).predict(points) for half in halves)
-    return adjusted_rand_score(*trees), adjusted_rand_score(*centres)
-
-
-def business(folder):
+def business(folders, part, each):
     header(
-        "Table", "Segments", "Rules", "Smallest", "Largest", "Of k-means' explained",
-        "ARI, 90% of rows", "ARI of halves", "k-means' halves",
+        "Table", "Segments", "Rules", "Smallest", "Largest", "Usable", "Less two columns",
+        "Of k-means' explained", "ARI, 90% of rows",
     )  # fmt: skip
-    figures = []
-    for path in sorted(folder.glob("*.csv*")):
-        table = read(path)
-        model = Segmenter().fit(table)
-        labels, points = model.predict(table), prepared_columns(model, table)
-        best = explained(points, k_means(points, model.n_clusters).labels_)
-        again = [
-            Segmenter(seed=seed).fit(table.sample(frac=0.9, random_state=seed)).predict(table)
-            for seed in range(1, REPEATS + 1)
-        ]
-        halves = [
-            agreement_of_halves(table, points, size, seed)
-            for size in GIVEN_SIZES
-            for seed in range(REPEATS)
-        ]
-        stability = np.mean([adjusted_rand_score(labels, other) for other in again])
-        figures.append([explained(points, labels) / best, stability, *np.mean(halves, axis=0)])
+    every = []
+    for path in (path for folder in folders for path in public_tables.paths(folder, part)):
+        name, table = public_tables.name_of(path), public_tables.read(path)
+        model, figures = figures_of(table, name)
+        every.append(figures)
         shares = (f"{end(model.cluster_sizes) / len(table):.0%}" for end in (min, max))
-        name = path.name.partition(".")[0]
-        line(name, model.n_clusters, model.n_leaves, *shares, *(f"{x:.2f}" for x in figures[-1]))
-    line("mean", "", "", "", "", *(f"{x:.2f}" for x in np.mean(figures, axis=0)))
+        line(name, model.n_clusters, model.n_leaves, *shares, *(f"{x:.2f}" for x in figures))
+        if each:
+            print(model)
+    line("mean", "", "", "", "", *(f"{x:.2f}" for x in np.mean(every, axis=0)))
 
 
 def planted():
     header("Mess", "`Segmenter`, mean ARI", "Its worst", "`AAMRT`, mean ARI")
     for mess in MESSES:
-        tables = [messy(mess, seed) for seed in SEEDS]
+        cases = [messy(mess, seed) for seed in SEEDS]
         ours, plain = (
-            [adjusted_rand_score(groups, kind().fit(t).predict(t)) for t, groups in tables]
+            [adjusted_rand_score(groups, kind().fit(t).predict(t)) for t, groups in cases]
             for kind in (Segmenter, AAMRT)
         )
         line(mess, *(f"{x:.2f}" for x in (np.mean(ours), min(ours), np.mean(plain))))
 
 
-def known_k():
-    header("Estimator", "Exact k", "Noise called noise")
-    cases = [
-        (pd.DataFrame(v).rename(columns=str), k) for s in SEEDS[:2] for _, v, k in suite(s, 2000)
-    ]
-    for kind in (Segmenter, AAMRT):
-        fits = [(kind().fit(table), k) for table, k in cases]
-        exact = [model.has_structure and model.n_clusters == k for model, k in fits if k > 1]
-        noise = [not model.has_structure for model, k in fits if k == 1]
-        line(f"`{kind.__name__}`", *(f"{sum(hits)} of {len(hits)}" for hits in (exact, noise)))
+def seconds(estimator, table):
+    def once():
+        start = time.perf_counter()
+        estimator.fit(table)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(3))
 
 
-def scans():
-    header("Table of 300,000 rows", "`Segmenter`, scans", "`AAMRT`, scans")
-    skewed = pd.DataFrame(np.random.default_rng(0).lognormal(size=(300_000, 5))).add_prefix("x")
-    for name, table in (("customers", synthetic_customers(300_000)), ("skewed noise", skewed)):
-        line(name, *(kind().fit(table).scans for kind in (Segmenter, AAMRT)))
+def driver_time():
+    """On as many rows as the sample holds, so that the driver's work is all there is."""
+    header("100,000 x 20", "`Segmenter()`, seconds", "`AAMRT(8)`, seconds", "Ratio")
+    for shape in tables.SHAPES:
+        table = tables.chunk(shape, 100_000, 20, 0)
+        own, peer = seconds(Segmenter(), table), seconds(AAMRT(8), table)
+        line(shape, *(f"{x:.2f}" for x in (own, peer, own / peer)))
 
 
 def main():
-    parts = {part.__name__: part for part in (planted, known_k, scans)}
+    parts = {"planted": planted, "time": driver_time}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="a folder of business tables, as CSV")
+    parser.add_argument("folders", nargs="*", type=Path, help="of CSV files and workbooks")
+    parser.add_argument("--tables", choices=public_tables.PARTS, default="aside")
+    parser.add_argument("--each", action="store_true", help="print each table's model")
     parser.add_argument("--parts", nargs="*", choices=list(parts), default=list(parts))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    if arguments.data:
-        business(arguments.data)
+    if arguments.folders:
+        business(arguments.folders, arguments.tables, arguments.each)
     for name in arguments.parts:
         parts[name]()
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn.metrics.cluster import contingency_matrix
 
+from aamrt_spark.guides.cleaning import MIN_GROUP_ROWS
 from aamrt_spark.guides.kmeans import k_means_labels
 from aamrt_spark.guides.merging import merge_components
 from aamrt_spark.guides.mixture import STARTS, best_components, mixture_labels
-from aamrt_spark.guides.sample import MIN_GROUP_ROWS, ClusteringSample, clustering_sample
+from aamrt_spark.guides.sample import ClusteringSample, clustering_sample
 from aamrt_spark.model.findings import SAME_ROWS
 from aamrt_spark.model.fit import GuideName
 from aamrt_spark.prepare.selection import Selection
@@ -65,8 +66,8 @@ def find_groups(selection: Selection, criterion: SquaredError) -> Groups | None:
     blobs = _by_valleys(sample, _FIRST_COMPONENTS)
     if blobs.size > _FIRST_COMPONENTS / 2:  # it may have run short of components
         blobs = _by_valleys(sample, _MOST_COMPONENTS)
-    # An easing suits a whole column, and may distort the groups in it. Amounts spread in proportion
-    # to their size, and other numbers evenly.
+    # An easing suits a whole column, and may distort the groups in it. Within a group, amounts
+    # spread in proportion to their size, and other numbers evenly.
     if blobs.size > 1 and (plain := clustering_sample(selection, criterion, in_logs=True)):
         again = _by_valleys(plain, 2 * (blobs.size + _SPARE_COMPONENTS))
         is_simpler = again.n_components - again.size < blobs.n_components - blobs.size

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aamrt_spark.guides.cleaning import MIN_GROUP_ROWS, smallest_group
 from aamrt_spark.guides.mixture import regularised
-from aamrt_spark.guides.sample import MIN_GROUP_ROWS, ClusteringSample, smallest_group
+from aamrt_spark.guides.sample import ClusteringSample
 from aamrt_spark.prepare.valley import BLUR, valley_score
 
 

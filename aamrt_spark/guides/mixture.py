@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from aamrt_spark.guides.cleaning import MIN_GROUP_ROWS
 from aamrt_spark.guides.kmeans import MAX_STEPS, k_means_labels
-from aamrt_spark.guides.sample import MAX_ROWS, MIN_GROUP_ROWS, ClusteringSample
+from aamrt_spark.guides.sample import MAX_ROWS, ClusteringSample
 
 STARTS = 5  # of k-means, whose faults EM keeps
 _TOLERANCE = 3e-4  # of the log-likelihood per row

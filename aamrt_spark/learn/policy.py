@@ -16,9 +16,9 @@ from functools import partial
 import numpy as np
 
 from aamrt_spark.choose_k.by_rule import by_named_rule
+from aamrt_spark.guides.cleaning import MIN_GROUP_ROWS
 from aamrt_spark.guides.groups import Groups, is_shape, select_clustering
 from aamrt_spark.guides.kmeans import k_means, within_error
-from aamrt_spark.guides.sample import MIN_GROUP_ROWS
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.parts import plan_within_parts
 from aamrt_spark.learn.plan import TreePlan, following
@@ -41,8 +41,7 @@ _NEARLY_AS_TIGHT = 0.9  # of the variation that the division explains
 
 _FEWEST, _MOST = 4, 8  # segments in a useful division
 _SMALLEST, _LARGEST = 0.02, 0.6  # shares of the rows in one of them
-_SEGMENT_PRICE = 0.035  # the share of all variation that a further one must explain
-_ABOUT_AS_GOOD = _SEGMENT_PRICE / 2
+_SEGMENT_PRICE = 0.006  # the k-th segment must explain k times this share of all variation
 
 
 def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) -> TreePlan:
@@ -54,13 +53,16 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
         return plan_within_parts(data, settings, with_useful_leaves(limits, settings))
 
     is_useful = settings.sizing == "useful"
-    natural = found if found and found.size > 1 and (not is_useful or _accounts(found)) else None
+    has_gaps = found is not None and found.size > 1
+    natural = found if has_gaps else None
+    if natural and is_useful and not _accounts(natural, len(selection.compared)):
+        natural = None
     if asked != "auto":
         plan = _of_size_asked(data, selection, limits)
     elif natural:
         plan = _of_natural_groups(natural, limits, settings)
     else:
-        plan = _division(data, settings, limits, None, bool(found and found.size > 1))
+        plan = _division(data, settings, limits, None, has_gaps)
         if not settings.insists_on_guide:
             return plan
         plan = replace(plan, limits=limits, draft=None)
@@ -75,24 +77,24 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     if not is_useful or (plan.groups and not settings.follows_guide):
         return plan
     if asked == "auto":  # rules cannot follow the groups, or a limit asks for more
-        return _division(data, settings, limits, None, has_gaps=True)
+        return _division(data, settings, limits, None, has_gaps)
 
     division = _division(data, settings, limits, size, None)
     if found and groups and settings.guide == "auto":
         n_rules = _RULES_A_GROUP * size if found.size >= size else size + _EXTRA_RULES
         useful = with_useful_leaves(replace(limits, max_leaves=size), settings)
         rival = following(replace(plan, limits=useful), groups, n_rules, data, settings)
-        if rival and _is_as_good(rival, division, found.size > 1, data):
+        if rival and _is_as_good(rival, division, has_gaps, data):
             return rival
     return replace(division, sizing=plan.sizing or division.sizing)
 
 
-def _accounts(groups: Groups) -> bool:
+def _accounts(groups: Groups, n_columns: int) -> bool:
     """False for a heap, a category or a gap in one column of many, which leave most unexplained."""
     sample, is_grouped = groups.sample, groups.labels >= 0
     # The error is no measure of a shape, but beside a large group the graph has only found pockets.
     is_even = np.bincount(groups.labels[is_grouped]).max() <= _LARGEST * len(sample)
-    if sample.n_columns <= 2 or (groups.guide == "graph" and is_even):
+    if n_columns <= 2 or (groups.guide == "graph" and is_even):
         return True
     points = sample.points[is_grouped]
     total = within_error(points, np.zeros(len(points)))
@@ -134,7 +136,7 @@ def _of_natural_groups(groups: Groups, limits: Limits, settings: Settings) -> Tr
 def _division(
     data: TrainingData, settings: Settings, limits: Limits, size: int | None, has_gaps: bool | None
 ) -> TreePlan:
-    """Without a `size`, the fewest segments that are about as good as any, after their price."""
+    """Without a `size`, as many segments as pay their price."""
     fewest, most = (size, size) if size else _useful_sizes(data, settings, limits)
     # A size that was asked for may be that of unequal groups.
     largest = 1.0 if size or most < 3 else _LARGEST
@@ -147,11 +149,14 @@ def _division(
     stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
 
     def cost(tree: BinnedTree) -> tuple[bool, float]:
-        unpaid = _SEGMENT_PRICE * tree.n_clusters - tree.explained(data.sample.criterion)
+        unpaid = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2) - tree.explained(
+            data.sample.criterion
+        )
         return tree.largest_share > largest, unpaid
 
-    is_lopsided, least = min(map(cost, trees.values()))
-    chosen, *rivals = (k for k in trees if cost(trees[k]) < (is_lopsided, least + _ABOUT_AS_GOOD))
+    chosen = min(trees, key=lambda size: cost(trees[size]))
+    is_lopsided, least = cost(trees[chosen])
+    about_as_good = is_lopsided, least + 2 * _SEGMENT_PRICE
     basis: Basis = "given" if size else "division"
     sizing = Sizing(chosen, basis, "stability", stabilities, has_structure=has_gaps)
     if settings.sizing == "natural":
@@ -159,7 +164,7 @@ def _division(
     sizing = replace(
         sizing,
         stability=stabilities[chosen],
-        rivals=tuple(rivals),
+        rivals=tuple(k for k in trees if k != chosen and cost(trees[k]) < about_as_good),
         too_large=largest if is_lopsided else None,
     )
     draft = trees[chosen] if settings.search == "refined" else None

@@ -14,7 +14,6 @@ from aamrt_spark.prepare.quantiles import FEW_VALUES, mid_ranks
 _COPY = 0.95
 _COPY_BESIDE_MODES = 0.9
 _MIN_SHARED_ROWS = 30  # with fewer, columns agree by chance
-_SHARED_ROWS = 0.9  # a copy is missing in much the same rows
 _MIN_ROWS_TO_RELATE = 200  # with fewer, chance hides a weak dependence
 _LEVELS = 6
 FALSE_ALARMS = 0.02  # the chance that some two independent columns are taken to be related
@@ -89,7 +88,7 @@ class Associations:
 
     def _repeats(self, copy: int, source: int) -> bool:
         shared = self._present[copy] & self._present[source]
-        if shared.sum() < max(_MIN_SHARED_ROWS, _SHARED_ROWS * self._present[copy].sum()):
+        if shared.sum() < _MIN_SHARED_ROWS:
             return False
         a, b = self._ranks[copy, shared], self._ranks[source, shared]
         if self.monotone[copy, source] >= _COPY and _agree_beside_modes(a, b):

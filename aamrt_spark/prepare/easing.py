@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.model.targets import Easing
-from aamrt_spark.prepare.valley import is_multimodal
 
 # The limits lie this many times the span of the middle 90% outside it: 4.1 deviations from the mean
 # of a normal column. A far group stays apart there, and far values cannot outweigh the rest.
@@ -60,9 +59,6 @@ def _curve(numbers: np.ndarray) -> Easing:
     sign = np.sign(skew)
     values = np.sort(sign * values)
     is_amount = np.quantile(values, 0.05) >= 0  # which is measured from 0, as with a logarithm
-    # Amounts trail off upwards. What trails downwards is as often a small group.
-    if sign < 0 and not is_amount and is_multimodal(numbers.clip(low - reach, high + reach)):
-        return straight
     wanted = np.interp(abs(skew), [_MILD_SKEW, _STRONG_SKEW], [_MILD_SKEW, 0])
     origins = [0.0, values[0]] if is_amount else [values[0]]
     for origin in origins:  # far from 0, as years are, a logarithm is straight

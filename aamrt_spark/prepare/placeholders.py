@@ -18,9 +18,7 @@ _SUSPECT_NUMBER = re.compile(
     r"-?9+[789]|(-|9)99+\.9+|-[1789]|-?(3276[78]|214748364[78])|65535|4294967295|99991231|19000101"
 )
 _SUSPECT_TIME = re.compile(r"\d{4}-(01-01|12-3[01])( (00:00:00|23:59:59).*)?")
-_ENDS = 4
-_NEIGHBOURS = 5
-_MIN_REPEATS = 5
+_FEW = 5  # values that are looked at, neighbours that they are compared with, and repeats
 _MANY_REPEATS = 30  # a tail with so many at -1 would have some at -2
 _MIN_DISTINCT = 8  # fewer values are a scale or a price list, which may have a long last step
 _FAR = 10  # times the others' range: beyond this, no more evidence is needed
@@ -51,8 +49,8 @@ def find_placeholders(column: Column, weights: np.ndarray | None) -> tuple[Value
     numbers, counts = value_counts(every, None if weights is None else weights[rows])
     # A placeholder lies at an end of the values, or is among the commonest.
     order = np.arange(len(numbers))
-    commonest = np.argsort(-counts, kind="stable")[:_ENDS]
-    looked_at = sorted({*order[:_ENDS], *order[-_ENDS:], *commonest})
+    commonest = np.argsort(-counts, kind="stable")[:_FEW]
+    looked_at = sorted({*order[:_FEW], *order[-_FEW:], *commonest})
     first = [(every == numbers[i]).argmax() for i in looked_at]
     keys = zip(looked_at, column.unpack(column.keys[rows[first]]), strict=True)
     suspects = {i: v for i, key in keys if (v := _suspect(key, column)) is not None}
@@ -92,12 +90,12 @@ def _stands_out(number: float, count: float, others: np.ndarray, counts: np.ndar
     if is_only_negative and (number < -9 or (count >= _MANY_REPEATS and others[-1] >= 4)):
         return True
     is_price = number > 0 and np.average(np.floor(others) % 10 == 9, weights=counts) > 0.3
-    if is_price or count < _MIN_REPEATS or len(others) < _MIN_DISTINCT:
+    if is_price or count < _FEW or len(others) < _MIN_DISTINCT:
         return False
-    nearest = np.argsort(np.abs(others / 2 - number / 2), kind="stable")[:_NEIGHBOURS]
+    nearest = np.argsort(np.abs(others / 2 - number / 2), kind="stable")[:_FEW]
     spike = count / np.median(counts[nearest])
     if beyond > 0:  # a pile just above the others is a cap, such as 99 for "99 or older"
-        is_apart = beyond > _NEIGHBOURS * np.median(np.diff(others / 2))
+        is_apart = beyond > _FEW * np.median(np.diff(others / 2))
         signs = is_only_negative, is_apart, spike >= _SPIKE, beyond > high - low
         return bool(sum(signs) >= 2)
     is_near_the_top = number >= 999 and np.average(others > number, weights=counts) < 0.05

@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.guides.sample import _count_copies, _imputed, clustering_sample
+from aamrt_spark.guides.cleaning import count_copies, imputed, without_strays
+from aamrt_spark.guides.sample import clustering_sample
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.selection import select
 from aamrt_spark.prepare.valley import is_multimodal, step_of, valley_score
@@ -54,11 +55,20 @@ def test_missing_values_are_filled_from_the_own_cluster(rng):
     side = np.where(np.arange(400) % 2, 1.0, -1.0)
     values = side[:, None] + rng.normal(0, 0.05, (400, 3))
     values[:50, 0] = np.nan
-    filled = _imputed(values)
+    filled = imputed(values)
     assert filled[:50, 0] == pytest.approx(side[:50], abs=0.4)
     assert np.array_equal(filled[50:], values[50:])
 
 
+def test_far_values_become_missing_unless_their_rows_are_alike(rng):
+    values, beyond = rng.normal(size=(1000, 4)), np.zeros((1000, 4))
+    values[:20, 0], beyond[:20, 0] = 4, 1
+    values[20:40], beyond[20:40, 1:] = [0, -4, -4, -4], -1
+    assert np.argwhere(np.isnan(without_strays(values, beyond))).tolist() == [
+        [row, 0] for row in range(20)
+    ]
+
+
 def test_copies_count_once_but_rows_that_repeat_by_luck_do_not(rng):
-    assert _count_copies(rng.normal(size=(100, 3)).repeat(2, axis=0)).tolist() == [2, 0] * 100
-    assert _count_copies(rng.integers(10, size=(1000, 2)).astype(float)).all()
+    assert count_copies(rng.normal(size=(100, 3)).repeat(2, axis=0)).tolist() == [2, 0] * 100
+    assert count_copies(rng.integers(10, size=(1000, 2)).astype(float)).all()

@@ -13,6 +13,7 @@ from aamrt_spark.datasets import synthetic_customers
 from benchmarks.known_k_awkward import CLUSTERED
 from benchmarks.messy_tables import MESSES, messy, planted
 from benchmarks.prepared_space import explained, prepared_columns
+from benchmarks.usable import is_usable
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_planted_groups_are_recovered_through_any_mess(mess):
 
 def test_without_groups_the_segments_are_useful_tight_and_stable(model, shoppers):
     labels = model.predict(shoppers)
-    assert is_useful(model)
+    assert is_usable(model)
     points = prepared_columns(model, shoppers)
     k_means = KMeans(model.n_clusters, n_init=10, random_state=0).fit_predict(points)
     assert explained(points, labels) > 0.85 * explained(points, k_means)
@@ -91,12 +92,6 @@ def test_natural_groups_may_be_few_and_unequal():
     assert sorted(Segmenter().fit(table).cluster_sizes) == [150, 1350]
 
 
-def is_useful(model):
-    shares = np.array(model.cluster_sizes) / sum(model.cluster_sizes)
-    is_few = 3 <= model.n_clusters <= 8 and model.n_leaves <= model.n_clusters + 2
-    return is_few and 0.02 <= shares.min() <= shares.max() <= 0.6
-
-
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", ["heap", "category", "gap", "rare"])
 def test_one_column_of_many_is_never_the_whole_answer(shoppers, kind, seed):
@@ -110,7 +105,7 @@ def test_one_column_of_many_is_never_the_whole_answer(shoppers, kind, seed):
         "rare": rng.normal(12 * (loyalty > loyalty.quantile(0.983))),
     }[kind]
     age = rng.normal(40 + 4 * loyalty, 9)
-    assert is_useful(Segmenter().fit(shoppers.assign(age=age, more=column)))
+    assert is_usable(Segmenter().fit(shoppers.assign(age=age, more=column)))
 
 
 def test_customers_who_ordered_once_are_not_the_whole_answer():
@@ -120,7 +115,7 @@ def test_customers_who_ordered_once_are_not_the_whole_answer():
     days = rng.exponential(90 * np.exp(-0.5 * loyalty)).astype(int)
     spend = orders * rng.lognormal(3.5, 0.3, 4000)
     assert np.mean(orders == 1) > 0.6
-    assert is_useful(Segmenter().fit(pd.DataFrame({"r": days, "f": orders, "m": spend})))
+    assert is_usable(Segmenter().fit(pd.DataFrame({"r": days, "f": orders, "m": spend})))
 
 
 @pytest.mark.parametrize("seed", range(6))
