@@ -28,7 +28,7 @@ _FEW_COLUMNS = 3  # in more, neighbours are too far apart to show a shape
 _SPARE_COMPONENTS, _FAINT_VALLEY = 2, 1.8
 _FIRST_COMPONENTS, _MOST_COMPONENTS = 26, 70
 _CLEAR_JUMP = 4.0  # cutting a cloud with no groups once more seldom raises its conductance so much
-_CHANCE_ROWS = 100  # a table this small leaves gaps by chance, and needs twice the jump
+_CHANCE_ROWS = 100
 _SHAPE = 2.0  # times the links that k-means cuts; in a cloud, chance saves fewer
 
 
@@ -70,8 +70,7 @@ def find_groups(selection: Selection, criterion: SquaredError) -> Groups | None:
     # spread in proportion to their size, and other numbers evenly.
     if blobs.size > 1 and (plain := clustering_sample(selection, criterion, in_logs=True)):
         again = _by_valleys(plain, 2 * (blobs.size + _SPARE_COMPONENTS))
-        is_simpler = again.n_components - again.size < blobs.n_components - blobs.size
-        if again.is_simple and is_simpler:
+        if again.is_simple and again.n_components < blobs.n_components:
             blobs, sample = again, plain
     if not _may_have_shapes(sample):
         return blobs
@@ -88,8 +87,13 @@ def _are_nested(some: np.ndarray, others: np.ndarray) -> bool:
 
 
 def _may_have_shapes(sample: ClusteringSample) -> bool:
-    """Along one line, chance leaves many gaps."""
-    return 1 < sample.n_columns <= _FEW_COLUMNS
+    """Along one line, chance leaves many gaps, and so do the steps of any number of columns."""
+    return 1 < sample.n_columns <= _FEW_COLUMNS and sample.is_continuous
+
+
+def _allowance(sample: ClusteringSample) -> float:
+    """A small table leaves gaps by chance, so it needs this many times the evidence."""
+    return 1 + _CHANCE_ROWS / len(sample)
 
 
 def _by_valleys(sample: ClusteringSample, n_components: int) -> Groups:
@@ -111,7 +115,7 @@ def _by_valleys(sample: ClusteringSample, n_components: int) -> Groups:
 def _by_jumps(sample: ClusteringSample) -> Groups:
     graph = sample.graph
     jumps = graph.jumps(min(_MOST_COMPONENTS, len(graph) // (2 * MIN_GROUP_ROWS)))
-    least = _CLEAR_JUMP * (1 + _CHANCE_ROWS / len(graph))
+    least = _CLEAR_JUMP * _allowance(sample)
     size = max((size for size in jumps if jumps[size] >= least), default=1)
     return Groups(sample, "graph", graph.labels(size), "jump", jumps)
 
@@ -131,22 +135,33 @@ def run_guide(guide: GuideName, sample: ClusteringSample, size: int) -> Groups:
 
 
 def select_clustering(found: Groups, size: int, guide: GuideChoice) -> Groups:
-    """Groups of a given number. Of the guides that may be taken, the least conductance wins."""
+    """Groups of a given number. For "auto" they are the mixture's, unless the graph sees a shape.
+
+    It does if its groups cut the fewest links, and k-means would cut far more.
+    """
     sample = found.sample
-    guides: list[GuideName] = ["mixture", "graph"] if _may_have_shapes(sample) else ["mixture"]
-    guides = guides if guide == "auto" else [guide]
-    counted = [found] if found.size == size and found.guide in guides else []
-    if len(guides) == 1:
-        return found if counted else run_guide(guides[0], sample, size)
-    rivals = [*counted, *(run_guide(guide, sample, size) for guide in guides)]
-    return min(rivals, key=lambda groups: (-groups.size, sample.graph.conductance(groups.labels)))
+
+    def by(guide: GuideName) -> Groups:
+        is_counted = (found.guide, found.size) == (guide, size)
+        return found if is_counted else run_guide(guide, sample, size)
+
+    if guide != "auto" or not _may_have_shapes(sample):
+        return by("mixture" if guide == "auto" else guide)
+    shapes, blobs, balls = by("graph"), by("mixture"), by("kmeans")
+    own, of_blobs, of_balls = (sample.graph.conductance(g.labels) for g in (shapes, blobs, balls))
+    is_shape = shapes is found or of_balls >= _SHAPE * _allowance(sample) * own
+    return shapes if is_shape and (own < of_blobs or blobs.size < size) else blobs
 
 
-def is_shape(groups: Groups) -> bool:
-    """Whether k-means would cut through the groups, and cut far more links than they do."""
-    sample = groups.sample
-    if not _may_have_shapes(sample):
+def rest_on_one_column(groups: Groups) -> bool:
+    """Whether one column of many shows every gap between the groups, and the others show none."""
+    sample = groups.sample.take(np.flatnonzero(groups.labels >= 0))
+    labels = groups.labels[groups.labels >= 0]
+
+    def gaps(part: ClusteringSample) -> list[bool]:
+        return [stage.separation >= CLEAR_VALLEY for stage in merge_components(part, labels)]
+
+    if sample.n_columns <= _FEW_COLUMNS:
         return False
-    rounded = run_guide("kmeans", sample, groups.size)
-    own, other = (sample.graph.conductance(each.labels) for each in (groups, rounded))
-    return other >= _SHAPE * own
+    own = sample.most_telling(labels)
+    return all(gaps(sample.without(~own))) and not any(gaps(sample.without(own)))

@@ -27,8 +27,12 @@ def k_means_labels(
     return k_means(points, size, int(rng.integers(2**31)), n_starts).labels_
 
 
-def within_error(points: np.ndarray, labels: np.ndarray) -> float:
-    """The sum of squared distances from rows to their cluster's mean."""
+def group_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each row, the mean of its group."""
     _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    means = group_indicator(own, len(sizes)) @ points / sizes[:, None]
-    return float(((points - means[own]) ** 2).sum())
+    return (group_indicator(own, len(sizes)) @ points / sizes[:, None])[own]
+
+
+def within_error(points: np.ndarray, labels: np.ndarray) -> float:
+    """The sum of squared distances from rows to their group's mean."""
+    return float(((points - group_means(points, labels)) ** 2).sum())

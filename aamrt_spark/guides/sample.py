@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from aamrt_spark.guides.cleaning import count_copies, imputed, repeats_a_few_rows, without_strays
 from aamrt_spark.guides.graph import Graph
+from aamrt_spark.guides.kmeans import group_means
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.block import Block
@@ -28,7 +29,7 @@ from aamrt_spark.sampling.resamples import rows_by_weight
 from aamrt_spark.tree.criterion import SquaredError
 
 MAX_ROWS = 4000  # enough for 64 groups of 60 rows
-_NEGLIGIBLE = 0.05  # of the variation
+_NEGLIGIBLE = 0.02  # of the variation
 _RELEVANT = 0.5  # a column with less relevance only hides the groups
 # Further principal axes are mostly noise, and a mixture needs so many rows for each.
 _MAX_DIMENSIONS, _ROWS_PER_DIMENSION = 20, 20
@@ -40,13 +41,18 @@ class ClusteringSample:
 
     block: Block  # the rows, binned as the tree sees them
     counts: np.ndarray  # (rows,) how many copies each stands for
-    points: np.ndarray  # (rows, dimensions) on principal axes, weighted as in the tree's error
-    steps: np.ndarray  # (channels, dimensions) each channel's step, as a move of a point
+    channels: np.ndarray  # (rows, channels) centred, and weighted as in the tree's error
+    axes: np.ndarray  # (channels, dimensions) the principal ones
+    steps: np.ndarray  # (channels,)
     first_channels: np.ndarray  # (columns,)
     seed: int
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self.channels)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.channels @ self.axes
 
     @property
     def n_columns(self) -> int:
@@ -58,8 +64,8 @@ class ClusteringSample:
         return bool(self.blur.trace() < _NEGLIGIBLE * self.points.var(axis=0).sum())
 
     def take(self, rows: np.ndarray) -> "ClusteringSample":
-        taken = self.block.take(rows), self.counts[rows], self.points[rows]
-        return ClusteringSample(*taken, self.steps, self.first_channels, self.seed)
+        taken = self.block.take(rows), self.counts[rows], self.channels[rows]
+        return ClusteringSample(*taken, self.axes, self.steps, self.first_channels, self.seed)
 
     def labelled_rows(self, labels: np.ndarray) -> tuple[Block, np.ndarray]:
         """The rows that are in a group, each with its copies, and their groups."""
@@ -69,18 +75,29 @@ class ClusteringSample:
     @cached_property
     def blur(self) -> np.ndarray:
         """The covariance that rounding to the steps hides (Sheppard's correction)."""
-        return self.steps.T @ self.steps / 12
+        return (self.axes.T * self.steps**2) @ self.axes / 12
 
     def largest_step(self, direction: np.ndarray) -> float:
         """How far the step of any one column moves a row along a direction."""
-        moves, firsts = self.steps @ direction, self.first_channels
+        moves, firsts = self.steps * (self.axes @ direction), self.first_channels
         highest, lowest = np.maximum.reduceat(moves, firsts), np.minimum.reduceat(moves, firsts)
         return float((highest.clip(min=0) - lowest.clip(max=0)).max())
+
+    def without(self, channels: np.ndarray) -> "ClusteringSample":
+        """With these channels, given as a mask, made constant."""
+        return replace(self, channels=self.channels * ~channels, steps=self.steps * ~channels)
+
+    def most_telling(self, labels: np.ndarray) -> np.ndarray:
+        """The channels, as a mask, of the column whose variance the groups explain best."""
+        variances = group_means(self.channels, labels).var(axis=0), self.channels.var(axis=0)
+        between, total = (np.add.reduceat(each, self.first_channels) for each in variances)
+        widths = np.diff(self.first_channels, append=len(self.steps))
+        return np.repeat(np.arange(len(widths)) == (between / total.clip(1e-12)).argmax(), widths)
 
     @cached_property
     def graph(self) -> Graph:
         noise = np.random.default_rng(self.seed).normal(0, BLUR, (len(self), len(self.steps)))
-        return Graph(self.points + noise @ self.steps)
+        return Graph(self.points + (noise * self.steps) @ self.axes)
 
 
 class _Channels(NamedTuple):
@@ -120,7 +137,7 @@ def clustering_sample(
     if len(steps) > n_axes:
         axes = randomized_svd(values, n_axes, n_iter=3, random_state=seed)[2].T
     block = encode(replace(encoding, row_weights=None), table.take(kept), late_flags=False)
-    return ClusteringSample(block, counts[kept], values @ axes, steps[:, None] * axes, firsts, seed)
+    return ClusteringSample(block, counts[kept], values, axes, steps, firsts, seed)
 
 
 def _channels(

@@ -9,7 +9,6 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from aamrt_spark.backends import LocalBackend
-from aamrt_spark.learn.clustering import fit_clusters
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
 from aamrt_spark.learn.supervised import fit_tree
@@ -36,8 +35,11 @@ T = TypeVar("T")
 
 
 def fit_table(backend: Backend, settings: Settings, progress: Progress = silently) -> Fit:
-    predictors = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}
-    learn = fit_clusters if settings.clusters else predictors[settings.ensemble]
+    if settings.clusters:  # which alone needs scikit-learn, whose import takes a second
+        from aamrt_spark.learn.clustering import fit_clusters
+
+        return on_rows(backend, settings, partial(fit_clusters, progress=progress), progress)
+    learn = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}[settings.ensemble]
     return on_rows(backend, settings, partial(learn, progress=progress), progress)
 
 

@@ -53,7 +53,8 @@ def _frame(rows: RowsInMemory, settings: Settings, limits: Limits) -> Cuts:
     weights = np.bincount(block.bins[feature], block.weights, block.encoding.n_bins)
     parts, missing = [[value] for value in range(bins.n_bins)], len(weights) - 1
     if len(parts) > limits.max_leaves:
-        limit = "n_clusters" if isinstance(settings.n_clusters, int) else "max_clusters"
+        limit = "max_clusters" if limits.max_leaves == settings.max_clusters else "max_leaves"
+        limit = "n_clusters" if isinstance(settings.n_clusters, int) else limit
         raise AamrtError(
             f"first_split={name!r} has {len(parts)} values, each of which needs a cluster, and "
             f"only {limits.max_leaves} are allowed. Raise {limit}, or group the values."

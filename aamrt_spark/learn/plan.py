@@ -18,7 +18,7 @@ from aamrt_spark.tree.training import TrainingData
 class TreePlan:
     """The size to grow to, and how it came about. A `draft` needs only to be counted on all rows.
 
-    `groups` are those that the clusters stand for. The draft follows them, if there is one.
+    `groups` are those that the clusters stand for. The `sizing` says if the draft follows them.
     """
 
     n_clusters: int
@@ -29,7 +29,7 @@ class TreePlan:
 
     @property
     def followed(self) -> Groups | None:
-        return self.groups if self.draft else None
+        return self.groups if self.sizing and self.sizing.is_guided else None
 
 
 def following(
@@ -49,5 +49,6 @@ def following(
         if (draft := limits.enforce(measured, data.sample.criterion)).n_clusters >= plan.n_clusters:
             size, stability = plan.n_clusters, stability_of_groups(groups)
             sizing = plan.sizing or Sizing(size, "given", "stability", {size: stability})
-            return TreePlan(size, limits, replace(sizing, stability=stability), draft, groups)
+            sizing = replace(sizing, is_guided=True, stability=stability)
+            return TreePlan(size, limits, sizing, draft, groups)
     return None

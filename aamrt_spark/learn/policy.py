@@ -4,7 +4,7 @@
 2. Any other table gets a useful division: a few segments of fair sizes, with a short rule each.
 3. A number that was asked for replaces either count. The rules follow the best groups of that
    number if those are natural, or if they are nearly as tight as the division and no accident:
-   the table has gaps, or they are as stable as it is.
+   the table has gaps, or they are stable.
 
 With `sizing="natural"`, any separated groups are natural, and a division gives only its size.
 """
@@ -16,8 +16,7 @@ from functools import partial
 import numpy as np
 
 from aamrt_spark.choose_k.by_rule import by_named_rule
-from aamrt_spark.guides.cleaning import MIN_GROUP_ROWS
-from aamrt_spark.guides.groups import Groups, is_shape, select_clustering
+from aamrt_spark.guides.groups import Groups, rest_on_one_column, select_clustering
 from aamrt_spark.guides.kmeans import k_means, within_error
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.parts import plan_within_parts
@@ -25,7 +24,7 @@ from aamrt_spark.learn.plan import TreePlan, following
 from aamrt_spark.learn.search.best_tree import with_margin
 from aamrt_spark.learn.search.steady import steady_trees
 from aamrt_spark.learn.stability import stability_of_trees
-from aamrt_spark.model.findings import Basis, Sizing
+from aamrt_spark.model.findings import SAME_ROWS, Basis, Sizing
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.settings import MAX_CLUSTERS_TO_GUIDE, Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
@@ -39,6 +38,7 @@ _RULES_A_GROUP = 4  # on average, at most, for natural groups
 _EXTRA_RULES = 2  # in all, for any others
 _NEARLY_AS_TIGHT = 0.9  # of the variation that the division explains
 
+_ROWS_A_SEGMENT = 4  # on average, at least
 _FEWEST, _MOST = 4, 8  # segments in a useful division
 _SMALLEST, _LARGEST = 0.02, 0.6  # shares of the rows in one of them
 _SEGMENT_PRICE = 0.006  # the k-th segment must explain k times this share of all variation
@@ -51,64 +51,74 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     if settings.first_split:
         limits = replace(limits, max_leaves=asked) if isinstance(asked, int) else limits
         return plan_within_parts(data, settings, with_useful_leaves(limits, settings))
-
-    is_useful = settings.sizing == "useful"
     has_gaps = found is not None and found.size > 1
-    natural = found if has_gaps else None
-    if natural and is_useful and not _accounts(natural, len(selection.compared)):
-        natural = None
+    natural = found if found and has_gaps and _are_natural(found, selection) else None
     if asked != "auto":
-        plan = _of_size_asked(data, selection, limits)
-    elif natural:
+        return _plan_of_size(
+            _of_size_asked(data, selection, limits), found, natural, data, settings
+        )
+    if natural:
         plan = _of_natural_groups(natural, limits, settings)
-    else:
-        plan = _division(data, settings, limits, None, has_gaps)
-        if not settings.insists_on_guide:
-            return plan
-        plan = replace(plan, limits=limits, draft=None)
+        return _plan_of_size(plan, found, natural, data, settings)
+    division = _division(data, settings, limits, None, has_gaps)
+    if not settings.insists_on_guide:
+        return division
+    plan = replace(division, limits=limits, draft=None)
+    return _plan_of_size(plan, found, None, data, settings)
 
-    size, groups = plan.n_clusters, None
+
+def _are_natural(groups: Groups, selection: Selection) -> bool:
+    """Whether separated groups account for the table. A heap or a category leaves most unsaid."""
+    sample, is_grouped = groups.sample, groups.labels >= 0
+    points, labels = sample.points[is_grouped], groups.labels[is_grouped]
+    if selection.settings.sizing == "natural" or len(selection.compared) <= 2:
+        return True
+    # The error is no measure of a shape, but beside a large group the graph has only found pockets.
+    if groups.guide == "graph" and np.bincount(labels).max() <= _LARGEST * len(labels):
+        return True
+    if rest_on_one_column(groups):
+        return False
+    total = within_error(points, np.zeros(len(points)))
+    finer = k_means(points, groups.size + max(groups.size, 3), sample.seed).inertia_
+    is_plain = groups.guide == "graph" or (groups.is_simple and sample.is_continuous)
+    least = _ACCOUNTS_IF_PLAIN if is_plain else _ACCOUNTS
+    return total - within_error(points, labels) >= least * (total - finer)
+
+
+def _plan_of_size(
+    plan: TreePlan,
+    found: Groups | None,
+    natural: Groups | None,
+    data: TrainingData,
+    settings: Settings,
+) -> TreePlan:
+    """With its size settled, what the rules follow: a guide's groups, or else the least error."""
+    size, is_useful, groups = plan.n_clusters, settings.sizing == "useful", None
     if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
         groups = select_clustering(found, size, settings.guide)
-        if settings.insists_on_guide or (natural and natural.size >= size) or is_shape(groups):
+        is_natural = groups.guide == "graph" or (natural and natural.size >= size)
+        if is_natural or settings.insists_on_guide:
             n_rules = _RULES_A_GROUP * size if is_useful else size
             if followed := following(plan, groups, n_rules, data, settings):
                 return followed
     if not is_useful or (plan.groups and not settings.follows_guide):
         return plan
-    if asked == "auto":  # rules cannot follow the groups, or a limit asks for more
-        return _division(data, settings, limits, None, has_gaps)
 
-    division = _division(data, settings, limits, size, None)
+    division = _division(data, settings, plan.limits, size, None)
     if found and groups and settings.guide == "auto":
         n_rules = _RULES_A_GROUP * size if found.size >= size else size + _EXTRA_RULES
-        useful = with_useful_leaves(replace(limits, max_leaves=size), settings)
+        useful = with_useful_leaves(replace(plan.limits, max_leaves=size), settings)
         rival = following(replace(plan, limits=useful), groups, n_rules, data, settings)
-        if rival and _is_as_good(rival, division, has_gaps, data):
+        if rival and _is_as_good(rival, division, found.size > 1, data):
             return rival
-    return replace(division, sizing=plan.sizing or division.sizing)
-
-
-def _accounts(groups: Groups, n_columns: int) -> bool:
-    """False for a heap, a category or a gap in one column of many, which leave most unexplained."""
-    sample, is_grouped = groups.sample, groups.labels >= 0
-    # The error is no measure of a shape, but beside a large group the graph has only found pockets.
-    is_even = np.bincount(groups.labels[is_grouped]).max() <= _LARGEST * len(sample)
-    if n_columns <= 2 or (groups.guide == "graph" and is_even):
-        return True
-    points = sample.points[is_grouped]
-    total = within_error(points, np.zeros(len(points)))
-    own = total - within_error(points, groups.labels[is_grouped])
-    finer = total - k_means(points, groups.size + max(groups.size, 3), sample.seed).inertia_
-    is_plain = (groups.is_simple or groups.guide == "graph") and sample.is_continuous
-    return own >= (_ACCOUNTS_IF_PLAIN if is_plain else _ACCOUNTS) * finer
+    return replace(division, sizing=plan.sizing or division.sizing, groups=plan.groups)
 
 
 def _is_as_good(rival: TreePlan, division: TreePlan, has_gaps: bool, data: TrainingData) -> bool:
-    assert rival.draft and rival.sizing and division.draft and division.sizing
+    assert rival.draft and rival.sizing and division.draft
     own, other = (tree.explained(data.sample.criterion) for tree in (rival.draft, division.draft))
-    is_as_stable = (rival.sizing.stability or 0) >= (division.sizing.stability or 0)
-    return (has_gaps or is_as_stable) and own >= _NEARLY_AS_TIGHT * other
+    is_stable = (rival.sizing.stability or 0) >= SAME_ROWS
+    return (has_gaps or is_stable) and own >= _NEARLY_AS_TIGHT * other
 
 
 def _of_size_asked(data: TrainingData, selection: Selection, limits: Limits) -> TreePlan:
@@ -173,7 +183,7 @@ def _division(
 
 def _useful_sizes(data: TrainingData, settings: Settings, limits: Limits) -> tuple[int, int]:
     asked, block = settings.min_clusters, data.block
-    affordable = max(asked or 2, int(block.copies.sum()) // MIN_GROUP_ROWS)
+    affordable = max(asked or 2, int(block.copies.sum()) // _ROWS_A_SEGMENT)
     most = min(max(_MOST, (asked or 0) + 2), limits.max_leaves, affordable)
     return min(max(asked or _FEWEST, 2), most), most
 

@@ -74,6 +74,7 @@ class Sizing:
     scores: Mapping[int, float] = field(default_factory=dict)
     standard_errors: Mapping[int, float] = field(default_factory=dict)
     has_structure: bool | None = None
+    is_guided: bool = False
     stability: float | None = None
     agreement: float | None = None
     rivals: tuple[int, ...] = ()

@@ -21,7 +21,7 @@ _GUIDES = {
 def size_choice(sizing: Sizing, settings: Settings) -> SizeChoice:
     sentences = [_basis(sizing, settings)]
     if sizing.stability is not None and sizing.size > 1:
-        sentences.append(_stability(sizing.stability, sizing.agreement is not None))
+        sentences.append(_stability(sizing.stability, sizing.is_guided))
     if sizing.rivals:
         sentences.append(f"{in_prose(sizing.rivals, 'or')} segments would be about as good.")
     scores = {size: float(score) for size, score in sizing.scores.items() if math.isfinite(score)}
@@ -47,13 +47,13 @@ def _basis(sizing: Sizing, settings: Settings) -> str:
             return "No rule within the limits divides the rows."
         case "division" if sizing.has_structure:
             return (
-                "The rows have gaps, but not groups that account for the table and that rules can "
-                f"follow, so the {size} segments are a useful division of them."
+                "The rows have gaps, but no groups that account for the table, so the segments are "
+                "a useful division of them."
             )
         case "division":
             return (
-                f"No gap was found between groups of rows, so the {size} segments are a "
-                "convenient division, not natural groups."
+                "The rows show no clear gaps, so the segments are a convenient division, not "
+                "natural groups."
             )
         case "max_clusters":
             limit = "max_clusters" if size == settings.max_clusters else "max_leaves"
@@ -87,8 +87,8 @@ def _stability(share: float, of_groups: bool) -> str:
 def size_warnings(sizing: Sizing, settings: Settings) -> Iterator[str]:
     if sizing.too_large:
         yield (
-            f"One segment holds over {sizing.too_large:.0%} of the rows, since no short rules "
-            "divide it well. Add columns that tell its rows apart, or segment it by itself."
+            f"One segment holds over {sizing.too_large:.0%} of the rows, since no rules within "
+            "the limits divide it well. Add columns that tell its rows apart, or segment it alone."
         )
     if sizing.basis == "only_parts":
         yield (

@@ -33,13 +33,13 @@ def test_flags_override_its_defaults(aamrt, refusal):
     assert "Use `aamrt fit`" in refusal("segment shop.csv --target age --out other")
 
 
-def test_a_narrow_table_needs_none_of_the_slowest_imports(tmp_path):
+def test_a_tree_that_predicts_needs_none_of_the_slowest_imports(tmp_path):
     synthetic_customers(300).to_csv(tmp_path / "in.csv", index=False)
     program = (
         "import sys; from aamrt_spark.cli import main; main(sys.argv[1:]); "
         "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)"
     )
-    arguments = ["segment", tmp_path / "in.csv", "--out", tmp_path / "out"]
+    arguments = ["fit", tmp_path / "in.csv", "--target", "age", "--out", tmp_path / "out"]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, cwd=ROOT)
 
 

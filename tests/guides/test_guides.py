@@ -59,6 +59,6 @@ def test_the_mixture_agrees_with_scikit_learn_on_unequal_spreads():
     rng = np.random.default_rng(0)
     values = np.vstack([rng.normal(0, 0.4, (600, 3)), rng.normal(2, 1.5, (600, 3))])
     points = values - values.mean(axis=0)
-    sample = ClusteringSample(None, np.ones(1200), points, np.zeros((3, 3)), np.arange(3), 0)
+    sample = ClusteringSample(None, np.ones(1200), points, np.eye(3), np.zeros(3), np.arange(3), 0)
     peer = GaussianMixture(2, random_state=0).fit_predict(values)
     assert adjusted_rand_score(peer, mixture_labels(sample, 2, rng)) > 0.97

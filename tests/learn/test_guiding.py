@@ -76,6 +76,12 @@ def test_without_groups_the_segments_are_those_of_k_means(size):
     assert "no guide found this many natural groups" in text_of(model)
 
 
+@pytest.mark.parametrize("seed", range(3, 6))
+def test_noise_of_a_given_size_follows_no_guide(seed):
+    model = Segmenter(3).fit(pd.DataFrame(np.random.default_rng(seed).normal(size=(300, 4))))
+    assert (model.guide, model.n_leaves) == ("kmeans", 3)
+
+
 def test_forty_groups_need_no_setting():
     truth = np.arange(1600) % 40
     table = pd.DataFrame(blobs(np.random.default_rng(0), truth, 2))

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from aamrt_spark import AAMRT, AamrtError, Model, Segmenter
 from aamrt_spark.datasets import synthetic_customers
-from benchmarks.known_k_awkward import CLUSTERED
+from benchmarks.known_k_awkward import CLUSTERED, correlated
 from benchmarks.messy_tables import MESSES, messy, planted
 from benchmarks.prepared_space import explained, prepared_columns
 from benchmarks.usable import is_usable
@@ -108,6 +108,14 @@ def test_one_column_of_many_is_never_the_whole_answer(shoppers, kind, seed):
     assert is_usable(Segmenter().fit(shoppers.assign(age=age, more=column)))
 
 
+@pytest.mark.parametrize("correlation", [0, 0.5])
+@pytest.mark.parametrize("n_columns", [4, 10, 30])
+def test_a_gap_in_one_of_many_normal_columns_is_not_the_whole_answer(n_columns, correlation):
+    values = correlated(np.random.default_rng(0), 2000, n_columns, correlation)
+    values[:, 0] += 8 * (values[:, 1:].mean(axis=1) > 0.1)
+    assert is_usable(Segmenter().fit(pd.DataFrame(values)))
+
+
 def test_customers_who_ordered_once_are_not_the_whole_answer():
     rng = np.random.default_rng(0)
     loyalty = rng.normal(size=4000)
@@ -159,6 +167,7 @@ def test_a_limit_on_the_size_holds_and_is_named(kind):
     table, groups = planted(0, 600)
     more, fewer = kind(min_clusters=6).fit(table), kind(max_clusters=3).fit(table)
     assert (more.n_clusters, fewer.n_clusters) == (6, 3)
+    assert "fewer groups than min_clusters=6" in " ".join(str(more).split())
     assert "more groups than max_clusters=3" in " ".join(str(fewer).split())
     # Whole groups are joined or divided, and none is mixed with a part of another.
     for coarse, fine in ((fewer.predict(table), groups), (groups, more.predict(table))):

@@ -140,7 +140,7 @@ def _select_best(
 def with_margin(limits: Limits, n_sampled: int) -> Limits:
     """A leaf that is just large enough in a sample is too small on all rows half the time."""
     expected = limits.min_leaf * n_sampled
-    margin = 3 * math.sqrt(expected) / n_sampled if expected > 1 else 0.0
+    margin = 3 * math.sqrt(expected) / n_sampled
     return replace(limits, min_leaf=limits.min_leaf + margin)
 
 

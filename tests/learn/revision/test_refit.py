@@ -25,7 +25,7 @@ def shoppers(seed, n_rows=1500):
 
 @pytest.fixture(scope="module")
 def first():
-    return Segmenter().fit(shoppers(0)).with_names({0: "Mine"})
+    return Segmenter(max_clusters=5).fit(shoppers(0)).with_names({0: "Mine"})
 
 
 def moved(old, new, table):
