@@ -25,7 +25,9 @@ def agreement(groups: np.ndarray, labels: np.ndarray) -> float:
 
 def stability_of_groups(groups: Groups) -> float:
     sample, size = groups.sample, groups.size
-    halves = _halves(np.flatnonzero(groups.labels >= 0), sample.seed)
+    halves = _halves(np.flatnonzero(groups.labels >= 0), sample.seed)[
+        :2
+    ]  # they vary less than trees
     again = (run_guide(groups.guide, sample.take(half), size).labels for half in halves)
     return _split_half_stability(groups.labels, halves, again)
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.binning.bins import ThresholdBins
-from aamrt_spark.binning.cuts import Cut, ordered_cut
+from aamrt_spark.binning.cuts import Cut, Cuts, ordered_cut
 from aamrt_spark.learn.revision.judge import STANDARD_ERRORS, Judge
 from aamrt_spark.learn.revision.rules import Rules
-from aamrt_spark.learn.search.refinement import move_cuts
+from aamrt_spark.learn.search.refinement import best_move
 from aamrt_spark.learn.search.rival_cuts import cut_histograms
 from aamrt_spark.model.columns import value_of_key
 from aamrt_spark.model.fit import Fit
@@ -86,7 +86,7 @@ def tightened(rules: Rules, nodes: list[int], judge: Judge) -> Rules:
     for _ in range(_ROUNDS if nodes else 0):
         tree = run(measure(rules.cuts, rules.ids), rows)
         histograms = cut_histograms(tree, rows)[..., :2]
-        cuts, _ = move_cuts(
+        cuts = _move_cuts(
             rules.cuts, histograms, criterion.is_nominal, _SMALLEST_SIDE * rows.weight
         )
         rules = replace(rules, cuts={**rules.cuts, **{node: cuts[node] for node in nodes}})
@@ -134,3 +134,18 @@ def _weights(rules: Rules, node: int, judge: Judge) -> np.ndarray:
     rows = block.route({n: cut for n, cut in rules.cuts.items() if is_below(node, n)})[node]
     binned = block.bins[rules.cuts[node].feature].take(rows)
     return np.bincount(binned, block.row_weights.take(rows), block.encoding.n_bins)
+
+
+def _move_cuts(cuts: Cuts, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float) -> Cuts:
+    """Every cut re-optimised on its own feature.
+
+    `histograms` is (cuts, bins, 2): the rows' weight, and their extra error on the left.
+    """
+    moved = dict(cuts)
+    for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
+        move = best_move(
+            histogram[None], is_nominal[[cut.feature]], replace(cut, feature=0), min_leaf
+        )
+        if move and not move.swaps:
+            moved[node] = replace(move.cut, feature=cut.feature)
+    return moved

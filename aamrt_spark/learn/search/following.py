@@ -1,7 +1,7 @@
 """Grow a tree that agrees with given groups: their label is its only target.
 
 A cluster may be several leaves. The tree is grown too large, pruned to the rules that pay, and
-refined; growing it again from there mends what the first, greedy cuts got wrong.
+refined; growing it once more from there mends what the first, greedy cuts got wrong.
 """
 
 from dataclasses import replace
@@ -25,7 +25,6 @@ from aamrt_spark.tree.rows import RowsInMemory
 _SLIVER = 0.01  # of the rows: no rule is for fewer, unless they are a whole group
 _RULE_ROWS = 2.5  # chance offers a further rule that places one or two rows better
 _OVERGROWTH = 2  # a split with no gain may enable one that has some
-_ROUNDS = 3
 
 
 def follow(
@@ -57,11 +56,7 @@ def follow(
     if best.n_clusters < len(sizes) and not limits.frame:
         leaf_each = run(measure(Guide(rows, np.eye(len(sizes)), limits).tree()), rows)
         best = min(best, refine(leaf_each, rows, limits), key=rank)
-    for _ in range(_ROUNDS):
-        if rank(again := regrown(best.cuts)) >= rank(best):
-            break
-        best = again
-    return best
+    return min(best, regrown(best.cuts), key=rank)
 
 
 def as_target(block: Block, groups: np.ndarray) -> RowsInMemory:

@@ -6,7 +6,7 @@ Neither step can raise the error.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -45,7 +45,6 @@ class _Reassignment:
 class Move:
     cut: Cut
     swaps: bool  # whether the two subtrees change places
-    saving: float
 
 
 def best_move(
@@ -67,8 +66,8 @@ def best_move(
     if saving <= (-TIE if is_reworded else TIE) * np.abs(extra).sum():
         return None
     if swapped < kept and is_nominal[best.cut.feature]:
-        return Move(Cut(best.cut.feature, ~best.cut.left), False, saving)
-    return Move(best.cut, swapped < kept, saving)
+        return Move(Cut(best.cut.feature, ~best.cut.left), False)
+    return Move(best.cut, swapped < kept)
 
 
 def refine(
@@ -147,20 +146,3 @@ def _swap_subtrees(by_node: Mapping[int, T], top: int) -> dict[int, T]:
         return node ^ (1 << steps - 1) if steps > 0 and is_below(node, top) else node
 
     return {moved(node): value for node, value in by_node.items()}
-
-
-def move_cuts(
-    cuts: Cuts, histograms: np.ndarray, is_nominal: np.ndarray, min_leaf: float
-) -> tuple[Cuts, float]:
-    """Every cut re-optimised on its own feature, and the expected reduction in error.
-
-    `histograms` is (cuts, bins, 2): the rows' weight, and their extra error on the left.
-    """
-    moved, saving = dict(cuts), 0.0
-    for histogram, (node, cut) in zip(histograms, cuts.items(), strict=True):
-        move = best_move(
-            histogram[None], is_nominal[[cut.feature]], replace(cut, feature=0), min_leaf
-        )
-        if move and not move.swaps:
-            moved[node], saving = replace(move.cut, feature=cut.feature), saving + move.saving
-    return moved, saving
