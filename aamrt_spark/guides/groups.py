@@ -68,8 +68,8 @@ def find_groups(selection: Selection, criterion: SquaredError) -> Groups | None:
         blobs = _by_valleys(sample, _MOST_COMPONENTS)
     # An easing suits a whole column, and may distort the groups in it. Within a group, amounts
     # spread in proportion to their size, and other numbers evenly.
-    has_spare = blobs.n_components > blobs.size > 1
-    if has_spare and (plain := clustering_sample(selection, criterion, in_logs=True)):
+    may_be_distorted = blobs.size > 1 and not blobs.is_simple
+    if may_be_distorted and (plain := clustering_sample(selection, criterion, in_logs=True)):
         again = _by_valleys(plain, 2 * (blobs.size + _SPARE_COMPONENTS))
         if again.is_simple and again.n_components < blobs.n_components:
             blobs, sample = again, plain
