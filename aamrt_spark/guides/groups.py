@@ -136,10 +136,7 @@ def run_guide(guide: GuideName, sample: ClusteringSample, size: int) -> Groups:
 
 
 def select_clustering(found: Groups, size: int, guide: GuideChoice) -> Groups:
-    """Groups of a given number. For "auto" they are the mixture's, unless the graph sees a shape.
-
-    It does if its groups cut the fewest links, and k-means would cut far more.
-    """
+    """Groups of a given number. For "auto" the mixture's, or a shape that cuts fewer links."""
     sample = found.sample
 
     def by(guide: GuideName) -> Groups:
@@ -148,10 +145,19 @@ def select_clustering(found: Groups, size: int, guide: GuideChoice) -> Groups:
 
     if guide != "auto" or not _may_have_shapes(sample):
         return by("mixture" if guide == "auto" else guide)
-    shapes, blobs, balls = by("graph"), by("mixture"), by("kmeans")
-    own, of_blobs, of_balls = (sample.graph.conductance(g.labels) for g in (shapes, blobs, balls))
-    is_shape = shapes is found or of_balls >= _SHAPE * _allowance(sample) * own
-    return shapes if is_shape and (own < of_blobs or blobs.size < size) else blobs
+    shapes, blobs = by("graph"), by("mixture")
+    own, other = (sample.graph.conductance(groups.labels) for groups in (shapes, blobs))
+    is_better = own < other or blobs.size < size
+    return shapes if is_better and (shapes is found or is_shape(shapes)) else blobs
+
+
+def is_shape(groups: Groups) -> bool:
+    """Whether k-means would cut through the groups, and cut far more links than they do."""
+    if not _may_have_shapes(sample := groups.sample):
+        return False
+    balls = run_guide("kmeans", sample, groups.size)
+    own, other = (sample.graph.conductance(each.labels) for each in (groups, balls))
+    return other >= _SHAPE * _allowance(sample) * own
 
 
 def rest_on_one_column(groups: Groups) -> bool:

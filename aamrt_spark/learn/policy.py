@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from aamrt_spark.choose_k.by_rule import by_named_rule
-from aamrt_spark.guides.groups import Groups, rest_on_one_column, select_clustering
+from aamrt_spark.guides.groups import Groups, is_shape, rest_on_one_column, select_clustering
 from aamrt_spark.guides.kmeans import k_means, within_error
 from aamrt_spark.learn.crossvalidation import cross_validate
 from aamrt_spark.learn.parts import plan_within_parts
@@ -79,7 +79,10 @@ def _are_natural(groups: Groups, selection: Selection) -> bool:
     if rest_on_one_column(groups):
         return False
     total = within_error(points, np.zeros(len(points)))
-    finer = k_means(points, groups.size + max(groups.size, 3), sample.seed).inertia_
+    # Beside many groups, more clusters gain little even if those are only a category's values.
+    finer = 0.0
+    if groups.size <= _MOST or sample.is_continuous:
+        finer = k_means(points, groups.size + max(groups.size, 3), sample.seed).inertia_
     is_plain = groups.guide == "graph" or (groups.is_simple and sample.is_continuous)
     least = _ACCOUNTS_IF_PLAIN if is_plain else _ACCOUNTS
     return total - within_error(points, labels) >= least * (total - finer)
@@ -97,7 +100,7 @@ def _plan_of_size(
     if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
         groups = select_clustering(found, size, settings.guide)
         is_natural = groups.guide == "graph" or (natural and natural.size >= size)
-        if is_natural or settings.insists_on_guide:
+        if is_natural or settings.insists_on_guide or is_shape(groups):
             n_rules = _RULES_A_GROUP * size if is_useful else size
             if followed := following(plan, groups, n_rules, data, settings):
                 return followed
