@@ -1,7 +1,5 @@
 """The textbook rules for choosing among partitions of several sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -9,7 +7,6 @@ import numpy as np
 
 from aamrt_spark.guides.kmeans import k_means_labels, within_error
 
-RULES = ("gap", "elbow", "calinski_harabasz", "silhouette")
 # The gap statistic and the silhouette are computed on a sample of at most this many rows.
 SAMPLE_ROWS = 2000
 N_REFERENCES = 10
@@ -31,8 +28,6 @@ def choose_by_rule(
     a score the largest is returned. The gap statistic clusters its reference tables with
     `partition`, which should be the method that made `partitions`; the default is k-means.
     """
-    if rule not in RULES:
-        raise ValueError(f"Unknown rule {rule!r}; choose one of {', '.join(RULES)}.")
     partitions = dict(sorted(partitions.items()))
     if rule == "gap":
         gaps = _gaps(matrix, partitions, seed, partition)

@@ -34,8 +34,7 @@ from aamrt_spark.tree.training import TrainingData
 # Groups account for a table if they explain this share of what k-means does with many more
 # clusters. Plain Gaussians need less, since k-means gains only by cutting them up.
 _ACCOUNTS, _ACCOUNTS_IF_PLAIN = 0.75, 0.45
-_RULES_A_GROUP = 4  # on average, at most, for natural groups
-_EXTRA_RULES = 2  # in all, for any others
+_RULES_A_GROUP = 4  # on average, at most
 _NEARLY_AS_TIGHT = 0.9  # of the variation that the division explains
 
 _ROWS_A_SEGMENT = 4  # on average, at least
@@ -54,17 +53,14 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     has_gaps = found is not None and found.size > 1
     natural = found if found and has_gaps and _are_natural(found, selection) else None
     if asked != "auto":
-        return _plan_of_size(
-            _of_size_asked(data, selection, limits), found, natural, data, settings
-        )
-    if natural:
+        plan = _of_size_asked(data, selection, limits)
+    elif natural:
         plan = _of_natural_groups(natural, limits, settings)
-        return _plan_of_size(plan, found, natural, data, settings)
-    division = _division(data, settings, limits, None, has_gaps)
-    if not settings.insists_on_guide:
-        return division
-    plan = replace(division, limits=limits, draft=None)
-    return _plan_of_size(plan, found, None, data, settings)
+    elif settings.insists_on_guide:
+        plan = replace(_division(data, settings, limits, None, has_gaps), limits=limits, draft=None)
+    else:
+        return _division(data, settings, limits, None, has_gaps)
+    return _plan_of_size(plan, found, natural, data, settings)
 
 
 def _are_natural(groups: Groups, selection: Selection) -> bool:
@@ -97,11 +93,11 @@ def _plan_of_size(
 ) -> TreePlan:
     """With its size settled, what the rules follow: a guide's groups, or else the least error."""
     size, is_useful, groups = plan.n_clusters, settings.sizing == "useful", None
+    n_rules = _RULES_A_GROUP * size if is_useful else size
     if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
         groups = select_clustering(found, size, settings.guide)
         is_natural = groups.guide == "graph" or (natural and natural.size >= size)
         if is_natural or settings.insists_on_guide or is_shape(groups):
-            n_rules = _RULES_A_GROUP * size if is_useful else size
             if followed := following(plan, groups, n_rules, data, settings):
                 return followed
     if not is_useful or (plan.groups and not settings.follows_guide):
@@ -109,7 +105,6 @@ def _plan_of_size(
 
     division = _division(data, settings, plan.limits, size, None)
     if found and groups and settings.guide == "auto":
-        n_rules = _RULES_A_GROUP * size if found.size >= size else size + _EXTRA_RULES
         useful = with_useful_leaves(replace(plan.limits, max_leaves=size), settings)
         rival = following(replace(plan, limits=useful), groups, n_rules, data, settings)
         if rival and _is_as_good(rival, division, found.size > 1, data):
@@ -162,10 +157,8 @@ def _division(
     stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
 
     def cost(tree: BinnedTree) -> tuple[bool, float]:
-        unpaid = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2) - tree.explained(
-            data.sample.criterion
-        )
-        return tree.largest_share > largest, unpaid
+        price = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2)
+        return tree.largest_share > largest, price - tree.explained(data.sample.criterion)
 
     chosen = min(trees, key=lambda size: cost(trees[size]))
     is_lopsided, least = cost(trees[chosen])

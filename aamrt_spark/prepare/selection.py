@@ -182,7 +182,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     others = [Column(feature, sample.column(name)) for name, feature in aside.items()]
     sample = pa.table({column.feature.name: column.array for column in kept + others})
     if complete:  # so that neither the order of rows nor the partitioning can matter
-        sample = sample.take(pc.sort_indices(_by_position(sample), _ascending(sample.num_columns)))
+        sample = _sorted(sample)
     features = tuple(column.feature for column in kept)
     refuse_long_categories([*features, *roles.targets])
     missing = {
@@ -224,13 +224,9 @@ def _requested(settings: Settings, known: Known) -> set[str]:
     }
 
 
-def _by_position(table: pa.Table) -> pa.Table:
-    """Arrow reads a sort key with a leading dot as a path."""
-    return table.rename_columns([str(i) for i in range(table.num_columns)])
-
-
-def _ascending(n_columns: int) -> list[tuple[str, str]]:
-    return [(str(i), "ascending") for i in range(n_columns)]
+def _sorted(table: pa.Table) -> pa.Table:
+    keys = [str(i) for i in range(table.num_columns)]  # Arrow reads a leading dot as a path
+    return table.take(pc.sort_indices(table.rename_columns(keys), [(k, "ascending") for k in keys]))
 
 
 def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:

@@ -1,7 +1,5 @@
 """Evidence that the density along a line dips between two peaks."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import xlogy
 

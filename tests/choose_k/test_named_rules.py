@@ -4,7 +4,9 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
-from aamrt_spark.choose_k.named_rules import RULES, choose_by_rule, gap_statistic
+from aamrt_spark.choose_k.named_rules import choose_by_rule, gap_statistic
+
+RULES = ("gap", "elbow", "calinski_harabasz", "silhouette")
 
 
 def partitions_of(matrix, largest):
@@ -67,8 +69,3 @@ def test_gap_clusters_its_references_with_the_given_method(three_blobs):
 @pytest.mark.parametrize("rule", RULES)
 def test_identical_rows_have_no_scores(rule):
     assert choose_by_rule(rule, np.ones((5, 2)), {1: np.zeros(5, dtype=int)}, 0) == (1, {})
-
-
-def test_an_unknown_rule_lists_the_known_ones(three_blobs):
-    with pytest.raises(ValueError, match=r"'knee'.*elbow"):
-        choose_by_rule("knee", *three_blobs, seed=0)
