@@ -97,9 +97,9 @@ def _plan_of_size(
     if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
         groups = select_clustering(found, size, settings.guide)
         is_natural = groups.guide == "graph" or (natural and natural.size >= size)
-        if is_natural or settings.insists_on_guide or is_shape(groups):
-            if followed := following(plan, groups, n_rules, data, settings):
-                return followed
+        is_worthwhile = is_natural or settings.insists_on_guide or is_shape(groups)
+        if is_worthwhile and (followed := following(plan, groups, n_rules, data, settings)):
+            return followed
     if not is_useful or (plan.groups and not settings.follows_guide):
         return plan
 
