@@ -10,7 +10,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.io.atomic import write_files
+from aamrt_spark.io.writing.atomic import write_files
 from aamrt_spark.model import contributions, document
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit

@@ -7,11 +7,8 @@ from typing import Any
 from aamrt_spark.api import Model, Predictor, model_of
 from aamrt_spark.api.parameters import settings_of_kind
 from aamrt_spark.backends import backend_for
-from aamrt_spark.evaluate.matching import check_previous, match_clusters
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.model.fit import Fit
 from aamrt_spark.settings import Settings
-from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress, silently
 
 
@@ -19,6 +16,7 @@ def fit_model(
     table: Any, settings: Settings, progress: Progress | None = None, previous: Model | None = None
 ) -> Any:
     # Imported here, since scoring needs none of this.
+    from aamrt_spark.api.refitting import refitted
     from aamrt_spark.learn.fitting import fit_table
     from aamrt_spark.learn.revision.adoption import with_adopted
 
@@ -29,27 +27,10 @@ def fit_model(
     elif not isinstance(previous, Model) or settings.predicts:
         raise AamrtError("previous is for a clustering, and must be a Model: see load_model.")
     else:
-        fit = _refitted(backend, settings, previous._fit, report)
+        fit = refitted(backend, settings, previous._fit, report)
     for note in fit.notes:
         warnings.warn(note, AamrtWarning, stacklevel=3)
     return model_of(fit)
-
-
-def _refitted(backend: Backend, settings: Settings, previous: Fit, progress: Progress) -> Fit:
-    from aamrt_spark.learn.fitting import fit_table
-    from aamrt_spark.learn.revision import inheritance
-    from aamrt_spark.learn.revision.refit import refit
-
-    check_previous(backend, previous)
-    settings, changes = inheritance.presented_alike(settings, previous, backend.names), []
-    if (how := settings.refit) != "fresh":
-        settings, is_prepared = inheritance.inherited(settings, previous, backend.names)
-        if not (why := inheritance.why_rules_cannot_stay(settings, previous)):
-            return refit(backend, settings, how, previous, is_prepared, progress)
-        if how == "thresholds":
-            raise AamrtError(f"The previous rules cannot stay, since {why}. Use refit='fresh'.")
-        changes.append(f"The previous rules and edits could not stay, since {why}.")
-    return match_clusters(backend, fit_table(backend, settings, progress), previous, changes)
 
 
 def explain_labels(table: Any, labels: str, **settings: Any) -> Predictor:

@@ -26,7 +26,7 @@ from aamrt_spark.evaluate.profiles import (
     value_columns,
 )
 from aamrt_spark.evaluate.report_data import gather_report_data
-from aamrt_spark.io.atomic import local_path, write_files
+from aamrt_spark.io.writing.atomic import local_path, write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit

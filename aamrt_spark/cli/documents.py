@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping
 
-from aamrt_spark.io.atomic import write_files
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.model_file import MODEL_NOUN, check_size, read_at_most, read_model_file
 from aamrt_spark.io.remote_files import remote_size
 from aamrt_spark.io.session import spark_session
+from aamrt_spark.io.writing.atomic import write_files
 from aamrt_spark.model.document import MAX_BYTES
 from aamrt_spark.model.errors import AamrtError
 

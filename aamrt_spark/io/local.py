@@ -10,12 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.backends.spool import Scratch, Spool, keep_alive
-from aamrt_spark.io.atomic import staged
-from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.local_engine import connect, explain_errors
-from aamrt_spark.io.local_json import read_json
-from aamrt_spark.io.local_parts import Parts, parquet_relation
-from aamrt_spark.io.local_writing import copy_rows, write_chunks, write_parquet
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
@@ -24,9 +19,14 @@ from aamrt_spark.io.location import (
     output_delimiter,
     output_format,
 )
+from aamrt_spark.io.parts.local import Parts, parquet_relation
 from aamrt_spark.io.source import Parsers, Source, Transform
-from aamrt_spark.io.spellings import DUCKDB_PRELUDE, Parser
-from aamrt_spark.io.workbook_writing import write_workbook
+from aamrt_spark.io.text.local_csv import CsvParts
+from aamrt_spark.io.text.local_json import read_json
+from aamrt_spark.io.text.spellings import DUCKDB_PRELUDE, Parser
+from aamrt_spark.io.workbooks.writing import write_workbook
+from aamrt_spark.io.writing.atomic import staged
+from aamrt_spark.io.writing.local import copy_rows, write_chunks, write_parquet
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import column_type
 from aamrt_spark.model.fit import Fit

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from aamrt_spark.backends.database.address import is_database_url, without_secrets
-from aamrt_spark.io.folders import data_files, is_hidden
+from aamrt_spark.io.parts.folders import data_files, is_hidden
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.reading import TextOptions
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.csv_layout import CsvLayout, find_layout
 from aamrt_spark.io.location import TEXT_FORMATS, Location, ReadOptions, input_format
-from aamrt_spark.io.spellings import Parser, TextFormat
-from aamrt_spark.io.text_columns import Choice, TextColumns
-from aamrt_spark.io.text_types import (
+from aamrt_spark.io.text.columns import Choice, TextColumns
+from aamrt_spark.io.text.csv_layout import CsvLayout, find_layout
+from aamrt_spark.io.text.spellings import Parser, TextFormat
+from aamrt_spark.io.text.types import (
     is_ambiguous,
     warn_of_na,
     warn_of_totals,
 )
-from aamrt_spark.io.workbook_reading import read_workbook
-from aamrt_spark.io.workbook_values import HOLDS_VALUES
+from aamrt_spark.io.workbooks.reading import read_workbook
+from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words

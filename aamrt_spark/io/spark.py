@@ -10,8 +10,6 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from aamrt_spark.backends.spark.columns import column_named, plainly_named
-from aamrt_spark.io.atomic import staged
-from aamrt_spark.io.local_csv import CsvParts
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
@@ -20,11 +18,13 @@ from aamrt_spark.io.location import (
     output_delimiter,
     output_format,
 )
+from aamrt_spark.io.parts.spark import read_parts
 from aamrt_spark.io.source import Parsers, Source, Transform
-from aamrt_spark.io.spark_csv import SparkCsv
 from aamrt_spark.io.spark_on_driver import from_spark, on_this_disk, to_spark
-from aamrt_spark.io.spark_parts import read_parts
-from aamrt_spark.io.workbook_writing import write_workbook
+from aamrt_spark.io.text.local_csv import CsvParts
+from aamrt_spark.io.text.spark_csv import SparkCsv
+from aamrt_spark.io.workbooks.writing import write_workbook
+from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.stats.steps import Progress, silently

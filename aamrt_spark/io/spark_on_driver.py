@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.spark_casts import in_arrow, in_spark
-from aamrt_spark.io.workbook_values import as_text
-from aamrt_spark.io.workbook_writing import MAX_ROWS
+from aamrt_spark.io.parts.spark_casts import in_arrow, in_spark
+from aamrt_spark.io.workbooks.values import as_text
+from aamrt_spark.io.workbooks.writing import MAX_ROWS
 from aamrt_spark.model.features import column_type
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from aamrt_spark import Model
-from aamrt_spark.io.atomic import staged
+from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
 
 ALIASES = "a0: &a0 [x]\n" + "".join(

@@ -5,8 +5,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from aamrt_spark.io.atomic import staged
 from aamrt_spark.io.location import Location
+from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from aamrt_spark import AAMRT
 from aamrt_spark.cli import main
-from aamrt_spark.io import csv_records
+from aamrt_spark.io.text import csv_records
 
 TEXTS = [
     "plain", "Orléans €", " padded ", 'say "hi"', '"', "a,b;c|d\te", "C:\\temp\\", "\\N", "NA",

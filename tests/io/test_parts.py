@@ -15,8 +15,8 @@ from pyspark.sql import functions as F
 
 from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for
-from aamrt_spark.io import local_parts
 from aamrt_spark.io.location import Location
+from aamrt_spark.io.parts import local as local_parts
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 

@@ -171,7 +171,7 @@ def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
     found = fit_columns(open_file(None, engine, quotes=False))["note"]
     assert found == [line[2:] for line in lines[1:]]
     if engine == "spark":
-        monkeypatch.setattr("aamrt_spark.io.spark_csv._is_on_this_disk", lambda _: False)
+        monkeypatch.setattr("aamrt_spark.io.text.spark_csv._is_on_this_disk", lambda _: False)
         with pytest.raises(AamrtError, match=r'a quote opens .*: 7,"open'):
             open_file(None, engine)
 
@@ -232,7 +232,7 @@ def test_a_wide_file(open_file, engine):
 
 
 def test_without_duckdb_to_find_it_the_delimiter_is_asked_for(open_file, monkeypatch):
-    monkeypatch.setattr("aamrt_spark.io.csv_layout.find_spec", lambda name: None)
+    monkeypatch.setattr("aamrt_spark.io.text.csv_layout.find_spec", lambda name: None)
     assert_same(fit_columns(open_file(CLEAN)), EXPECTED)
     with pytest.raises(AamrtError, match="--delimiter"):
         open_file(GERMAN)

@@ -16,9 +16,10 @@ from openpyxl.utils.escape import unescape
 
 from aamrt_spark import AamrtError, AamrtWarning
 from aamrt_spark.backends import spool
-from aamrt_spark.io import workbook_file, workbook_reading
-from aamrt_spark.io.workbook_reading import read_workbook
-from aamrt_spark.io.workbook_writing import write_workbook
+from aamrt_spark.io.workbooks import file as workbook_file
+from aamrt_spark.io.workbooks import reading as workbook_reading
+from aamrt_spark.io.workbooks.reading import read_workbook
+from aamrt_spark.io.workbooks.writing import write_workbook
 
 pytestmark = pytest.mark.compat
 SHEET = "xl/worksheets/sheet1.xml"

@@ -13,12 +13,12 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from aamrt_spark.io.csv_layout import HEAD_LINES, CsvLayout, not_in_encoding
-from aamrt_spark.io.csv_parts import joined_names, warn_of_empty_rows
-from aamrt_spark.io.csv_records import OPEN_QUOTE, CsvFile
 from aamrt_spark.io.location import Location, ReadOptions, warn
-from aamrt_spark.io.spark_files import path_of
-from aamrt_spark.io.spark_folders import FolderLayout, SparkFiles, folder_value, shown
+from aamrt_spark.io.parts.spark_files import path_of
+from aamrt_spark.io.parts.spark_folders import FolderLayout, SparkFiles, folder_value, shown
+from aamrt_spark.io.text.csv_layout import HEAD_LINES, CsvLayout, not_in_encoding
+from aamrt_spark.io.text.csv_parts import joined_names, warn_of_empty_rows
+from aamrt_spark.io.text.csv_records import OPEN_QUOTE, CsvFile
 from aamrt_spark.model.errors import AamrtError
 
 _SEPARATOR = "\x1f"  # in no real text, so it joins cells and reads lines whole

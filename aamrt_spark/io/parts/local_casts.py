@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from aamrt_spark.io.folders import partition_values
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.part_types import Part, field_like, is_list, partition_value
+from aamrt_spark.io.parts.folders import partition_values
+from aamrt_spark.io.parts.types import Part, field_like, is_list, partition_value
 from aamrt_spark.model.errors import AamrtError
 
 

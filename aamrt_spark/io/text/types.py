@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from aamrt_spark.io import tallies
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.spellings import SPELLINGS, TRUTH, TextFormat
-from aamrt_spark.io.tallies import BIT, Tally
+from aamrt_spark.io.text import tallies
+from aamrt_spark.io.text.spellings import SPELLINGS, TRUTH, TextFormat
+from aamrt_spark.io.text.tallies import BIT, Tally
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType
 from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, ColumnFormat, Convention, Reading

@@ -17,7 +17,8 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from aamrt_spark.io.csv_layout import (
+from aamrt_spark.io.location import Location, ReadOptions
+from aamrt_spark.io.text.csv_layout import (
     HEAD_LINES,
     MAX_ROW_CHARACTERS,
     CsvLayout,
@@ -25,7 +26,6 @@ from aamrt_spark.io.csv_layout import (
     reader,
     too_long,
 )
-from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError
 
 OPEN_QUOTE = (

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from aamrt_spark.backends.spark.columns import PLAIN_TYPES
-from aamrt_spark.io.part_types import EXACT_IN_A_FLOAT, LONG_INTEGER, field_like, inexact_number
+from aamrt_spark.io.parts.types import EXACT_IN_A_FLOAT, LONG_INTEGER, field_like, inexact_number
 
 _PLAIN: dict[T.DataType, pa.DataType] = {
     T.ByteType(): pa.int8(),

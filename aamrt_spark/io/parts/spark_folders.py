@@ -11,9 +11,9 @@ from urllib.parse import unquote
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
-from aamrt_spark.io.folders import NO_VALUE, partition_values
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.spark_files import escaped, listed_files, path_of, root_of, spark_paths
+from aamrt_spark.io.parts.folders import NO_VALUE, partition_values
+from aamrt_spark.io.parts.spark_files import escaped, listed_files, path_of, root_of, spark_paths
 from aamrt_spark.model.errors import AamrtError
 
 FolderLayout = tuple[tuple[str, int], ...]  # each partition's name, and its place from the end

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from aamrt_spark.io.location import ReadOptions
-from aamrt_spark.io.spellings import TextFormat
-from aamrt_spark.io.tallies import added_up, example_sql, tallies_sql
-from aamrt_spark.io.text_types import TextColumn, TextTypes
+from aamrt_spark.io.text.spellings import TextFormat
+from aamrt_spark.io.text.tallies import added_up, example_sql, tallies_sql
+from aamrt_spark.io.text.types import TextColumn, TextTypes
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import ColumnType
 from aamrt_spark.model.reading import ColumnFormat, Reading

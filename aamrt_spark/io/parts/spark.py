@@ -12,7 +12,13 @@ from pyspark.sql.types import StructType
 
 from aamrt_spark.backends.spark.columns import column_named
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.part_types import (
+from aamrt_spark.io.parts.spark_casts import cast, in_arrow, in_spark
+from aamrt_spark.io.parts.spark_files import (
+    path_of,
+    refuse_versioned_table,
+)
+from aamrt_spark.io.parts.spark_folders import FolderLayout, SparkFiles, folder_value, shown
+from aamrt_spark.io.parts.types import (
     Part,
     alike_but_for_case,
     as_parsed,
@@ -20,13 +26,7 @@ from aamrt_spark.io.part_types import (
     keys_differ_in_case,
 )
 from aamrt_spark.io.session import spark_failure
-from aamrt_spark.io.spark_casts import cast, in_arrow, in_spark
-from aamrt_spark.io.spark_files import (
-    path_of,
-    refuse_versioned_table,
-)
-from aamrt_spark.io.spark_folders import FolderLayout, SparkFiles, folder_value, shown
-from aamrt_spark.io.spark_json import lost_keys, with_floats_as_text, with_nulls_untyped
+from aamrt_spark.io.text.spark_json import lost_keys, with_floats_as_text, with_nulls_untyped
 from aamrt_spark.model.errors import AamrtError
 
 _OPTIONS = {

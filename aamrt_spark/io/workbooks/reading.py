@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.csv_layout import HEAD_LINES, check_header, count_titles, unique_names
-from aamrt_spark.io.csv_parts import warn_of_empty_rows
 from aamrt_spark.io.location import Location, warn
-from aamrt_spark.io.workbook_file import Cell, WorkbookFile, opened
-from aamrt_spark.io.workbook_values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
+from aamrt_spark.io.text.csv_layout import HEAD_LINES, check_header, count_titles, unique_names
+from aamrt_spark.io.text.csv_parts import warn_of_empty_rows
+from aamrt_spark.io.workbooks.file import Cell, WorkbookFile, opened
+from aamrt_spark.io.workbooks.values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
 from aamrt_spark.model.features import MAX_COLUMNS
 

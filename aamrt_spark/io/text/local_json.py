@@ -15,10 +15,10 @@ from pyarrow import types
 from aamrt_spark.backends.duckdb import arrow_reader
 from aamrt_spark.backends.duckdb_columns import quoted
 from aamrt_spark.backends.spool import tables_of
-from aamrt_spark.io.local_casts import conformed, local_folders
 from aamrt_spark.io.local_engine import ONE_OBJECT_A_ROW, connect, explain_errors
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.part_types import (
+from aamrt_spark.io.parts.local_casts import conformed, local_folders
+from aamrt_spark.io.parts.types import (
     EXACT_IN_A_FLOAT,
     LONG_INTEGER,
     Part,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from aamrt_spark.io.workbook_values import DAY_ZERO, shown_value
+from aamrt_spark.io.workbooks.values import DAY_ZERO, shown_value
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.cells import unescaped
 

@@ -12,11 +12,11 @@ import pyarrow as pa
 from aamrt_spark.backends.duckdb_columns import plain_columns, quoted
 from aamrt_spark.backends.spool import keep_alive
 from aamrt_spark.backends.streamed import StreamedBackend
-from aamrt_spark.io.local_casts import conformed, local_folders
 from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.part_file import PartFile
-from aamrt_spark.io.part_types import Part, common_schema
+from aamrt_spark.io.parts.file import PartFile
+from aamrt_spark.io.parts.local_casts import conformed, local_folders
+from aamrt_spark.io.parts.types import Part, common_schema
 from aamrt_spark.model.errors import AamrtError
 
 _SMALL_CELLS = 2_000_000

@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.backends.spool import Spool
-from aamrt_spark.io.workbook_file import require_openpyxl
-from aamrt_spark.io.workbook_values import (
+from aamrt_spark.io.workbooks.file import require_openpyxl
+from aamrt_spark.io.workbooks.values import (
     DAY_ZERO,
     FIRST_TRUE_DAY,
     HOLDS_VALUES,

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.csv
 
-from aamrt_spark.io.csv_layout import CsvLayout
-from aamrt_spark.io.csv_parts import joined_names, warn_of_empty_rows
-from aamrt_spark.io.csv_records import CsvFile, padded_quote
-from aamrt_spark.io.folders import partition_values
 from aamrt_spark.io.location import Location, ReadOptions
+from aamrt_spark.io.parts.folders import partition_values
+from aamrt_spark.io.text.csv_layout import CsvLayout
+from aamrt_spark.io.text.csv_parts import joined_names, warn_of_empty_rows
+from aamrt_spark.io.text.csv_records import CsvFile, padded_quote
 
 FindLayout = Callable[[Location, list[str]], CsvLayout]
 

@@ -12,7 +12,7 @@ from pyarrow import types
 
 from aamrt_spark.backends.dataset import read_dataset
 from aamrt_spark.io.local_engine import explain_errors
-from aamrt_spark.io.part_types import is_list
+from aamrt_spark.io.parts.types import is_list
 from aamrt_spark.model.errors import AamrtError
 
 _NANOSECOND_RANGE = 2**63 // 1000  # in microseconds

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from pyspark.sql import SparkSession
 
-from aamrt_spark.io.folders import TABLE_MARKS, versioned_table
 from aamrt_spark.io.location import Location
+from aamrt_spark.io.parts.folders import TABLE_MARKS, versioned_table
 from aamrt_spark.io.session import spark_failure
 
 _HOST = re.compile(r"[A-Za-z][\w+.-]+:(//[^/]*)?")

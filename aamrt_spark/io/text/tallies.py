@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aamrt_spark.io.spellings import SPELLINGS, TRUTH, is_among, literal, matches
+from aamrt_spark.io.text.spellings import SPELLINGS, TRUTH, is_among, literal, matches
 
 BIT = {spelling: 1 << i for i, spelling in enumerate(SPELLINGS)}
 CODE, UNREADABLE, TOTAL, TRUTH_VALUE, NO_VALUE, MISSING = (1 << len(BIT) + i for i in range(6))

@@ -1,0 +1,1 @@
+"""CSV and JSON files: their lines, and what their text means."""

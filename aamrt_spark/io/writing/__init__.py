@@ -1,0 +1,1 @@
+"""Writing to the local disk, whole or not at all."""
