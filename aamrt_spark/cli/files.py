@@ -15,16 +15,16 @@ from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
 from aamrt_spark.cli.documents import read_text, write_texts
 from aamrt_spark.io.database import DatabaseSource
+from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.io.session import spark_session
-from aamrt_spark.io.source import Source
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.sql.options import LABELS
 from aamrt_spark.stats.steps import Progress, silently
 
 MODEL_FILE = "model.json"
-AnySource = Source | DatabaseSource
+AnySource = FileSource | DatabaseSource
 AnyModel = TypeVar("AnyModel", bound=Model | Predictor)
 
 

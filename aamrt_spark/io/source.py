@@ -1,25 +1,21 @@
-"""An input table, as it is stored and as a fit or a model reads it."""
+"""A table whose text is given the types that a fit or a model needs."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.location import TEXT_FORMATS, Location, ReadOptions, input_format
+from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions
+from aamrt_spark.io.rows import Parsers, Rows, Transform
 from aamrt_spark.io.text.columns import Choice, TextColumns
-from aamrt_spark.io.text.csv_layout import CsvLayout, find_layout
 from aamrt_spark.io.text.spellings import Parser, TextFormat
 from aamrt_spark.io.text.types import (
     is_ambiguous,
     warn_of_na,
     warn_of_totals,
 )
-from aamrt_spark.io.workbooks.reading import read_workbook
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Fit
@@ -27,33 +23,28 @@ from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values
 from aamrt_spark.settings import CLASS_CRITERIA, Settings
 from aamrt_spark.stats.steps import Progress
 
-Transform = Callable[[Any], Any]
-Parsers = Mapping[str, Parser | None]
 
+class Source:
+    """With a `fit`, text is read as that fit's was, unless it or an option says otherwise."""
 
-class Source(ABC):
-    """`stored` holds the rows in the subclass's own form; every column of a CSV file is text in it.
+    rows: Rows
+    format: str | None = None
 
-    With a `fit`, it is read as that fit's table was, unless it or an option says otherwise.
-    """
-
-    stored: Any
-    names: list[str]
-    types: dict[str, ColumnType | None]
-
-    def __init__(
-        self, location: Location, options: ReadOptions, fit: Fit | None, progress: Progress
-    ) -> None:
-        self.location, self._given, self._progress = location, options, progress
+    def __init__(self, options: ReadOptions, fit: Fit | None, progress: Progress) -> None:
+        self._given, self._progress = options, progress
         self._fitted = fit.reading if fit else Reading()
         self._known = {feature.name.casefold(): feature for feature in fit.columns} if fit else {}
         self.options = options.after(self._fitted.options)
-        self.format = None if location.table is not None else input_format(location, options)
-        if self.format == "csv" and self.options.encoding != options.encoding:
-            progress(f"taking the text as {self.options.codec}, as the fit did; see --encoding")
-        self._layout: CsvLayout | None = None
         self._choices: dict[str, Choice] = {}
         self._mixed_cells: dict[str, bool | None] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return self.rows.names
+
+    @property
+    def types(self) -> dict[str, ColumnType | None]:
+        return self.rows.types
 
     @property
     def decimal_mark(self) -> str:
@@ -65,18 +56,13 @@ class Source(ABC):
     def reading(self) -> Reading:
         """How the table has been read, for a model to keep."""
         options = self._with_layout()
-        kept = TextOptions(**{f.name: getattr(options, f.name) for f in fields(TextOptions)})
         columns = {name: choice.spelled for name, choice in self._choices.items()}
         conventions = {spelled.convention for spelled in columns.values()}
         if not ("," in conventions or options.decimal or options.delimiter == ";"):
             plain = (name for name, spelled in columns.items() if spelled == ColumnFormat("."))
             columns = columns | dict.fromkeys(plain, ColumnFormat())
         return Reading(
-            replace(
-                kept,
-                delimiter=None if kept.delimiter == "," else kept.delimiter,
-                encoding=None if kept.encoding == "utf-8" or not self._layout else kept.encoding,
-            ),
+            self._remembered(),
             {name: spelled for name, spelled in columns.items() if spelled != ColumnFormat()},
         )
 
@@ -115,70 +101,30 @@ class Source(ABC):
             )
         # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
         order = sorted(self.names) if self.format == "json" else self.names
-        return self._select(
+        return self.rows.select(
             {n: self._parser(n) if with_others or n in needed else None for n in order}
         )
 
     def for_model(self, fit: Fit, *more: Feature, with_others: bool = False) -> Any:
         """The table, with the columns that a model was fitted on typed as they were then."""
         weights = [Feature(n, "float64") for n in filter(None, [fit.settings.get("row_weights")])]
-        return self._select(self._model_columns([*fit.columns, *weights, *more], with_others))
+        return self.rows.select(self._model_columns([*fit.columns, *weights, *more], with_others))
 
     def labelled(self, features: Sequence[Feature], transform: Transform) -> Any:
         """The stored table, unchanged, and the columns that `transform` makes of `features`."""
-        return self._labelled(self._model_columns(features), transform)
+        return self.rows.labelled(self._model_columns(features), transform)
 
     def kept(self, table: Any, wanted: bool | None) -> AbstractContextManager[Any]:
         """A table from this source, for a while in which it is read many times."""
         return nullcontext(table)
 
-    @abstractmethod
-    def write(self, table: Any, out: Location, format: str | None, overwrite: bool) -> None:
-        """Write a table that `labelled` made."""
-
-    @abstractmethod
-    def _labelled(self, read: Parsers, transform: Transform) -> Any:
-        """`read` holds the columns to show `transform`."""
-
-    @abstractmethod
-    def _select(self, parsers: Parsers) -> Any:
-        """A table of these columns. One with no parser is as it is stored."""
-
-    @abstractmethod
-    def _query_cells(
-        self, names: Sequence[str], sql: Callable[[str], str]
-    ) -> Iterable[Sequence[Any]]:
-        """The rows of `sql(cells)` for each chunk. `cells` has `i` and `v` of these columns."""
-
-    def _find_layout(self, file: Location, head: list[str]) -> CsvLayout:
-        layout = find_layout(file, head, self.options, self._fitted.options, self._known)
-        self._layout = self._layout or layout
-        return layout
-
     def _with_layout(self) -> ReadOptions:
-        """The options that would give the layout that was found. Titles are found anew."""
-        if (layout := self._layout) is None:
-            return self.options
-        fitted, n_titles = self._fitted.options, len(layout.titles)
-        return replace(
-            self.options,
-            delimiter=layout.delimiter,
-            quotes=None if layout.escape else False,
-            skip=n_titles if n_titles == fitted.skip else self.options.skip,
-            header=(self.options.header or fitted.header or None) if layout.header else False,
-        )
+        """The options, with what a file showed of itself."""
+        return self.options
 
-    def _read_workbook(self, file: Path) -> pa.Table:
-        """A workbook is too slow to read twice, so an earlier fit's layout holds outright."""
-        fitted, given = self._fitted.options, self.options
-        if fitted.sheet or fitted.header is False:
-            given = given.filled_from(fitted, "skip", "header")
-        table, sheet = read_workbook(
-            file, sheet=given.sheet, skip=given.skip, header=given.header, usual=fitted.sheet
-        )
-        self.options = replace(given, sheet=sheet)
-        self._mixed_cells = {f.name: HOLDS_VALUES in (f.metadata or {}) for f in table.schema}
-        return table
+    def _remembered(self) -> TextOptions:
+        """The options for a model to keep."""
+        return TextOptions(missing=self.options.missing, not_missing=self.options.not_missing)
 
     def _model_columns(self, features: Sequence[Feature], with_others: bool = False) -> Parsers:
         expected = self._types_by_own_name(features)
@@ -228,7 +174,7 @@ class Source(ABC):
 
     def _text_columns(self) -> TextColumns:
         mixed = dict.fromkeys(self.names) if self.format == "json" else self._mixed_cells
-        return TextColumns(self._query_cells, self._with_layout(), self._progress, mixed)
+        return TextColumns(self.rows.query_cells, self._with_layout(), self._progress, mixed)
 
     def _parser(self, name: str) -> Parser | None:
         stored, options = self.types[name], self.options

@@ -1,15 +1,13 @@
 """Files and tables read and written by Spark, through the DataFrame API alone."""
 
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from aamrt_spark.backends.spark.columns import column_named, plainly_named
+from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
@@ -19,7 +17,7 @@ from aamrt_spark.io.location import (
     output_format,
 )
 from aamrt_spark.io.parts.spark import read_parts
-from aamrt_spark.io.source import Parsers, Source, Transform
+from aamrt_spark.io.rows.spark import SparkRows
 from aamrt_spark.io.spark_on_driver import from_spark, on_this_disk, to_spark
 from aamrt_spark.io.text.local_csv import CsvParts
 from aamrt_spark.io.text.spark_csv import SparkCsv
@@ -47,7 +45,7 @@ _TIME_FORMATS = {
 }
 
 
-class SparkSource(Source):
+class SparkSource(FileSource):
     def __init__(
         self,
         spark: SparkSession,
@@ -59,10 +57,7 @@ class SparkSource(Source):
         super().__init__(location, options, fit, progress)
         self.spark = spark
         self.stored = self._read()
-        self.names = self.stored.columns
-        self._aliased, columns = plainly_named(self.stored)
-        self._aliases = {column.name: column.sql for column in columns}
-        self.types = {c.name: c.kind for c in columns}
+        self.rows = SparkRows(self.stored)
 
     @contextmanager
     def kept(self, table: DataFrame, wanted: bool | None) -> Iterator[DataFrame]:
@@ -132,29 +127,6 @@ class SparkSource(Source):
                 parts = CsvParts(local, self.options, self._find_layout)
                 return to_spark(self.spark, pa.concat_tables(parts))
         return SparkCsv(self.spark, self.location, self.options, self._find_layout).table()
-
-    def _labelled(self, read: Parsers, transform: Transform) -> DataFrame:
-        kept = [f"_aamrt_stored_{i}" for i in range(len(self.names))]
-        both = self._aliased.selectExpr(*self._expressions(read), "*").toDF(*read, *kept)
-        labelled = transform(both)
-        added = labelled.columns[len(both.columns) :]
-        return labelled.select(*kept, *map(column_named, added)).toDF(*self.names, *added)
-
-    def _select(self, parsers: Parsers) -> DataFrame:
-        return self._aliased.selectExpr(*self._expressions(parsers)).toDF(*parsers)
-
-    def _expressions(self, parsers: Parsers) -> list[str]:
-        aliases = self._aliases
-        return [parser.sql(aliases[n]) if parser else aliases[n] for n, parser in parsers.items()]
-
-    def _query_cells(self, names: Sequence[str], sql: Callable[[str], str]) -> Iterable[Any]:
-        aliases = ", ".join(self._aliases[name] for name in names)
-        view = f"aamrt_cells_{uuid.uuid4().hex}"
-        self._aliased.selectExpr(f"posexplode(array({aliases})) AS (i, v)").createTempView(view)
-        try:
-            return self.spark.sql(sql(view)).collect()
-        finally:
-            self.spark.catalog.dropTempView(view)
 
 
 def read_text(spark: SparkSession, location: Location) -> str:

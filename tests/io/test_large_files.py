@@ -14,7 +14,6 @@ from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for, dataset, spool
 from aamrt_spark.backends import duckdb as relations
 from aamrt_spark.backends.streamed import StreamedBackend
-from aamrt_spark.io import local
 from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.io.parts import local as local_parts
@@ -35,7 +34,7 @@ def shrink(monkeypatch, tmp_path):
         (tmp_path / "scratch").mkdir()
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
         monkeypatch.setattr(spool, "MEMORY_BYTES", 100)
-        monkeypatch.setattr(local, "_CHUNK_BYTES", 100)
+        monkeypatch.setattr("aamrt_spark.io.rows.arrow._CHUNK_BYTES", 100)
         monkeypatch.setattr(local_parts, "_SMALL_CELLS", 100)
         for module in dataset, relations:
             monkeypatch.setattr(module, "rows_per_read", lambda _: 300)
