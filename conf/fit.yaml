@@ -25,7 +25,8 @@ learning_rate: 0.1
 
 # Which columns, and how much each counts.
 features:             # [age, income]; every usable column when empty
-exclude: []           # [customer_id]
+exclude: []           # [customer_id]: neither fitted nor shown
+describe: []          # [age, churned]: shown in profiles and the report, but not fitted
 nominal: []           # [store_number]: categories, even though they are numbers
 ordinal:              # {size: [S, M, L]}
 weights:              # {income: 2}

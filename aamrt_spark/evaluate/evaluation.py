@@ -29,7 +29,7 @@ from aamrt_spark.stats.scheduler import table_changed
 DEFAULT_RESAMPLES = 20
 # The settings that say how rows are compared and sampled. The others shape a tree.
 LABEL_SETTINGS = (
-    "features", "exclude", "nominal", "ordinal", "weights", "scale", "max_categories",
+    "features", "exclude", "describe", "nominal", "ordinal", "weights", "scale", "max_categories",
     "sample_size", "seed",
 )  # fmt: skip
 

@@ -87,6 +87,8 @@ def _refit_settings(fit: Fit) -> Settings:
         settings,
         features=[feature.name for feature in fit.features],
         exclude=(),
+        describe=(),
+        values=(),
         nominal=[feature.name for feature in fit.columns if feature.kind == "nominal"],
         ordinal={
             f.name: f.categories for f in fit.features if f.kind == "ordinal" and f.categories[1:]

@@ -97,12 +97,12 @@ class Selection:
 
 def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
     """The columns to consider, in the table's order. Reads no rows."""
-    excluded = set(find_columns([*settings.exclude, *settings.set_aside], backend.names))
+    excluded = set(find_columns([*settings.unfitted, *settings.set_aside], backend.names))
     asked = backend.names if settings.features is None else settings.features
     names = find_columns([name for name in asked if name not in excluded], backend.names)
     names = [name for name in dict.fromkeys(names) if name not in excluded]
     if not names:
-        raise AamrtError("There are no columns to split on. Check features and exclude.")
+        raise AamrtError("There are no columns to split on. Check features, exclude and describe.")
     refuse_too_many(names)
     return names
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
@@ -54,7 +55,8 @@ def displayed(fit: Fit) -> Fit:
 def with_display_names(fit: Fit, names: Mapping[str, str]) -> Fit:
     """The fit with these beside any that it has."""
     columns = [feature.name for feature in fit.columns]
-    known = [*fit.settings.get("exclude", ()), *fit.settings.get("values", ()), *columns]
+    listed = (fit.settings.get(name, ()) for name in ("exclude", "describe", "values"))
+    known = [*chain(*listed), *columns]
     for name in names:  # any column of a table may have one, so this cannot be an error
         close = get_close_matches(name, known, 1, _A_TYPO)
         if close and name.casefold() not in map(str.casefold, known):

@@ -75,7 +75,10 @@ class Settings:
         whole=(1, MAX_LEAVES), only="predicts",
     )  # fmt: skip
     features: Sequence[str] | None = _setting(None, "Columns to use; by default every usable one.")
-    exclude: Sequence[str] = _setting((), "Columns to leave out.")
+    exclude: Sequence[str] = _setting((), "Columns that are neither fitted nor shown.")
+    describe: Sequence[str] = _setting(
+        (), "Columns that are profiled and reported, but not fitted."
+    )
     nominal: Sequence[str] = _setting((), "Columns whose values are categories, even if numbers.")
     ordinal: Mapping[str, Sequence[Value]] | None = _setting(
         None, "For each ordered column, its levels from lowest to highest."
@@ -273,6 +276,11 @@ class Settings:
     def set_aside(self) -> list[str]:
         """The columns that a fit reads but never splits on."""
         return [*self.predicted, *filter(None, [self.row_weights])]
+
+    @property
+    def unfitted(self) -> list[str]:
+        """The columns that are no features, even if `features` lists them."""
+        return [*self.exclude, *self.describe]
 
     @property
     def predicts(self) -> bool:

@@ -13,7 +13,7 @@ from aamrt_spark.model.features import Value
 from aamrt_spark.model.targets import Scale
 
 SCALES: tuple[Scale, ...] = get_args(Scale)
-NAME_LISTS = ("features", "exclude", "nominal", "targets", "split_on", "values")
+NAME_LISTS = ("features", "exclude", "describe", "nominal", "targets", "split_on", "values")
 BY_COLUMN = ("ordinal", "weights", "scale", "placeholders", "display_names")
 NAMES = ("target", "explain", "row_weights", "first_split")
 
