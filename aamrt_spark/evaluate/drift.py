@@ -128,6 +128,7 @@ def pooled_shares(fit: Fit) -> dict[str, float]:
     """
     root, most = fit.tree.nodes[ROOT], Settings.from_mapping(fit.settings).max_categories
     shares = {f.name: 0.0 for f in fit.features if len(f.categories) < most}
+    shares |= {f.name: share for f, share in zip(fit.features, fit.sampled_pooled, strict=False)}
     ends = accumulate(target.n_channels for target in fit.targets)
     for target, present, end in zip(fit.targets, root.present, ends, strict=True):
         shares[target.feature.name] = root.mean[end - 1] * present / root.size * target.pooled

@@ -130,6 +130,7 @@ class Fit:
     elements: Mapping[str, Element] = field(default_factory=dict)  # of features that lie in arrays
     adopted: "Fit | None" = None
     reading: Reading = field(default_factory=Reading)
+    sampled_pooled: tuple[float, ...] = ()  # each feature's share of unlisted values, if known
 
     @property
     def next_id(self) -> int:

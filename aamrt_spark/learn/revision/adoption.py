@@ -15,8 +15,8 @@ from aamrt_spark.stats.steps import Progress
 from aamrt_spark.tree.training import TrainingData
 
 _SHARED = (
-    "features", "nominal", "ordinal", "row_weights", "values", "display_names", "max_bins",
-    "max_categories", "sample_size", "memory_mb", "cache", "seed",
+    "features", "nominal", "ordinal", "row_weights", "values", "describe", "display_names",
+    "max_bins", "max_categories", "sample_size", "memory_mb", "cache", "seed",
 )  # fmt: skip
 
 

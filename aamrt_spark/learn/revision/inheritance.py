@@ -13,7 +13,7 @@ from aamrt_spark.settings import SEGMENTER, Settings
 
 _PREPARING = ("features", "exclude", "nominal", "ordinal", "weights", "scale", "placeholders")
 _CONSTRAINING = ("first_split", "split_on", "row_weights")
-_PRESENTING = ("values", "display_names")
+_PRESENTING = ("values", "describe", "display_names")
 
 
 def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:

@@ -50,6 +50,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         "task": fit.task,
         "features": [asdict(feature) for feature in fit.features],
         "sampled_gaps": fit.sampled_missing,
+        "sampled_pooled": fit.sampled_pooled,
         "targets": [asdict(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
@@ -288,6 +289,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         as_word(body["task"], Task),
         lineage=None if body["lineage"] is None else _read_lineage(body["lineage"], tree),
         sampled_missing=amounts(body["sampled_gaps"]),
+        sampled_pooled=amounts(body.get("sampled_pooled", [])),
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
         guidance=None if body.get("guidance") is None else _read_guidance(body["guidance"]),
@@ -302,6 +304,8 @@ def _read_fit(body: dict[str, Any]) -> Fit:
     fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
     require(fits, "its sampled shares do not fit its targets")
     require(len(fit.sampled_missing) == len(features), "its gaps do not fit its features")
+    fits = len(fit.sampled_pooled) in (0, len(features))
+    require(fits, "its pooled shares do not fit its features")
     require(tree.cluster_ids[-1] < fit.next_id, "its cluster ids have gaps")
     _check_targets(fit)
     if body["ensemble"] is None:
