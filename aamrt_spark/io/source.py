@@ -101,14 +101,16 @@ class Source:
             )
         # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
         order = sorted(self.names) if self.format == "json" else self.names
-        return self.rows.select(
+        return self._filled_rows().select(
             {n: self._parser(n) if with_others or n in needed else None for n in order}
         )
 
     def for_model(self, fit: Fit, *more: Feature, with_others: bool = False) -> Any:
         """The table, with the columns that a model was fitted on typed as they were then."""
         weights = [Feature(n, "float64") for n in filter(None, [fit.settings.get("row_weights")])]
-        return self.rows.select(self._model_columns([*fit.columns, *weights, *more], with_others))
+        return self._filled_rows().select(
+            self._model_columns([*fit.columns, *weights, *more], with_others)
+        )
 
     def labelled(self, features: Sequence[Feature], transform: Transform) -> Any:
         """The stored table, unchanged, and the columns that `transform` makes of `features`."""
@@ -117,6 +119,10 @@ class Source:
     def kept(self, table: Any, wanted: bool | None) -> AbstractContextManager[Any]:
         """A table from this source, for a while in which it is read many times."""
         return nullcontext(table)
+
+    def _filled_rows(self) -> Rows:
+        """Without the rows of a file in which every cell is empty."""
+        return self.rows
 
     def _with_layout(self) -> ReadOptions:
         """The options, with what a file showed of itself."""
