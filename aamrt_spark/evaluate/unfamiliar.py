@@ -15,6 +15,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT, CategorySplit, Tree, features_of
+from aamrt_spark.prepare.rare import common_values
 from aamrt_spark.report.traits import percent
 from aamrt_spark.report.words import value_text
 from aamrt_spark.stats.backend import Backend
@@ -23,6 +24,7 @@ from aamrt_spark.stats.requests import Distinct, Request, SummaryRequest
 from aamrt_spark.stats.scheduler import Scheduler
 
 _LEAST_ROWS, _LEAST_RISE, _LEAST_ODDS_RATIO, _BY_CHANCE = 5, 0.05, 3, 1e-6
+_CANDIDATES = 20  # for an example, which enough rows must have
 
 
 @dataclass
@@ -143,6 +145,8 @@ def _as_named(feature: Feature, backend: Backend) -> Feature:
 
 
 def _example(backend: Backend, feature: Feature) -> str:
-    request = SummaryRequest(distinct=[Distinct(_as_named(feature, backend), 1, unlisted=True)])
+    feature = _as_named(feature, backend)
+    request = SummaryRequest(distinct=[Distinct(feature, _CANDIDATES, unlisted=True)])
     (summary,) = Scheduler(backend, Encoding()).answer([request])
-    return "".join(map(value_text, summary.distinct[0].values.to_pylist()))
+    common = common_values(backend, feature, summary.distinct[0].values.to_pylist())
+    return "".join(map(value_text, common[:1]))

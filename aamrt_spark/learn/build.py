@@ -8,6 +8,7 @@ import numpy as np
 
 from aamrt_spark.model.findings import Sizing
 from aamrt_spark.model.fit import Effort, Fit
+from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.block import BAND_CELLS, Block
 from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.prepare.quantiles import median
@@ -45,7 +46,9 @@ def build_fit(
     ]
     return Fit(
         selection.features,
-        criterion.targets,
+        tuple(map(_without_rare_classes, criterion.targets))
+        if settings.predicts
+        else criterion.targets,
         replace(tree, gain_by_feature=gain_by_feature).tree(criterion),
         replace(larger, gain_by_feature=gain_by_feature).tree(criterion) if larger else None,
         size_choice=reasons.size_choice(sizing, settings) if sizing else None,
@@ -57,6 +60,10 @@ def build_fit(
         decisions=(*known.decisions, *decided, *columns.treatments(findings)),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
+
+
+def _without_rare_classes(target: Target) -> Target:
+    return replace(target, feature=replace(target.feature, placeholders=()))
 
 
 def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[float, ...]]:

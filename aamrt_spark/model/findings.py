@@ -19,8 +19,9 @@ Treatment = Literal[
     "far_values", "rare", "unrelated",
 ]  # fmt: skip
 Caution = Literal[
-    "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights"
-]
+    "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",
+    "rare_values", "rare_classes", "rare_parts",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,13 @@ class Finding:
     """A column with a flaw is left out, unless it `is_kept` with a warning.
 
     `values` are those that the finding is about, such as placeholders, or the column that a copy
-    repeats. For text that is mostly numbers they are the other words, which may be none.
+    repeats. For text that is mostly numbers they are the other words, which may be none, with
+    None for those that are too rare to name.
     """
 
     column: str
     kind: Flaw | Treatment | Caution
-    values: tuple[Value, ...] | None = None
+    values: tuple[Value | None, ...] | None = None
     is_kept: bool = False
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aamrt_spark.model.columns import Column, value_of_key
+from aamrt_spark.model.disclosure import may_be_named
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.findings import Finding, Flaw
@@ -94,11 +95,16 @@ def in_own_type(column: Column, values: Sequence[Value], noun: str) -> tuple[Val
 
 
 def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
-    """The `most` commonest categories, sorted. Ties in frequency go to the first in sort order."""
+    """Of the categories that may be named, the `most` commonest, sorted.
+
+    Ties in frequency go to the first in sort order.
+    """
     present = ~column.missing
     coded = column.array.filter(pa.array(present)).dictionary_encode()
-    counts = np.bincount(coded.indices.to_numpy(), None if weights is None else weights[present])
+    codes = coded.indices.to_numpy()
+    counts = np.bincount(codes, None if weights is None else weights[present])
     table = pa.table({"value": coded.dictionary, "count": counts})
+    table = table.filter(may_be_named(coded.dictionary, np.bincount(codes), len(present)))
     top = table.sort_by([("count", "descending"), ("value", "ascending")]).slice(0, most)
     return tuple(sorted(set(_values(Column(column.feature, top.column("value"))))))
 
@@ -135,12 +141,16 @@ def is_mostly_pooled(column: Column) -> bool:
 
 def holds_dates(column: Column) -> bool:
     """As categories, dates would give rules that list single days."""
-    is_many = column.feature.type == "string" and len(column.feature.categories) > FEW_VALUES
-    return is_many and is_date_text(column)
+    if column.feature.type != "string":
+        return False
+    return pc.count_distinct(column.array).as_py() > FEW_VALUES and is_date_text(column)
 
 
-def words_among_numbers(column: Column) -> tuple[str, ...] | None:
-    """Of text that is mostly numbers, the other values. None for any other column."""
+def words_among_numbers(column: Column) -> tuple[str | None, ...] | None:
+    """Of text that is mostly numbers, the other values, then None if some are too rare to name.
+
+    None for any other column.
+    """
     if column.feature.type != "string" or column.feature.kind == "ordinal":
         return None
     counted = pc.value_counts(column.array.drop_null())
@@ -149,7 +159,16 @@ def words_among_numbers(column: Column) -> tuple[str, ...] | None:
     counts = counted.field("counts").to_numpy()
     if is_number.sum() < 3 or counts[is_number].sum() < 0.8 * counts.sum():
         return None
-    return tuple(sorted(texts[~is_number]))
+    is_named = may_be_named(counted.field("values"), counts, len(column.array))
+    words = sorted(texts[~is_number & is_named])
+    return tuple(words) if (is_number | is_named).all() else (*words, None)
+
+
+def mostly_rare(column: Column, settings: Settings) -> Finding | None:
+    """A column that is used, though most of its values are too rare to be categories."""
+    feature = column.feature
+    has_room = feature.kind == "nominal" and len(feature.categories) < settings.max_categories
+    return Finding(feature.name, "rare_values") if has_room and is_mostly_pooled(column) else None
 
 
 def lookalikes(feature: Feature) -> Finding | None:

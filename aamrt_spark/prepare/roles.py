@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import NUMBER_TYPES, Feature
+from aamrt_spark.model.features import NUMBER_TYPES, Feature, Value
 from aamrt_spark.model.findings import Finding
 from aamrt_spark.prepare.kinds import refuse_infinity, words_among_numbers
+from aamrt_spark.prepare.rare import rare_values
 from aamrt_spark.report.columns import numbers_clause
 from aamrt_spark.settings import CLASS_CRITERIA, MAX_CATEGORIES, Settings
 from aamrt_spark.stats.backend import Backend
@@ -24,7 +25,8 @@ _MANY_COPIES = 1.25
 
 @dataclass(frozen=True)
 class Roles:
-    """`targets` is empty in clustering. A nominal one lists every class that any row has.
+    """`targets` is empty in clustering. A nominal one lists every class that any row has, but has
+    those that are too rare to keep as its placeholders, which must not reach the model.
 
     `n_weighted_rows` counts the rows whose weight is not 0. `counts_rows` says that every weight
     is a whole number.
@@ -68,6 +70,11 @@ def check_value_columns(backend: Backend, names: Sequence[str]) -> None:
             )
 
 
+def check_profiled_columns(backend: Backend, names: Sequence[str]) -> None:
+    if unusable := [name for name in names if backend.type_of(name) is None]:
+        raise AamrtError(f"Column {unusable[0]!r} is not numbers, text or times. Leave it out.")
+
+
 def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Roles:
     """`backend` holds all rows, and is scanned only for weights and classes."""
     aside = columns_set_aside(backend, settings)
@@ -92,11 +99,27 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
             raise AamrtError(f"The target {target.name!r} has no values. Choose another column.")
         if target in classes:
             _check_classes(column, len(classes[target]), most)
-            targets[position] = replace(target, categories=tuple(sorted(classes[target])))
+            every, rare = sorted(classes[target]), list[Value]()
+            if not _keeps_every_class(target, settings):
+                rare, n_scans = rare_values(backend, column, every, row_weights)
+                scans += n_scans
+            if not (kept := tuple(value for value in every if value not in rare)):
+                raise AamrtError(
+                    f"Every class of the target {target.name!r} is in too few rows to learn or "
+                    "keep. Group its values, or list them all in ordinal."
+                )
+            targets[position] = replace(target, categories=kept, placeholders=tuple(rare))
+            findings += [Finding(target.name, "rare_classes")] if rare else []
         findings += _target_findings(column, settings)
     if counts_rows and weight > _MANY_COPIES * n_rows and _chooses_size_statistically(settings):
         findings.append(Finding(str(settings.row_weights), "whole_weights"))
     return Roles(tuple(targets), row_weights, n_rows, weight, counts_rows, scans, tuple(findings))
+
+
+def _keeps_every_class(target: Feature, settings: Settings) -> bool:
+    """Levels that the user lists and the numbers of clusters are nobody's values."""
+    are_ids = target.name == settings.explain and target.type in NUMBER_TYPES
+    return are_ids or target.name in (settings.ordinal or ())
 
 
 def _chooses_size_statistically(settings: Settings) -> bool:

@@ -21,6 +21,7 @@ from aamrt_spark.prepare.kinds import (
     assign_kind,
     declared_levels,
     lookalikes,
+    mostly_rare,
     refuse_infinity,
     refuse_long_categories,
     why_identifying,
@@ -30,7 +31,13 @@ from aamrt_spark.prepare.kinds import (
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
-from aamrt_spark.prepare.roles import Roles, assign_roles, check_value_columns, columns_set_aside
+from aamrt_spark.prepare.roles import (
+    Roles,
+    assign_roles,
+    check_profiled_columns,
+    check_value_columns,
+    columns_set_aside,
+)
 from aamrt_spark.report.columns import flaw_text, omissions
 from aamrt_spark.report.display import check_display_names
 from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
@@ -124,6 +131,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     aside = columns_set_aside(backend, settings)
     check_display_names(settings.display_names or {}, backend.names)
     check_value_columns(backend, settings.values)
+    check_profiled_columns(backend, settings.describe)
     requested = _requested(settings, known)
     types = {name: backend.type_of(name) for name in columns_to_read(backend, settings, known)}
     left_out = {name: Finding(name, "nested") for name, kind in types.items() if kind is None}
@@ -156,7 +164,10 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
             column = with_placeholders(Column(feature, array), settings, weights)
             column = assign_kind(column, settings, declared_levels(array), weights)
         if feature.name == settings.first_split:
-            column, n_scans = with_every_value(column, rows, settings, known, roles.row_weights)
+            column, n_scans, cautions = with_every_value(
+                column, rows, settings, known, roles.row_weights
+            )
+            findings += cautions
             roles = replace(roles, scans=roles.scans + n_scans)
         refuse_infinity(column)
         columns.append(column)
@@ -193,6 +204,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     if settings.clusters and not compared:
         raise _nothing_usable(left_out)
     findings += [*left_out.values(), *filter(None, map(lookalikes, features))]
+    findings += filter(None, (mostly_rare(column, settings) for column in kept))
     if settings.split_on:
         features = tuple(feature for feature in features if feature.name in required)
     return Selection(

@@ -48,6 +48,12 @@ _CAUTIONS = {
     "whole_weights": "The weights in {column!r} are whole numbers, so each counts as that many "
     "separate rows, which makes noise look real. If they are survey or exposure weights, divide "
     "them by their mean.",
+    "rare_values": "Most values of {column!r} are in so few rows that the model does not keep "
+    "them, and they count as one category. Group them, or exclude the column.",
+    "rare_classes": "Some classes of {column!r} are in so few rows that the model does not keep "
+    "them, and their rows count as having no class. To keep them, list every class in ordinal.",
+    "rare_parts": "Some values of {column!r} are in so few rows that the model does not keep "
+    "them. They get no part of their own, and go where missing values do.",
 }
 
 
@@ -90,12 +96,15 @@ def cautions(findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def numbers_clause(strays: Sequence[Value] | None) -> str:
+def numbers_clause(strays: Sequence[Value | None] | None) -> str:
     """For text that is mostly numbers, which is usually a parsing slip."""
     if strays is None:
         return ""
-    words = sorted(shortened(str(word)) for word in strays)
-    apart = f" apart from {listing(words, most=3)}" if words else " stored as text"
+    words = sorted(shortened(str(word)) for word in strays if word is not None)
+    others = listing(words, most=3)
+    if None in strays:
+        others = f"{others} and some rarer text" if words else "some rare text"
+    apart = f" apart from {others}" if others else " stored as text"
     return f", though it holds numbers{apart}; convert it to numbers, or list it in nominal"
 
 
@@ -104,7 +113,7 @@ def shortened(text: str) -> str:
 
 
 def _values_text(finding: Finding) -> str:
-    values = finding.values or ()
+    values = [value for value in finding.values or () if value is not None]
     return listing(values) if finding.kind == "copy" else " and ".join(map(value_text, values))
 
 

@@ -203,6 +203,13 @@ class Settings:
             if value is not None or setting.default is not None:
                 object.__setattr__(self, setting.name, validate(setting, value))
         self._check_together()
+        for name in (
+            "ordinal",
+            "placeholders",
+        ):  # a model keeps its settings, and these hold values
+            if given := getattr(self, name):
+                kept = {column: own for column, own in given.items() if column not in self.hidden}
+                object.__setattr__(self, name, kept or None)
 
     def _check_together(self) -> None:
         if len(kinds := [n for n in ("targets", "target", "explain") if getattr(self, n)]) > 1:
@@ -281,6 +288,13 @@ class Settings:
     def unfitted(self) -> list[str]:
         """The columns that are no features, even if `features` lists them."""
         return [*self.exclude, *self.describe]
+
+    @property
+    def hidden(self) -> list[str]:
+        """The excluded columns, but for those that another setting asks for by name."""
+        asked = {*self.describe, *self.values, *self.must_split_on, *self.set_aside}
+        folded = set(map(str.casefold, asked))
+        return [name for name in self.exclude if name.casefold() not in folded]
 
     @property
     def predicts(self) -> bool:
