@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.model.columns import Column
+from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.report.traits import MOST, Trait
@@ -13,9 +14,17 @@ _PULL = 0.05  # deviations by which far values must move a mean to make it misle
 
 
 def median_of(
-    mean: Trait, column: Column, clusters: np.ndarray, weights: np.ndarray | None, complete: bool
+    mean: Trait,
+    column: Column,
+    clusters: np.ndarray,
+    weights: np.ndarray | None,
+    n_rows: int,
+    complete: bool,
 ) -> Trait | None:
-    """None unless the sampled column is skewed, or has far values. `clusters` are positions."""
+    """None unless the sampled column is skewed, or has far values. `clusters` are positions.
+
+    `n_rows` are the table's, and the sample is `complete` if it has them all.
+    """
     rows = np.flatnonzero(~column.missing & np.isfinite(column.numbers))
     numbers, clusters = column.numbers[rows], clusters[rows]
     weights = np.ones(len(rows)) if weights is None else weights[rows]
@@ -27,7 +36,11 @@ def median_of(
 
     def middle(among: np.ndarray) -> float:
         own = numbers[among], weights[among]
-        return median(*own) / 2 - median(-own[0], own[1]) / 2 if among.any() else np.nan
+        return (
+            median(*own) / 2 - median(-own[0], own[1]) / 2
+            if among.sum() >= fewest_rows(n_rows)
+            else np.nan
+        )
 
     groups = [clusters == position for position in range(len(mean.values))]
     overall, values = middle(clusters >= 0), np.array(list(map(middle, groups)))

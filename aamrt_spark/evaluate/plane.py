@@ -8,6 +8,7 @@ import pyarrow as pa
 from aamrt_spark.evaluate.space import Space, impute_means
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.contributions import importance_of
+from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.model.fit import Fit
@@ -27,6 +28,7 @@ def plane_of(
     fit: Fit, sample: pa.Table, clusters: np.ndarray, axes: Sequence[str] | str | None = None
 ) -> Plane:
     """`clusters` are positions. By default the axes are the two top numeric features."""
+    sample, clusters = without_tiny_clusters(sample, clusters)
     features = _features(fit, axes)
     if features:
         columns = read_columns(tuple(features), sample).values()
@@ -47,6 +49,12 @@ def plane_of(
     counts = np.zeros((fit.tree.n_clusters, *_CELLS), dtype=int)
     np.add.at(counts, (clusters[shown], *cells), 1)
     return Plane(x, y, counts)
+
+
+def without_tiny_clusters(sample: pa.Table, clusters: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+    """Less the rows of any cluster that has only a few in the sample."""
+    is_shown = ~are_few(np.bincount(clusters), len(clusters))[clusters]
+    return sample.filter(pa.array(is_shown)), clusters[is_shown]
 
 
 def _features(fit: Fit, axes: Sequence[str] | str | None) -> list[Feature]:

@@ -13,7 +13,7 @@ from aamrt_spark.evaluate.medians import median_of
 from aamrt_spark.evaluate.partition import labelling_columns, row_weights_of
 from aamrt_spark.evaluate.sample import SAMPLE_ROWS
 from aamrt_spark.model.columns import Column
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
@@ -21,11 +21,11 @@ from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.kinds import assign_kind, why_identifying
 from aamrt_spark.prepare.placeholders import with_placeholders
-from aamrt_spark.prepare.roles import check_value_columns
+from aamrt_spark.prepare.roles import check_profiled_columns, check_value_columns
 from aamrt_spark.prepare.scaling import unit_for
 from aamrt_spark.report.display import as_displayed
 from aamrt_spark.report.summaries import Profile, Total
-from aamrt_spark.report.traits import Trait, number_trait, share_trait
+from aamrt_spark.report.traits import Trait, disclosed, number_trait, share_trait
 from aamrt_spark.sampling.draw import draw_sample
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -37,8 +37,8 @@ from aamrt_spark.stats.scheduler import Scheduler
 
 MAX_OTHER_COLUMNS = 200
 _MAX_CATEGORIES = 20
-_MIN_ROWS_OF_A_CATEGORY = 3  # a rarer value could identify a person
 _SAMPLE_CELLS = 4_000_000
+_ByColumn = dict[Number | Category, np.ndarray]
 
 
 def column_request(column: Number | Category, keys: Sequence[Key] = ()) -> MomentsRequest:
@@ -78,8 +78,7 @@ def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
     if columns is None:
         return None
     names = find_columns(Settings(features=columns).features or (), backend.names)
-    if unusable := [name for name in names if backend.type_of(name) is None]:
-        raise AamrtError(f"Column {unusable[0]!r} is not numbers, text or times. Leave it out.")
+    check_profiled_columns(backend, names)
     return names
 
 
@@ -90,37 +89,68 @@ def profile_of(
     columns: Sequence[str] | None = None,
     values: Sequence[str] = (),
 ) -> Profile:
-    """Profile `columns`, or by default the model's and others that are not ids or free text."""
-    weights, fitted = row_weights_of(backend, fit), {f.name.casefold() for f in fit.columns}
+    """Profile `columns`, or by default the model's and others: none excluded, ids or free text."""
+    weights, own = row_weights_of(backend, fit), own_columns(backend, fit)
     is_whole = sample.num_rows == backend.count()
     sample, sampled_weights = weighted_rows(sample, weights)
     read = partial(_column, backend, fit, Settings.from_mapping(fit.settings), sample)
     profiled = {}
     for column in map(read, _default_columns(backend, fit) if columns is None else columns):
         expression = _expression(column)  # which gives the column its categories
-        is_wanted = columns or column.feature.name.casefold() in fitted
+        is_wanted = columns or column.feature.name in own
         if is_wanted or not why_identifying(column, backend.count()):
             profiled[column] = expression
     summed = [_number(column) for column in map(read, values)]
-    keys, every = [Cluster(fit.tree)], [*profiled.values(), *summed]
-    requests = [MomentsRequest(keys, ()), *(column_request(each, keys) for each in every)]
-    clusters, *results = Scheduler(backend, Encoding(row_weights=weights)).answer(requests)
-    sums = dict(zip(every, map(column_sums, every, results), strict=True))
+    every = [*profiled.values(), *summed]
+    clusters, sums, counts = _scan(backend, fit, weights, every)
+    sizes, n_rows = clusters.n_rows, int(clusters.n_rows.sum())
 
     labels, traits = label_rows(fit.tree, sample, fit.tree.positions), list[Trait | None]()
     for column, expression in profiled.items():
-        for trait in _traits(expression, sums[expression]):
+        found = _traits(expression, sums[expression], counts[expression])
+        for trait in disclosed(found, sizes, counts[expression].sum(axis=1)):
             traits.append(trait)
             if trait.statistic == "mean":
-                traits.append(median_of(trait, column, labels, sampled_weights, is_whole))
-    shown = {each.feature.name for each in every}
+                traits.append(median_of(trait, column, labels, sampled_weights, n_rows, is_whole))
+    totals = [
+        _total(each, sums[each], are_few(counts[each][:, 0], n_rows) | are_few(sizes, n_rows))
+        for each in summed
+        if not are_few(counts[each].sum(), n_rows)
+    ]
     return Profile(
-        clusters.n_rows,
+        sizes,
         clusters.weights / (clusters.weights.sum() or 1),
         [as_displayed(fit, trait) for trait in traits if trait],
-        [as_displayed(fit, _total(each, sums[each])) for each in summed],
-        [name for name in backend.names if name not in shown],
+        [as_displayed(fit, total) for total in totals],
     )
+
+
+def _scan(
+    backend: Backend, fit: Fit, weights: Feature | None, columns: Sequence[Number | Category]
+) -> tuple[GroupMoments, _ByColumn, _ByColumn]:
+    """The clusters, each column's `column_sums`, and the rows that have a value.
+
+    Those are (clusters, categories and then the rest). A number has no categories.
+    """
+    keys = [Cluster(fit.tree)]
+    # A number's sums count its rows only if they are not weighted.
+    counted: dict[Number | Category, Number | Category] = {
+        each: Category(replace(each.feature, kind="nominal", categories=()))
+        for each in columns
+        if weights and isinstance(each, Number)
+    }
+    every = [*columns, *counted.values()]
+    requests = [MomentsRequest(keys, ()), *(column_request(each, keys) for each in every)]
+    clusters, *answers = Scheduler(backend, Encoding(row_weights=weights)).answer(requests)
+    results = dict(zip(every, answers, strict=True))
+    sums = {each: column_sums(each, results[each]) for each in columns}
+    counts = {
+        each: results[counted.get(each, each)].n_rows[:, :-1]
+        if weights or isinstance(each, Category)
+        else sums[each][:, :1]
+        for each in columns
+    }
+    return clusters, sums, counts
 
 
 def _column(backend: Backend, fit: Fit, settings: Settings, sample: pa.Table, name: str) -> Column:
@@ -147,19 +177,33 @@ def value_columns(backend: Backend, fit: Fit, values: Any) -> list[str]:
     return names
 
 
-def _total(column: Number, sums: np.ndarray) -> Total:
+def _total(column: Number, sums: np.ndarray, is_hidden: np.ndarray) -> Total:
     """Rounded, so that whole amounts give whole totals."""
     totals = column.centre * sums[:, 0] + column.unit * sums[:, 1]
     overall, *values = (float(f"{total:.13g}") for total in (totals.sum(), *totals))
-    return Total(column.feature, np.array(values), overall)
+    return Total(column.feature, np.ma.masked_array(values, is_hidden), overall)
+
+
+def own_columns(backend: Backend, fit: Fit) -> list[str]:
+    """The fitted columns, then those of `describe` and `values` that the table has."""
+    present = set(map(str.casefold, backend.names))
+    named = (name for setting in ("describe", "values") for name in fit.settings.get(setting, ()))
+    others = find_columns((name for name in named if name.casefold() in present), backend.names)
+    fitted = find_columns((feature.name for feature in fit.columns), backend.names)
+    return list(dict.fromkeys([*fitted, *filter(backend.type_of, others)]))
 
 
 def _default_columns(backend: Backend, fit: Fit) -> list[str]:
-    fitted = find_columns([feature.name for feature in fit.columns], backend.names)
+    own = own_columns(backend, fit)
+    hidden = set(map(str.casefold, Settings.from_mapping(fit.settings).hidden))
     repeated = (name for name, count in Counter(backend.names).items() if count > 1)
-    taken = {*fitted, *labelling_columns(backend, fit), *repeated}
-    others = [name for name in backend.names if name not in taken and backend.type_of(name)]
-    return [*fitted, *others[:MAX_OTHER_COLUMNS]]
+    taken = {*own, *labelling_columns(backend, fit), *repeated}
+    others = [
+        name
+        for name in backend.names
+        if name not in taken and name.casefold() not in hidden and backend.type_of(name)
+    ]
+    return [*own, *others[:MAX_OTHER_COLUMNS]]
 
 
 def _expression(column: Column) -> Number | Category:
@@ -169,10 +213,7 @@ def _expression(column: Column) -> Number | Category:
         return Category(feature)
     if feature.kind == "nominal":
         settings = Settings(nominal=[feature.name], max_categories=_MAX_CATEGORIES)
-        categories = assign_kind(column, settings, (), None).feature.categories
-        counts = np.bincount(column.codes(categories) + 1, minlength=len(categories) + 1)[1:]
-        common = np.flatnonzero(counts >= _MIN_ROWS_OF_A_CATEGORY)
-        return Category(replace(feature, categories=tuple(categories[i] for i in common)))
+        return Category(assign_kind(column, settings, (), None).feature)
     return _number(column)
 
 
@@ -185,7 +226,9 @@ def _number(column: Column) -> Number:
     return Number(feature, centre, unit_for(float(np.abs(numbers / 2 - centre / 2).max())))
 
 
-def _traits(column: Number | Category, by_cluster: np.ndarray) -> Iterator[Trait]:
+def _traits(
+    column: Number | Category, by_cluster: np.ndarray, counts: np.ndarray
+) -> Iterator[Trait]:
     feature, sums = column.feature, np.vstack([by_cluster.sum(axis=0), by_cluster])
     is_number = isinstance(column, Number)
     present, missing = sums[:, 0] if is_number else sums[:, :-1].sum(axis=1), sums[:, -1]
@@ -196,9 +239,12 @@ def _traits(column: Number | Category, by_cluster: np.ndarray) -> Iterator[Trait
         scaled = Target(feature, centre=column.centre, unit=column.unit)
         yield number_trait(scaled, "mean", means, spread, 1 - missing)
     elif present[0]:
-        for category, shares in zip(feature.categories, averages, strict=False):
-            yield share_trait(feature, "share", shares, 1 - missing, category)
-        if averages[-2, 0]:
-            yield share_trait(feature, "other", averages[-2], 1 - missing)
+        # An ordinal lists every level, however few rows have it.
+        is_other = np.append(are_few(counts.sum(axis=0)[:-1], int(counts.sum())), True)
+        for category, shares, is_rare in zip(feature.categories, averages, is_other, strict=False):
+            if not is_rare:
+                yield share_trait(feature, "share", shares, 1 - missing, category)
+        if (others := averages[:-1][is_other].sum(axis=0))[0]:
+            yield share_trait(feature, "other", others, 1 - missing)
     if missing[0] > 0:
         yield share_trait(feature, "missing", missing)

@@ -1,4 +1,4 @@
-"""Gather the statistics that a report needs, from one sample and one scan."""
+"""Gather the statistics that a report needs, from one sample and one or two scans."""
 
 import math
 from collections.abc import Sequence
@@ -10,15 +10,18 @@ import pyarrow as pa
 
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.partition import label_sample
-from aamrt_spark.evaluate.plane import plane_of
-from aamrt_spark.evaluate.profiles import profile_of, sample_for_profile
+from aamrt_spark.evaluate.plane import plane_of, without_tiny_clusters
+from aamrt_spark.evaluate.profiles import own_columns, profile_of, sample_for_profile
+from aamrt_spark.evaluate.recounting import recounted
 from aamrt_spark.evaluate.sample import PAIRED_ROWS
 from aamrt_spark.evaluate.space import Space
+from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value, column_type
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.report.summaries import ReportData
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.summaries import Profile, ReportData
 from aamrt_spark.stats.backend import Backend
 
 MAX_EXAMPLES = 100
@@ -29,21 +32,34 @@ def gather_report_data(
 ) -> ReportData:
     if not isinstance(n_examples, Integral) or not 0 <= n_examples <= MAX_EXAMPLES:
         raise AamrtError(f"examples={n_examples!r} is not a whole number from 0 to {MAX_EXAMPLES}.")
-    sample = sample_for_profile(backend, fit, None, values)
-    profile = profile_of(backend, fit, sample, None, values)
+    # A report is shared, so it shows only the columns that were asked for. Examples are whole rows.
+    columns = list(dict.fromkeys([*own_columns(backend, fit), *values]))
+    sample = sample_for_profile(backend, fit, None if n_examples else columns, columns)
+    profile = profile_of(backend, fit, sample, columns, values)
     sample, clusters = label_sample(backend, fit, sample)
+    other = None if _has_fitted_sizes(profile, fit) else recounted(backend, fit, sample)
     plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
         space = Space(fit.targets, sample.schema.names)
         distances = distances_between(space.points(sample.slice(0, PAIRED_ROWS)))
         silhouette = pair_indices(distances, paired)[0]["silhouette"]
         plane = plane_of(fit, sample, clusters)
-    examples = _examples(fit, sample, clusters, n_examples) if n_examples else None
-    return ReportData(profile, plane, silhouette, len(paired), examples)
+    examples = (
+        _examples(fit, *without_tiny_clusters(sample, clusters), n_examples) if n_examples else None
+    )
+    return ReportData(profile, plane, silhouette, len(paired), examples, other)
+
+
+def _has_fitted_sizes(profile: Profile, fit: Fit) -> bool:
+    nodes = cluster_nodes(fit.tree, fit.targets)
+    shares = np.array([node.size for node in nodes]) / fit.tree.nodes[ROOT].size
+    has_rows = profile.sizes.tolist() == [node.n_rows for node in nodes]
+    return has_rows and np.allclose(profile.shares, shares)
 
 
 def _examples(fit: Fit, sample: pa.Table, clusters: np.ndarray, count: int) -> pd.DataFrame:
-    rows = np.concatenate([np.flatnonzero(clusters == c)[:count] for c in np.unique(clusters)])
+    positions = range(fit.tree.n_clusters)
+    rows = np.concatenate([np.flatnonzero(clusters == each)[:count] for each in positions])
     index = np.take(fit.tree.cluster_ids, clusters[rows])
     columns = zip(sample.column_names, sample.take(rows).columns, strict=True)
     return pd.DataFrame({name: _values(array) for name, array in columns}, index, dtype=object)

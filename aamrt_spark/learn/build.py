@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import Feature
 from aamrt_spark.model.findings import Sizing
 from aamrt_spark.model.fit import Effort, Fit
 from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.block import BAND_CELLS, Block
 from aamrt_spark.numeric.kernels import bin_sums
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report import columns, reasons
@@ -57,9 +60,22 @@ def build_fit(
         settings=settings.recorded(),
         task=selection.task,
         sampled_missing=tuple(selection.missing_shares[f.name] for f in selection.features),
+        sampled_pooled=_pooled_shares(selection),
         decisions=(*known.decisions, *decided, *columns.treatments(findings)),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
+
+
+def _pooled_shares(selection: Selection) -> tuple[float, ...]:
+    """For each feature, the share of the sample whose value is none of its categories."""
+    table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
+
+    def share(feature: Feature) -> float:
+        column = Column(feature, table.column(feature.name))
+        is_pooled = (column.codes(feature.categories) < 0) & ~column.missing
+        return float(f"{np.average(is_pooled, weights=weights):.9g}")
+
+    return tuple(0.0 if f.kind == "quantitative" else share(f) for f in selection.features)
 
 
 def _without_rare_classes(target: Target) -> Target:

@@ -22,9 +22,12 @@ _PRICE_IN_A_PART = 0.07  # the share of a part's variation that its third or lat
 _MOST_IN_A_PART = 8
 
 
-def plan_within_parts(data: TrainingData, settings: Settings, limits: Limits) -> TreePlan:
+def plan_within_parts(
+    data: TrainingData, settings: Settings, limits: Limits, has_rare: bool
+) -> TreePlan:
+    """If the column `has_rare` values, they share a part with its missing ones."""
     rows, most = data.sample, limits.max_leaves
-    limits = replace(limits, frame=_frame(rows, settings, limits))
+    limits = replace(limits, frame=_frame(rows, settings, limits, has_rare))
     growing = limits if data.is_in_memory else with_margin(limits, len(rows.block))
     basis: Basis | None = None
     if not isinstance(settings.n_clusters, int):
@@ -43,7 +46,7 @@ def plan_within_parts(data: TrainingData, settings: Settings, limits: Limits) ->
     return TreePlan(size, limits, sizing, None if is_classic else draft)
 
 
-def _frame(rows: RowsInMemory, settings: Settings, limits: Limits) -> Cuts:
+def _frame(rows: RowsInMemory, settings: Settings, limits: Limits, has_rare: bool) -> Cuts:
     block, name = rows.block, settings.first_split
     feature = [bins.feature.name for bins in block.encoding.bins].index(name or "")
     bins = block.encoding.bins[feature]
@@ -60,7 +63,7 @@ def _frame(rows: RowsInMemory, settings: Settings, limits: Limits) -> Cuts:
             f"only {limits.max_leaves} are allowed. Raise {limit}, or group the values."
         )
     has_room = len(parts) < limits.max_leaves
-    if not parts or (has_room and weights[missing] >= _MISSING_PART * rows.weight):
+    if not parts or (has_room and (has_rare or weights[missing] >= _MISSING_PART * rows.weight)):
         parts.append([missing])
     else:
         parts[int(weights[: len(parts)].argmax())].append(missing)

@@ -49,7 +49,8 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     limits = Limits.of(settings, selection.roles.n_rows, settings.most_clusters)
     if settings.first_split:
         limits = replace(limits, max_leaves=asked) if isinstance(asked, int) else limits
-        return plan_within_parts(data, settings, with_useful_leaves(limits, settings))
+        has_rare = any(finding.kind == "rare_parts" for finding in selection.findings)
+        return plan_within_parts(data, settings, with_useful_leaves(limits, settings), has_rare)
     has_gaps = found is not None and found.size > 1
     natural = found if found and has_gaps and _are_natural(found, selection) else None
     if asked != "auto":

@@ -10,7 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 _FEWEST_ROWS = 5
-_ANSWERS = ("0", "1", "false", "true", "no", "yes", "n", "y")
+_ANSWERS = (
+    "0", "1", "false", "true", "no", "yes", "n", "y",
+    "", "-", "?", "missing", "n/a", "na", "none", "null", "other", "unknown",
+)  # fmt: skip
 
 
 def fewest_rows(n_rows: int) -> int:
@@ -24,7 +27,7 @@ def are_few(counts: ArrayLike, n_rows: int) -> np.ndarray:
 
 
 def may_be_named(values: pa.Array, counts: np.ndarray, n_rows: int) -> np.ndarray:
-    """For each value, from the rows that have it. A yes or a no is nobody's own, however rare."""
+    """For each value, from the rows that have it. Yes, no and unknown are nobody's own."""
     is_common = counts >= fewest_rows(n_rows)
     if pa.types.is_temporal(values.type):  # whose text needs a database of time zones
         return is_common

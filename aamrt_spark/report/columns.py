@@ -53,7 +53,7 @@ _CAUTIONS = {
     "rare_classes": "Some classes of {column!r} are in so few rows that the model does not keep "
     "them, and their rows count as having no class. To keep them, list every class in ordinal.",
     "rare_parts": "Some values of {column!r} are in so few rows that the model does not keep "
-    "them. They get no part of their own, and go where missing values do.",
+    "them. They share the part of missing values.",
 }
 
 

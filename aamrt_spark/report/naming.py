@@ -84,7 +84,7 @@ def _clusters(fit: Fit, one_sided: float = _ONE_SIDED) -> list["_Cluster"]:
             by_column,
             at,
             node.size,
-            [_Phrase(o.column, o.phrase(node)) for o in outcomes],
+            [_Phrase(o.column, o.phrase(node)) for o in outcomes if not o.is_hidden(node)],
             one_sided,
         )
         for at, node in enumerate(nodes)

@@ -16,10 +16,12 @@ from markupsafe import Markup
 from aamrt_spark import sql
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.contributions import class_fidelity
+from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
+from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report import segments, text
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.outcomes import outcomes_of
@@ -41,6 +43,8 @@ class _Image:
 
 
 def cluster_report(fit: Fit, data: ReportData | None) -> str:
+    fitted, is_recounted = fit, bool(data and data.recounted)
+    fit = (data and data.recounted) or fit
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
     render = partial(
         sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements, reading=fit.reading
@@ -53,10 +57,11 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
     return _render(
         "clusters.html",
         fit=fit,
-        verdict=segments.verdict(fit),
-        evidence=text.summary_of_clusters(fit)[1:],
+        verdict=segments.verdict(fit, is_recounted),
+        evidence=[] if is_recounted else text.summary_of_clusters(fit)[1:],
+        fewest_rows=fewest_rows(fit.tree.nodes[ROOT].n_rows),
         explained=text.explained(fit),
-        segments=segments.segments_of(fit, traits, totals),
+        segments=segments.segments_of(fit, traits, totals, fitted),
         traits=data.profile.traits if data else traits,
         worth=data and segments.worth(fit, data.profile),
         outcomes=[outcome.label for outcome in outcomes_of(fit)],
@@ -95,16 +100,22 @@ def notebook_view(fit: Fit) -> str:
     )
 
 
+def _tree_figure(fit: Fit) -> Iterator[tuple[str, str, Any]]:
+    from aamrt_spark.report import figures
+
+    how = "Follow the tests from the top. Every row ends on one shaded line."
+    if len(fit.tree.leaves) <= _MAX_DRAWN_LEAVES:
+        yield "The tree", how, figures.tree(fit)
+    elif fit.task != "clusters":
+        top = fit.with_tree(Sizes(fit).tree(_MAX_DRAWN_LEAVES // 2))
+        yield "The top of the tree", how, figures.tree(top)
+
+
 def _model_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
     from aamrt_spark.report import figures
 
     if not fit.is_many_trees:
-        how = "Follow the tests from the top. Every row ends on one shaded line."
-        if len(fit.tree.leaves) <= _MAX_DRAWN_LEAVES:
-            yield "The tree", how, figures.tree(fit)
-        elif fit.task != "clusters":
-            top = fit.with_tree(Sizes(fit).tree(_MAX_DRAWN_LEAVES // 2))
-            yield "The top of the tree", how, figures.tree(top)
+        yield from _tree_figure(fit)
         how = "More splits always leave less error; a good size is where they stop paying."
         yield "Why this size", how, figures.size_curve(fit)
     how = "A long pale bar with no dark one is a column that tells much the same as a chosen one."
@@ -127,7 +138,8 @@ def _cluster_figures(
             if data.plane.x.is_feature:
                 how += " Lines are cuts; a dashed one depends on a third column."
             yield "Where they lie", how, figures.plane(fit, data.plane)
-    yield from _model_figures(fit)
+    # Past the tree, they show what the fit found on its own rows.
+    yield from _tree_figure(fit) if data and data.recounted else _model_figures(fit)
 
 
 def _images(figures: Iterator[tuple[str, str, Any]], most: int | None = None) -> list[_Image]:
@@ -189,6 +201,10 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        percent=percent, amount=rounded, breakable=_breakable, thousands="{:,.0f}".format
+        percent=percent,
+        amount=rounded,
+        overall=segments.overall_text,
+        breakable=_breakable,
+        thousands="{:,.0f}".format,
     )
     return environment

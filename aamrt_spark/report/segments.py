@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.naming import named_columns
@@ -11,7 +14,7 @@ from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.palette import cluster_colour, ink_on
 from aamrt_spark.report.summaries import Profile, Total
 from aamrt_spark.report.traits import MOST, Trait, percent
-from aamrt_spark.report.words import counted, plain, rule_in_words
+from aamrt_spark.report.words import counted, plain, rounded, rule_in_words
 
 MAX_SEGMENTS = 64
 _MAX_FACTS = 5
@@ -35,10 +38,13 @@ class Fact:
 
 @dataclass(frozen=True)
 class Holding:
-    """A segment's total of a value column, and its share unless all rows sum to 0 or less."""
+    """A segment's total of a value column, and its share unless all rows sum to 0 or less.
+
+    It has neither if they rest on only a few rows.
+    """
 
     column: str
-    total: float
+    total: float | None
     share: float | None
 
 
@@ -51,7 +57,8 @@ class Segment:
     name: str
     n_rows: int
     share: str
-    spread: float  # its error per row, over that of all rows
+    is_tiny: bool  # so that its figures are hidden
+    spread: float | None  # its error per row, over that of all rows
     rules: list[list[str]]
     holdings: list[Holding]
     facts: list[Fact]
@@ -59,10 +66,16 @@ class Segment:
     ink: str
 
 
-def verdict(fit: Fit) -> tuple[str, str]:
+def verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
     """A headline, and what it means."""
     count, choice = fit.tree.n_clusters, fit.size_choice
     rows, segments = counted(fit.tree.nodes[ROOT].n_rows, "row"), counted(count, "segment")
+    if is_recounted:
+        return (
+            f"{rows} in {segments}",
+            "The rules were fitted to another table. Every figure here is of these "
+            f"{rows}, which were labelled with those rules.",
+        )
     if choice is None or choice.has_structure is None:
         untested = "Whether the rows form natural groups was not tested."
         return f"{rows} in {segments}", untested
@@ -99,9 +112,12 @@ def worth(fit: Fit, profile: Profile) -> list[str]:
     """For each value column, the segment that holds most beyond its share of the rows."""
     sentences, whole = [], "the weight" if fit.settings.get("row_weights") else "the rows"
     for total in profile.totals:
-        at = int((total.shares - profile.shares).argmax())
+        excess = np.ma.filled(total.shares - profile.shares, 0.0)
+        if not (total.overall > 0 and excess.max() > 0):
+            continue
+        at = int(excess.argmax())
         own, share = percent(profile.shares[at]), percent(total.shares[at])
-        if total.overall > 0 and own != share:
+        if own != share:
             sentences.append(
                 f"Segment {fit.tree.cluster_ids[at]} has {own} of {whole} and {share} of "
                 f"{plain(total.feature.name)}."
@@ -109,18 +125,27 @@ def worth(fit: Fit, profile: Profile) -> list[str]:
     return sentences
 
 
-def segments_of(fit: Fit, traits: Sequence[Trait], totals: Sequence[Total] = ()) -> list[Segment]:
-    """In the order of their ids; of very many, the largest."""
+def overall_text(total: Total) -> str:
+    """Only roughly if a cluster's total is hidden, which subtracting the others would give."""
+    if not np.ma.is_masked(total.values):
+        return rounded(total.overall)
+    return f"about {rounded(float(f'{total.overall:.2g}'))}"
+
+
+def segments_of(
+    fit: Fit, traits: Sequence[Trait], totals: Sequence[Total] = (), named_by: Fit | None = None
+) -> list[Segment]:
+    """In the order of their ids; of very many, the largest. A recount is `named_by` its fit."""
     tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
     shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
-    segments, named = [], named_columns(fit)
+    segments, named = [], named_columns(named_by or fit)
     of_interest = {outcome.column.casefold(): outcome.category for outcome in outcomes_of(fit)}
     traits = [
         t for t in traits if of_interest.get(t.feature.name.casefold(), t.category) == t.category
     ]
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
-        share = node.size / root.size
+        share, is_tiny = node.size / root.size, bool(are_few(node.n_rows, root.n_rows))
         segments.append(
             Segment(
                 cluster,
@@ -128,13 +153,14 @@ def segments_of(fit: Fit, traits: Sequence[Trait], totals: Sequence[Total] = ())
                 plain(fit.names[position]),
                 node.n_rows,
                 percent(share),
-                node.error / share / root.error if root.error else 0.0,
+                is_tiny,
+                None if is_tiny or not share else node.error / share / (root.error or np.inf),
                 [rule_in_words(fit, leaf) for leaf, own in tree.clusters.items() if own == cluster],
                 [
                     Holding(
                         plain(t.feature.name),
-                        t.values[position],
-                        t.shares[position] if t.overall > 0 else None,
+                        t.values.tolist()[position],
+                        t.shares.tolist()[position] if t.overall > 0 else None,
                     )
                     for t in totals
                 ],

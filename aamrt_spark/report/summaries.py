@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.traits import Trait
 
 
 @dataclass(frozen=True, eq=False)
 class Total:
-    """The sum of a value column in each cluster."""
+    """The sum of a value column in each cluster, masked where it rests on only a few rows."""
 
     feature: Feature
-    values: np.ndarray
+    values: np.ma.MaskedArray
     overall: float
 
     @property
@@ -28,14 +29,13 @@ class Profile:
     """From all rows, apart from a sampled median, and under the columns' display names.
 
     `sizes` counts the rows in each cluster, and `shares` weighs them. A skewed column has a median
-    after its mean. `left_out` names the columns that were not profiled.
+    after its mean.
     """
 
     sizes: np.ndarray
     shares: np.ndarray
     traits: list[Trait]
     totals: list[Total]
-    left_out: list[str]
 
     @property
     def telling(self) -> list[Trait]:
@@ -65,10 +65,14 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
-    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table."""
+    """`silhouette` is from `n_paired` sampled rows. Only `examples` holds rows of the table.
+
+    Of another table than the fitted one, `recounted` is the model with that table's figures.
+    """
 
     profile: Profile
     plane: Plane | None
     silhouette: float
     n_paired: int
     examples: pd.DataFrame | None
+    recounted: Fit | None

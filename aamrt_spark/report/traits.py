@@ -1,13 +1,15 @@
 """Traits: statistics that compare each cluster with all rows, from a profile or a model."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.columns import value_of_key
+from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target
@@ -18,6 +20,7 @@ from aamrt_spark.report.words import plain, rounded, value_text
 # "typical" is a mean on the scale of the fit (logs, ranks or levels), turned back into a value.
 Statistic = Literal["mean", "typical", "median", "sampled median", "share", "other", "missing"]
 MOST = 0.5
+HIDDEN = "hidden"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Trait:
     `contrasts` are the clusters' distances from all rows, in standard deviations of all rows; 0
     where most of a cluster lacks a value.
     `present` is the share of each cluster's rows behind its value. A flag holds only 0 and 1.
+    The clusters at the positions `hidden` have too few rows behind a value to show it, and NaN.
     """
 
     feature: Feature
@@ -37,6 +41,7 @@ class Trait:
     present: np.ndarray
     category: Value | None = None
     is_flag: bool = False
+    hidden: tuple[int, ...] = ()
 
     @property
     def is_share(self) -> bool:
@@ -52,8 +57,8 @@ class Trait:
         return float(share / self.overall) if has_lift and share is not None else None
 
     def describes(self, position: int) -> bool:
-        """Whether most of a cluster's rows have a value."""
-        return bool(self.present[position] > MOST)
+        """Whether most of a cluster's rows have a value, which may be shown."""
+        return bool(self.present[position] > MOST) and position not in self.hidden
 
     @property
     def strength(self) -> float:
@@ -93,7 +98,9 @@ class Trait:
         return int(np.clip(np.log10(abs(self.overall)) - np.log10(reach) + 1.7, 3, 7))
 
     def text_at(self, position: int) -> str:
-        return self.text(self.values[position]) if self.describes(position) else "mostly missing"
+        if self.present[position] <= MOST:
+            return "mostly missing"
+        return HIDDEN if position in self.hidden else self.text(self.values[position])
 
     def text(self, number: float) -> str:
         value = self.value(number)
@@ -166,6 +173,27 @@ def _contrasts(means: np.ndarray, spread: float, present: np.ndarray) -> np.ndar
     return np.nan_to_num((means[1:] - means[0]) / (spread or np.inf)) * (present[1:] > MOST)
 
 
+def disclosed(traits: Iterable[Trait], sizes: np.ndarray, counts: np.ndarray) -> Iterator[Trait]:
+    """One column's traits, without the figures that rest on only a few rows.
+
+    `sizes` are the rows of each cluster, and `counts` those of them that have a value.
+    """
+    n_rows = int(sizes.sum())
+    is_tiny = are_few(sizes, n_rows)
+    for trait in traits:
+        behind = sizes if trait.statistic == "missing" else counts
+        if are_few(behind.sum(), n_rows):
+            continue
+        is_hidden = is_tiny | are_few(behind, n_rows)
+        yield replace(
+            trait,
+            values=np.where(is_hidden, np.nan, trait.values),
+            contrasts=np.where(is_hidden, 0.0, trait.contrasts),
+            present=np.where(is_tiny, 1.0, trait.present),
+            hidden=tuple(np.flatnonzero(is_hidden).tolist()),
+        )
+
+
 def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:
     """At most one trait per column: first those that the rules test, then by contrast."""
     tested = {feature.name for feature in fit.tree.features}
@@ -183,22 +211,30 @@ def traits_of_fit(fit: Fit) -> list[Trait]:
     """The traits of the columns that count in the error, from the tree's node statistics."""
     nodes = [fit.tree.nodes[ROOT], *cluster_nodes(fit.tree, fit.targets)]
     present, means = np.array([n.present for n in nodes]), np.array([n.mean for n in nodes])
-    sizes = np.array([node.size for node in nodes])
+    sizes = np.array([node.size or np.nan for node in nodes])
+    n_rows = np.array([node.n_rows for node in nodes[1:]])
     traits: list[Trait] = []
     start, deviations = 0, fit.deviations
     for target, has_value in zip(fit.targets, present.T, strict=True):
         own = np.where(has_value > 0, means[:, start : start + target.n_channels].T, np.nan)
         start += target.n_channels
+        found: list[Trait] = []
         if target.is_nominal:
-            traits += _category_traits(target, own, has_value / sizes)
+            found += _category_traits(target, own, has_value / sizes)
         elif target.factor and has_value[0]:
             spread = deviations[target.feature.name]
             is_exact = target.feature.kind == "quantitative" and not target.is_transformed
             statistic: Statistic = "mean" if is_exact else "typical"
-            traits.append(number_trait(target, statistic, own[0], spread, has_value / sizes))
+            found.append(number_trait(target, statistic, own[0], spread, has_value / sizes))
         if target.factor and has_value[0] < sizes[0] * (1 - 1e-9):
-            traits.append(share_trait(target.feature, "missing", 1 - has_value / sizes))
+            found.append(share_trait(target.feature, "missing", 1 - has_value / sizes))
+        traits += disclosed(found, n_rows, rows_behind(has_value[1:], sizes[1:], n_rows))
     return traits
+
+
+def rows_behind(present: ArrayLike, size: ArrayLike, n_rows: ArrayLike) -> np.ndarray:
+    """The rows of nodes that have a value. A model has only their weight, so this may be near."""
+    return np.ceil(np.nan_to_num(np.divide(present, size)) * n_rows - 1e-6)
 
 
 def _category_traits(target: Target, shares: np.ndarray, present: np.ndarray) -> Iterator[Trait]:

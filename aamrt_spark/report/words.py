@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from itertools import accumulate
 
-from aamrt_spark.model.features import TIME_TYPES, Value
+from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import (
     Among,
@@ -17,7 +17,6 @@ from aamrt_spark.model.rules import (
     standalone_rule,
 )
 from aamrt_spark.model.tree import ROOT
-from aamrt_spark.settings import Settings
 
 _SHORT_LIST = 4
 
@@ -100,14 +99,18 @@ def _categories_at(fit: Fit, node: int, among: Condition) -> tuple[Value, ...] |
     )
     if any(means[channel] > 0 for channel in last_channels):
         return None
-    is_target = any(target.feature == feature for target in fit.targets)
-    if (
-        not is_target
-        and len(feature.categories) >= Settings.from_mapping(fit.settings).max_categories
-    ):
+    if not (any(target.feature == feature for target in fit.targets) or _lists_all(fit, feature)):
         return None
     assert isinstance(among, Among)
     return tuple(c for c in feature.categories if (c in among.categories) != among.negated)
+
+
+def _lists_all(fit: Fit, feature: Feature) -> bool:
+    """Whether every counted row surely has one of the feature's categories, or no value."""
+    if feature.kind == "ordinal" or (feature.type == "boolean" and feature.categories[1:]):
+        return True
+    pooled = dict(zip(fit.features, fit.sampled_pooled, strict=False)).get(feature)
+    return pooled == 0 and fit.effort.sample_rows >= fit.tree.nodes[ROOT].n_rows
 
 
 def stated_positively(fit: Fit, leaf: int, condition: Condition) -> Condition:

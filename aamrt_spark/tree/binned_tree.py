@@ -132,7 +132,6 @@ class BinnedTree:
 
     def tree(self, criterion: SquaredError) -> Tree:
         encoding = criterion.encoding
-        first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
         errors = {number: criterion.error(self.moments[number]) for number in walk(self.cuts)}
         nodes, total = {}, errors[ROOT] or 1.0
         for number, error in errors.items():
@@ -147,16 +146,25 @@ class BinnedTree:
                 gains = self.gain_by_feature.get(number, np.zeros(len(encoding.bins))).clip(0, 1)
                 gains[cut.feature] = 1.0
                 gains *= max(0.0, error - errors[2 * number] - errors[2 * number + 1]) / total
-            nodes[number] = Node(
-                moments.n_rows,
-                criterion.risk(moments),
-                tuple(criterion.present(moments.sums)[first_channels].clip(0).tolist()),
-                tuple(criterion.means(moments.sums).tolist()),
-                split,
-                weight=None if moments.weight == moments.n_rows else moments.weight,
+            nodes[number] = replace(
+                node_of(moments, criterion),
+                split=split,
                 gains=tuple(gains.round(_GAIN_DECIMALS).tolist()),
             )
         return Tree(nodes).regrouped(self.clusters)
+
+
+def node_of(moments: Moments, criterion: SquaredError) -> Node:
+    """A node's figures, without its split or cluster."""
+    encoding = criterion.encoding
+    first_channels = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
+    return Node(
+        moments.n_rows,
+        criterion.risk(moments),
+        tuple(criterion.present(moments.sums)[first_channels].clip(0).tolist()),
+        tuple(criterion.means(moments.sums).tolist()),
+        weight=None if moments.weight == moments.n_rows else moments.weight,
+    )
 
 
 def measure(

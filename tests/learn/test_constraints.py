@@ -52,7 +52,7 @@ def test_each_part_gets_its_own_groups():
 
 
 def test_a_value_that_the_sample_misses_or_that_comes_later_is_a_part():
-    table = TABLE.assign(channel=TABLE.channel.mask(TABLE.index == 7, "post"))
+    table = TABLE.assign(channel=TABLE.channel.mask(TABLE.index < 5, "post"))
     assert not straddles(AAMRT(first_split="channel", sample_size=100).fit(table), table, "channel")
     refit = Segmenter().fit(table, previous=Segmenter(first_split="channel").fit(TABLE))
     assert not straddles(refit, table, "channel")

@@ -202,9 +202,9 @@ def test_targets_keep_their_units_unless_scaled():
 
 
 def test_a_class_that_the_sample_misses_is_still_counted():
-    table = blobs(3000).assign(y=["rare"] + ["a", "b"] * 1499 + ["a"])
+    table = blobs(3000).assign(y=["rare"] * 5 + ["a", "b"] * 1497 + ["a"])
     model = CART("y", n_leaves=1, sample_size=20).fit(table)
-    np.testing.assert_allclose(model.predict_proba(table)[0] * 3000, [1500, 1499, 1])
+    np.testing.assert_allclose(model.predict_proba(table)[0] * 3000, [1498, 1497, 5])
 
 
 def test_a_clustering_is_explained_with_its_fidelity():

@@ -173,7 +173,7 @@ def test_a_nominal_with_a_value_for_almost_every_row():
     table = pd.DataFrame({"word": words, "x": rng.normal(size=len(words))})
     assert "Left out 'word'" in AAMRT(2).fit(table).notes[0]
     forced = AAMRT(2, nominal=["word"], search="greedy").fit(table)
-    assert "group the rare categories" in forced.notes[-1]
+    assert "Most values of 'word' are in so few rows" in forced.notes[0]
     assert np.bincount(forced.predict(table)).tolist() == forced.cluster_sizes
 
 

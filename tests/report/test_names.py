@@ -63,7 +63,7 @@ def test_high_and_low_hold_for_most_rows_and_stand_on_the_card(estimator):
     for card in cards(model, table):
         for words in map(str.split, card.name.split(", ")):
             (column,) = set(words) & set(table.columns)
-            assert column in [fact.label.split()[0] for fact in card.facts]
+            assert card.is_tiny or column in [fact.label.split()[0] for fact in card.facts]
             own, middle = table[column][labels == card.id], table[column].median()
             if "high" in words:
                 assert (own > middle).mean() > 0.5
@@ -72,7 +72,7 @@ def test_high_and_low_hold_for_most_rows_and_stand_on_the_card(estimator):
             elif "no" in words:
                 assert not own.any()
             n_checked += bool({"high", "low", "no"} & set(words))
-    assert n_checked >= model.n_clusters
+    assert n_checked >= sum(size >= 5 for size in model.cluster_sizes)
 
 
 def test_many_names_differ_without_being_numbered():

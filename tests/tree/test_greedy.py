@@ -102,7 +102,7 @@ def test_missing_rows_get_a_side_of_their_own():
 
 
 def test_unmet_gaps_and_unseen_categories_follow_the_larger_side():
-    for column in ([1.0, 1, 1, 9], [1.0, 9, 9, 9], list("aaab"), list("abbb")):
+    for column in ([1.0, 1, 1, 9], [1.0, 9, 9, 9], list("aaabb"), list("aabbb")):
         model = greedy(pd.DataFrame({"x": column}), 2)
         larger = int(np.argmax(model.cluster_sizes))
         assert model.predict_one({}) == larger
