@@ -33,7 +33,7 @@ _TYPES = {
 }  # fmt: skip
 _NAME = "model"
 _NAME_COLUMN = "cluster_name"
-_SCORING_NEEDS = ("numpy", "pandas", "pyarrow", "scipy", "PyYAML")
+_SCORING_NEEDS = ("duckdb", "numpy", "pandas", "pyarrow", "scipy", "PyYAML")
 _LONGEST_PARAMETER = 500  # in some stores; the model's file has every setting whole
 _KEEPS_INDEX = (3, 19)  # earlier releases may renumber the rows of a column of any type
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ].*)?"

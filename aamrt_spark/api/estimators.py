@@ -32,11 +32,16 @@ class _Estimator(Parameters, Generic[Result]):
     _DEFAULTS: ClassVar[Settings] = Settings()
 
     def fit(
-        self, table: Any, *, previous: Model | None = None, progress: Progress | None = None
+        self,
+        table: Any,
+        *,
+        previous: Any = None,
+        progress: Progress | None = None,
     ) -> Result:
-        """Fit a Spark, pandas or polars DataFrame, a DuckDB relation, or Arrow data of any kind.
+        """Fit a path, a Spark, pandas or polars DataFrame, a DuckDB relation, or any Arrow data.
 
-        Clusters keep their ids and names from `previous`, and as much else as `refit` says.
+        Clusters keep their ids and names from `previous`, a model or its path, and as much else as
+        `refit` says.
         `progress` is called with a few words at each step. What the user should know about the fit
         is issued as `AamrtWarning`s and kept in the model's `notes`.
         """

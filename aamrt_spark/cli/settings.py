@@ -107,7 +107,10 @@ def _parse(name: str, value: Any) -> Any:
     if isinstance(value, list):  # an ordinal's levels: if one is a word or a code, all are text
         levels = [_parse(name, level) for level in value]
         is_text = any(isinstance(level, str) for level in levels)
-        return value if is_text or any(re.match("0[0-9]", str(text)) for text in value) else levels
+        # A number would lose the zeros of 007, and take the level 1.10 for 1.1.
+        is_code = any(re.match("0[0-9]", str(text)) for text in value)
+        is_respelled = str(levels).lower() != f"[{', '.join(map(str, value))}]".lower()
+        return value if is_text or is_code or (is_respelled and name == "ordinal") else levels
     if isinstance(value, str):
         for convert in (int, float):
             with suppress(ValueError):

@@ -5,7 +5,6 @@ Such rows all go one way at a split, so the labels collapse with no error.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from scipy.special import bdtrc
 
@@ -14,7 +13,7 @@ from aamrt_spark.evaluate.profiles import column_request, column_sums
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import ROOT, CategorySplit, Tree, features_of
+from aamrt_spark.model.tree import ROOT, features_of
 from aamrt_spark.prepare.rare import common_values
 from aamrt_spark.report.traits import percent
 from aamrt_spark.report.words import value_text
@@ -34,7 +33,6 @@ class _Tally:
     feature: Feature
     is_missing: bool
     fitted: float
-    hedge: str = ""  # words before that share, where the model does not record it
     n_rows: float = 0.0
     weight: float = 0.0
     example: str = ""
@@ -98,7 +96,7 @@ class UnfamiliarValues:
     def _sentence(self, tally: _Tally) -> str:
         shares = (
             f"in {percent(tally.n_rows / self._n_rows)} of these rows ({tally.n_rows:,.0f} of "
-            f"{self._n_rows:,.0f}), against {tally.hedge}{percent(tally.fitted)} "
+            f"{self._n_rows:,.0f}), against {percent(tally.fitted)} "
             f"in the fit{', by weight' * bool(self.weights)}"
         )
         if tally.is_missing:
@@ -117,27 +115,11 @@ class UnfamiliarValues:
 def _tallies(fit: Fit, features: Sequence[Feature]) -> Iterator[_Tally]:
     pooled = pooled_shares(fit)
     for feature in features:
-        missing = fit.missing_shares[feature.name]
-        yield _Tally(feature, True, missing)
+        yield _Tally(feature, True, fit.missing_shares[feature.name])
         if feature.kind == "ordinal":
             yield _Tally(feature, False, 0.0)
         elif feature.kind == "nominal" and feature.name in pooled:
             yield _Tally(feature, False, pooled[feature.name])
-        elif feature.kind == "nominal":
-            named = (_named_size(t, feature, ROOT) / t.nodes[ROOT].size for t in fit.trees)
-            rest = 1 - missing - fmean([share for share in named if share] or [0])
-            hedge = "at most about " if fit.is_many_trees else "at most "  # each drew its own rows
-            yield _Tally(feature, False, max(0.0, rest), hedge)
-
-
-def _named_size(tree: Tree, feature: Feature, node: int) -> float:
-    """The fitted rows that a split took by naming their category, which was thus not pooled."""
-    if (split := tree.splits.get(node)) is None:
-        return 0.0
-    if isinstance(split, CategorySplit) and split.feature.name == feature.name:
-        named = 2 * node + split.missing_goes_left
-        return tree.nodes[named].size + _named_size(tree, feature, named ^ 1)
-    return _named_size(tree, feature, 2 * node) + _named_size(tree, feature, 2 * node + 1)
 
 
 def _as_named(feature: Feature, backend: Backend) -> Feature:

@@ -168,7 +168,7 @@ def test_too_many_classes(refusal, n_classes, message):
 
 
 def test_a_category_too_long_for_a_model(aamrt, refusal, shop):
-    shop.assign(town=["x" * 11_000_000, *shop.town[1:]]).to_parquet("t.parquet")
+    shop.assign(town=["x" * 11_000_000] * 5 + [*shop.town[5:]]).to_parquet("t.parquet")
     message = refusal("fit t.parquet --out o -q")
     assert "'town' has a value of 11,000,000 characters" in message
     assert len(message) < 300

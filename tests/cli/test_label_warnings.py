@@ -81,18 +81,16 @@ def test_only_many_rows_in_a_tested_column_warn(warnings_for, shop, fit):
 
 
 @pytest.mark.parametrize(
-    ("flags", "fitted"),
-    [
-        ("--clusters 2 --split-on zip", "26%"),
-        ("--target price", "at most 65%"),
-        ("--target price --ensemble forest --trees 5", "at most about 2"),
-    ],
+    "flags",
+    ["--clusters 2 --split-on zip", "--target price", "--target price --ensemble forest --trees 5"],
 )
-def test_pooled_categories_raise_no_false_alarm(warnings_for, fit, homes, flags, fitted):
+def test_pooled_categories_raise_no_false_alarm(warnings_for, fit, homes, flags):
     model = fit(homes, f"{flags} --nominal zip --max-categories 10")
     assert warnings_for(homes, model) == ""
     said = warnings_for(homes.assign(zip=homes["zip"].str[1:]), model)
-    assert f"such as '2134', in 100% of these rows (400 of 400), against {fitted}" in said
+    counts = homes["zip"].value_counts()
+    pooled = 1 - counts[counts >= 5][:10].sum() / len(homes)
+    assert f"such as '2134', in 100% of these rows (400 of 400), against {pooled:.0%}" in said
 
 
 def test_rows_that_weighed_nothing_raise_no_false_alarm(warnings_for, fit, shop):

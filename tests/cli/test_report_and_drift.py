@@ -5,9 +5,9 @@ from pathlib import Path
 from aamrt_spark import load_model
 
 
-def test_the_report_follows_names_and_profiles_excluded_columns(aamrt, shop):
+def test_the_report_follows_names_and_profiles_described_columns(aamrt, shop):
     shop.assign(visits=4321, score=["1"] * 119 + ["?"]).to_csv("more.csv", index=False)
-    aamrt("fit more.csv --clusters 3 --exclude visits,score --out out")
+    aamrt("fit more.csv --clusters 3 --describe visits --exclude score --out out")
     assert "4,321" in Path("out/report.html").read_text()
     aamrt("name out 0=Savers --out named.json")
     aamrt("report named.json more.csv --out named.html --examples 2")
