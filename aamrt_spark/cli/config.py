@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from aamrt_spark.cli.documents import read_text
+from aamrt_spark.io.documents import read_text
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError, suggestion
 from aamrt_spark.settings import Settings

@@ -10,6 +10,7 @@ from aamrt_spark import Model
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
+from aamrt_spark.cli.replacing import overwrite_option
 from aamrt_spark.cli.report import examples_option
 
 _FORMS = {
@@ -37,6 +38,7 @@ class _InOrder(click.Command):
     "--move", metavar="NODE=VALUE", multiple=True, help="Set the threshold on this printed line."
 )
 @out_option
+@overwrite_option
 @dialect_option
 @examples_option
 @input_options
@@ -44,7 +46,9 @@ class _InOrder(click.Command):
 def command(
     model_path: str,
     data: Input,
+    *,
     out: str,
+    overwrite: bool,
     dialect: str | None,
     examples: int,
     quiet: bool,
@@ -55,8 +59,11 @@ def command(
     edits = [_edit(kind, next(texts[kind])) for kind in click.get_current_context().meta[_ORDER]]
     if not edits:
         raise click.UsageError("Give at least one of --merge, --split and --move.")
-    outputs = Outputs(out, data, dialect, examples)
-    model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
+    model, progress = read_clusters(model_path), progress_printer(quiet)
+    outputs = Outputs(
+        out, data, dialect=dialect, examples=examples, overwrite=overwrite, earlier=model
+    )
+    model = data.overriding(model)
     progress(f"reading {data.location}")
     source = data.open(model=model, progress=progress)
     table = source.for_model(model._fit, with_others=True)

@@ -13,8 +13,8 @@ from aamrt_spark import Model, Predictor
 from aamrt_spark.api import model_from_json
 from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
-from aamrt_spark.cli.documents import read_text, write_texts
 from aamrt_spark.io.database import DatabaseSource
+from aamrt_spark.io.documents import read_text, write_texts
 from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.io.session import spark_session

@@ -4,10 +4,12 @@ from typing import Any
 
 import click
 
+from aamrt_spark import Model
 from aamrt_spark.api.fitting import fit_model
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
+from aamrt_spark.cli.replacing import overwrite_option
 from aamrt_spark.cli.report import examples_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.model.errors import AamrtError
@@ -22,6 +24,7 @@ _INPUT_HELP = (
 def fit_command(defaults: Settings, summary: str) -> click.Command:
     @click.command(help=f"{summary}\n\n{_INPUT_HELP}")
     @out_option
+    @overwrite_option
     @dialect_option
     @click.option("--previous", metavar="MODEL", help="The model to follow on from; see --refit.")
     @examples_option
@@ -32,6 +35,7 @@ def fit_command(defaults: Settings, summary: str) -> click.Command:
         data: Input,
         *,
         out: str,
+        overwrite: bool,
         dialect: str | None,
         previous: str | None,
         examples: int,
@@ -48,35 +52,22 @@ def fit_command(defaults: Settings, summary: str) -> click.Command:
             for name, value in vars(defaults).items()
             if value != getattr(Settings, name)
         }
-        _fit(
-            data,
-            own | given,
-            out=out,
-            dialect=dialect,
-            previous=previous,
-            examples=examples,
-            quiet=quiet,
-        )
+        settings = Settings(**own | given)
+        if examples and settings.predicts:
+            raise AamrtError("--examples is for clustering alone. Leave it out.")
+        earlier = None if previous is None else read_clusters(previous)
+        outputs = Outputs(
+            out, data, dialect=dialect, examples=examples, overwrite=overwrite, earlier=earlier,
+            displayed=settings.display_names or (),
+        )  # fmt: skip
+        _fit(data, settings, earlier and data.overriding(earlier), outputs, quiet)
 
     return command
 
 
 def _fit(
-    data: Input,
-    given: dict[str, Any],
-    *,
-    out: str,
-    dialect: str | None,
-    previous: str | None,
-    examples: int,
-    quiet: bool,
+    data: Input, settings: Settings, earlier: Model | None, outputs: Outputs, quiet: bool
 ) -> None:
-    settings = Settings(**given)
-    if examples and settings.predicts:
-        raise AamrtError("--examples is for clustering alone. Leave it out.")
-    outputs = Outputs(out, data, dialect, examples)
-    earlier = None if previous is None else data.overriding(read_clusters(previous))
-
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open(model=earlier, progress=progress)

@@ -1,49 +1,60 @@
-"""A command's --out replaces a file of its own kind, and any other only with --overwrite."""
+"""A command's --out replaces what that command could make again, and others only if told to."""
 
 import re
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import click
 
-from aamrt_spark.cli.documents import check_writable
+from aamrt_spark.api.folder import AnyModel, Folder
+from aamrt_spark.io.documents import check_writable, text_at
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.model_file import is_model_file
 from aamrt_spark.io.remote_files import remote_head, remote_size
 from aamrt_spark.io.session import spark_session
-from aamrt_spark.model.document.envelope import FORMAT
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.report.stamp import is_unchanged_report
 
-Kind = Literal["a model", "SQL", "an HTML page", "a profile"]
+Kind = Literal["SQL", "a report as aamrt wrote it", "a profile"]
 
 _HEAD = 4096
 _BEGINNINGS: dict[Kind, str] = {
-    "a model": rf'\{{\s*"format":\s*"{FORMAT}"',
     "SQL": r"(CASE|SELECT|CREATE|ALTER|UPDATE|WITH|DROP)\s|-- |/\*|\{\{|version: 2\s+models:"
     r"|[^,;\t\n]* (<=|>|=|<>|IS|IN|NOT) |(\d+|TRUE|FALSE)\s*\Z",
-    "an HTML page": r"<!(?i:doctype html)",
     "a profile": r"column,statistic,",
 }
 
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace FILE even if it holds something of another kind."
+    "--overwrite", is_flag=True, help="Replace edits, given names and files of other kinds too."
 )
 
 
-def check_out(out: str, kind: Kind, overwrite: bool) -> None:
+def refuse_losing(work: Sequence[str], advice: str = "") -> None:
+    if work:
+        remedy = "Choose another --out, or pass --overwrite to replace what is there."
+        raise AamrtError(" ".join([*work, *filter(None, [advice]), remedy]))
+
+
+def check_out(out: str, kind: Kind, overwrite: bool, model: AnyModel | None = None) -> None:
+    """A file of a fit's folder must also be made from the `model` there."""
     place = Location(out)
     check_writable(place)
-    if not (overwrite or _is_free(place, kind)):
-        raise AamrtError(
-            f"{place} already exists, and does not look like {kind}. Choose another --out, or pass "
-            "--overwrite to replace it."
-        )
+    if overwrite:
+        return
+    if not _is_free(place, kind):
+        refuse_losing([f"{place} already exists, and does not look like {kind}."])
+    if model and (folder := Folder.around(place)):
+        if not folder.saved.holds(model):
+            refuse_losing([f"{place} belongs to another model, {folder.saved.place}."])
+        refuse_losing([*folder.rules_work()] if kind == "SQL" else [])
 
 
 def _is_free(place: Location, kind: Kind) -> bool:
     path = place.path
+    if kind == "a report as aamrt wrote it":
+        return (text := text_at(place)) is None or is_unchanged_report(text)
     if kind == "SQL" and place.text.lower().endswith(".sql"):
         return True
     if path is None:
@@ -51,8 +62,6 @@ def _is_free(place: Location, kind: Kind) -> bool:
         return not remote_size(spark, place) or _begins_as(kind, remote_head(spark, place, _HEAD))
     if not path.is_file() or path.stat().st_size == 0:
         return True
-    if kind == "a model":
-        return is_model_file(path)
     if kind == "a profile" and _has_profile_sheet(path):
         return True
     with path.open(encoding="utf-8", errors="replace") as file:

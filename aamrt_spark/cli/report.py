@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from aamrt_spark.cli.files import Input, input_options, model_location, read_clusters, write_text
+from aamrt_spark.cli.files import (
+    Input,
+    input_options,
+    model_location,
+    read_clusters,
+    read_model,
+    write_text,
+)
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.replacing import check_out, overwrite_option
 from aamrt_spark.cli.settings import given_settings, setting_options
@@ -39,11 +46,11 @@ def command(
     quiet: bool,
     **flags: Any,
 ) -> None:
-    """Write the report again, as after naming or pruning clusters."""
+    """Write the report, with the figures of INPUT."""
     data.refuse_overlap(Location(out))
     if Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
-    check_out(out, "an HTML page", overwrite)
+    check_out(out, "a report as aamrt wrote it", overwrite, read_model(model_path))
     model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
     progress(f"profiling {data.location}")
     table: Any = data.open(model=model).for_model(model._fit, with_others=True)

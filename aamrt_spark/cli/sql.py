@@ -98,7 +98,7 @@ def command(
     if out is not None and Location(out).overlaps(model_location(model_path)):
         raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
     if out is not None:
-        check_out(out, "SQL", overwrite)
+        check_out(out, "SQL", overwrite, read_model(model_path))
     model = read_clusters(model_path) if as_clusters else read_model(model_path)
     text = model.to_sql(dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
     if out is None:

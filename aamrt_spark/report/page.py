@@ -25,6 +25,7 @@ from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report import segments, text
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.stamp import stamped
 from aamrt_spark.report.summaries import ReportData
 from aamrt_spark.report.traits import Trait, percent, traits_of_fit
 from aamrt_spark.report.words import rounded
@@ -182,7 +183,7 @@ def _queries(
 
 def _render(template: str, **values: Any) -> str:
     # A browser would read a bare carriage return, which SQL may hold, as a line feed.
-    return _templates().get_template(template).render(values).replace("\r", "&#13;")
+    return stamped(_templates().get_template(template).render(values).replace("\r", "&#13;"))
 
 
 def _breakable(words: str) -> Markup:

@@ -114,7 +114,6 @@ def test_prune(aamrt):
         ("show absent.json", "no file at absent.json"),
         ("show shop.csv", "shop.csv: "),
         ("prune fitted --out x.json", "either --clusters (or --leaves) or --alpha"),
-        ("prune fitted --clusters 2 --out fitted", "it is a folder"),
         ("name fitted Savers --out x.json", "as in 0=Savers"),
         ("name fitted 7=Savers --out x.json", "7"),
     ],

@@ -1,6 +1,7 @@
 """`database_table`: opening a table, reading it exactly, and labelling it where it is."""
 
 import math
+import re
 import shlex
 import socket
 import sqlite3
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pytest
 
 from aamrt_spark import AAMRT, CART, AamrtError, database_table, load_model
-from aamrt_spark.backends.database import catalog, columns
+from aamrt_spark.backends.database import catalog, columns, creating, drivers
 from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli import main
 from aamrt_spark.model.features import column_type
@@ -407,3 +408,35 @@ def test_the_segment_command(server, name, aamrt, no_plots):
     assert list(model.cluster_sizes) == [20, 20, 20]
     assert Path("out/rules.sql").read_text() == model.to_sql("postgres") + "\n"
     assert not any("hush" in file.read_text(encoding="utf-8") for file in Path("out").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("is_swapped", "step", "known", "is_replaced"),
+    [
+        (False, "CREATE TABLE", "not known whether 'out' was replaced", True),
+        (True, "CREATE TABLE", "'out' is as it was", False),
+        (True, 'RENAME TO "aamrt_old', "the old table has that name or 'aamrt_old", False),
+    ],
+)
+def test_a_connection_lost_while_replacing_says_what_is_known(
+    tmp_path, monkeypatch, is_swapped, step, known, is_replaced
+):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as link:
+        link.executescript("CREATE TABLE t (code INT); CREATE TABLE out (old INT)")
+    url, run = f"sqlite:///{tmp_path}/shop.db", drivers._SQLite.run
+    labelled = MODEL.transform(database_table(url, "t"))
+
+    def unanswered(driver, link, statements):
+        statements = [re.sub(r"(?<=RENAME TO )\S+\.", "", each) for each in statements]
+        rows = run(driver, link, statements)
+        if step in statements[-1].replace("`", '"'):
+            raise ConnectionResetError("reset by peer")
+        return rows
+
+    monkeypatch.setattr(drivers._SQLite, "run", unanswered)
+    if is_swapped:
+        monkeypatch.setattr(creating, "_TRANSACTIONAL", ())
+    message = refusal(labelled.create_table, "out", True)
+    assert known in message
+    assert ("Run it again" in message) == ("as it was" in known)
+    assert ("cluster" in database_table(url, "out").columns) == is_replaced

@@ -29,6 +29,17 @@ _DENIED = re.compile(
 )
 
 
+class ConnectionLostError(AamrtError):
+    """The server may have finished the work all the same. `event` is a sentence."""
+
+    def __init__(self, event: str) -> None:
+        super().__init__(
+            f"{event} Run it again; if this recurs, look for a time limit on the server or on a "
+            "proxy before it."
+        )
+        self.event = event
+
+
 class Connection:
     """Each call connects anew, so nothing stays open between scans and none can go stale."""
 
@@ -55,40 +66,39 @@ class Connection:
         except (AamrtError, MemoryError):
             raise
         except Exception as error:
-            message = self._explained(error, is_connected)
-        raise AamrtError(message)  # out here, it has no chain to an error that may hold a secret
+            failure = self._explained(error, is_connected)
+        raise failure  # out here, it has no chain to an error that may hold a secret
 
-    def _explained(self, error: Exception, is_connected: bool) -> str:
+    def _explained(self, error: Exception, is_connected: bool) -> AamrtError:
         address, text = self.address, _text_of(getattr(error, "orig", None) or error)
         reason = address.hidden(text).strip().partition("\n")[0]
         reason = reason[:_MAX_REASON].rstrip(". ") + " ..." * (len(reason) > _MAX_REASON)
         if not is_connected and _LOGIN.search(text):
             variable = PASSWORD_VARIABLES.get(address.dialect)
-            return (
+            return AamrtError(
                 f"{address} refused the login: {reason}. Check the user, and the password in the "
                 f"URL{f' or in {variable}' if variable else ''}."
             )
         if not is_connected and address.dialect == "trino" and "WRONG_VERSION_NUMBER" in text:
-            return (
+            return AamrtError(
                 f"{address} does not use HTTPS, which a password needs. Leave the password out of "
                 "the URL, and unset TRINO_PASSWORD."
             )
         if not is_connected:
-            return (
+            return AamrtError(
                 f"Cannot connect to {address}: {reason}. Check the URL's host, port and database, "
                 "and that the server is running."
             )
         if isinstance(error, ConnectionError) or _DROPPED.search(text[:_MAX_REASON]):
-            return (
-                f"The connection to {address} was lost during a query: {reason}. Run it again; if "
-                "this recurs, look for a time limit on the server or on a proxy before it."
+            return ConnectionLostError(
+                f"The connection to {address} was lost during a query: {reason}."
             )
         if _DENIED.search(text[:_MAX_REASON]):
-            return (
+            return AamrtError(
                 f"{address} does not permit this: {reason}. Reading needs SELECT on the table, and "
                 "a new view or table needs CREATE in its schema."
             )
-        return f"{address} could not run a query: {reason}."
+        return AamrtError(f"{address} could not run a query: {reason}.")
 
 
 def _text_of(error: BaseException) -> str:

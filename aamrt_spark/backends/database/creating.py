@@ -1,11 +1,13 @@
 """Storing a query as a view or a table, so that a failure leaves what was there."""
 
 import secrets
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from aamrt_spark.backends.database.catalog import Relation, find, may_read, quoted, spelled
-from aamrt_spark.backends.database.connection import Connection
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.backends.database.connection import Connection, ConnectionLostError
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.sql.names import check_view_name
 
 _TRANSACTIONAL = ("postgres", "sqlite", "redshift", "sqlserver")
@@ -19,8 +21,11 @@ def create(
     if kind == "view":
         check_view_name(name, connection.dialect)
     parts = spelled(connection.dialect, name)
-    if earlier := find(connection, parts):
-        if may_read(connection, origin, earlier):
+    with _if_lost(f"{name!r} is as it was. Run it again."):
+        earlier = find(connection, parts)
+        is_input = earlier and may_read(connection, origin, earlier)
+    if earlier:
+        if is_input:
             raise AamrtError(
                 f"{name!r} is the input, or the input may be built on it. Choose another name."
             )
@@ -35,14 +40,30 @@ def create(
                 "overwrite=True (--overwrite)."
             )
         replace = _replace_view if kind == "view" else _replace_table
-        replace(connection, earlier.parts, query)
-    elif kind == "view":
-        connection.rows(f"CREATE VIEW {quoted(connection.dialect, *parts)} AS\n{query}")
-    else:
-        # Only with OR REPLACE does ClickHouse fill a table before it gives it the name.
-        connection.rows(
-            _new_table(connection, parts, query, connection.dialect.name == "clickhouse")
-        )
+        with _if_lost(
+            f"It is not known whether {name!r} was replaced: it is either the old {kind} or the "
+            "whole new one, and the server may still be at work. Look at it before you rely on it."
+        ):
+            replace(connection, earlier.parts, query)
+        return
+    if kind == "view":
+        statement = f"CREATE VIEW {quoted(connection.dialect, *parts)} AS\n{query}"
+    else:  # only with OR REPLACE does ClickHouse fill a table before it gives it the name
+        statement = _new_table(connection, parts, query, connection.dialect.name == "clickhouse")
+    with _if_lost(
+        f"It is not known whether {name!r} was created, and the server may still be at work. Look "
+        "for it, and if it is there, another run needs overwrite=True (--overwrite)."
+    ):
+        connection.rows(statement)
+
+
+@contextmanager
+def _if_lost(known: str) -> Iterator[None]:
+    """An answer that never came does not show that the server did nothing."""
+    try:
+        yield
+    except ConnectionLostError as lost:
+        raise AamrtError(f"{lost.event} {known}") from None
 
 
 def _replace_view(connection: Connection, parts: tuple[str, ...], query: str) -> None:
@@ -53,8 +74,8 @@ def _replace_view(connection: Connection, parts: tuple[str, ...], query: str) ->
         try:
             connection.rows(statement)  # keeps the view's grants, and views that read it
             return
-        except AamrtError:  # PostgreSQL refuses if the columns have changed
-            if dialect.name not in _TRANSACTIONAL:
+        except AamrtError as error:  # PostgreSQL refuses if the columns have changed
+            if dialect.name not in _TRANSACTIONAL or isinstance(error, ConnectionLostError):
                 raise
     connection.rows(f"DROP VIEW {view}", statement)
 
@@ -84,20 +105,31 @@ def _swap(connection: Connection, parts: tuple[str, ...], query: str) -> None:
         )
 
     try:
-        connection.rows(_new_table(connection, new, query))
-        if dialect.name == "mysql":  # in one step
-            names = (quoted(dialect, *name) for name in (parts, old, new, parts))
-            connection.rows("RENAME TABLE {} TO {}, {} TO {}".format(*names))
-        else:
-            rename(parts, old)
-            rename(new, parts)
+        with _if_lost(
+            f"{parts[-1]!r} is as it was. Run it again, and drop {new[-1]!r} if it is left."
+        ):
+            connection.rows(_new_table(connection, new, query))
+        with _if_lost(
+            f"It is not known whether {parts[-1]!r} was replaced. Look at it before you rely on "
+            f"it: the old table has that name or {old[-1]!r}."
+        ):
+            if dialect.name == "mysql":  # in one step
+                names = (quoted(dialect, *name) for name in (parts, old, new, parts))
+                connection.rows("RENAME TABLE {} TO {}, {} TO {}".format(*names))
+            else:
+                rename(parts, old)
+                rename(new, parts)
     except BaseException:
         with suppress(AamrtError):
             rename(old, parts)
         with suppress(AamrtError):
             connection.rows(f"DROP TABLE {quoted(dialect, *new)}")
         raise
-    connection.rows(f"DROP TABLE {quoted(dialect, *old)}")
+    try:
+        connection.rows(f"DROP TABLE {quoted(dialect, *old)}")
+    except AamrtError:
+        said = f"{parts[-1]!r} was replaced, but the old table may be left as {old[-1]!r}. Drop it."
+        warnings.warn(said, AamrtWarning, stacklevel=2)
 
 
 def _new_table(

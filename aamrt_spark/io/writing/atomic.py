@@ -1,9 +1,10 @@
 """Atomic writes to the local disk: an output appears whole or not at all."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from aamrt_spark.io.location import Location
@@ -33,14 +34,16 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
 
 
 def write_files(texts: Mapping[Path, str | bytes]) -> None:
-    """No file is replaced until all have been written, and a folder never is. Nor is a link
-    followed: it is replaced itself.
+    """All the files are replaced, or none, and a folder never is. Nor is a link followed: it is
+    replaced itself.
     """
-    with ExitStack() as drafts:
+    with ExitStack() as undoing, ExitStack() as drafts:
         for name, text in texts.items():
             if (path := local_path(name)).is_dir():
                 raise IsADirectoryError(f"Cannot write {path}: it is a folder. Name a file.")
             try:
+                if len(texts) > 1:
+                    undoing.enter_context(_restored_on_failure(path))
                 draft = drafts.enter_context(staged(path, follow_link=False))
                 if isinstance(text, bytes):
                     draft.write_bytes(text)
@@ -49,6 +52,24 @@ def write_files(texts: Mapping[Path, str | bytes]) -> None:
             except OSError as error:  # which names the draft, or nothing
                 message = f"Cannot write {path}: {error.strerror or error}"
                 raise OSError(error.errno, message) from error
+
+
+@contextmanager
+def _restored_on_failure(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".aamrt-", dir=path.parent) as folder:
+        copy = Path(folder, path.name)
+        if existed := os.path.lexists(path):
+            shutil.copy2(path, copy, follow_symlinks=False)
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):
+                if existed:
+                    copy.replace(path)
+                else:
+                    path.unlink()
+            raise
 
 
 @contextmanager

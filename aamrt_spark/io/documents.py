@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from aamrt_spark.io.location import Location
+from aamrt_spark.io.location import Location, warn
 from aamrt_spark.io.model_file import MODEL_NOUN, check_size, read_at_most, read_model_file
 from aamrt_spark.io.remote_files import remote_size
 from aamrt_spark.io.session import spark_session
@@ -32,6 +32,19 @@ def read_text(location: Location, most: int = MAX_BYTES, noun: str = MODEL_NOUN)
         raise AamrtError(f"{location} is not UTF-8 text. Is it the right file?") from None
 
 
+def text_at(location: Location) -> str | None:
+    """None if nothing is there, and empty for something that is no small text file."""
+    if (path := location.path) is None:
+        if not remote_size(spark_session(), location):
+            return None
+    elif not (path.is_dir() or (path.is_file() and path.stat().st_size)):
+        return None
+    try:
+        return read_text(location, noun="a document")
+    except AamrtError:
+        return ""
+
+
 def check_writable(location: Location) -> None:
     """Fail before the work rather than after it."""
     _refuse_table(location)
@@ -45,18 +58,33 @@ def check_writable(location: Location) -> None:
 
 
 def write_texts(texts: Mapping[Location, str]) -> None:
-    """No local file is replaced until all have been written."""
+    """All or none, as far as a store allows: those at URIs are written in turn."""
     for location in texts:
         check_writable(location)
-    for location, text in texts.items():
-        if location.path is None:
-            session = spark_session()
-            from aamrt_spark.io import spark
-
-            spark.write_text(session, location, text)
+    if remote := {place: text for place, text in texts.items() if place.path is None}:
+        _write_in_turn(remote)
     write_files(
         {place.path.resolve(): text for place, text in texts.items() if place.path is not None}
     )
+
+
+def _write_in_turn(texts: Mapping[Location, str]) -> None:
+    session = spark_session()
+    from aamrt_spark.io import spark
+
+    before: dict[Location, str | None] = {}
+    try:
+        for place, text in texts.items():
+            before[place] = text_at(place)
+            spark.write_text(session, place, text)
+    except BaseException:
+        for place, earlier in reversed(before.items()):
+            try:
+                if earlier:
+                    spark.write_text(session, place, earlier)
+            except Exception:
+                warn(f"{place} could not be put back as it was. Run this again with --overwrite.")
+        raise
 
 
 def _refuse_table(location: Location) -> None:
