@@ -1,17 +1,23 @@
 """A table in a file or a catalog: its layout, and the options that a model remembers of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from aamrt_spark.io.location import Location, ReadOptions, input_format
+from aamrt_spark.io.location import Location, ReadOptions, input_format, warn
+from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.source import Source
-from aamrt_spark.io.text.csv_layout import CsvLayout, find_layout
+from aamrt_spark.io.text.csv_layout import CsvLayout
+from aamrt_spark.io.text.header import Hints, Start
 from aamrt_spark.io.workbooks.reading import read_workbook
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import TextOptions
 from aamrt_spark.stats.steps import Progress
@@ -28,49 +34,71 @@ class FileSource(Source, ABC):
         super().__init__(options, fit, progress)
         self.location = location
         self.format = None if location.table is not None else input_format(location, options)
-        if self.format == "csv" and self.options.encoding != options.encoding:
-            progress(f"taking the text as {self.options.codec}, as the fit did; see --encoding")
-        self._layout: CsvLayout | None = None
+        self._hints = Hints(self.options, self._fitted.options, self._known)
+        self._found = self.options
+        self._cell_names: set[str] = set()  # of a CSV file or a sheet, and in lower case
 
     @abstractmethod
     def write(self, table: Any, out: Location, format: str | None, overwrite: bool) -> None:
         """Write a table that `labelled` made."""
 
+    @abstractmethod
+    def _without_empty_rows(self, names: list[str]) -> tuple[Rows, int]:
+        """The rows with a value in any of these columns, and the number of the others."""
+
+    def _filled_rows(self) -> Rows:
+        return self._filled
+
+    @cached_property
+    def _filled(self) -> Rows:
+        names = [name for name in self.names if name.casefold() in self._cell_names]
+        rows, n_empty = self._without_empty_rows(names) if names else (self.rows, 0)
+        if n_empty:
+            warn(
+                f"Passed over {n_empty:,} row(s) of {self.location} in which every cell is empty. "
+                "Labelling keeps them."
+            )
+        return rows
+
+    def _with_layout(self) -> ReadOptions:
+        return self._found
+
     def _remembered(self) -> TextOptions:
-        options = self._with_layout()
-        kept = TextOptions(**{f.name: getattr(options, f.name) for f in fields(TextOptions)})
+        kept = TextOptions(**{f.name: getattr(self._found, f.name) for f in fields(TextOptions)})
+        is_chosen = self.options.sheet or kept.sheet == self._fitted.options.sheet
         return replace(
             kept,
             delimiter=None if kept.delimiter == "," else kept.delimiter,
-            encoding=None if kept.encoding == "utf-8" or not self._layout else kept.encoding,
+            encoding=kept.encoding if kept.encoding != "utf-8" and self.format == "csv" else None,
+            sheet=kept.sheet if is_chosen else None,
         )
 
-    def _find_layout(self, file: Location, head: list[str]) -> CsvLayout:
-        layout = find_layout(file, head, self.options, self._fitted.options, self._known)
-        self._layout = self._layout or layout
-        return layout
+    def _note_csv(self, layouts: Sequence[CsvLayout]) -> None:
+        dialect, names = layouts[0].dialect, [name for each in layouts for name in each.names]
+        quotes = None if dialect.escape else False
+        self._note(layouts[0].start, names, delimiter=dialect.delimiter, quotes=quotes)
 
-    def _with_layout(self) -> ReadOptions:
-        """The options that would give the layout that was found. Titles are found anew."""
-        if (layout := self._layout) is None:
-            return self.options
-        fitted, n_titles = self._fitted.options, len(layout.titles)
-        return replace(
-            self.options,
-            delimiter=layout.delimiter,
-            quotes=None if layout.escape else False,
-            skip=n_titles if n_titles == fitted.skip else self.options.skip,
-            header=(self.options.header or fitted.header or None) if layout.header else False,
-        )
-
-    def _read_workbook(self, file: Path) -> pa.Table:
-        """A workbook is too slow to read twice, so an earlier fit's layout holds outright."""
-        fitted, given = self._fitted.options, self.options
-        if fitted.sheet or fitted.header is False:
-            given = given.filled_from(fitted, "skip", "header")
-        table, sheet = read_workbook(
-            file, sheet=given.sheet, skip=given.skip, header=given.header, usual=fitted.sheet
-        )
-        self.options = replace(given, sheet=sheet)
+    def _read_workbook(self, files: Sequence[Path]) -> pa.Table:
+        if len(files) > 1:
+            raise AamrtError(
+                f"{self.location} holds several workbooks. Name one, or save them as CSV."
+            )
+        table, sheet, start = read_workbook(files[0], self._hints)
+        self._note(start, table.column_names, sheet=sheet)
         self._mixed_cells = {f.name: HOLDS_VALUES in (f.metadata or {}) for f in table.schema}
         return table
+
+    def _note(self, start: Start, names: Sequence[str], **found: Any) -> None:
+        """Keeps the options that give this layout. Titles that were guessed are found anew."""
+        options, fitted = self.options, self._fitted.options
+        self._cell_names = set(map(str.casefold, names))
+        self._found = replace(
+            options,
+            skip=start.skip if start.skip == fitted.skip else options.skip,
+            header=(options.header or None) if start.has_header else False,
+            **found,
+        )
+
+
+def is_filled(table: pa.Table, names: Sequence[str]) -> pa.ChunkedArray:
+    return reduce(pc.or_, (table[name].is_valid() for name in names))

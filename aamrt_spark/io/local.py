@@ -7,19 +7,19 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.backends.spool import Spool
-from aamrt_spark.io.file_source import FileSource
+from aamrt_spark.io.file_source import FileSource, is_filled
 from aamrt_spark.io.local_engine import explain_errors
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
-    only_file,
     output_delimiter,
     output_format,
 )
 from aamrt_spark.io.parts.local import Parts
+from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.rows.arrow import ArrowRows
-from aamrt_spark.io.text.local_csv import CsvParts
+from aamrt_spark.io.text.local_csv import local_parts
 from aamrt_spark.io.text.local_json import read_json
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
@@ -45,7 +45,8 @@ class LocalSource(FileSource):
         self._csv = None
         with self._reading():
             if self.format == "csv":  # its rows can wait until its header has passed
-                self._csv = CsvParts(location, self.options, self._find_layout)
+                self._csv = local_parts(location, self._hints)
+                self._note_csv(self._csv.layouts)
             schema = (self._csv or self.stored).schema
         whole = None if self.format in TEXT_FORMATS else self._whole
         self.rows = ArrowRows(schema, self._tables, whole)
@@ -57,7 +58,7 @@ class LocalSource(FileSource):
         if self.format == "json":
             return Spool(read_json(self.location))
         if self.format == "xlsx":
-            return Spool([self._read_workbook(only_file(self.location))])
+            return Spool([self._read_workbook(self.location.files())])
         return Parts(self.location, str(self.format))
 
     def write(
@@ -76,6 +77,14 @@ class LocalSource(FileSource):
                 copy_rows(self._csv, table, path, options.codec, self.decimal_mark)
             else:
                 write_chunks(table, path, format, delimiter)
+
+    def _without_empty_rows(self, names: list[str]) -> tuple[Rows, int]:
+        def filled() -> Iterator[pa.Table]:
+            return (table.filter(is_filled(table, names)) for table in self._tables())
+
+        may_be = any(all(table[name].null_count for name in names) for table in self._tables())
+        n_empty = self.stored.n_rows - sum(map(len, filled())) if may_be else 0
+        return ArrowRows(self.stored.schema, filled) if n_empty else self.rows, n_empty
 
     def _tables(self) -> Iterator[pa.Table]:
         with self._reading():

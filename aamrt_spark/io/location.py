@@ -39,18 +39,12 @@ class ReadOptions(TextOptions):
         words = (word.strip() for word in ("", *MISSING_WORDS, *self.missing))
         return tuple(word for word in words if not word or word not in self.not_missing)
 
-    def filled_from(self, fitted: TextOptions, *names: str) -> "ReadOptions":
-        """With a fit's value for each of these options that is not set here."""
-        unset = (name for name in names if getattr(self, name) is None)
-        return replace(self, **{name: getattr(fitted, name) for name in unset})
-
     def after(self, fitted: TextOptions) -> "ReadOptions":
-        """With what no file shows of itself taken from a fit, unless it is given here."""
+        """With a fit's missing words too, unless they are taken back here."""
         missing = dict.fromkeys([*fitted.missing, *self.missing])
         real = (word for word in fitted.not_missing if word not in self.missing)
         return replace(
             self,
-            encoding=self.encoding or fitted.encoding,
             missing=tuple(word for word in missing if word not in self.not_missing),
             not_missing=tuple(dict.fromkeys([*real, *self.not_missing])),
         )
@@ -145,13 +139,6 @@ def input_format(location: Location, options: ReadOptions) -> str:
             f"Pass --format with one of {', '.join(FORMATS)}."
         )
     return found
-
-
-def only_file(location: Location) -> Path:
-    first, *others = location.files()
-    if others:
-        raise AamrtError(f"{location} holds several workbooks. Name one, or save them as CSV.")
-    return first
 
 
 def output_format(location: Location, given: str | None) -> str:

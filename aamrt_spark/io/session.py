@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
+from aamrt_spark.io.text.csv_file import OPEN_QUOTE
 from aamrt_spark.model.errors import AamrtError
 
 _started: list[Any] = []
@@ -60,6 +61,8 @@ def spark_failure(error: BaseException) -> str | None:
     cause = "".join(causes[-1]) if causes else text.splitlines()[0]
     if "JAVA_GATEWAY_EXITED" in cause:
         return "Spark did not start. Install Java 17 or 21, and set JAVA_HOME."
+    if cause.endswith("Cannot parse CSV input."):
+        return f"Cannot read the input as csv: {OPEN_QUOTE}. --engine local names its line."
     if re.match(r"\[(PATH|TABLE_OR_VIEW)_ALREADY_EXISTS]", cause):
         return (
             re.sub(r"^\S+ |(?<=already exists).*", "", cause) + ". Pass --overwrite to replace it."

@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
+from aamrt_spark.backends.spark.columns import column_named
 from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
     ReadOptions,
-    only_file,
     output_delimiter,
     output_format,
 )
+from aamrt_spark.io.on_driver import from_spark, on_this_disk, read_csv, to_spark
 from aamrt_spark.io.parts.spark import read_parts
+from aamrt_spark.io.parts.spark_files import SparkFiles
+from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.rows.spark import SparkRows
-from aamrt_spark.io.spark_on_driver import from_spark, on_this_disk, to_spark
-from aamrt_spark.io.text.local_csv import CsvParts
-from aamrt_spark.io.text.spark_csv import SparkCsv
+from aamrt_spark.io.text.spark_csv import NotPlain, SparkCsv, kept_where
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
@@ -56,6 +57,7 @@ class SparkSource(FileSource):
     ) -> None:
         super().__init__(location, options, fit, progress)
         self.spark = spark
+        self._may_have_empty_rows = False
         self.stored = self._read()
         self.rows = SparkRows(self.stored)
 
@@ -100,7 +102,7 @@ class SparkSource(FileSource):
         if out.path is None:
             raise AamrtError(f"A workbook cannot go to {out}. Give a local path, or use .csv.")
         with staged(out.path, overwrite=overwrite) as path:
-            write_workbook(self._as_cells(iter([from_spark(table)])), path, self.options.sheet)
+            write_workbook(self._as_cells(iter([from_spark(table)])), path, self._found.sheet)
 
     def _has_files_in(self, out: Location) -> bool:
         """A table, a view of it and its folder are different names for the same files."""
@@ -114,19 +116,37 @@ class SparkSource(FileSource):
         if self.location.table is not None:
             return self.spark.table(self.location.table)
         _refuse_feather(self.format)
-        if self.format == "xlsx":
-            with on_this_disk(self.spark, self.location) as local:
-                return to_spark(self.spark, self._read_workbook(only_file(local)))
-        if self.format != "csv":
+        if self.format not in ("csv", "xlsx"):
             return read_parts(self.spark, self.location, str(self.format))
-        if any(
-            name.lower().endswith(".zip")
-            for name in (self.location.text, *map(str, self.location.files()))
-        ):
-            with on_this_disk(self.spark, self.location) as local:
-                parts = CsvParts(local, self.options, self._find_layout)
-                return to_spark(self.spark, pa.concat_tables(parts))
-        return SparkCsv(self.spark, self.location, self.options, self._find_layout).table()
+        files = SparkFiles(self.spark, self.location)
+        if self.format == "xlsx":
+            refusal = f"{self.location} is too large. Save the sheet as CSV"
+            with on_this_disk(self.spark, files, refusal) as paths:
+                table = self._read_workbook(list(paths.values()))
+        else:
+            try:
+                plain = SparkCsv(self.spark, files, self._hints)
+            except NotPlain as cause:
+                refusal = f"Spark cannot read {self.location} itself, since {cause}"
+            else:
+                self._note_csv(plain.layouts)
+                self._may_have_empty_rows = plain.may_have_empty_rows
+                return plain.table
+            self._progress(f"reading {self.location} on the driver")
+            table, layouts = read_csv(self.spark, files, self._hints, refusal)
+            self._note_csv(layouts)
+        own = (table[name] for name in table.column_names if name.casefold() in self._cell_names)
+        self._may_have_empty_rows = any(column.null_count for column in own)
+        return to_spark(self.spark, table)
+
+    def _without_empty_rows(self, names: list[str]) -> tuple[Rows, int]:
+        if not self._may_have_empty_rows:
+            return self.rows, 0
+        values = F.array(*(column_named(name).isNotNull() for name in names))
+        is_filled = F.array_contains(values, True)
+        ((n_empty,),) = self.stored.agg(F.count_if(~is_filled)).collect()
+        kept = kept_where(self.stored, list(map(column_named, self.names)), is_filled)
+        return SparkRows(kept.toDF(*self.names)) if n_empty else self.rows, n_empty
 
 
 def read_text(spark: SparkSession, location: Location) -> str:

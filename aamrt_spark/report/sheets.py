@@ -3,13 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from typing import Any
 
 import pandas as pd
 
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.report.cells import column_width, put_text
+from aamrt_spark.report.cells import DATE, MOMENT, Sheet, new_workbook
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import cluster_noun
@@ -65,9 +66,7 @@ def profile_csv(profile: Profile, fit: Fit) -> str:
 
 def profile_workbook(profile: Profile, fit: Fit) -> bytes:
     """A sheet with a line for each cluster, and one with the whole profile."""
-    from openpyxl import Workbook
-
-    workbook, shown = Workbook(), displayed(fit)
+    shown = displayed(fit)
     header, formats = [cluster_noun(fit), "name", "rows", "share"], [_COUNT, _SHARE]
     figures = [profile.sizes.tolist(), profile.shares.tolist()]
     for total in profile.totals:
@@ -82,24 +81,20 @@ def profile_workbook(profile: Profile, fit: Fit) -> bytes:
         for leaves in fit.tree.members.values()
     )
     lines = zip(fit.tree.cluster_ids, fit.names, *figures, rules, strict=True)
-    workbook.active.title = f"{cluster_noun(fit).title()}s"
-    _fill(workbook.active, [*header, "rule"], [(line, ["0", "@", *formats, "@"]) for line in lines])
-    _fill(
-        workbook.create_sheet("Profile"),
-        _header(fit),
-        [
-            ([*line[:2], *line[2]], ["@", "@", *(_format(line[1], v) for v in line[2])])
-            for line in _lines(profile)
-        ],
-    )
-    file = io.BytesIO()
-    workbook.save(file)
+    clusters = [(line, ["0", None, *formats, None]) for line in lines]
+    whole = [
+        ([column, statistic, *values], [None, None, *(_format(statistic, v) for v in values)])
+        for column, statistic, values in _lines(profile)
+    ]
+    with new_workbook(file := io.BytesIO()) as workbook:
+        _fill(workbook, f"{cluster_noun(fit).title()}s", [*header, "rule"], clusters)
+        _fill(workbook, "Profile", _header(fit), whole)
     return file.getvalue()
 
 
 def _format(statistic: str, value: Any) -> str | None:
     if not isinstance(value, int | float):
-        return None  # a date has its own
+        return MOMENT if isinstance(value, datetime) else DATE if isinstance(value, date) else None
     if statistic.startswith(("share", "other", "missing")):
         return _SHARE
     if statistic.startswith("lift"):
@@ -108,22 +103,15 @@ def _format(statistic: str, value: Any) -> str | None:
 
 
 def _fill(
-    sheet: Any, header: Sequence[str], lines: Sequence[tuple[Sequence[Any], Sequence[str | None]]]
+    workbook: Any,
+    name: str,
+    header: Sequence[str],
+    lines: Sequence[tuple[Sequence[Any], Sequence[str | None]]],
 ) -> None:
-    from openpyxl.styles import Alignment, Font
-
-    for row, (values, formats) in enumerate([(header, ["@"] * len(header)), *lines], 1):
-        for column, (value, form) in enumerate(zip(values, formats, strict=True), 1):
-            is_text = isinstance(value, str)
-            cell = sheet.cell(row, column, None if is_text else value)
-            cell.number_format = form or cell.number_format
-            if is_text:
-                put_text(cell, plain(value))
-                cell.font, cell.alignment = (
-                    Font(bold=row == 1),
-                    Alignment(vertical="top", wrap_text=True),
-                )
-    for title, *cells in sheet.columns:
-        longest = max(len(c.value) if c.data_type == "s" else 16 for c in cells)
-        sheet.column_dimensions[title.column_letter].width = column_width(longest)
-    sheet.freeze_panes = "C2"
+    columns = zip(*(values for values, _ in lines), strict=True)
+    lengths = (max(len(v) if isinstance(v, str) else 17 for v in column) for column in columns)
+    sheet = Sheet(workbook, name, lengths, n_frozen=2, text_wrap=True, valign="top")
+    for values, formats in [(header, [None] * len(header)), *lines]:
+        sheet.append(
+            zip((plain(v) if isinstance(v, str) else v for v in values), formats, strict=True)
+        )

@@ -144,10 +144,10 @@ def test_the_layout_is_remembered_but_a_clean_file_still_reads(aamrt):
     Path("t.csv").write_text("a:b:c\n" + clean, encoding="cp1252")
     fit(aamrt, "--delimiter : --skip 1 --encoding cp1252")
     aamrt("prune m --clusters 2 --out m/model.json")
-    aamrt("edit m t.csv --move 2=50 --out m")
-    assert is_grouped(labels(aamrt))
+    aamrt("edit m t.csv --move 2=50 --out m --encoding cp1252")
+    assert is_grouped(labels(aamrt, "--encoding cp1252"))
     Path("t.csv").write_text(clean.replace(":", ","), encoding="utf-8")
-    assert is_grouped(labels(aamrt, "--encoding utf-8"))
+    assert is_grouped(labels(aamrt))
     assert set(pd.read_parquet("o.parquet").town) == {"Orléans"}
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from aamrt_spark import AAMRT
 from aamrt_spark.cli import main
-from aamrt_spark.io.text import csv_records
+from aamrt_spark.io.text import csv_file
 
 TEXTS = [
     "plain", "Orléans €", " padded ", 'say "hi"', '"', "a,b;c|d\te", "C:\\temp\\", "\\N", "NA",
@@ -136,7 +136,7 @@ def test_a_folder_whose_parts_differ(on, seed, model, tmp_path, request):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_csv_is_written_as_it_came(seed, model, tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_records, "_BLOCK_CHARACTERS", 50 + seed)
+    monkeypatch.setattr(csv_file, "_BLOCK_CHARACTERS", 50 + seed)
     random = np.random.default_rng(seed)
     rows, way = random_rows(random), random_way(random)
     lines = as_text(rows, list(rows[0]), way)

@@ -171,15 +171,12 @@ def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
     found = fit_columns(open_file(None, engine, quotes=False))["note"]
     assert found == [line[2:] for line in lines[1:]]
     if engine == "spark":
-        monkeypatch.setattr("aamrt_spark.io.text.spark_csv._is_on_this_disk", lambda _: False)
-        with pytest.raises(AamrtError, match=r'a quote opens .*: 7,"open'):
+        monkeypatch.setattr("aamrt_spark.io.on_driver._MAX_CELLS", 10)
+        monkeypatch.setattr("aamrt_spark.io.text.csv_file._BLOCK_CHARACTERS", 100)
+        with pytest.raises(
+            AamrtError, match=r"cannot read .* itself, .* a quote opens .* 10 cells"
+        ):
             open_file(None, engine)
-
-
-def test_spaces_after_a_closing_quote_and_a_blank_line_in_one_column(open_file, engine):
-    with pytest.warns(AamrtWarning, match="Passed over 1 row"):
-        found = fit_columns(open_file('note\n"a, z" \n\n" b "\n', engine, delimiter=","))
-    assert found == {"note": ["a, z", " b "]}
 
 
 def test_a_part_without_its_header_is_refused(open_file, engine):
@@ -220,6 +217,12 @@ def test_json_lines(open_file, engine):
     assert_same(fit_columns(source), expected)
 
 
+def test_a_json_number_among_text_keeps_its_spelling(open_file, engine):
+    content = '{"v": 1.10}\n{"v": 1.1}\n{"v": "beta"}\n{"v": 2}\n{"v": null}\n'
+    found = fit_columns(open_file(content, engine, "t.jsonl"), nominal=["v"])
+    assert found == {"v": ["1.10", "1.1", "beta", "2", None]}
+
+
 def test_a_json_array(open_file, engine):
     content = json.dumps([{"a": 1, "b": "[x]"}, {"a": 2}], indent=2)
     assert fit_columns(open_file(content, engine, "t.json")) == {"a": [1, 2], "b": ["[x]", None]}
@@ -229,14 +232,6 @@ def test_a_wide_file(open_file, engine):
     expected = {f"x{i}": [i] for i in range(60)}
     source = open_file(",".join(expected) + "\n" + ",".join(map(str, range(60))), engine)
     assert fit_columns(source) == expected
-
-
-def test_without_duckdb_to_find_it_the_delimiter_is_asked_for(open_file, monkeypatch):
-    monkeypatch.setattr("aamrt_spark.io.text.csv_layout.find_spec", lambda name: None)
-    assert_same(fit_columns(open_file(CLEAN)), EXPECTED)
-    with pytest.raises(AamrtError, match="--delimiter"):
-        open_file(GERMAN)
-    assert_same(fit_columns(open_file(None, delimiter=";")), EXPECTED)
 
 
 def test_blank_and_repeated_names(open_file):

@@ -16,9 +16,12 @@ from openpyxl.utils.escape import unescape
 
 from aamrt_spark import AamrtError, AamrtWarning
 from aamrt_spark.backends import spool
+from aamrt_spark.io.location import ReadOptions
+from aamrt_spark.io.text.header import Hints
 from aamrt_spark.io.workbooks import file as workbook_file
 from aamrt_spark.io.workbooks import reading as workbook_reading
 from aamrt_spark.io.workbooks.reading import read_workbook
+from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.io.workbooks.writing import write_workbook
 
 pytestmark = pytest.mark.compat
@@ -59,7 +62,7 @@ def rewrite(path, part, pattern, replacement):
 
 
 def read(path, sheet=None, skip=None, header=None):
-    return read_workbook(path, sheet=sheet, skip=skip, header=header)[0]
+    return read_workbook(path, Hints(ReadOptions(sheet=sheet, skip=skip, header=header)))[0]
 
 
 def write(path, columns):
@@ -106,9 +109,9 @@ def test_shared_text_is_joined_and_unescaped(path):
     runs = "<r><t>a_x000D_</t></r><r><t>_x005F_x000D_</t></r><rPh><t>reading</t></rPh>"
     main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
     rewrite(path, "xl/sharedStrings.xml", "(?s).*", f'<sst xmlns="{main}"><si>{runs}</si></sst>')
-    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
-    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
-    rewrite(path, "[Content_Types].xml", "</Types>", listed)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/sharedStrings"
+    link = f'<Relationship Id="text" Type="{kind}" Target="sharedStrings.xml"/></Relationships>'
+    rewrite(path, "xl/_rels/workbook.xml.rels", "</Relationships>", link)
     assert read(path).to_pydict() == {"note": ["a\r_x000D_"]}
 
 
@@ -130,11 +133,11 @@ def test_the_table_is_found_among_titles_and_gaps_whatever_size_is_stored(path):
     rows = [["Sales report"], [], [None, "a", "b", "c"], [None, 1, 2, 3, (None, "0%")], []]
     save(path, [*rows, [None, 4, None, 6]])
     rewrite(path, SHEET, '<dimension ref="[^"]*"', '<dimension ref="A1:B2"')
-    expected = {"a": [1, 4], "b": [2, None], "c": [3, 6]}
+    expected = {"a": [1, None, 4], "b": [2, None, None], "c": [3, None, 6]}
     with pytest.warns(AamrtWarning, match="Skipped 2 row"):
         assert read(path).to_pydict() == expected
     assert read(path, skip=2).to_pydict() == expected
-    assert read(path, skip=3, header=False)["column3"].to_pylist() == [3, 6]
+    assert read(path, skip=3, header=False)["column3"].to_pylist() == [3, None, 6]
     with pytest.raises(AamrtError, match="no rows after the first 6"):
         read(path, skip=6)
 
@@ -157,9 +160,8 @@ def test_names_are_mended_as_in_csv(path):
 def test_the_sheet_is_the_only_visible_one_with_data_or_the_one_named(path):
     sheets = {"Blank": [[(None, "0%")]], "Lookup": [["b"], [2]]}
     save(path, [["a"], [1]], hidden=["Lookup"], **sheets)
-    assert read_workbook(path, sheet=None, skip=None, header=None)[1] == "Data"
-    table, name = read_workbook(path, sheet="LOOKUP", skip=None, header=None)
-    assert (table.to_pydict(), name) == ({"b": [2]}, "Lookup")
+    assert read(path).to_pydict() == {"a": [1]}
+    assert read(path, sheet="LOOKUP").to_pydict() == {"b": [2]}
     with pytest.raises(AamrtError, match="Did you mean 'Lookup'"):
         read(path, sheet="lokup")
     with pytest.raises(AamrtError, match=r"sheets: 'Data', 'Lookup'\. Pass --sheet NAME"):
@@ -222,14 +224,48 @@ def test_input_past_a_limit_is_refused(path, monkeypatch):
         read(path)
 
 
-def test_without_openpyxl_the_error_says_to_install_it(path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(AamrtError, match="pip install openpyxl"):
-        read(path)
+def test_without_xlsxwriter_the_error_says_to_install_it(path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xlsxwriter", None)
+    with pytest.raises(AamrtError, match="pip install XlsxWriter"):
+        write(path, {"a": [1]})
+
+
+@pytest.mark.parametrize("text", ["_x000D\r", "_x0041_x0042_"])
+def test_text_that_would_be_misread_as_escapes_is_refused(path, text):
+    with pytest.raises(AamrtError, match=r"Row 1 of column 'a' holds '_x0"):
+        write(path, {"a": [text]})
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "#N/A", "02134", "TRUE", "_x000D_", "_x005F_", "_x000D\r", "a\r\n\0\x1b\uffff"]
+    ("texts", "formats"),
+    [
+        (["1.1", "1.10", "1.2", "1.20"], ["@"] * 4),
+        (["1.9", "1.10"], ["@"] * 2),
+        (["1", "1.0"], ["@"] * 2),
+        (["5.50", "7.25", "12"], ["0.00", "General", "General"]),
+        (["3.0", "2.25"], ["0.0", "General"]),
+    ],
+)
+def test_text_becomes_numbers_only_where_that_keeps_its_spelling(path, texts, formats):
+    schema = pa.schema([pa.field("x", pa.string(), metadata={HOLDS_VALUES: "true"})])
+    cells = write(path, pa.table([texts], schema=schema))["A"][1:]
+    assert [cell.number_format for cell in cells] == formats
+    assert [cell.value for cell in cells] == (texts if "@" in formats else [*map(float, texts)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "=1+1",
+        "{=A1}",
+        "<r><t>a</t></r>",
+        "#N/A",
+        "02134",
+        "TRUE",
+        "_x000D_",
+        "_x005F_",
+        "a\r\n\0\x1b\uffff",
+    ],
 )
 def test_text_stays_text_in_names_too(path, text):
     sheet = write(path, {text: [text], "b": [" b "], "c": [1]})

@@ -14,10 +14,13 @@ from aamrt_spark.backends.spark.columns import column_named
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.parts.spark_casts import cast, in_arrow, in_spark
 from aamrt_spark.io.parts.spark_files import (
+    FolderLayout,
+    SparkFiles,
+    folder_value,
     path_of,
     refuse_versioned_table,
+    shown,
 )
-from aamrt_spark.io.parts.spark_folders import FolderLayout, SparkFiles, folder_value, shown
 from aamrt_spark.io.parts.types import (
     Part,
     alike_but_for_case,

@@ -1,196 +1,172 @@
-"""The delimiter, header and column names of a CSV file, from its first lines."""
+"""The delimiter, quoting, header and column names of a CSV file, from its first lines."""
 
 import csv
+import io
 import re
-import statistics
-import tempfile
 import warnings
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from aamrt_spark.io.location import Location, ReadOptions, warn
-from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.reading import TextOptions
+from aamrt_spark.io.text.header import Hints, Start, find_start, unique_names
+from aamrt_spark.model.errors import AamrtError, listing
 
-HEAD_LINES = 1000
 MAX_ROW_CHARACTERS = 16 << 20
-_LONGEST_SNIFFED = 400_000  # DuckDB refuses a line of 2 MB
+_DELIMITERS = "\t;|,"  # of two that fit alike, the first is less likely to be part of a value
 
 
 @dataclass(frozen=True)
-class CsvLayout:
+class Dialect:
     """`escape` stands before a quote inside quotes. It is empty if quotes are ordinary text."""
 
     delimiter: str
     escape: str
+
+    @property
+    def format(self) -> dict[str, Any]:
+        """For Python's `csv`."""
+        return {"delimiter": self.delimiter, "escapechar": "\\" if self.escape == "\\" else None}
+
+    @property
+    def padded_quote(self) -> re.Pattern[str]:
+        """A quote, and spaces that are all that stands between it and its cell's end."""
+        ends = re.escape(self.delimiter)
+        return re.compile(rf'" +(?![^{ends}\r\n])' if self.delimiter != " " else "(?!)")
+
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+        quoting: Any = csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE
+        lines = map(partial(self.padded_quote.sub, '"'), lines) if strict else lines
+        return csv.reader(lines, quoting=quoting, strict=strict, **self.format)
+
+    def written(self, value: str) -> str:
+        if not any(mark in value for mark in f'"\r\n{self.delimiter}'):
+            return value
+        text, is_doubled = io.StringIO(), self.escape != "\\"
+        csv.writer(text, quoting=csv.QUOTE_ALL, doublequote=is_doubled, **self.format).writerow(
+            [value]
+        )
+        return text.getvalue().removesuffix("\r\n")
+
+
+@dataclass(frozen=True)
+class CsvLayout:
+    dialect: Dialect
+    start: Start
     names: list[str]
-    titles: list[list[str]]
-    header: list[str] | None
     lines_above_header: int
     lines_above_data: int
 
 
-def reader(lines: Any, delimiter: str, escape: str, strict: bool = False) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    return csv.reader(
-        lines,
-        delimiter=delimiter,
-        escapechar=escape if escape == "\\" else None,
-        quoting=csv.QUOTE_MINIMAL if escape else csv.QUOTE_NONE,
-        strict=strict,
-    )
-
-
-def find_layout(
-    location: Location,
-    head: list[str],
-    options: ReadOptions,
-    fitted: TextOptions,
-    wanted: Collection[str],
-) -> CsvLayout:
-    """`head` holds the first HEAD_LINES lines, without their line ends.
-
-    The file is taken as the `fitted` one was if that shows as many of the `wanted` columns.
-    """
-    if not any(line.strip() for line in head):
-        raise AamrtError(f"{location} is empty.")
+def find_layout(file: str, head: Sequence[str], hints: Hints) -> CsvLayout:
+    """`head` holds the first HEAD_ROWS lines, with their line ends."""
     if any("\0" in line for line in head):
-        raise not_in_encoding(location, options)
-    head = [head[0].removeprefix("\ufeff"), *head[1:]]
-    options = options.filled_from(fitted, "quotes")
-    as_fitted = options.filled_from(fitted, "delimiter", "skip", "header")
+        raise not_in_encoding(file, hints)
+    head = [line.removeprefix("\ufeff") for line in head[:1]] + list(head[1:])
+    options, fitted = hints.options, hints.fitted
+    delimiter = options.delimiter or max(_DELIMITERS[::-1], key=partial(_evenness, head))
+    # The fit's way stays unless the file's own shows more of what the model knows.
+    ways = [
+        Dialect(each, _escape(head, each) if has_quotes else "")
+        for each in dict.fromkeys([options.delimiter or fitted.delimiter or delimiter, delimiter])
+        for has_quotes in dict.fromkeys(
+            [fitted.quotes is not False, True] if options.quotes is None else [options.quotes]
+        )
+    ]
+    dialect = max(ways, key=partial(_familiarity, head, hints)) if ways[1:] else ways[0]
+    layout = _layout(file, head, dialect, hints)
+    first, *others = layout.names
+    if not (others or options.delimiter or fitted.delimiter) and re.search("[,;|\t\x01]", first):
+        raise AamrtError(f"{file} reads as the one column {first!r}. Pass --delimiter.")
+    return layout
 
-    def n_wanted(way: ReadOptions) -> int:
-        with warnings.catch_warnings(), suppress(AamrtError):
-            warnings.simplefilter("ignore")
-            return sum(name.casefold() in wanted for name in _layout(location, head, way).names)
-        return 0
 
-    if as_fitted != options and (n_fitted := n_wanted(as_fitted)):
-        n_own = n_wanted(options)
-        # On a tie, a header that names the model's columns must not be taken for a row.
-        if n_fitted > n_own or (n_fitted == n_own and as_fitted.header is not False):
-            options = as_fitted
-    return _layout(location, head, options)
+def joined_names(parts: Mapping[str, Sequence[str]], partitions: Iterable[str]) -> list[str]:
+    """Every column of every part, as the first to have it spells it, and then the folders'."""
+    names: dict[str, str] = {}
+    for file, own in parts.items():
+        # Else the first row of a part that lacks its header would become more columns.
+        if 2 * sum(name.casefold() in names for name in own) < min(len(own), len(names)):
+            raise AamrtError(
+                f"{file} starts with {listing(own, 5)}, and the files before it with "
+                f"{listing(names.values(), 5)}. Give each part the header, or move it away."
+            )
+        for name in own:
+            names.setdefault(name.casefold(), name)
+    for name in partitions:
+        names.setdefault(name.casefold(), name)
+    return list(names.values())
 
 
-def not_in_encoding(location: Location, options: ReadOptions) -> AamrtError:
+def not_in_encoding(file: str, hints: Hints) -> AamrtError:
+    codec, fitted = hints.options.codec, hints.fitted.encoding
+    remedy = "; most programs write utf-8, and Windows programs often cp1252 or utf-16"
+    if fitted not in (None, codec):
+        remedy = f" {fitted} if it was saved as the fit's file was"
+    return AamrtError(f"{file} is not {codec} text. Pass --encoding{remedy}.")
+
+
+def too_long(file: str, line: int) -> AamrtError:
     return AamrtError(
-        f"{location} is not {options.codec} text. Pass --encoding; "
-        "most programs write utf-8, and Windows programs often cp1252 or utf-16."
-    )
-
-
-def _layout(location: Location, head: list[str], options: ReadOptions) -> CsvLayout:
-    sample = "\n".join(line for line in head if len(line) < _LONGEST_SNIFFED)
-    delimiter, escape = _sniff(sample, options.delimiter, options.quotes is not False)
-    records = reader((f"{line}\n" for line in head), delimiter, escape)
-    rows, starts, ends, start = [], [], [], 0
-    with suppress(csv.Error):  # reading the rows will name the line
-        for row in records:
-            if row:
-                rows.append(row)
-                starts.append(start)
-                ends.append(records.line_num)
-            start = records.line_num
-    if not rows:
-        raise too_long(location, 1)
-    n_titles = count_titles(rows) if options.skip is None else options.skip
-    if n_titles >= len(rows):
-        raise AamrtError(f"{location} has no rows after the first {n_titles}. Lower --skip.")
-    if n_titles and options.skip is None:
-        warn(f"Skipped {n_titles} row(s) above the header of {location}; --skip sets how many.")
-    header = None if options.header is False else rows[n_titles]
-    if header:
-        if len(header) == 1 and options.delimiter is None and re.search("[,;|\t\x01]", header[0]):
-            raise AamrtError(f"{location} reads as the one column {header[0]!r}. Pass --delimiter.")
-        check_header(location, header, options.header)
-    return CsvLayout(
-        delimiter=delimiter,
-        escape=escape,
-        names=unique_names(header or [""] * len(rows[n_titles])),
-        titles=rows[:n_titles],
-        header=header,
-        lines_above_header=starts[n_titles],
-        lines_above_data=(ends if header else starts)[n_titles],
-    )
-
-
-def too_long(location: Location, line: int) -> AamrtError:
-    return AamrtError(
-        f"The row at line {line} of {location} is longer than the limit of "
+        f"The row at line {line} of {file} is longer than the limit of "
         f"{MAX_ROW_CHARACTERS:,} characters. Close a quote that it leaves open, or use Parquet."
     )
 
 
-@lru_cache(maxsize=2)
-def _sniff(head: str, delimiter: str | None, has_quotes: bool) -> tuple[str, str]:
-    """The delimiter, and what escapes a quote."""
-    plain = '"' * has_quotes
-    if delimiter is None and not re.search("[;|\t]", head):
-        delimiter = ","
-    if delimiter and not (has_quotes and '\\"' in head):
-        return delimiter, plain
-    if find_spec("duckdb") is None:  # a cluster's driver that was sent only the zip
-        if delimiter is None and re.search("[;|\t]", "".join(head.split("\n")[:10])):
-            raise AamrtError("Finding this file's delimiter needs DuckDB. Pass --delimiter.")
-        return delimiter or ",", plain
-    import duckdb
-
-    given = ", delim = $delimiter" if delimiter else ""
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
-        sample = Path(folder, "head.csv")
-        sample.write_text(head, encoding="utf-8")
-        parameters = {"path": str(sample)} | ({"delimiter": delimiter} if delimiter else {})
-        try:
-            found, escape = connection.execute(
-                f"SELECT Delimiter, Escape FROM sniff_csv($path, all_varchar = true, "
-                f"quote = '{plain}', comment = '', ignore_errors = true, "
-                f"null_padding = true{given})",
-                parameters,
-            ).fetchall()[0]
-        except duckdb.InvalidInputException:  # a broken quote, whose line reading will name
-            return delimiter or max(",;|\t", key=head.count), plain
-    return found, "\\" if escape == "\\" else plain
+def _layout(file: str, head: Sequence[str], dialect: Dialect, hints: Hints) -> CsvLayout:
+    records, rows, spans, line = dialect.reader(head), [], [], 0
+    with suppress(csv.Error):  # reading the rows will name the line
+        for row in records:
+            if row:
+                rows.append(row)
+                spans.append((line, records.line_num))
+            line = records.line_num
+    start = find_start(file, dict(enumerate(rows)), hints)
+    if start.has_header:
+        return CsvLayout(dialect, start, unique_names(rows[start.skip]), *spans[start.skip])
+    width = next(len(row) for row in rows[start.skip :] if any(map(str.strip, row)))
+    above = spans[start.skip - 1][1] if start.skip else 0
+    return CsvLayout(dialect, start, unique_names([""] * width), above, above)
 
 
-def count_titles(rows: list[list[str]]) -> int:
-    """A title is a mostly blank row that stops short of the last column."""
-    width = max(statistics.multimode(map(len, rows)))
-    for number, row in enumerate(rows):
-        filled = [bool(cell.strip()) for cell in row]
-        if sum(filled) > width / 2 or any(filled[width - 1 :]):
-            return number
-    return 0
+def _rows(head: Sequence[str], dialect: Dialect, strict: bool = False) -> list[list[str]]:
+    """As far as they can be read."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(filter(None, dialect.reader(head, strict)))
+    return rows
 
 
-def check_header(location: Location, header: list[str], is_given: bool | None) -> None:
-    n_numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", name.strip())) for name in header)
-    if is_given is None and n_numbers >= len(header) / 2:
-        raise AamrtError(
-            f"The first row of {location} looks like data: {', '.join(header[:5])}. "
-            "Pass --no-header if it is, or --header if these are column names."
-        )
+def _evenness(head: Sequence[str], delimiter: str) -> tuple[float, int]:
+    """The share of rows that have the commonest number of cells, if that is several."""
+    widths: Counter[int] = Counter()
+    if any(delimiter in line for line in head):
+        widths.update(map(len, _rows(head, Dialect(delimiter, _escape(head, delimiter)))))
+    n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 0))
+    return (n_rows / widths.total(), -_DELIMITERS.index(delimiter)) if width > 1 else (0, 0)
 
 
-def unique_names(header: list[str]) -> list[str]:
-    """A blank name becomes `column3`, and a repeated one `name_2`."""
-    given = [name.strip() for name in header]
-    reserved = {name.casefold() for name in given}
-    names: dict[str, str] = {}
-    for position, written in enumerate(given, start=1):
-        name = stem = written or f"column{position}"
-        copies = 1
-        while name.casefold() in names or (name != written and name.casefold() in reserved):
-            copies += 1
-            name = f"{stem}_{copies}"
-        if name != written and any(given):
-            was = f"repeats the name {written!r}" if written else "has no name"
-            warn(f"Column {position} {was}, so it is called {name!r}.")
-        names[name.casefold()] = name
-    return list(names.values())
+def _escape(head: Sequence[str], delimiter: str) -> str:
+    if not any('\\"' in line for line in head):
+        return '"'
+    return max('"\\', key=lambda escape: len(_rows(head, Dialect(delimiter, escape), strict=True)))
+
+
+def _familiarity(head: Sequence[str], hints: Hints, dialect: Dialect) -> tuple[int, int, int]:
+    """The model's columns that are named, the rows that fit them, and their known categories."""
+    with warnings.catch_warnings(), suppress(AamrtError):
+        warnings.simplefilter("ignore")
+        layout = _layout("", head, dialect, hints)
+        known = {
+            i: set(map(str, hints.columns[name.casefold()].categories))
+            for i, name in enumerate(layout.names)
+            if name.casefold() in hints.columns
+        }
+        body = head[layout.lines_above_data :]
+        rows = [row for row in _rows(body, dialect, strict=True) if len(row) == len(layout.names)]
+        n_known = sum(row[i] in known[i] for row in rows for i in known)
+        return len(known), len(rows), n_known
+    return 0, 0, 0

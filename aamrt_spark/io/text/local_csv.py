@@ -1,81 +1,88 @@
 """Local CSV files as one table of text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.csv
 
-from aamrt_spark.io.location import Location, ReadOptions
+from aamrt_spark.io.location import Location
 from aamrt_spark.io.parts.folders import partition_values
-from aamrt_spark.io.text.csv_layout import CsvLayout
-from aamrt_spark.io.text.csv_parts import joined_names, warn_of_empty_rows
-from aamrt_spark.io.text.csv_records import CsvFile, padded_quote
-
-FindLayout = Callable[[Location, list[str]], CsvLayout]
+from aamrt_spark.io.text.csv_file import CsvFile
+from aamrt_spark.io.text.csv_layout import CsvLayout, joined_names
+from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 
 
 class CsvParts:
-    """Only the first lines of each file are read until the rows are asked for."""
+    """Each file comes with its folders' values. Only its first lines are read at once."""
 
-    def __init__(self, location: Location, options: ReadOptions, find_layout: FindLayout) -> None:
-        assert location.path
-        self._location, paths = location, location.files()
-        files = [CsvFile(path, options) for path in paths]
-        heads = ((file, [line.rstrip("\r\n") for line in file.head()]) for file in files)
-        self.layouts = {
-            file: find_layout(file.location, head) for file, head in heads if any(head)
-        } or {files[0]: find_layout(location, [])}
-        self._partitions = {f: partition_values(f.path, location.path) for f in self.layouts}
+    def __init__(self, folders: Mapping[CsvFile, Mapping[str, str | None]]) -> None:
+        filled = [
+            f for f in folders if any(line.strip("\ufeff \r\n") for line in f.head(HEAD_ROWS))
+        ]
+        self.files, self._folders = filled or list(folders)[:1], folders
+        self.layouts = [file.layout for file in self.files]
         names = joined_names(
-            {str(file.path): layout.names for file, layout in self.layouts.items()},
-            (name for values in self._partitions.values() for name in values),
+            {file.name: file.layout.names for file in self.files},
+            (name for file in self.files for name in folders[file]),
         )
         self.schema = pa.schema([(name, pa.string()) for name in names])
 
     def __iter__(self) -> Iterator[pa.Table]:
         yield self.schema.empty_table()
-        for file, layout in self.layouts.items():
-            partition = {name.casefold(): value for name, value in self._partitions[file].items()}
-            for rows in filter(None, file.blocks(layout)):
-                own = dict(zip(map(str.casefold, layout.names), _cells(rows, layout), strict=True))
+        for file in self.files:
+            folders = {name.casefold(): value for name, value in self._folders[file].items()}
+            for rows in filter(None, file.blocks()):
+                own = _cells(rows, file.layout)
                 columns = [
                     own[name]
                     if name in own
-                    else pa.repeat(pa.scalar(partition.get(name), pa.string()), len(rows))
+                    else pa.repeat(pa.scalar(folders.get(name), pa.string()), len(rows))
                     for name in map(str.casefold, self.schema.names)
                 ]
                 yield pa.table(columns, schema=self.schema)
-        warn_of_empty_rows(self._location, sum(file.n_empty for file in self.layouts))
 
     def can_be_copied_with(self, delimiter: str) -> bool:
         """Whether the rows of all files can stand under the first header as they are."""
-        ways = {(each.delimiter, tuple(each.names), each.escape) for each in self.layouts.values()}
-        return len(ways) == 1 and ways.pop()[:2] == (delimiter, tuple(self.schema.names))
+        dialect, names = self.layouts[0].dialect, self.schema.names
+        are_alike = all((each.dialect, each.names) == (dialect, names) for each in self.layouts)
+        return are_alike and dialect.delimiter == delimiter
 
 
-def _cells(rows: list[str], layout: CsvLayout) -> list[pa.ChunkedArray]:
-    text = "".join(rows)
-    start = rf"(?<![^{re.escape(layout.delimiter)}\r\n])"
-    if layout.escape == "\\":  # Arrow's own option would also drop the backslash of C:\temp
+def local_parts(location: Location, hints: Hints) -> CsvParts:
+    assert location.path
+    files = (CsvFile(path, str(path), hints) for path in location.files())
+    return CsvParts({file: partition_values(file.path, location.path) for file in files})
+
+
+def _cells(rows: list[str], layout: CsvLayout) -> dict[str, pa.ChunkedArray]:
+    """By their columns' names in lower case."""
+    text, dialect = "".join(rows), layout.dialect
+    start = rf"(?<![^{re.escape(dialect.delimiter)}\r\n])"
+    if dialect.escape == "\\":  # Arrow's own option would also drop the backslash of C:\temp
         text = re.sub(rf'(?s){start}"(?:[^"\\]|\\.|"")*"', _with_doubled_quotes, text)
-    if layout.escape and padded_quote(layout).search(text):  # Spark drops such spaces too
+    if dialect.escape and dialect.padded_quote.search(text):  # Spark drops such spaces too
         text = re.sub(rf'{start}("[^"]*(?:""[^"]*)*") *', r"\1", text)
-    data = f"\n{text}".encode()  # or Arrow would drop a first character that is a byte-order mark
-    return pa.csv.read_csv(
+    data = f"-\n{text}".encode()  # or Arrow would drop a first character that is a byte-order mark
+    names = list(map(str.casefold, layout.names))
+    table = pa.csv.read_csv(
         pa.BufferReader(data),
-        pa.csv.ReadOptions(column_names=layout.names, block_size=len(data) + 1, use_threads=False),
+        pa.csv.ReadOptions(
+            column_names=names, skip_rows=1, block_size=len(data) + 1, use_threads=False
+        ),
         pa.csv.ParseOptions(
-            delimiter=layout.delimiter,
-            quote_char=bool(layout.escape) and '"',
+            delimiter=dialect.delimiter,
+            quote_char=bool(dialect.escape) and '"',
             newlines_in_values=True,
+            ignore_empty_lines=False,
         ),
         pa.csv.ConvertOptions(
-            column_types=dict.fromkeys(layout.names, pa.string()),
+            column_types=dict.fromkeys(names, pa.string()),
             null_values=[""],
             strings_can_be_null=True,
         ),
-    ).columns
+    )
+    return dict(zip(names, table.columns, strict=True))
 
 
 def _with_doubled_quotes(value: re.Match[str]) -> str:

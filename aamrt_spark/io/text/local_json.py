@@ -37,10 +37,11 @@ _MAX_FIELDS = 200  # the keys of an inner object with more are data
 _NUMBERS = {**dict.fromkeys(("BIGINT", "UBIGINT", "HUGEINT"), pa.int64()), "DOUBLE": pa.float64()}
 _OTHERS = {"NULL": pa.null(), "BOOLEAN": pa.bool_()}
 _SQL_TYPES = {pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN"}
+_OBJECTS = "FROM read_json_objects(?, format = ?, hive_partitioning = false)"
 _SURVEY = rf"""
     SELECT json_group_structure(json), count(*), bool_and(starts_with(json, '{{')),
         bool_or(regexp_matches(json, '[:,\[]\s*{LONG_INTEGER}\s*[,\]}}]'))
-    FROM read_json_objects(?, format = ?, hive_partitioning = false)"""
+    {_OBJECTS}"""
 
 
 def read_json(location: Location) -> Iterator[pa.Table]:
@@ -56,7 +57,8 @@ def read_json(location: Location) -> Iterator[pa.Table]:
         schema = common_schema(parts, or_text=True)
         for file, part in zip(files, parts, strict=True):
             own = as_parsed(pa.struct(file.schema), pa.struct(schema))
-            for rows in file.read({field.name: field.type for field in own}):
+            tables = file.read({field.name: field.type for field in own})
+            for rows in file.as_written(tables, [f.name for f in own if types.is_string(f.type)]):
                 yield conformed(rows, part, schema, schema.names)
 
 
@@ -93,6 +95,24 @@ class _JsonFile:
                 self._pattern, format=self._layout, columns=sql, hive_partitioning=False
             )
             yield from tables_of(arrow_reader(rows))
+
+    def as_written(self, tables: Iterator[pa.Table], texts: list[str]) -> Iterator[pa.Table]:
+        """DuckDB gives 1.10 as 1.1 even in a column of text."""
+        mixed = [name for name in texts if self._shape[name] in ("DOUBLE", "JSON")]
+        if not mixed:
+            yield from tables
+            return
+        objects = self._connection.cursor().execute(
+            f"SELECT json {_OBJECTS}", [self._pattern, self._layout]
+        )
+        for rows in tables:
+            raw = objects.fetchmany(len(rows)) if len(rows) else []
+            parsed = [json.loads(text, parse_float=str) for (text,) in raw]
+            for name in mixed:
+                own = [row.get(name) if type(row.get(name)) is str else None for row in parsed]
+                column = pc.coalesce(pa.array(own, pa.string()), rows[name])
+                rows = rows.set_column(rows.column_names.index(name), name, column)
+            yield rows
 
     def _types(self, number: Callable[[Keys, str], pa.DataType]) -> dict[str, pa.DataType]:
         return {name: _type_of(shape, (name,), number) for name, shape in self._shape.items()}

@@ -1,20 +1,21 @@
 """One sheet of an Excel workbook as a table."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.io.location import Location, warn
-from aamrt_spark.io.text.csv_layout import HEAD_LINES, check_header, count_titles, unique_names
-from aamrt_spark.io.text.csv_parts import warn_of_empty_rows
-from aamrt_spark.io.workbooks.file import Cell, WorkbookFile, opened
+from aamrt_spark.io.location import warn
+from aamrt_spark.io.text.header import HEAD_ROWS, Hints, Start, find_start, unique_names
+from aamrt_spark.io.workbooks.file import Cells, WorkbookFile, opened
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
-from aamrt_spark.model.features import MAX_COLUMNS
 
 MAX_CELLS = 50_000_000
 _TYPES = {
@@ -23,95 +24,94 @@ _TYPES = {
 }  # fmt: skip
 
 
-def read_workbook(
-    file: Path,
-    *,
-    sheet: str | None,
-    skip: int | None,
-    header: bool | None,
-    usual: str | None = None,
-) -> tuple[pa.Table, str]:
-    """The table, and its sheet's name. `skip` counts rows as the sheet numbers them.
-
-    The `usual` sheet is read if there is one of its name and no other is asked for.
-    """
+def read_workbook(file: Path, hints: Hints) -> tuple[pa.Table, str, Start]:
+    """The table, down to its last row with a value; its sheet's name; and where it starts."""
     with opened(file) as workbook:
-        sheet = _choose_sheet(workbook, sheet or (usual if usual in workbook.parts else None))
-        rows = (_narrow(workbook, sheet, *row) for row in workbook.rows(sheet, skip or 0))
-        head = list(islice(rows, HEAD_LINES))
-        if not head:
-            fault = f"has no rows after the first {skip}. Lower --skip" if skip else "is empty"
-            raise AamrtError(f"Sheet {sheet!r} of {file} {fault}.")
-        if skip is None and (n_titles := count_titles(_as_lines([row for _, row in head]))):
-            head = head[n_titles:]
-            n_above = head[0][0] - 1
-            warn(f"Skipped {n_above} row(s) above the header of {file}; --skip sets how many.")
-        titles = {} if header is False else {i: as_text(value) for i, value, _ in head.pop(0)[1]}
+        sheet = _choose_sheet(workbook, hints)
+        place = f"sheet {sheet!r} of {file}"
+        rows = workbook.rows(sheet, hints.options.skip or 0)
+        head = dict(islice(rows, HEAD_ROWS))
+        start = find_start(place, _as_text(head), hints)
+        head = {number: cells for number, cells in head.items() if number > start.skip}
+        first = min(head) + start.has_header
+        header = head.pop(min(head)) if start.has_header else {}
+        table = _table(place, header, chain(head.items(), rows), first)
+    return table, sheet, start
 
-        columns: dict[int, list[Any]] = defaultdict(list, {i: [] for i in titles})
-        formats: dict[int, set[str | None]] = defaultdict(set)
-        n_rows = width = number = 0
-        for number, cells in chain(head, rows):
-            width = max(width, len(titles), cells[-1][0])
-            if n_rows * width > MAX_CELLS:
-                raise AamrtError(
-                    f"Sheet {sheet!r} of {file} spans more than {MAX_CELLS:,} cells by row "
-                    f"{number:,}. Clear any cells outside the table, or save the sheet as CSV."
-                )
-            for i, value, number_format in cells:
-                columns[i] += [*[None] * (n_rows - len(columns[i])), value]
-                formats[i].add(number_format)
-            n_rows += 1
-        if head:
-            warn_of_empty_rows(Location(str(file)), number - head[0][0] + 1 - n_rows)
 
+def _table(place: str, header: Cells, rows: Iterable[tuple[int, Cells]], first: int) -> pa.Table:
+    """`first` is the number of the row after the header."""
+    columns: dict[int, list[Any]] = defaultdict(list, {i: [] for i in header})
+    formats: dict[int, set[str | None]] = defaultdict(set)
+    places: list[int] = []
+    width = max(header, default=0)
+    for number, cells in rows:
+        width = max(width, *cells)
+        if (number - first) * width > MAX_CELLS:
+            raise AamrtError(
+                f"The {place} spans more than {MAX_CELLS:,} cells by row {number:,}. Clear any "
+                "cells outside the table, or save the sheet as CSV."
+            )
+        for i, (value, number_format) in cells.items():
+            columns[i] += [*[None] * (len(places) - len(columns[i])), value]
+            formats[i].add(number_format)
+        places.append(number - first)
     used = range(min(columns), max(columns) + 1)
-    written = [titles.get(i, "") for i in used]
-    check_header(Location(str(file)), written, header)
+    names = unique_names([as_text(header[i][0]) if i in header else "" for i in used])
     fields, arrays = [], []
-    for i, name in zip(used, unique_names(written), strict=True):
+    for i, name in zip(used, names, strict=True):
         values = columns.pop(i, [])
-        array, metadata = _typed(values + [None] * (n_rows - len(values)))
+        array, metadata = _typed(values + [None] * (len(places) - len(values)))
         if len(shared := set(filter(None, formats[i]))) == 1 and shared != {"General"}:
             metadata[NUMBER_FORMAT] = shared.pop()
         fields.append(pa.field(name, array.type, metadata=metadata or None))
         arrays.append(array)
-    return pa.table(arrays, schema=pa.schema(fields)), sheet
+    held = np.full(max(places, default=-1) + 1, -1)  # the file leaves out its empty rows
+    held[places] = np.arange(len(places))
+    return pa.table(arrays, schema=pa.schema(fields)).take(pa.array(held, mask=held < 0))
 
 
-def _choose_sheet(workbook: WorkbookFile, wanted: str | None) -> str:
-    file = workbook.file
-    if wanted is not None:
-        for name in workbook.parts:
-            if name.casefold() == wanted.casefold():
+def _choose_sheet(workbook: WorkbookFile, hints: Hints) -> str:
+    file, given, fitted = workbook.file, hints.options.sheet, hints.fitted.sheet
+    if given is not None:
+        for name in workbook.sheets:
+            if name.casefold() == given.casefold():
                 return name
-        raise AamrtError(f"{file} has no sheet {wanted!r}. {suggestion(wanted, workbook.parts)}")
-    filled = [name for name in workbook.parts if workbook.has_data(name)]
-    visible = [name for name in filled if name in workbook.visible]
-    if len(visible) == 1:
-        return visible[0]
+        raise AamrtError(f"{file} has no sheet {given!r}. {suggestion(given, workbook.sheets)}")
+    filled = [name for name in workbook.sheets if workbook.has_data(name)]
+    visible = [name for name in filled if name not in workbook.hidden]
+    if hints.columns and len(filled) > 1:
+        n_named = {name: _n_named(workbook, name, hints.columns) for name in visible}
+        visible = [name for name in visible if n_named[name] == max(n_named.values())]
+        if fitted in visible and len(visible) > 1 and n_named[fitted]:
+            warn(
+                f"{listing(visible)} all have the model's columns. Read {fitted!r}, as in the fit."
+            )
+        if fitted in visible or (fitted in filled and not any(n_named.values())):
+            return str(fitted)
+    if len(visible) == 1 or filled == [fitted]:
+        return (visible or filled)[0]
     if not filled:
         raise AamrtError(f"{file} is empty.")
     where = "in several sheets" if visible else "only in hidden sheets"
     raise AamrtError(f"{file} has data {where}: {listing(visible or filled)}. Pass --sheet NAME.")
 
 
-def _narrow(
-    workbook: WorkbookFile, sheet: str, number: int, cells: list[Cell]
-) -> tuple[int, list[Cell]]:
-    if (last := cells[-1][0]) > MAX_COLUMNS:
-        raise AamrtError(
-            f"{workbook.place(sheet, last, number)} is in column {last:,}, and a sheet may have "
-            f"{MAX_COLUMNS:,}. Delete the columns that are not needed."
+def _n_named(workbook: WorkbookFile, sheet: str, columns: Collection[str]) -> int:
+    with suppress(AamrtError):  # a sheet that is not read may hold anything
+        rows = _as_text(dict(islice(workbook.rows(sheet), 20))).values()
+        return max(
+            (sum(cell.strip().casefold() in columns for cell in row) for row in rows), default=0
         )
-    return number, cells
+    return 0
 
 
-def _as_lines(rows: list[list[Cell]]) -> list[list[str]]:
-    """Each ends with its last filled cell, so that a note beside the table does not widen all."""
-    used = sorted({cell[0] for cells in rows for cell in cells})
-    texts = ({i: as_text(value) for i, value, _ in cells} for cells in rows)
-    return [[row.get(i, "") for i in used[: used.index(max(row)) + 1]] for row in texts]
+def _as_text(head: dict[int, Cells]) -> dict[int, list[str]]:
+    used = sorted(set().union(*head.values()))
+    return {
+        number - 1: [as_text(cells[i][0]) if i in cells else "" for i in used]
+        for number, cells in head.items()
+    }
 
 
 def _typed(values: list[Any]) -> tuple[pa.Array, dict[bytes, str]]:

@@ -14,8 +14,17 @@ NUMBER_FORMAT, HOLDS_VALUES = b"excel.number_format", b"excel.holds_values"
 DAY_ZERO = datetime(1899, 12, 30)
 MS_PER_DAY = 86_400_000
 FIRST_TRUE_DAY = 61  # Excel counts a 29 February 1900, so it numbers earlier days one lower
+# By their numbers. Those from 27 to 36 and from 50 differ among East Asian editions.
+BUILT_IN_FORMATS = {
+    **dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd"),
+    1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 11: "0.00E+00",
+    14: "mm-dd-yy", 15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm AM/PM",
+    19: "h:mm:ss AM/PM", 20: "h:mm", 21: "h:mm:ss", 22: "m/d/yy h:mm", 32: "h:mm:ss", 33: "h:mm:ss",
+    37: "#,##0_);(#,##0)", 38: "#,##0_);[Red](#,##0)", 39: "#,##0.00_);(#,##0.00)",
+    40: "#,##0.00_);[Red](#,##0.00)", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0",
+}  # fmt: skip
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
+_NUMBER = re.compile(r"(?!-0$)-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
 _MOMENT = re.compile(r"(19|[2-9][0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}( [0-9:]{8}([.][0-9]{3})?)?")
 _CLOCK = re.compile(r"([0-9]{2,7}):([0-5][0-9]):([0-5][0-9](?:[.][0-9]{3})?)")
 

@@ -1,12 +1,12 @@
 """Writing a local file a chunk at a time."""
 
 import codecs
-import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ import pyarrow.parquet
 
 from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.parts.types import alike_but_for_case
-from aamrt_spark.io.text.csv_layout import CsvLayout
+from aamrt_spark.io.text.csv_layout import Dialect
 from aamrt_spark.io.text.local_csv import CsvParts
 from aamrt_spark.model.errors import AamrtError
 
@@ -61,18 +61,18 @@ def copy_rows(
     parts: CsvParts, chunks: Iterator[pa.Table], path: Path, encoding: str, point: str
 ) -> None:
     """Each row's own text, with the columns that `chunks` have beyond its own."""
-    (file, layout), first = next(iter(parts.layouts.items())), next(chunks)
-    top, width = file.head(layout.lines_above_data + 1), len(layout.names)
-    end = top[0][len(top[0].rstrip("\r\n")) :] or "\n"
+    file, layout, first = parts.files[0], parts.layouts[0], next(chunks)
+    top, width = list(file.head(layout.lines_above_data + 1)), len(layout.names)
+    end, delimiter = top[0][len(top[0].rstrip("\r\n")) :] or "\n", layout.dialect.delimiter
     header = "".join(top[layout.lines_above_header : layout.lines_above_data])
-    header = header.removeprefix("\ufeff") or layout.delimiter.join(layout.names)
-    blocks = (block for file, own in parts.layouts.items() for block in file.blocks(own))
+    header = header.removeprefix("\ufeff") or delimiter.join(layout.names)
+    blocks = (block for file in parts.files for block in file.blocks())
     rows = chain(["\ufeff" * top[0].startswith("\ufeff") + header], chain.from_iterable(blocks))
     names = [pa.array([name]) for name in first.column_names[width:]]
     added = chain([names], (chunk.columns[width:] for chunk in chain([first], chunks)))
-    cells = chain.from_iterable(_as_cells(columns, layout, point) for columns in added)
+    cells = chain.from_iterable(_as_cells(columns, layout.dialect, point) for columns in added)
     kept = map(str.rstrip, rows, repeat("\r\n"))
-    lines = map(layout.delimiter.join, zip(kept, cells, strict=True))
+    lines = map(delimiter.join, zip(kept, cells, strict=True))
     with _packed(path) as stream:
         text = codecs.getwriter(encoding)(stream)
         try:
@@ -85,17 +85,14 @@ def copy_rows(
             ) from None
 
 
-def _as_cells(columns: list[Any], layout: CsvLayout, point: str) -> list[str]:
+def _as_cells(columns: list[Any], dialect: Dialect, point: str) -> Iterator[str]:
     texts = []
     for column in columns:
         text = column.cast(pa.string()).fill_null("")
         if pa.types.is_floating(column.type):
             text = pc.replace_substring(text, ".", point)
-        escaped = pc.replace_substring(text, "\\", "\\\\") if layout.escape == "\\" else text
-        escaped = pc.replace_substring(escaped, '"', (layout.escape or '"') + '"')
-        is_odd = pc.match_substring_regex(text, f'["\r\n{re.escape(layout.delimiter)}]')
-        texts.append(pc.if_else(is_odd, pc.binary_join_element_wise('"', escaped, '"', ""), text))
-    return pc.binary_join_element_wise(*texts, layout.delimiter).to_pylist()
+        texts.append(map(cache(dialect.written), text.to_pylist()))
+    return map(dialect.delimiter.join, zip(*texts, strict=True))
 
 
 def _write_text(chunks: Iterator[pa.Table], path: Path, format: str, delimiter: str) -> None:
