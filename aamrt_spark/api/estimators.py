@@ -31,19 +31,12 @@ Result = TypeVar("Result", Model, Predictor)
 class _Estimator(Parameters, Generic[Result]):
     _DEFAULTS: ClassVar[Settings] = Settings()
 
-    def fit(
-        self,
-        table: Any,
-        *,
-        previous: Any = None,
-        progress: Progress | None = None,
-    ) -> Result:
+    def fit(self, table: Any, *, previous: Any = None, progress: Progress | None = None) -> Result:
         """Fit a path, a Spark, pandas or polars DataFrame, a DuckDB relation, or any Arrow data.
 
         Clusters keep their ids and names from `previous`, a model or its path, and as much else as
-        `refit` says.
-        `progress` is called with a few words at each step. What the user should know about the fit
-        is issued as `AamrtWarning`s and kept in the model's `notes`.
+        `refit` says. `progress` is called with a few words at each step. What the user should know
+        about the fit is issued as `AamrtWarning`s and kept in the model's `notes`.
         """
         return fit_model(table, self._settings, progress, previous)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.model.columns import Column
+from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
 from aamrt_spark.model.findings import Finding, Treatment
@@ -177,6 +178,8 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
         strays = None if name in settings.nominal else words_among_numbers(column)
         if complete and (flaw := why_uninformative(column)):
             left_out[name] = Finding(name, flaw)
+        elif complete and name not in requested and are_few((~column.missing).sum(), len(array)):
+            left_out[name] = Finding(name, "few_rows")
         elif name not in requested and (flaw := why_identifying(column, backend.count())):
             left_out[name] = Finding(name, flaw, strays)
         elif strays is not None:

@@ -14,6 +14,7 @@ _FLAWS = {
     "nested": "the values are not all numbers, text, booleans, dates or timestamps",
     "empty": "it has no values",
     "constant": "it has a single value",
+    "few_rows": "so few rows have a value that the model would give them away",
     "text_dates": "it is text that needs converting to dates",
     "free_text": "it looks like an id or free text",
     "id_name": "it is named like an id",

@@ -96,3 +96,27 @@ def test_only_a_model_is_replaced_unasked_where_spark_writes(aamrt, tmp_path, mo
     aamrt(f"{line}/far.json")
     assert aamrt(f"show file:{tmp_path}/far.json").out.startswith("2 clusters")
     assert "--overwrite" in aamrt(f"{line}/shop.csv", fails=True).err
+
+
+@pytest.mark.slow
+def test_a_folder_that_only_spark_reaches_is_one_thing(aamrt, refusal, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        Location, "path", property(lambda at: None if at.needs_spark else Path(at.text))
+    )
+    far = f"file:{tmp_path}/far"
+    aamrt(f"name fitted 0=Savers --out {far} --dialect mysql")
+    assert "given names" in refusal(f"fit shop.csv --out {far}")
+    aamrt(f"prune {far} --clusters 2 --out {far}/model.json --overwrite")
+    (rules,) = Path("far/rules.sql").glob("part-*")
+    before = aamrt(f"sql {far} --dialect mysql").out
+    assert rules.read_text("utf-8") == before
+
+    def failing(spark, place, text):
+        if place.text.endswith("model.json"):
+            raise OSError("The store is down")
+        write_text(spark, place, text)
+
+    monkeypatch.setattr("aamrt_spark.io.spark.write_text", failing)
+    assert "is down" in aamrt(f"prune {far} --clusters 1 --out {far} --overwrite", fails=True).err
+    (rules,) = Path("far/rules.sql").glob("part-*")
+    assert rules.read_text("utf-8") == before

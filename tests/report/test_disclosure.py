@@ -93,6 +93,11 @@ def test_five_rows_make_a_category_and_a_tiny_table_needs_fewer():
     assert categories([False] * 99 + [True]) == (False, True)
 
 
+def test_a_number_that_few_rows_have_is_left_out():
+    table = people().assign(loan=pd.Series([111_111, 666_666, 999_111]))
+    assert "666666" not in AAMRT(3).fit(table).to_json()
+
+
 def test_rare_text_among_numbers_is_not_quoted():
     table = people().assign(age=["call SECRET"] + [str(20 + i % 9) for i in ROWS[1:]])
     assert "SECRET" not in AAMRT(3, nominal=["age"]).fit(table).to_json()
