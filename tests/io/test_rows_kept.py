@@ -155,9 +155,24 @@ def test_titles_that_a_fit_skipped_are_skipped_again_but_names_are_no_row(name, 
     assert rows_of(opened(save(path, [["column1", "column2", "column3"], *rows]), fit)) == rows
 
 
+def test_without_a_header_only_what_cannot_be_a_row_is_a_title(tmp_path):
+    rows = [["Ann", "", ""], *([town, "x", str(i)] for i, town in enumerate(TOWNS))]
+    path = save(tmp_path / "t.csv", [["Sales"], *rows], is_padded=False)
+    assert rows_of(opened(path, header=False)) == rows
+
+
 def test_a_note_far_down_beside_empty_columns(tmp_path):
     rows = [[f"c{i}", TOWNS[i % 3], str(i), "", "", "", "note" * (i == 599)] for i in range(900)]
     assert rows_of(opened(save(tmp_path / "t.csv", [["id", "town", "n"], *rows]))) == rows
+
+
+@pytest.mark.parametrize(
+    "first", [["Ann", "Bern", "7"], ["Ann", "Bern", ""], ["Ann", "Rome", "NA"]]
+)
+def test_a_first_row_of_data_is_not_taken_for_the_header(first, tmp_path):
+    rows = [[name, town, "34"] for name, town in zip(["Bo", "Cy", "Di"], TOWNS, strict=True)]
+    with pytest.raises(AamrtError, match="--no-header"):
+        opened(save(tmp_path / "t.csv", [first, *rows]))
 
 
 @pytest.mark.parametrize(

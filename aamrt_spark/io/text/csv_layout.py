@@ -15,7 +15,7 @@ from aamrt_spark.io.text.header import Hints, Start, find_start, unique_names
 from aamrt_spark.model.errors import AamrtError, listing
 
 MAX_ROW_CHARACTERS = 16 << 20
-_DELIMITERS = "\t;|,"  # of two that fit alike, the first is less likely to be part of a value
+_DELIMITERS = ",|;\t"  # of two that fit alike, the later is less likely to be part of a value
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,8 @@ class Dialect:
     def written(self, value: str) -> str:
         if not any(mark in value for mark in f'"\r\n{self.delimiter}'):
             return value
-        text, is_doubled = io.StringIO(), self.escape != "\\"
-        csv.writer(text, quoting=csv.QUOTE_ALL, doublequote=is_doubled, **self.format).writerow(
-            [value]
-        )
+        text, format = io.StringIO(), self.format | {"doublequote": self.escape != "\\"}
+        csv.writer(text, quoting=csv.QUOTE_ALL, **format).writerow([value])
         return text.getvalue().removesuffix("\r\n")
 
 
@@ -67,7 +65,7 @@ def find_layout(file: str, head: Sequence[str], hints: Hints) -> CsvLayout:
         raise not_in_encoding(file, hints)
     head = [line.removeprefix("\ufeff") for line in head[:1]] + list(head[1:])
     options, fitted = hints.options, hints.fitted
-    delimiter = options.delimiter or max(_DELIMITERS[::-1], key=partial(_evenness, head))
+    delimiter = options.delimiter or max(_DELIMITERS, key=partial(_evenness, head))
     # The fit's way stays unless the file's own shows more of what the model knows.
     ways = [
         Dialect(each, _escape(head, each) if has_quotes else "")
@@ -146,7 +144,7 @@ def _evenness(head: Sequence[str], delimiter: str) -> tuple[float, int]:
     if any(delimiter in line for line in head):
         widths.update(map(len, _rows(head, Dialect(delimiter, _escape(head, delimiter)))))
     n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 0))
-    return (n_rows / widths.total(), -_DELIMITERS.index(delimiter)) if width > 1 else (0, 0)
+    return (n_rows / widths.total(), _DELIMITERS.index(delimiter)) if width > 1 else (0, 0)
 
 
 def _escape(head: Sequence[str], delimiter: str) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 from statistics import median, mode
 
 from aamrt_spark.io.location import ReadOptions, warn
@@ -43,10 +43,9 @@ class Start:
 def find_start(place: str, rows: Mapping[int, Row], hints: Hints) -> Start:
     """`rows` are by the number of rows above them."""
     options, fitted, wanted = hints.options, hints.fitted, hints.columns
-    rows = {
-        i: [cell.strip() for cell in row] for i, row in rows.items() if i >= (options.skip or 0)
-    }
-    head = _Head({i: row for i, row in rows.items() if any(row)}, options.missing_words)
+    stripped = ((i, list(map(str.strip, row))) for i, row in rows.items())
+    filled = {i: row for i, row in stripped if any(row) and i >= (options.skip or 0)}
+    head = _Head(filled, options.missing_words)
     if not head.rows:
         fault = f"has no rows after the first {options.skip}. Lower --skip"
         raise AamrtError(f"{place} {fault if options.skip else 'is empty'}.")
@@ -56,17 +55,19 @@ def find_start(place: str, rows: Mapping[int, Row], hints: Hints) -> Start:
 
     # The model's own names show a header best. Failing them, the rows do.
     guess = head.below_titles() if options.skip is None else head.first
-    as_fitted = next((i for i in head.rows if i >= (fitted.skip or 0)), guess)
-    ways = [guess, head.first, as_fitted] if options.skip is None else [guess]
+    ways = [guess, head.first, head.at(fitted.skip or 0)] if options.skip is None else [guess]
     start = max(ways, key=lambda i: len(named(i)))
     names = named(start)
     is_named = bool(names) and (
         len(names) in (len(wanted), len(head.rows[start])) or not all(map(_NUMBER.fullmatch, names))
     )
     if options.header is False or (fitted.header is False and not (options.header or is_named)):
-        skip = options.skip
-        if skip is None:
-            skip = head.above_data(place, guess, fitted.skip if fitted.header is False else None)
+        if options.skip is not None:
+            skip = options.skip
+        elif fitted.header is False and fitted.skip:
+            skip = head.below_fitted_titles(place, fitted.skip)
+        else:
+            skip = head.below_evident_titles(guess)
         if options.header is None and head.is_header(skip):
             raise AamrtError(
                 f"{place} starts with names, and the fit's file had none. If its columns are in "
@@ -98,47 +99,45 @@ class _Head:
 
     def below_titles(self) -> int:
         """The last row that is much fuller than all above it, none of which reads as data."""
-        start, n_filled, reach, left = self.first, 0, -1, len(self.rows[self.first])
+        start, most, reach, left = self.first, 0, -1, len(self.rows[self.first])
         for i in list(self.rows)[:-1][:_MOST_TITLES]:
             filled = [column for column, cell in enumerate(self.rows[i]) if cell]
             left = min(left, filled[0])
-            is_wider = 2 * n_filled <= filled[-1] - left + 1 and reach < filled[-1]
-            if n_filled and (is_wider or n_filled < len(filled)):
+            is_wider = 2 * most <= filled[-1] - left + 1 and reach < filled[-1]
+            if most and (is_wider or most < len(filled)):
                 body = self._from(i + 1)
                 full = [row for row in self._above(i) if not body.dwarfs(row)]
                 if body.is_named_by(self.rows[i]):
                     start = start if any(body.compared(row)[1] for row in full) else i
                 elif is_wider and not full:
                     start = i
-            n_filled, reach = max(n_filled, len(filled)), max(reach, filled[-1])
+            most, reach = max(most, len(filled)), max(reach, filled[-1])
         return start
 
-    def above_data(self, place: str, guess: int, fitted_skip: int | None) -> int:
+    def below_evident_titles(self, guess: int) -> int:
         """With no header to end them, titles must be such as no row of the table could be."""
-        skip = max(guess, fitted_skip or 0)
+        body, above = self._from(guess), [i for i in self.rows if i < guess]
+        titles = list(takewhile(lambda i: body.excludes(self.rows[i]), above))
+        return self.at(titles[-1] + 1) if titles else 0
+
+    def below_fitted_titles(self, place: str, skip: int) -> int:
+        """A fit's `skip` if these rows are titles too, and 0 if they are data."""
         body, above = self._from(skip), self._above(skip)
-        if not above or not body.rows:
+        if not body.rows or all(body.resembles(row) and not body.excludes(row) for row in above):
             return 0
-        is_title = [body.excludes(row) for row in above]
-        is_data = [
-            not title and body.resembles(row) for row, title in zip(above, is_title, strict=True)
-        ]
-        if not fitted_skip:
-            return skip if any(is_title) and not any(is_data) else 0
-        if all(is_data):
-            return 0
-        fewest = min(sum(map(bool, row)) for row in body.rows)
-        is_bare = [2 * sum(map(bool, row)) <= fewest for row in above]
-        if not any(is_data) and all(map(max, is_title, is_bare)):
+        fewest = min(map(_n_filled, body.rows))
+        if all(
+            body.excludes(row) or (2 * _n_filled(row) <= fewest and not body.resembles(row))
+            for row in above
+        ):
             return skip
         raise AamrtError(
-            f"The fit skipped {fitted_skip} row(s), and those of {place} may be data: "
+            f"The fit skipped {skip} row(s), and those of {place} may be data: "
             f"{', '.join(above[-1][:5])}. Pass --skip with the number of titles, or --skip 0."
         )
 
     def is_header(self, skip: int) -> bool:
-        row, body = self.rows[self.at(skip)], self._from(self.at(skip) + 1)
-        return body.is_named_by(row) and not body.compared(row)[2]
+        return self._from(self.at(skip) + 1).is_named_by(self.rows[self.at(skip)])
 
     def looks_like_data(self, i: int) -> bool:
         row = self.rows[i]
@@ -161,19 +160,20 @@ class _Body:
     missing: Collection[str]
 
     def dwarfs(self, row: Row) -> bool:
-        return 2 * sum(map(bool, row)) <= self._n_filled
+        return 2 * _n_filled(row) <= median(map(_n_filled, self.rows))
 
     def is_named_by(self, row: Row) -> bool:
-        n_names, n_values, _ = self.compared(row)
-        return n_names > n_values
+        n_names, n_values, n_recurring = self.compared(row)
+        return n_names > n_values + n_recurring
 
     def excludes(self, row: Row) -> bool:
-        return len(row) != mode(map(len, self.rows)) or self.is_named_by(row)
+        is_ragged = len(row) != mode(map(len, self.rows))
+        return self.is_named_by(row) or (is_ragged and not self.compared(row)[1])
 
     def resembles(self, row: Row) -> bool:
         """Some names may be numbers too, and a word may stand among numbers."""
         n_names, n_values, n_recurring = self.compared(row)
-        is_shown = n_values or 2 * n_recurring > sum(map(bool, row))
+        is_shown = n_values or 0 < _n_filled(row) <= 3 * n_recurring
         return bool(is_shown) and n_values + n_recurring > 2 * n_names
 
     def compared(self, row: Row) -> tuple[int, int, int]:
@@ -181,8 +181,8 @@ class _Body:
         n_names = n_values = n_recurring = 0
         for cell, (shape, values) in zip(row, self._columns, strict=False):
             if cell in self.missing:
-                continue
-            if not shape or (_shape(cell) != shape and cell in values):
+                n_recurring += bool(cell and shape)
+            elif not shape or (_shape(cell) != shape and cell in values):
                 n_recurring += cell in values
             elif _shape(cell) != shape:
                 n_names += 1
@@ -191,20 +191,19 @@ class _Body:
         return n_names, n_values, n_recurring
 
     @cached_property
-    def _n_filled(self) -> float:
-        return median(sum(map(bool, row)) for row in self.rows)
-
-    @cached_property
     def _columns(self) -> list[tuple[str, list[str]]]:
         """Each one's values, and the shape that most of them have."""
         columns = []
         for cells in zip_longest(*self.rows, fillvalue=""):
             values = [cell for cell in cells if cell not in self.missing]
             shapes = Counter(map(_shape, values[:_COMPARED_VALUES]))
-            columns.append(
-                (next((s for s, n in shapes.items() if 2 * n > shapes.total()), ""), values)
-            )
+            usual = next((shape for shape, n in shapes.items() if 2 * n > shapes.total()), "")
+            columns.append((usual, values))
         return columns
+
+
+def _n_filled(row: Row) -> int:
+    return sum(map(bool, row))
 
 
 def _shape(cell: str) -> str:
