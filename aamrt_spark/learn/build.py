@@ -61,7 +61,7 @@ def build_fit(
         task=selection.task,
         sampled_missing=tuple(selection.missing_shares[f.name] for f in selection.features),
         sampled_pooled=_pooled_shares(selection),
-        decisions=(*known.decisions, *decided, *columns.treatments(findings)),
+        decisions=tuple(dict.fromkeys([*known.decisions, *decided, *columns.treatments(findings)])),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.answers import answer
-from aamrt_spark.prepare.kinds import infinity_error
+from aamrt_spark.prepare.infinities import infinity_error
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.planning import Plan, has_unbinned_values
 from aamrt_spark.prepare.scaling import calibrate
@@ -117,7 +117,12 @@ class TableRows:
         unscaled = Encoding(targets=(Target(target.feature),), row_weights=weights)
         (bounds,) = Scheduler(self._backend, unscaled).answer([SummaryRequest(ranges=True)])
         is_infinite = np.isinf([bounds.lowest, bounds.highest]).any()
-        return infinity_error(target.feature.name) if is_infinite else overflow_error(target)
+        can_be_eased = self._settings.clusters and target.scale != "auto"
+        return (
+            infinity_error(target.feature.name, can_be_eased)
+            if is_infinite
+            else overflow_error(target)
+        )
 
     @property
     def _pays_to_cache(self) -> bool:

@@ -48,11 +48,6 @@ def assign_kind(
     return column
 
 
-def refuse_infinity(column: Column) -> None:
-    if column.is_float and np.isinf(column.keys).any():
-        raise infinity_error(column.feature.name)
-
-
 def refuse_long_categories(features: Iterable[Feature]) -> None:
     """The model, its SQL and its report each spell them out."""
     texts = [(c, f.name) for f in features if f.type == "string" for c in map(str, f.categories)]
@@ -63,13 +58,6 @@ def refuse_long_categories(features: Iterable[Feature]) -> None:
             f"model's categories hold at most {_MAX_CATEGORY_TEXT:,} in all. Shorten its values, "
             "or exclude the column."
         )
-
-
-def infinity_error(name: str) -> AamrtError:
-    return AamrtError(
-        f"Column {name!r} holds an infinite value, which has no distance from the others. "
-        "Replace it with NULL or a finite number, or exclude the column."
-    )
 
 
 def _values(column: Column) -> list[Value]:

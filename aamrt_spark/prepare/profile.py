@@ -19,6 +19,7 @@ from aamrt_spark.prepare.association import Associations
 from aamrt_spark.prepare.codes import is_code
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.identifiers import is_serial
+from aamrt_spark.prepare.infinities import within_stand_ins
 from aamrt_spark.prepare.kinds import assign_kind, holds_dates, is_mostly_pooled
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.prepare.valley import is_multimodal
@@ -118,7 +119,8 @@ def _read_codes(
     strongest = Associations(list(columns.values())).monotone.max(axis=1)
     has_scale = settings.scale if isinstance(settings.scale, Mapping) else ()
     for (name, column), correlation in zip([*columns.items()], strongest, strict=True):
-        if name not in (*has_scale, *selection.known.features) and is_code(column, correlation):
+        is_settled = name in (*has_scale, *selection.known.features, *selection.infinite)
+        if not is_settled and is_code(column, correlation):
             as_nominal = replace(settings, nominal=[name], ordinal=None)
             feature = assign_kind(whole[name], as_nominal, (), weights).feature
             columns[name] = Column(feature, column.array)
@@ -166,8 +168,11 @@ def _profiles(
             numbers = column.numbers[~column.missing]
             easing = choose_easing(numbers)
             has_peaks = is_multimodal(easing.apply(numbers) if easing else numbers)
-        is_eased = False
-        if easing and settings.scale_of(name) == "auto":
+        is_eased = name in selection.infinite
+        if is_eased:
+            easing = within_stand_ins(easing, whole[name])
+            reasons += ["skewed"] if easing.width else []
+        elif easing and settings.scale_of(name) == "auto":
             numbers = whole[name].numbers[~whole[name].missing]
             if easing.width:
                 reasons.append("skewed")
@@ -203,16 +208,25 @@ def _with_new_limits(selection: Selection) -> Selection:
     known, limited = selection.known, {}
     for feature in selection.compared:
         target, deviation = known.targets.get(feature.name), known.deviations.get(feature.name)
-        if not (target and deviation and feature.type in NUMBER_TYPES):
+        if (
+            not target
+            or target.scale != "auto"
+            or target.easing
+            or feature.type not in NUMBER_TYPES
+        ):
             continue
-        if target.scale == "auto" and not target.easing:
-            column = Column(feature, selection.sample.column(feature.name))
-            numbers, reach = column.numbers[~column.missing], _FAR * deviation * target.unit
-            if (np.abs(numbers - target.centre) > reach).any() and len(np.unique(numbers)) > 2:
-                limits = Easing(target.centre - reach, target.centre + reach)
-                limited[feature.name] = replace(target, easing=limits)
+        column = Column(feature, selection.sample.column(feature.name))
+        numbers, reach = column.numbers[~column.missing], _FAR * (deviation or np.inf) * target.unit
+        limits = Easing(target.centre - reach, target.centre + reach)
+        if feature.name in selection.infinite:
+            limited[feature.name] = replace(target, easing=within_stand_ins(limits, column))
+        elif (np.abs(numbers - target.centre) > reach).any() and len(np.unique(numbers)) > 2:
+            limited[feature.name] = replace(target, easing=limits)
     return replace(
         selection,
         known=replace(known, targets={**known.targets, **limited}),
-        findings=(*selection.findings, *(Finding(name, "far_values") for name in limited)),
+        findings=(
+            *selection.findings,
+            *(Finding(name, "far_values") for name in limited if name not in selection.infinite),
+        ),
     )

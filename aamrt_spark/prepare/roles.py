@@ -9,7 +9,8 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import NUMBER_TYPES, Feature, Value
 from aamrt_spark.model.findings import Finding
-from aamrt_spark.prepare.kinds import refuse_infinity, words_among_numbers
+from aamrt_spark.prepare.infinities import has_infinity, infinity_error
+from aamrt_spark.prepare.kinds import words_among_numbers
 from aamrt_spark.prepare.rare import rare_values
 from aamrt_spark.report.columns import numbers_clause
 from aamrt_spark.settings import CLASS_CRITERIA, MAX_CATEGORIES, Settings
@@ -94,7 +95,8 @@ def assign_roles(backend: Backend, sample: pa.Table, settings: Settings) -> Role
     findings: list[Finding] = []
     for position, target in enumerate(targets):
         column = Column(target, sample.column(target.name))
-        refuse_infinity(column)
+        if has_infinity(column):
+            raise infinity_error(target.name)
         if not (classes[target] if target in classes else (~column.missing).any()):
             raise AamrtError(f"The target {target.name!r} has no values. Choose another column.")
         if target in classes:

@@ -18,12 +18,12 @@ from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
+from aamrt_spark.prepare.infinities import has_infinity, infinity_error, with_stand_ins
 from aamrt_spark.prepare.kinds import (
     assign_kind,
     declared_levels,
     lookalikes,
     mostly_rare,
-    refuse_infinity,
     refuse_long_categories,
     why_identifying,
     why_uninformative,
@@ -91,6 +91,11 @@ class Selection:
     def required(self) -> set[str]:
         """The columns that rules must be able to test."""
         return {*self.settings.must_split_on, *self.known.tested}
+
+    @property
+    def infinite(self) -> set[str]:
+        """The columns whose sample has stand-ins for infinite values."""
+        return {finding.column for finding in self.findings if finding.kind == "infinite"}
 
     @property
     def task(self) -> Task:
@@ -170,7 +175,12 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
             )
             findings += cautions
             roles = replace(roles, scans=roles.scans + n_scans)
-        refuse_infinity(column)
+        if has_infinity(column):
+            can_be_eased = settings.clusters and column.feature.kind == "quantitative"
+            if not (can_be_eased and settings.scale_of(feature.name) == "auto"):
+                raise infinity_error(feature.name, can_be_eased)
+            column = with_stand_ins(column, known)
+            findings.append(Finding(feature.name, "infinite"))
         columns.append(column)
         if feature.name in known.features or feature.name in required:
             continue

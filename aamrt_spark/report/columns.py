@@ -36,6 +36,11 @@ _TREATMENTS = {
     "copy": ("Left out {columns}, for nearly repeating {values}", *_WEIGHT),
     "skewed": ("Eased the skew of {columns}", *_SCALE),
     "far_values": ("Limited the pull of far values in {columns}", *_SCALE),
+    "infinite": (
+        "Took the infinite values in {columns} as far ones, and limited their pull",
+        "",
+        "",
+    ),
     "rare": ("Gave less weight to {columns}, where most rows have one value", *_WEIGHT),
     "unrelated": ("Gave less weight to {columns}, as hardly related to any other column", *_WEIGHT),
 }
@@ -72,14 +77,15 @@ def omissions(findings: Iterable[Finding]) -> list[str]:
 
 
 def treatments(findings: Sequence[Finding]) -> list[str]:
-    """A line for each, with the setting that undoes it."""
+    """A line for each, with any setting that undoes it."""
     lines = []
     for kind, (words, setting, value) in _TREATMENTS.items():
         alike = _grouped((_values_text(f), f.column) for f in findings if f.kind == kind)
         for values, columns in alike.items():
             done = words.format(columns=listing(columns, most=_MAX_LISTED), values=values)
             undo = f"{setting}={{{json.dumps(columns[0], ensure_ascii=False)}: {value}}}"
-            lines.append(f"{done}. Undo {'with' if len(columns) == 1 else 'one with'} {undo}.")
+            how = f" Undo {'with' if len(columns) == 1 else 'one with'} {undo}." if setting else ""
+            lines.append(f"{done}.{how}")
     return lines
 
 
