@@ -19,6 +19,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.prepare.rare import common_values
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Category, Cluster, Number, SquaredDistance
@@ -29,7 +30,7 @@ from aamrt_spark.stats.scheduler import Scheduler
 DEFAULT_TOLERANCE = 0.2
 _LEAST_SHIFT = 0.05  # times the tolerance: one percentage point, by default
 _Z_THRESHOLD = 3  # standard errors
-_EXAMPLES = 3
+_EXAMPLES, _LOOKED_AT = 3, 20  # unseen values: only those of enough rows are shown
 
 
 class _Check(NamedTuple):
@@ -54,7 +55,7 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
     centres = FittedCentres(fit, backend.names, row_weights_of(backend, fit))
     key = Cluster(fit.tree)
     error = SquaredDistance(centres.means, centres.factors / (centres.total_per_row or 1), key)
-    unseen = [Distinct(c.feature, _EXAMPLES, True) for c in columns if isinstance(c, Category)]
+    unseen = [Distinct(c.feature, _LOOKED_AT, True) for c in columns if isinstance(c, Category)]
     requests = [MomentsRequest(), MomentsRequest([key], [error]), *map(column_request, columns)]
     scheduler = Scheduler(backend, centres.space.encoding)
     summary, values, errors, *results = scheduler.answer(
@@ -77,7 +78,7 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
         checks.append(_Check("share", f"{cluster}: {name}", *pair, shifted(*pair)))
     checks.append(_error(centres, errors, tolerance))
     sums = {f: column_sums(c, r) for f, c, r in zip(features, columns, results, strict=True)}
-    for line in _column_shares(fit, sums, summary):
+    for line in _column_shares(backend, fit, sums, summary):
         is_worse = line.check == "missing" or line.now > line.fitted
         checks.append(line._replace(drifted=is_worse and shifted(line.fitted, line.now)))
     return pd.DataFrame(checks)
@@ -106,7 +107,7 @@ def _error(centres: FittedCentres, errors: GroupMoments, tolerance: float) -> _C
 
 
 def _column_shares(
-    fit: Fit, sums: Mapping[Feature, np.ndarray], summary: Summary
+    backend: Backend, fit: Fit, sums: Mapping[Feature, np.ndarray], summary: Summary
 ) -> Iterator[_Check]:
     """Checks for the columns with missing values or unseen categories, in training or now."""
     weight, missing, pooled = summary.weight, fit.missing_shares, pooled_shares(fit)
@@ -117,14 +118,16 @@ def _column_shares(
         if missing[name] or now[-1]:
             yield _Check("missing", name, missing[name], now[-1] / weight, False)
         if feature in unseen and now[-2] and name in pooled:
-            note = f"{now[-2]:,.0f} rows, such as {listing(unseen[feature].values.to_pylist())}"
+            own = replace(feature, name=find_columns([name], backend.names)[0])
+            common = common_values(backend, own, unseen[feature].values.to_pylist())[:_EXAMPLES]
+            note = f"{now[-2]:,.0f} rows" + (f", such as {listing(common)}" if common else "")
             yield _Check("unseen", name, pooled[name], now[-2] / weight, False, note)
 
 
 def pooled_shares(fit: Fit) -> dict[str, float]:
     """Each column's share of training rows in pooled (unlisted) categories.
 
-    It is unknown, and left out, for a feature that has `max_categories` and is not a target.
+    A model of format 1 or 2 lacks it for a feature that has `max_categories` and is no target.
     """
     root, most = fit.tree.nodes[ROOT], Settings.from_mapping(fit.settings).max_categories
     shares = {f.name: 0.0 for f in fit.features if len(f.categories) < most}

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from aamrt_spark.backends import LocalBackend
+from aamrt_spark.learn.baseline import with_baseline
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
 from aamrt_spark.learn.supervised import fit_tree
@@ -35,12 +35,16 @@ T = TypeVar("T")
 
 
 def fit_table(backend: Backend, settings: Settings, progress: Progress = silently) -> Fit:
+    learn: Callable[..., Fit]
     if settings.clusters:  # which alone needs scikit-learn, whose import takes a second
-        from aamrt_spark.learn.clustering import fit_clusters
+        from aamrt_spark.learn.clustering import fit_clusters as learn
+    else:
+        learn = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}[settings.ensemble]
 
-        return on_rows(backend, settings, partial(fit_clusters, progress=progress), progress)
-    learn = {None: fit_tree, "forest": fit_forest, "boosting": fit_boosting}[settings.ensemble]
-    return on_rows(backend, settings, partial(learn, progress=progress), progress)
+    def work(data: TrainingData, selection: Selection) -> Fit:
+        return with_baseline(learn(data, selection, progress), data.block)
+
+    return on_rows(backend, settings, work, progress)
 
 
 def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequence[str]]:
@@ -71,8 +75,9 @@ def on_rows(
     work: Callable[[TrainingData, Selection], T],
     progress: Progress = silently,
     known: Known = NOTHING_KNOWN,
+    revised: Callable[[Selection], Selection] = lambda selection: selection,
 ) -> T:
-    """`work`, on the table's rows once they are sampled, prepared and binned."""
+    """`work`, on the table's rows once they are sampled, `revised`, prepared and binned."""
     names = [
         *columns_to_read(backend, settings, known),
         *find_columns(settings.set_aside, backend.names),
@@ -83,7 +88,8 @@ def on_rows(
         if settings.cache or (is_open and backend.pays_to_cache(names, settings.needs_histograms)):
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = with_doubts(profile_columns(select(backend, settings, known)), backend.count())
+        selection = profile_columns(revised(select(backend, settings, known)))
+        selection = with_doubts(selection, backend.count())
         if selection.complete:
             backend = LocalBackend(selection.sample)
 

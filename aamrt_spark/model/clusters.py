@@ -68,6 +68,16 @@ def ward_merges(
     return merges
 
 
+def with_same_rows(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> set[int]:
+    """The ids for which most of the rows that have it, before or after, have it both times."""
+
+    def is_same(cluster: int) -> bool:
+        was, now = before == cluster, after == cluster
+        return bool(2 * (weights @ (was & now)) >= weights @ (was | now))
+
+    return set(filter(is_same, np.union1d(before, after).tolist()))
+
+
 def check_ids(ids: Sequence[Any], tree: Tree) -> list[int]:
     for cluster in ids:
         if (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.reading import Reading
@@ -131,6 +132,7 @@ class Fit:
     adopted: "Fit | None" = None
     reading: Reading = field(default_factory=Reading)
     sampled_pooled: tuple[float, ...] = ()  # each feature's share of unlisted values, if known
+    baseline: Baseline = field(default_factory=Baseline)
 
     @property
     def next_id(self) -> int:
@@ -203,6 +205,13 @@ class Fit:
     def trees(self) -> tuple[Tree, ...]:
         """The trees that score a row."""
         return self.ensemble.trees if self.ensemble and self.is_many_trees else (self.tree,)
+
+    def saying(self, *changes: str) -> "Fit":
+        """A refit or an edit, with more sentences about what it did."""
+        assert self.lineage
+        return replace(
+            self, lineage=replace(self.lineage, changes=(*self.lineage.changes, *changes))
+        )
 
     def with_tree(self, tree: Tree) -> "Fit":
         """The fit with another tree, and without what described the old one's clusters."""

@@ -66,7 +66,8 @@ class Block:
         """Under the same encoding with late flags, none of which these rows set."""
         if not (n_flags := encoding.n_values - self.encoding.n_values):
             return self
-        return Block(encoding, self.bins, np.pad(self.values, ((0, 0), (0, n_flags))), self.weights)
+        values = np.pad(self.values, ((0, 0), (0, n_flags)))
+        return Block(encoding, self.bins, values, self.weights, table=self.table)
 
     def goes_left(self, cut: Cut, rows: np.ndarray) -> np.ndarray:
         return cut.left.take(self.bins[cut.feature].take(rows))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from aamrt_spark.model.columns import Column
+from aamrt_spark.model.columns import MICROSECONDS_A_DAY, Column
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
 from aamrt_spark.prepare.kinds import assign_kind
-from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.settings import Settings
 
 
@@ -56,6 +56,9 @@ def as_known(
     if column.missing.all():  # its type is a reader's guess
         return Column(replace(old, name=name), column.array)
     old.check_type(column.feature.type, column.feature.type)
+    if old.type in TIME_TYPES:  # readers differ, and the rules must mean what they meant
+        _refuse_lost_clock(column, old, known)
+        column = Column(replace(column.feature, type=old.type), column.array)
     feature = replace(column.feature, placeholders=held(column, old.placeholders))
     column = Column(feature, column.array)
     if old.kind == "quantitative":
@@ -67,22 +70,18 @@ def as_known(
     return Column(replace(feature, kind=old.kind, categories=categories), column.array)
 
 
+def _refuse_lost_clock(column: Column, old: Feature, known: Known) -> None:
+    name = column.feature.name
+    if old.type == "date" != column.feature.type and name in known.splits:
+        has_clock = ~column.missing & (column.keys % MICROSECONDS_A_DAY != 0)
+        if has_clock.any():
+            raise AamrtError(
+                f"The rules test {name!r} as a date, but here it has times of day, such as "
+                f"{column.array[int(has_clock.argmax())]}. Cast it to a date, or use refit='fresh'."
+            )
+
+
 def held(column: Column, values: Sequence[Value]) -> tuple[Value, ...]:
     """Those of the values that the column's type can hold, in that type."""
     is_text = column.feature.type in ("string", "boolean")
     return tuple(column.rounded_down(v) for v in values if is_text or column.holds(v))
-
-
-def aged(target: Target, column: Column, weights: np.ndarray | None) -> Target:
-    """A date's scale moves on with its median, or every new date would come to be a far one."""
-    present = ~column.missing
-    if target.feature.type not in TIME_TYPES or target.scale == "log" or not present.any():
-        return target
-    now = median(column.numbers[present], None if weights is None else weights[present])
-    shift = float(np.round(now - target.own_units(np.zeros(1))[0]))
-    if easing := target.easing:
-        moved = {name: getattr(easing, name) + shift for name in ("low", "high", "origin")}
-        target = replace(target, easing=replace(easing, **moved))
-    if target.knots:
-        return replace(target, knots=tuple(knot + shift for knot in target.knots))
-    return target if easing and easing.width else replace(target, centre=target.centre + shift)

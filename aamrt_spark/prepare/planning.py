@@ -17,7 +17,6 @@ from aamrt_spark.numeric.answers import answer
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
-from aamrt_spark.prepare.known import aged
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts
 from aamrt_spark.prepare.scaling import calibrate, sampled_target
@@ -95,7 +94,7 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
         projection = principal_projection(sample, criterion, _DIRECTIONS, settings.seed)
         encoding = replace(encoding, projection=projection)
         criterion = SquaredError(encoding, criterion.targets)
-    block = Block(encoding, sample.bins, sample.values, sample.weights)
+    block = Block(encoding, sample.bins, sample.values, sample.weights, table=table)
     return Plan(block, criterion, complete, overview is not None, watched)
 
 
@@ -127,12 +126,9 @@ def _targets(
         name = column.feature.name
         if old := selection.known.targets.get(name):
             own = replace(old, feature=column.feature)
-            is_new = own.is_nominal  # whose categories may be others now
-            yield (
-                sampled_target(own, column, knows_categories, row_weights)
-                if is_new
-                else aged(own, column, row_weights)
-            )
+            if own.is_nominal:  # whose categories may be others now
+                own = sampled_target(own, column, knows_categories, row_weights)
+            yield own
             continue
         profile = selection.profiles.get(name, ColumnProfile())
         scale, weight = settings.scale_of(name), (settings.weights or {}).get(name, profile.weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.settings import Settings
@@ -20,6 +21,11 @@ def fit_sample_size(settings: Settings, n_columns: int) -> int:
 def few_rows(width: int) -> int:
     """How many sampled rows to use for work that is repeated, or quadratic in the width."""
     return min(10_000, max(1000, 1_000_000 // width))
+
+
+def spaced_rows(n_rows: int, most: int) -> np.ndarray:
+    """The numbers of at most so many rows, evenly spaced, since a whole sample is sorted."""
+    return np.linspace(0, n_rows, min(n_rows, most), endpoint=False).astype(int)
 
 
 def draw_sample(backend: Backend, names: Sequence[str], size: int, seed: int) -> pa.Table:

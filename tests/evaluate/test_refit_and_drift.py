@@ -59,10 +59,11 @@ def test_the_id_of_a_lost_group_is_never_given_out_again(first):
         assert duckdb.sql(f"SELECT {query} AS c FROM rows").df().c.tolist() == list(expected)
     assert list(model.profile(table).columns) == ["all", 0, 2]
     assert list(model.evaluate(table, resamples=2).clusters.index) == [0, 2]
-    assert "Who moved" in model.to_html(table)
+    assert "no longer used, since no cluster has mostly its rows" in model.notes[0]
 
     later = AAMRT(3).fit(groups(2, d=200, **dict.fromkeys(kept, 200)), previous=model)
     assert ids_of(later, [*kept, "d"]) == [*ids_of(first, kept), 3]
+    assert "Who moved" in later.to_html()
 
 
 def test_pruning_keeps_the_names_and_a_refits_ids_of_untouched_clusters(first):

@@ -188,4 +188,5 @@ def test_saving_replaces_a_link_and_never_a_folder(tmp_path):
     Model.from_json(SAVED).save(tmp_path / "latest.json")
     with pytest.raises(IsADirectoryError):
         Model.from_json(SAVED).save(tmp_path)
-    assert [path.read_text() for path in sorted(tmp_path.iterdir())] == [SAVED, "old"]
+    texts = [path.read_text() for path in sorted(tmp_path.iterdir())]
+    assert texts == [Model.from_json(SAVED).to_json(), "old"]

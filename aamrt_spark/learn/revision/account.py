@@ -4,37 +4,64 @@ from collections.abc import Iterator
 
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves
 from aamrt_spark.learn.revision.rules import Rules
-from aamrt_spark.model.tree import ROOT, is_below
-from aamrt_spark.report.words import counted, in_prose, plain, value_text
+from aamrt_spark.model.baseline import NO_DRIFT, Drift
+from aamrt_spark.model.columns import MICROSECONDS_A_DAY
+from aamrt_spark.model.features import TIME_TYPES, Feature
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.tree import ROOT, ThresholdSplit, is_below
+from aamrt_spark.report.renaming import given_names
+from aamrt_spark.report.text import cluster_noun
+from aamrt_spark.report.words import counted, in_prose, plain, rounded, value_text
 
-NO_SHIFT = "The table does not differ from the last beyond chance."
-AS_BEFORE = "The rules explain about as much as before."
+ALIKE = "Within each segment, the rows are like those for which its rules were set."
+AS_BEFORE = "The rules explain about as much as when they were set."
 NO_MOVE = "No threshold needed to move."
 
 
 def what_changed(old: Rules, new: Rules, recount: Recount, noun: str) -> str:
-    changes = [*new.changes, *_dropped(old, new, recount, noun)]
+    changes = [*new.changes, *_moved_cuts(old, new), *_dropped(old, new, recount, noun)]
     if not changes:
         return "This refit kept the previous rules, and brought their figures up to date."
     return f"This refit {'; '.join(changes)}. {recount.effect}"
 
 
-def told(old: Rules, new: Rules, noun: str) -> Rules:
-    """`new`, saying how its cuts differ from those of `old`."""
-    nodes = [n for n in sorted({*old.cuts, *new.cuts}) if old.cuts.get(n) is not new.cuts.get(n)]
-    if all(n in old.cuts and n in new.cuts and new.threshold(n) is not None for n in nodes):
-        for node in nodes:
-            was, now = old.threshold(node), new.threshold(node)
-            if was is not None and now is not None and was != now:
-                name = plain(new.exact[new.cuts[node]].feature.name)
-                new = new.saying(
-                    f"moved the cut on {name} from {value_text(was)} to {value_text(now)}"
-                )
-        return new
+def regrown(old: Rules, new: Rules, noun: str) -> Rules:
+    """`new`, saying whose rules it replaces."""
+    nodes = [n for n in {*old.cuts, *new.cuts} if old.cuts.get(n) is not new.cuts.get(n)]
     if ROOT in nodes:
         return new.saying("grew new rules")
     redrawn = sorted({c for leaf, c in old.ids.items() if any(is_below(leaf, n) for n in nodes)})
     return new.saying(f"grew new rules for the rows of the {noun}s {in_prose(redrawn)}")
+
+
+def drifts(previous: Fit, moved: Fit) -> Iterator[str]:
+    """For each tested column that has drifted: how far, and whether an edit holds a cut on it."""
+    pinned = {previous.tree.splits[node].feature.name for node in previous.edits.nodes}
+    for feature in previous.tree.features:
+        if (drift := moved.baseline.drift(feature.name)) != NO_DRIFT:
+            said = f"Since the rules were set, {plain(feature.name)} has {_drift(drift, feature)}."
+            yield said + " A cut that was set on it by hand stays." * (feature.name in pinned)
+
+
+def renamings(previous: Fit, fit: Fit) -> Iterator[str]:
+    noun, given, kept = cluster_noun(fit), given_names(previous), given_names(fit)
+    renewed = [
+        f"{noun} {c}"
+        for c, name in fit.named.items()
+        if previous.named.get(c, name) != name and c not in given.keys() | kept.keys()
+    ]
+    if renewed:
+        yield f"It renamed {in_prose(renewed)}, to stay true of the rows."
+
+
+def lost_names(previous: Fit, fit: Fit) -> list[str]:
+    """A sentence for each given name. A merged cluster's is still used, as part of a longer one."""
+    used = [f" + {name} + " for name in fit.names]
+    return [
+        f"The name {name!r} is no longer used, since no {cluster_noun(fit)} has mostly its rows."
+        for name in given_names(previous).values()
+        if not any(f" + {name} + " in longer for longer in used)
+    ]
 
 
 def too_little(gain: float, matters: float, rules: Rules, by_guide: bool) -> str:
@@ -57,6 +84,26 @@ def enough(gain: float, by_guide: bool) -> str:
 def size_missed(size: int, rules: Rules, noun: str) -> str:
     why = "each part needs its own" if len(rules.clusters) > size else "no cut divides any further"
     return f"It could not keep to {counted(size, noun)}, since {why}."
+
+
+def _drift(drift: Drift, feature: Feature) -> str:
+    if feature.type in TIME_TYPES:
+        days = abs(drift.shift) / (1 if feature.type == "date" else MICROSECONDS_A_DAY)
+        span = counted(round(days), "day") if days >= 1 else "less than a day"
+        return f"moved {'on' if drift.shift > 0 else 'back'} by about {span}"
+    change = drift.shift or drift.stretch - 1
+    size = rounded(abs(change), 2) if drift.shift else f"{rounded(100 * abs(change), 2)}%"
+    return f"{'risen' if change > 0 else 'fallen'} by about {size}"
+
+
+def _moved_cuts(old: Rules, new: Rules) -> Iterator[str]:
+    for cut in dict.fromkeys(new.cuts[node] for node in sorted(new.cuts)):
+        if (first := new.origins.get(cut)) and first in old.exact:
+            was, now = old.exact[first], new.exact[cut]
+            assert isinstance(was, ThresholdSplit) and isinstance(now, ThresholdSplit)
+            if was.threshold is not None and now.threshold not in (None, was.threshold):
+                values = f"from {value_text(was.threshold)} to {value_text(now.threshold)}"
+                yield f"moved the cut on {plain(now.feature.name)} {values}"
 
 
 def _more(gain: float, by_guide: bool) -> str:

@@ -1,50 +1,57 @@
-"""What a refit does to the previous rules, and why. All is decided on the sample."""
+"""What a refit does to the previous rules, and why. All is decided on the sample.
 
-from collections.abc import Iterator
+Cuts follow their columns' drift, and new groups get a segment. Nothing else changes unless the
+rows have stopped looking as they did at the baseline.
+"""
+
 from dataclasses import replace
 
-import numpy as np
-
-from aamrt_spark.learn.policy import with_useful_leaves
+from aamrt_spark.learn.baseline import thresholds_of
 from aamrt_spark.learn.revision import account
+from aamrt_spark.learn.revision.census import Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.newcomers import with_new_groups, with_new_parts
 from aamrt_spark.learn.revision.resizing import resized
-from aamrt_spark.learn.revision.rivals import free_tops, grown_anew, regrown
+from aamrt_spark.learn.revision.rivals import rivals_of
 from aamrt_spark.learn.revision.rules import Rules
-from aamrt_spark.learn.revision.shift import Shift
-from aamrt_spark.learn.revision.thresholds import with_moved_thresholds
+from aamrt_spark.learn.revision.thresholds import tightened
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import ROOT
+from aamrt_spark.model.tree import is_below
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.text import cluster_noun, explained
+from aamrt_spark.sampling.draw import spaced_rows
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.training import TrainingData
 
 _MATTERS_TO_GROUPS = 0.1  # of the variation in a guide's labels, or about one row in twenty
+_WORTH_TIGHTENING = 0.02  # less would only undo the rounding that made the tree steady
 _MOST_OF_THE_GAIN = 2 / 3  # of the best change's, which a smaller one must have
-_REWRITTEN = 1.5  # a row that new rules move counts for more than one that a threshold moves
-_MOST_ROWS = 30_000
+_UNLIKE = 0.01  # of the rows, out of place in the census
+MOST_ROWS = 30_000
 
 
 class Decision:
     """Each way to refit returns the rules, and a sentence of reasons that may be empty."""
 
-    def __init__(self, data: TrainingData, selection: Selection, previous: Fit) -> None:
+    def __init__(self, data: TrainingData, selection: Selection, previous: Fit, moved: Fit) -> None:
+        """`moved` is `previous`, carried along by the drift."""
         self._selection, self._settings, self._previous = selection, selection.settings, previous
         self.old, self._noun = Rules.of(previous, data.block.encoding), cluster_noun(previous)
-        rows = data.sample
-        self.is_sampled = not data.is_in_memory or len(rows.block) > _MOST_ROWS
-        if len(rows.block) > _MOST_ROWS:
-            drawn = np.random.default_rng(self._settings.seed).permutation(len(rows.block))
-            rows = rows.take(np.sort(drawn[:_MOST_ROWS]))
-        self._rows, self._judge = rows, Judge(rows)
+        taken = spaced_rows(len(data.block), MOST_ROWS)
+        self.is_sampled = not data.is_in_memory or len(taken) < len(data.block)
+        self.rows = data.sample.take(taken)
+        assert data.block.table is not None
+        self._census = Census(moved, data.block.table.take(taken), self.rows.block.row_weights)
+        self._judge = Judge(self.rows)
         self._limits = Limits.of(self._settings, selection.roles.n_rows, len(self.old.clusters))
-        # The error is no judge of rings and the like. Old means need the old scale to compare.
+        # The error is no judge of rings and the like.
         self._has_shapes = bool(previous.guidance and previous.guidance.guide != "kmeans")
-        self._is_comparable = bool(selection.known.targets)
-        self._start = with_new_parts(self.old, previous, rows, self._noun)
+        self.followed = self.old
+        for node, split in moved.tree.splits.items():
+            if split != previous.tree.splits[node] and node not in previous.edits.nodes:
+                self.followed = self.followed.with_split(node, split)
+        self._start = with_new_parts(self.followed, previous, self.rows, self._noun)
 
     def moving_thresholds(self) -> tuple[Rules, str]:
         rules, size, asked = self._start, len(self.old.clusters), self._size(self.old)
@@ -53,25 +60,32 @@ class Decision:
                 f"refit='thresholds' keeps the previous model's {size} clusters, but {asked} are "
                 "asked for. Leave the number out, or use refit='keep'."
             )
-        if self._shapes_are_unchanged:
-            return rules, account.NO_SHIFT
-        by_guide = grown_anew(rules, self._rows, self._selection)[1] if self._has_shapes else None
-        if self._has_shapes and not by_guide and self._fits_as_before(rules):
-            return rules, account.AS_BEFORE
-        moved = account.told(rules, self._moved(rules, by_guide or self._judge), self._noun)
-        return moved, account.NO_MOVE if moved.changes == rules.changes else ""
+        if self._are_unlike(rules) and not self._has_shapes:
+            rules = self._restored(rules)
+            tighter = self._tightened(rules, self._judge)
+            if self._judge.gain(rules, tighter).exceeds(_WORTH_TIGHTENING):
+                rules = tighter
+        return rules, account.NO_MOVE * (rules.cuts == self.old.cuts)
 
     def keeping(self) -> tuple[Rules, str]:
-        rules, rows, noun = self._start, self._rows, self._noun
-        if self._is_comparable and not self._has_only_drifted(rules):
-            seed = self._settings.seed
-            rules = with_new_groups(rules, self._previous, self._judge, self._limits, seed, noun)
+        noun = self._noun
+        rules = with_new_groups(self._start, self._census, self._judge, self._limits, noun)
+        are_unlike = self._are_unlike(rules)
+        rules = self._restored(rules) if are_unlike else rules
         size = self._size(rules)
-        rules = resized(rules, size, rows, self.old.next_id, noun)
+        rules = resized(rules, size, self.rows, self.old.next_id, noun)
         if self._asked and size != len(self.old.clusters):
             rules = replace(rules, added=0)  # the new number counts the edits in
-        rules, why = self._improved(rules)
-        return rules, why if len(rules.clusters) == size else account.size_missed(size, rules, noun)
+        if len(rules.clusters) != size:
+            return rules, account.size_missed(size, rules, noun)
+        # After another change, why the rest stayed is of no interest.
+        is_same = rules.cuts == self.old.cuts and not rules.changes
+        if not are_unlike:
+            return rules, account.ALIKE * is_same
+        first = self._previous.baseline.explained or explained(self._previous)
+        if self._judge.explained(rules) > first - MATTERS:
+            return rules, account.AS_BEFORE * is_same
+        return self._improved(rules)
 
     @property
     def _asked(self) -> int | None:
@@ -87,64 +101,42 @@ class Decision:
         fewest = (settings.min_clusters or 1) + min(0, added)
         return min(max(len(rules.clusters), fewest), max(settings.most_clusters, before))
 
-    def _shift(self, rules: Rules) -> Shift:
-        return Shift(self._previous, self._rows, rules.labels(self._rows.block))
+    def _are_unlike(self, rules: Rules) -> bool:
+        """Marks say nothing of an outcome, so segments that were grown for one may always be."""
+        if self._settings.predicts or not self._previous.baseline.marks:
+            return True
+        return self._census.misfit(rules.labels(self.rows.block) < self.old.next_id) > _UNLIKE
 
-    @property
-    def _shapes_are_unchanged(self) -> bool:
-        """A guide's groups may differ between samples of one table, so they are no proof."""
-        is_checked = self._has_shapes and self._is_comparable
-        return is_checked and not self._shift(self.old).is_beyond_chance
+    def _restored(self, rules: Rules) -> Rules:
+        """A segment that has drifted across a cut gets its rows back, if that lowers the error."""
+        cuts = self._previous.baseline.cuts
+        shares = {
+            self.followed.cuts[node]: cuts[node].shares[0]
+            for node, (name, _) in thresholds_of(self._previous.tree).items()
+            if node in cuts and self._census.has_moved(name, node) and not self._has_shapes
+        }
+        bounds = {n: shares[c] for n, c in rules.cuts.items() if c in shares.keys() - rules.pinned}
+        moved = tightened(rules, bounds, self._judge)
+        return moved if self._judge.gain(rules, moved).exceeds(0) else rules
 
-    def _has_only_drifted(self, rules: Rules) -> bool:
-        """Whether other thresholds give the old clusters back, so that no row is of a new kind."""
-        moved = self._moved(rules, self._judge)
-        return moved is not rules and self._shift(moved).is_drift
-
-    def _fits_as_before(self, rules: Rules) -> bool:
-        return self._judge.explained(rules) > explained(self._previous) - MATTERS
-
-    def _moved(self, rules: Rules, judge: Judge) -> Rules:
-        return with_moved_thresholds(rules, self._previous, self.old, judge)
+    def _tightened(self, rules: Rules, judge: Judge) -> Rules:
+        """The error would have the cuts above an edit make up for it, so they stay too."""
+        edited = [node for node, cut in rules.cuts.items() if cut in rules.pinned]
+        edited += [leaf for leaf, cluster in rules.ids.items() if cluster in rules.whole]
+        free = [node for node in sorted(rules.cuts) if not any(is_below(n, node) for n in edited)]
+        return tightened(rules, dict.fromkeys(free), judge)
 
     def _improved(self, rules: Rules) -> tuple[Rules, str]:
         """The least change that wins most of what new rules could, if that matters."""
-        if self._shapes_are_unchanged:
-            return _kept(rules, account.NO_SHIFT)
-        new = {cluster for cluster in rules.clusters if cluster >= self.old.next_id}
-        tops, rivals, by_guide = free_tops(replace(rules, whole=rules.whole | new)), [], None
-        if ROOT in tops and self._settings.clusters:
-            rival, guided = grown_anew(rules, self._rows, self._selection)
-            rivals, by_guide = [rival], guided if self._has_shapes else None
-        if not by_guide:
-            if self._has_shapes and self._fits_as_before(rules):
-                return _kept(rules, account.AS_BEFORE)
-            limits = with_useful_leaves(self._limits, self._settings)
-            rivals += regrown(rules, tops, self._rows, limits, self._settings)
+        settled = replace(rules, whole=rules.whole | rules.arrived)
+        rivals, by_guide = rivals_of(settled, self.rows, self._selection, self._has_shapes)
         judge, matters = (by_guide, _MATTERS_TO_GROUPS) if by_guide else (self._judge, MATTERS)
-        options = (*_by_column(rules, self._moved(rules, judge)), *rivals)
-        gains = {option: judge.gain(rules, option) for option in options}
+        gains = {o: judge.gain(rules, o) for o in (self._tightened(rules, judge), *rivals)}
         best = max(gains.values())
         if not best.exceeds(matters):
-            return _kept(rules, account.too_little(best.size, matters, rules, bool(by_guide)))
-
-        def upheaval(option: Rules) -> float:
-            return self._judge.moved(rules, option) * (_REWRITTEN if option in rivals else 1)
-
+            return rules, account.too_little(best.size, matters, rules, bool(by_guide))
         enough = (o for o, gain in gains.items() if gain.size >= _MOST_OF_THE_GAIN * best.size)
-        chosen = account.told(rules, min(enough, key=upheaval), self._noun)
+        chosen = min(enough, key=lambda option: self._judge.moved(rules, option))
+        if chosen in rivals:
+            chosen = account.regrown(rules, replace(chosen, whole=rules.whole), self._noun)
         return chosen, account.enough(best.size, bool(by_guide))
-
-
-def _kept(rules: Rules, why: str) -> tuple[Rules, str]:
-    """After another change, why the rest stayed is of no interest."""
-    return rules, "" if rules.changes else why
-
-
-def _by_column(rules: Rules, moved: Rules) -> Iterator[Rules]:
-    """With the moves on one column alone, which must go together, and then with them all."""
-    moves = {node: cut for node, cut in moved.cuts.items() if cut is not rules.cuts[node]}
-    for feature in sorted({cut.feature for cut in moves.values()}):
-        own = {node: cut for node, cut in moves.items() if cut.feature == feature}
-        yield replace(moved, cuts={**rules.cuts, **own})
-    yield moved

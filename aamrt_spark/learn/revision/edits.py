@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from aamrt_spark.learn.baseline import after_edit
 from aamrt_spark.learn.fitting import on_rows
-from aamrt_spark.learn.revision.inheritance import known_from, recorded_settings
+from aamrt_spark.learn.revision.inheritance import known_from, recorded_settings, still_excluding
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves, recount
 from aamrt_spark.learn.revision.resizing import divided
 from aamrt_spark.learn.revision.rules import Rules, position_of
@@ -153,7 +154,8 @@ def _edited(
             f"No row of this table reaches node {empty[0]}, in {cluster_noun(fit)} "
             f"{fit.tree.clusters[empty[0]]}. Edit with the table that was fitted, or refit first."
         )
-    return counted
+    edited = still_excluding(counted.fit, fit, backend.names)
+    return replace(counted, fit=replace(edited, baseline=after_edit(fit, edited)))
 
 
 def _refuse_unusable_text(column: Column) -> None:
@@ -168,7 +170,7 @@ def _refuse_unusable_text(column: Column) -> None:
 
 def _told(counted: Recount, old: Fit, said: str, remade: Sequence[int]) -> Fit:
     """Named, and with the edit after earlier ones. A cluster of the same rows keeps its name."""
-    fit = counted.saying(*changes(old), f"{said} {counted.effect}")
+    fit = counted.fit.saying(*changes(old), f"{said} {counted.effect}")
     before, after = (
         dict(zip(f.tree.cluster_ids, cluster_nodes(f.tree, f.targets), strict=True))
         for f in (old, fit)

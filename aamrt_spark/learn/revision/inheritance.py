@@ -11,7 +11,7 @@ from aamrt_spark.model.tree import Split
 from aamrt_spark.prepare.known import Known
 from aamrt_spark.settings import SEGMENTER, Settings
 
-_PREPARING = ("features", "exclude", "nominal", "ordinal", "weights", "scale", "placeholders")
+_PREPARING = ("features", "nominal", "ordinal", "weights", "scale", "placeholders")
 _CONSTRAINING = ("first_split", "split_on", "row_weights")
 _PRESENTING = ("values", "describe", "display_names")
 
@@ -25,7 +25,7 @@ def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:
             "fit a new model with refit='fresh'."
         )
     return replace(
-        settings, **_of_columns(settings, columns, *_PREPARING, *_PRESENTING, "split_on")
+        settings, **_of_columns(settings, columns, *_PREPARING, *_PRESENTING, "exclude", "split_on")
     )
 
 
@@ -39,19 +39,38 @@ def _of_columns(settings: Settings, columns: Sequence[str], *names: str) -> dict
     return kept
 
 
-def presented_alike(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
-    """With the previous model's value columns and display names, unless others are given."""
-    old = _of_columns(Settings.from_mapping(previous.settings), columns, *_PRESENTING)
-    return replace(settings, **{n: v for n, v in old.items() if v and not getattr(settings, n)})
+def continued(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+    """What every refit takes over: how columns are shown, and which of them stay out.
+
+    A column that was kept out comes back only if `features` now names it.
+    """
+    old = Settings.from_mapping(previous.settings)
+    shown = _of_columns(old, columns, *_PRESENTING, "features")
+    named = _folded(list(settings.features or ())) - _folded(list(old.features or ()))
+    shown["describe"] = [
+        name
+        for name in shown["describe"]
+        if name.casefold() not in named | _folded([*settings.exclude])
+    ]
+    settings = replace(
+        settings, **{n: v for n, v in shown.items() if v and not getattr(settings, n)}
+    )
+    has_role = named | _folded([*settings.unfitted, *settings.set_aside])
+    out = _folded([*old.unfitted, *old.set_aside]) - has_role | _folded([*old.exclude]) - named
+    out -= _folded([*settings.exclude])
+    return replace(
+        settings, exclude=[*settings.exclude, *(c for c in columns if c.casefold() in out)]
+    )
 
 
-def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> tuple[Settings, bool]:
-    """What is not set about columns comes from `previous`. True if nothing about them differs."""
+def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+    """What is not set about columns comes from `previous`."""
     old, changes = recorded_settings(previous, columns), dict[str, Any]()
     if old.predicts:  # segments for an outcome stay that
         size = settings.n_clusters if isinstance(settings.n_clusters, int) else Settings.n_leaves
-        shown = {name: getattr(settings, name) for name in _PRESENTING}
-        return replace(old, n_leaves=size, max_leaves=None, **shown), True
+        own = {name: getattr(settings, name) for name in (*_PRESENTING, "exclude")}
+        own["exclude"] = [c for c in own["exclude"] if c.casefold() not in _folded(old.set_aside)]
+        return replace(old, n_leaves=size, max_leaves=None, **own)
     for name in (*_PREPARING, *_CONSTRAINING):
         before, given = getattr(old, name), getattr(settings, name)
         if given in (getattr(Settings, name), getattr(SEGMENTER, name)):
@@ -59,11 +78,51 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> tupl
         elif isinstance(before, Mapping) and isinstance(given, Mapping):
             given = {**before, **given}
         changes[name] = given
-    merged = replace(
+    weights = (changes["row_weights"] or "").casefold()
+    changes["exclude"] = [name for name in settings.exclude if name.casefold() != weights]
+    return replace(
         settings, prepare=old.prepare, ensemble=None, n_trees=None, max_features=None, **changes
     )
-    now, then = merged.recorded(), old.recorded()
-    return merged, all(_folded(now[name]) == _folded(then[name]) for name in _PREPARING)
+
+
+def prepares_alike(settings: Settings, previous: Fit, columns: Sequence[str]) -> bool:
+    """Whether the settings leave the model's columns as it has them."""
+    now, then = settings.recorded(), recorded_settings(previous, columns).recorded()
+    newly_out = _folded(settings.unfitted) - _folded([*then["exclude"], *then["describe"]])
+    is_same = all(_folded(now[name]) == _folded(then[name]) for name in _PREPARING)
+    return is_same and newly_out.isdisjoint(f.name.casefold() for f in previous.columns)
+
+
+def without_newcomers(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+    """For columns that are prepared anew: none but the model's, and any that a setting names."""
+    fitted = previous.features if settings.predicts else [t.feature for t in previous.targets]
+    allowed = _folded([feature.name for feature in fitted]) | _spoken_for(settings)
+    candidates = [c for c in columns if c.casefold() not in _folded(settings.unfitted)]
+    features = [name for name in candidates if name.casefold() in allowed]
+    is_limited = settings.features or features in (candidates, [])
+    return settings if is_limited else replace(settings, features=features)
+
+
+def newcomers(fit: Fit, previous: Fit) -> list[str]:
+    """The columns that `previous` did not use, and that entered `fit` unasked."""
+    settings = Settings.from_mapping(fit.settings)
+    known = _folded([f.name for f in previous.columns] + settings.must_split_on) | _spoken_for(
+        settings
+    )
+    return [feature.name for feature in fit.columns if feature.name.casefold() not in known]
+
+
+def still_excluding(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
+    """An excluded column that this table lacks may be back in the next."""
+    absent = [
+        c for c in previous.settings.get("exclude", ()) if c.casefold() not in _folded([*columns])
+    ]
+    return replace(fit, settings={**fit.settings, "exclude": [*fit.settings["exclude"], *absent]})
+
+
+def _spoken_for(settings: Settings) -> set[str]:
+    named = (settings.features, settings.nominal, settings.ordinal, settings.weights)
+    return {name.casefold() for names in named for name in names or ()}
 
 
 def _folded(value: Any) -> Any:
@@ -83,7 +142,7 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
         recorded = {setting: _folded(value) for setting, value in of.recorded().items()}
         allowed = {*map(str.casefold, of.must_split_on)}
         return (
-            name in recorded["exclude"],
+            name in recorded["exclude"] | recorded["describe"],
             name in recorded["nominal"],
             name in (recorded["features"] or {name}),
             name in allowed or not of.split_on,

@@ -5,27 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.binning.cuts import Cut
+from aamrt_spark.learn.revision.census import SMALLEST_GROUP, Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.rules import Rules, position_of
-from aamrt_spark.learn.revision.shift import Shift
-from aamrt_spark.learn.revision.thresholds import movable, tightened
+from aamrt_spark.learn.revision.thresholds import tightened
 from aamrt_spark.learn.search.following import as_target, follow
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import descend
 from aamrt_spark.model.tree import ROOT, is_below, leaves_of
 from aamrt_spark.report.words import in_prose, value_text
+from aamrt_spark.stats.steps import run
+from aamrt_spark.tree.binned_tree import measure
 from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
 _MOST_GROUPS = 4
 _TRIED = 3  # of the likeliest masks, since rules follow some better than others
-# A large group that accounts for nearly all the shift gets a cluster, however unlike its rows are.
-_PLAINLY_NEW, _LARGE = 0.8, 0.1
-_LEAST_GAIN = 0.25  # that any other explains: of one column's variation, or 1% of all
-_RULE_SHARE = 0.04  # of the group's rows, which a further rule must place
+_APART = 3  # deviations between a new group and the nearest of the old clusters
+_LEAST_GAIN = 0.25  # that it explains: of one column's variation, or 1% of all
+_LARGE = 0.1  # of the rows: such a group gets a cluster, however little that explains
+_RULE_SHARE = 0.04  # of the group's rows, or of the census's distance: a further rule's price
 _MOST_RULES = 8
-_REWRITING = 2.5  # the rules that must be saved to make it worth rewriting the old ones
 
 
 def with_new_parts(rules: Rules, previous: Fit, rows: RowsInMemory, noun: str) -> Rules:
@@ -46,49 +47,69 @@ def with_new_parts(rules: Rules, previous: Fit, rows: RowsInMemory, noun: str) -
         for code in [*known[:-1], *(c for c in codes if values[c] not in old.categories)]:
             cut = Cut(position, np.arange(n_bins) == code)
             said = f"added {noun} {rules.next_id} for the new part {value_text(values[code])}"
-            rules = replace(rules.inserted(ROOT, cut, True), first=rules.first | {cut}).saying(said)
-    return rules
-
-
-def with_new_groups(
-    rules: Rules, previous: Fit, judge: Judge, limits: Limits, seed: int, noun: str
-) -> Rules:
-    rows = judge.rows
-    least = min(0.01, _LEAST_GAIN / len(rows.criterion.targets))
-    for _ in range(_MOST_GROUPS):
-        shift, worths = Shift(previous, rows, rules.labels(rows.block)), {}
-        for group in shift.new_groups(seed)[:_TRIED]:
-            option = _setting_apart(rules, group, rows, replace(limits, min_gain=0.0))
-            # The shift places a border only roughly. The error finds the gap, if there is one.
-            closer = tightened(option, movable(option, {*rules.cuts.values()}), judge)
-            rough, own = (
-                shift.accounted_for(o.labels(rows.block) >= rules.next_id) for o in (option, closer)
+            marked = replace(
+                rules, first=rules.first | {cut}, arrived=rules.arrived | {rules.next_id}
             )
-            option = closer if own >= rough - _RULE_SHARE else option
-            is_new = option.labels(rows.block) >= rules.next_id
-            score, gain = shift.accounted_for(is_new), judge.gain(rules, option)
-            is_plain = score >= _PLAINLY_NEW and is_new.mean() >= _LARGE
-            if is_plain and not gain.exceeds(MATTERS):  # the next refit would undo it for its error
-                option = replace(
-                    option, whole=option.whole | set(range(rules.next_id, option.next_id))
-                )
-            if is_plain or (score and gain.exceeds(least)):
-                worths[option] = score - _RULE_SHARE * len(option.ids)
-        if not worths:
-            break
-        larger = max(worths, key=worths.__getitem__)
-        new = [f"{noun} {cluster}" for cluster in larger.clusters if cluster >= rules.next_id]
-        around = (
-            "" if {*rules.cuts.values()} <= {*larger.cuts.values()} else ", with new rules for all"
-        )
-        rules = larger.saying(
-            f"added {in_prose(new)} for a kind of row that was rare or absent before{around}"
-        )
+            rules = marked.inserted(ROOT, cut, True).saying(said)
     return rules
+
+
+def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, noun: str) -> Rules:
+    """A group is new if taking it away leaves the old rows looking as they did."""
+    rows, limits = judge.rows, replace(limits, min_gain=0.0)
+    least = min(0.01, _LEAST_GAIN / len(rows.criterion.targets))
+
+    def is_old(option: Rules) -> np.ndarray:
+        return ~np.isin(option.labels(rows.block), list(option.arrived))
+
+    def is_worthwhile(option: Rules) -> bool:
+        is_new = option.labels(rows.block) >= rules.next_id
+        share = np.average(is_new, weights=rows.block.weights)
+        if not SMALLEST_GROUP <= share < 1 or _distance(option, is_new, rows) < _APART:
+            return False
+        return bool(share >= _LARGE) or judge.gain(rules, option).exceeds(least)
+
+    for _ in range(_MOST_GROUPS):
+        options = []
+        for group in census.strangers(is_old(rules))[:_TRIED]:
+            option = _setting_apart(rules, group, rows, limits)
+            option = replace(
+                option, arrived=rules.arrived | {*range(rules.next_id, option.next_id)}
+            )
+            # The marks place a border only roughly. The error finds the gap, if there is one.
+            added = [n for n, cut in option.cuts.items() if cut not in {*rules.cuts.values()}]
+            closer = tightened(option, dict.fromkeys(added), judge)
+            rough, own = (census.distance(is_old(each)) for each in (option, closer))
+            options.append(closer if own <= rough * (1 + _RULE_SHARE) else option)
+        if not (options := list(filter(is_worthwhile, options))):
+            break
+        best = min(
+            options, key=lambda o: census.distance(is_old(o)) * (1 + _RULE_SHARE * len(o.ids))
+        )
+        new = sorted(best.arrived - rules.arrived)
+        if not judge.gain(rules, best).exceeds(MATTERS):  # a later refit would undo it
+            best = replace(best, whole=best.whole | set(new))
+        named = in_prose([f"{noun} {cluster}" for cluster in new])
+        rules = best.saying(f"added {named} for a kind of row that was rare or absent before")
+    return rules
+
+
+def _distance(rules: Rules, is_new: np.ndarray, rows: RowsInMemory) -> float:
+    """From the new rows' centre to the nearest other, in deviations within the other clusters."""
+    criterion = rows.criterion
+    tree = run(measure(rules.cuts, rules.ids), rows.take(np.flatnonzero(~is_new)))
+    old = [moments for moments in tree.cluster_moments() if moments.n_rows]
+    variances = sum(map(criterion.channel_errors, old)) / criterion.present(
+        tree.moments[ROOT].sums
+    ).clip(1e-300)
+    centre = criterion.means((is_new * rows.block.row_weights) @ rows.block.values)
+    large = [m.sums for m in old if m.weight >= SMALLEST_GROUP * tree.moments[ROOT].weight]
+    offsets = criterion.means(np.array(large or [m.sums for m in old])) - centre
+    return float(np.sqrt((offsets**2 / variances.clip(1e-12)) @ (criterion.factors > 0)).min())
 
 
 def _setting_apart(rules: Rules, is_new: np.ndarray, rows: RowsInMemory, limits: Limits) -> Rules:
-    """By cuts below the old rules, by one above them or, if far shorter, by rules written anew."""
+    """By cuts below the old rules, or by one above some of them."""
     block, price = rows.block, _RULE_SHARE * is_new.sum()
     wanted, at_node = np.where(is_new, rules.next_id, rules.labels(block)), block.route(rules.cuts)
 
@@ -105,16 +126,7 @@ def _setting_apart(rules: Rules, is_new: np.ndarray, rows: RowsInMemory, limits:
         if (tree := grow_below({}, labelled, Limits(2, 1, plainness=limits.plainness))).cuts:
             left, right = (tree.moments[n].sums[2] / tree.moments[n].weight for n in (2, 3))
             options.append(rules.inserted(node, tree.cuts[ROOT], bool(left > right)))
-    best = min(options, key=cost)
-    if len(best.ids) > len(rules.ids) + _REWRITING and not (
-        rules.pinned or rules.whole or rules.first
-    ):
-        tree = follow(block, wanted, replace(limits, max_leaves=len(best.ids)), price)
-        ids = np.unique(wanted).tolist()
-        anew = rules.replaced(ROOT, tree.cuts, {n: ids[g] for n, g in (tree.groups or {}).items()})
-        if anew.clusters == ids and cost(anew) + _REWRITING * price < cost(best):
-            return anew
-    return best
+    return min(options, key=cost)
 
 
 def _below(

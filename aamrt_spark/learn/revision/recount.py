@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aamrt_spark.learn.baseline import with_baseline
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.model.fit import Edits, Fit, Guidance, Lineage
@@ -28,10 +29,6 @@ class Recount:
     after: BinnedTree
     effect: str  # of the change, as a sentence
     given: dict[int, str]  # names, joined where clusters were merged
-
-    def saying(self, *changes: str) -> Fit:
-        assert self.fit.lineage
-        return replace(self.fit, lineage=replace(self.fit.lineage, changes=changes))
 
 
 def empty_leaves(tree: BinnedTree) -> list[int]:
@@ -65,6 +62,7 @@ def recount(
     )
     guidance = previous.guidance and Guidance(previous.guidance.guide, "the first fit followed it")
     fit = replace(fit, task="clusters", tree=tree, lineage=lineage, edits=edits)
+    fit = with_baseline(fit, data.block)
     if guidance and guidance.guide != "kmeans":  # a refit must not judge its shapes by their error
         fit = replace(fit, guidance=guidance)
 

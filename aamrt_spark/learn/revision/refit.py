@@ -1,20 +1,23 @@
 """A refit that holds still. `decision` says what to change, and one scan counts it."""
 
 from dataclasses import replace
-from functools import partial
+
+import numpy as np
 
 from aamrt_spark.learn.fitting import on_rows
-from aamrt_spark.learn.revision.account import what_changed
-from aamrt_spark.learn.revision.decision import Decision
+from aamrt_spark.learn.revision import account
+from aamrt_spark.learn.revision.carrying import carried
+from aamrt_spark.learn.revision.decision import MOST_ROWS, Decision
 from aamrt_spark.learn.revision.inheritance import known_from
 from aamrt_spark.learn.revision.recount import recount
-from aamrt_spark.learn.revision.shift import outgrown_columns
-from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.clusters import with_same_rows
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.renaming import renamed
 from aamrt_spark.report.text import cluster_noun
-from aamrt_spark.report.words import in_prose
+from aamrt_spark.sampling.draw import spaced_rows
 from aamrt_spark.settings import Refit, Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress
@@ -30,50 +33,49 @@ def refit(
     progress: Progress,
 ) -> Fit:
     """If it `is_prepared`, the columns are taken as `previous` has them."""
+    moved = previous
 
-    def attempt(why_anew: str | None) -> Fit:
-        work = partial(_refit, how=how, previous=previous, progress=progress, why_anew=why_anew)
-        known = known_from(previous, backend.names, is_whole=not why_anew)
-        return on_rows(backend, settings, work, progress, known)
+    def carry(selection: Selection) -> Selection:
+        """The bins need edges at the thresholds of both models."""
+        nonlocal moved
+        progress("checking the previous rules")
+        for name in selection.known.tested:
+            if selection.missing_shares[name] == 1:
+                raise AamrtError(
+                    f"Column {name!r}, which the previous rules test, has no values here. Restore "
+                    "them, or use refit='fresh'."
+                )
+        sample = selection.sample.take(spaced_rows(selection.sample.num_rows, MOST_ROWS))
+        moved = carried(previous, *weighted_rows(sample, selection.roles.row_weights))
+        known, old = known_from(moved, backend.names, is_prepared), selection.known.splits
+        splits = {name: [*own, *old[name]] for name, own in known.splits.items()}
+        return replace(selection, known=replace(known, splits=splits))
 
-    try:
-        return attempt(None if is_prepared else "their settings have changed")
-    except _Outgrown as outgrown:
-        return attempt(f"most values of {outgrown} lie far from where they did")
+    def work(data: TrainingData, selection: Selection) -> Fit:
+        return _refit(data, selection, how, previous, moved)
+
+    known = known_from(previous, backend.names, is_prepared)
+    return on_rows(backend, settings, work, progress, known, carry)
 
 
-class _Outgrown(Exception):
-    """The sample shows that the previous scale does not suit these columns."""
-
-
-def _refit(
-    data: TrainingData,
-    selection: Selection,
-    how: Refit,
-    previous: Fit,
-    progress: Progress,
-    why_anew: str | None,
-) -> Fit:
-    progress("checking the previous rules")
-    for name in selection.known.tested:
-        if selection.missing_shares[name] == 1:
-            raise AamrtError(
-                f"Column {name!r}, which the previous rules test, has no values here. Restore "
-                "them, or use refit='fresh'."
-            )
-    if names := outgrown_columns(data.sample, selection.known.deviations):
-        raise _Outgrown(listing(names))
-    decision, noun = Decision(data, selection, previous), cluster_noun(previous)
+def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, moved: Fit) -> Fit:
+    decision, noun = Decision(data, selection, previous, moved), cluster_noun(previous)
     rules, why = decision.moving_thresholds() if how == "thresholds" else decision.keeping()
     counted = recount(data, selection, previous, decision.old, rules)
-    fit = renamed(counted.fit, counted.given, previous.named, previous.names)
-    said = [what_changed(decision.old, rules, counted, noun)]
+    block = decision.rows.block
+    before = np.vectorize(lambda c: rules.absorbed.get(c, c))(decision.followed.labels(block))
+    after = rules.labels(block)
+    is_old = ~np.isin(after, list(rules.arrived))
+    same = with_same_rows(before[is_old], after[is_old], block.row_weights[is_old])
+    given = {c: name for c, name in counted.given.items() if c in same}
+    fit = renamed(counted.fit, given, previous.named, previous.names)
+    is_unchanged = rules.cuts == decision.followed.cuts and fit.tree.clusters == moved.tree.clusters
+    if is_unchanged and selection.known.is_whole and previous.baseline.marks:
+        fit = replace(fit, baseline=moved.baseline)
+    said = [account.what_changed(decision.old, rules, counted, noun)]
     if why:
         said.append(why + " This was judged on a sample." * decision.is_sampled)
-    if why_anew:
-        said.append(f"The columns were prepared anew, since {why_anew}.")
-    if renewed := [
-        f"{noun} {c}" for c, name in fit.named.items() if previous.named.get(c, name) != name
-    ]:
-        said.append(f"It renamed {in_prose(renewed)}, to stay true of the rows.")
-    return replace(counted, fit=fit).saying(*said)
+    said += account.drifts(previous, moved)
+    if not selection.known.is_whole:
+        said.append("The columns were prepared anew, since their settings have changed.")
+    return fit.saying(*said, *account.renamings(previous, fit))

@@ -1,68 +1,63 @@
-"""Whether new rules of the same size would be enough better, and the least change that is."""
+"""New rules of the same size, to set against the old."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from aamrt_spark.learn.clustering import tree_on_sample
+from aamrt_spark.learn.policy import with_useful_leaves
 from aamrt_spark.learn.revision.judge import Judge
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.learn.search.following import as_target
 from aamrt_spark.learn.search.steady import grow_as_sized
 from aamrt_spark.model.clusters import MIN_JACCARD
-from aamrt_spark.model.tree import ROOT, is_below, leaves_of
+from aamrt_spark.model.tree import ROOT, is_below
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-
-def free_tops(rules: Rules) -> list[int]:
-    """The nodes below which all may change: no edit lies there, and no cluster reaches outside."""
-
-    def is_free(top: int) -> bool:
-        inside = {c for leaf, c in rules.ids.items() if is_below(leaf, top)}
-        outside = {c for leaf, c in rules.ids.items() if not is_below(leaf, top)}
-        cuts = {cut for node, cut in rules.cuts.items() if is_below(node, top)}
-        is_held = inside & (outside | rules.whole) or cuts & (rules.pinned | rules.first)
-        return len(inside) > 1 and not is_held
-
-    return sorted(filter(is_free, rules.cuts))
+_GONE = 0.01  # of the rows: a cluster with fewer has all but gone, and its place is not filled
 
 
-def grown_anew(
-    rules: Rules, rows: RowsInMemory, selection: Selection
-) -> tuple[Rules, Judge | None]:
-    """The tree that a fit would grow and, if it follows a guide, a judge by the guide's groups."""
-    size = len(np.unique(rules.labels(rows.block)))
-    tree, followed = tree_on_sample(rows, selection, size if size > 1 else len(rules.clusters))
-    rival = _grafted(rules, ROOT, tree, rows)
-    if followed is None:
-        return rival, None
-    labelled = as_target(*followed.sample.labelled_rows(followed.labels))
-    criterion = SquaredError(labelled.block.encoding, labelled.criterion.targets)
-    return rival, Judge(RowsInMemory(labelled.block, criterion))
+def rivals_of(
+    rules: Rules, rows: RowsInMemory, selection: Selection, has_shapes: bool
+) -> tuple[list[Rules], Judge | None]:
+    """The rules with a branch grown again, and the tree that a fit would grow.
+
+    If that follows a guide, as the old tree did, it is the only rival, with a judge by the guide.
+    """
+    settings, rivals = selection.settings, []
+    limits = Limits.of(settings, selection.roles.n_rows, len(rules.clusters))
+    labels, at_node = rules.labels(rows.block), rows.block.route(rules.cuts)
+    for top in sorted(filter(partial(_is_free, rules), rules.cuts)):
+        part = rows.take(at_node[top])
+        sizes = np.bincount(labels[at_node[top]], part.block.row_weights)
+        if (size := int(np.sum(sizes >= _GONE * rows.weight))) < 2:
+            continue
+        if top == ROOT and settings.clusters:
+            tree, followed = tree_on_sample(rows, selection, size)
+            if followed and has_shapes:
+                labelled = as_target(*followed.sample.labelled_rows(followed.labels))
+                criterion = SquaredError(labelled.block.encoding, labelled.criterion.targets)
+                judge = Judge(RowsInMemory(labelled.block, criterion))
+                return [_grafted(rules, ROOT, tree, rows)], judge
+        else:
+            within = with_useful_leaves(limits, settings).below(top, part.weight / rows.weight)
+            tree = grow_as_sized(part, replace(within, max_leaves=size), settings)
+        rivals.append(_grafted(rules, top, tree, part))
+    return rivals, None
 
 
-def regrown(
-    rules: Rules, tops: list[int], rows: RowsInMemory, limits: Limits, settings: Settings
-) -> Iterator[Rules]:
-    """The rules with each of `tops` grown again by itself, then with all the highest of them."""
-    at_node, together = rows.block.route(rules.cuts), rules
-    for top in tops:
-        if len(at_node[top]):
-            part = rows.take(at_node[top])
-            size = len({rules.ids[n] for n in leaves_of(rules.cuts, top) if len(at_node[n])})
-            within = replace(limits.below(top, part.weight / rows.weight), max_leaves=size)
-            tree = grow_as_sized(part, within, settings)
-            yield _grafted(rules, top, tree, part)
-            if not any(is_below(top // 2, other) for other in tops):
-                together = _grafted(together, top, tree, part)
-    yield together
+def _is_free(rules: Rules, top: int) -> bool:
+    """Whether all below a node may change: no edit lies there, and no cluster reaches outside."""
+    inside = {c for leaf, c in rules.ids.items() if is_below(leaf, top)}
+    outside = {c for leaf, c in rules.ids.items() if not is_below(leaf, top)}
+    cuts = {cut for node, cut in rules.cuts.items() if is_below(node, top)}
+    return not (inside & (outside | rules.whole) or cuts & (rules.pinned | rules.first))
 
 
 def _grafted(rules: Rules, top: int, tree: BinnedTree, rows: RowsInMemory) -> Rules:

@@ -7,7 +7,6 @@ import numpy as np
 
 from aamrt_spark.binning.bins import Bins, ThresholdBins
 from aamrt_spark.binning.cuts import Cut, Cuts, moved_below, ordered_cut
-from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit, is_below, leaves_of
 from aamrt_spark.numeric.block import Block
@@ -20,7 +19,8 @@ class Rules:
 
     `exact` has the cuts whose thresholds are given to the digit. `first` are those of
     `first_split`. `pinned`, `whole` and `added` are the model's `Edits`. `changes` are clauses
-    that say what has been done, and `absorbed` has where each merged cluster went.
+    that say what has been done, and `absorbed` has where each merged cluster went. The clusters
+    that have `arrived` are of rows that the model's table did not have.
     """
 
     encoding: Encoding
@@ -34,6 +34,8 @@ class Rules:
     added: int
     changes: tuple[str, ...] = ()
     absorbed: Mapping[int, int] = field(default_factory=dict)
+    arrived: frozenset[int] = frozenset()
+    origins: Mapping[Cut, Cut] = field(default_factory=dict)  # what each moved cut first was
 
     @classmethod
     def of(cls, fit: Fit, encoding: Encoding) -> "Rules":
@@ -105,12 +107,9 @@ class Rules:
     def with_split(self, node: int, split: Split) -> "Rules":
         cut, split = _on_bins(split, self.encoding)
         first = self.first | {cut} if self.cuts[node] in self.first else self.first
-        exact = {**self.exact, cut: split}
-        return replace(self, cuts={**self.cuts, node: cut}, exact=exact, first=first)
-
-    def threshold(self, node: int) -> Value | None:
-        split = self.exact.get(self.cuts[node])
-        return split.threshold if isinstance(split, ThresholdSplit) else None
+        origins = {**self.origins, cut: self.origins.get(self.cuts[node], self.cuts[node])}
+        cuts, exact = {**self.cuts, node: cut}, {**self.exact, cut: split}
+        return replace(self, cuts=cuts, exact=exact, first=first, origins=origins)
 
 
 def position_of(name: str, encoding: Encoding) -> int:

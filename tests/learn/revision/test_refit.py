@@ -25,7 +25,7 @@ def shoppers(seed, n_rows=1500):
 
 @pytest.fixture(scope="module")
 def first():
-    return Segmenter(max_clusters=5).fit(shoppers(0)).with_names({0: "Mine"})
+    return Segmenter().fit(shoppers(0)).with_names({0: "Mine"})
 
 
 def moved(old, new, table):
@@ -174,12 +174,13 @@ def test_a_new_slip_of_the_decimal_point_changes_nothing():
     assert refit.error / refit.total_error < 1.5 * model.error / model.total_error
 
 
-def test_a_column_in_other_units_is_prepared_anew():
+def test_the_scale_follows_a_change_of_units():
     table = pd.DataFrame({"x": 100 + np.repeat([0.0, 50, 100], 50) + np.arange(150) % 5})
     model = AAMRT(3).fit(table)
     refit = AAMRT(refit="thresholds").fit(table * 100, previous=model)
     np.testing.assert_array_equal(refit.predict(table * 100), model.predict(table))
-    assert "prepared anew, since most values of 'x' lie far" in refit.changes[1]
+    assert refit.changes[1] == "Since the rules were set, x has risen by about 9,900%."
+    assert refit.error == pytest.approx(model.error, rel=0.05)
 
 
 def test_settings_that_rule_out_the_rules_give_new_ones(first):

@@ -1,0 +1,143 @@
+"""A table's rows, counted between the marks of the leaves that they reach."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from aamrt_spark.learn.baseline import LEVELS
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.routing import label_rows, read_columns
+from aamrt_spark.model.tree import is_below
+
+_WIDTH = len(LEVELS) + 1
+_CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
+_SURE = 4  # standard errors, since every leaf and column is tried
+_FOLD = 3  # a new group's tail holds at least this many times the rows that it did
+SMALLEST_GROUP = 0.02  # of the rows
+
+
+def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
+    """Those of the model's features that the table has, in a type that it can read."""
+    columns: dict[str, Column] = {}
+    for feature in fit.features:
+        with suppress(AamrtError):
+            columns |= read_columns((feature,), table)
+    return columns
+
+
+class Census:
+    """`fit` has been carried along by the drift, so what differs from its marks is no drift."""
+
+    def __init__(self, fit: Fit, table: pa.Table, weights: np.ndarray) -> None:
+        self._nodes = leaves = fit.tree.leaves
+        self._weights = weights
+        self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
+        members = [np.flatnonzero(self._leaves == i) for i in range(len(leaves))]
+        self._columns = list(columns_of(fit, table).values())
+        shape = len(self._columns), len(leaves)
+        self._cells = np.full((shape[0], table.num_rows), -1, np.int8)
+        self._then, self._n_then = np.ones((*shape, _WIDTH)), np.ones(shape)
+        for j, column in enumerate(self._columns):
+            name = column.feature.name
+            for i, leaf in enumerate(leaves):
+                if marks := fit.baseline.at(leaf, name):
+                    rows = members[i][~column.missing[members[i]]]
+                    points = marks.moved(fit.baseline.drift(name)).points[: _WIDTH - 1]
+                    self._cells[j, rows] = _cells(column, rows, points)
+                    self._then[j, i, : len(points)] = marks.shares[: len(points)]
+                    self._then[j, i, len(points) : -1] = marks.shares[len(points) - 1]
+                    self._n_then[j, i] = marks.n_rows
+
+    def misfit(self, counted: np.ndarray) -> float:
+        """Of these rows, the share that is out of place beyond chance, summed over the columns."""
+        n_rows = sum(self._out_of_place(j, counted).sum() for j in range(len(self._columns)))
+        return float(n_rows / max(1, counted.sum()))
+
+    def distance(self, counted: np.ndarray) -> float:
+        """As `misfit`, with chance left in, so that it tells close choices of rows apart."""
+        pairs = (self._counted(j, counted) for j in range(len(self._columns)))
+        offs = (
+            np.abs(now - then).max(axis=1) @ n
+            for (now, n), then in zip(pairs, self._then, strict=True)
+        )
+        return float(sum(offs) / max(1, counted.sum()))
+
+    def has_moved(self, name: str, node: int) -> bool:
+        """Whether a column differs from its marks, beyond chance, in a leaf below the node."""
+        j = [column.feature.name for column in self._columns].index(name)
+        n_rows = self._out_of_place(j, np.ones(len(self._leaves), bool))
+        return any(n and is_below(leaf, node) for leaf, n in zip(self._nodes, n_rows, strict=True))
+
+    def _out_of_place(self, j: int, counted: np.ndarray) -> np.ndarray:
+        now, n_now = self._counted(j, counted)
+        return (np.abs(now - self._then[j]).max(axis=1) - self._chance(j, n_now)).clip(0) * n_now
+
+    def strangers(self, counted: np.ndarray) -> list[np.ndarray]:
+        """Masks of rows that may be a new group, the largest first.
+
+        They crowd one tail of a column, in leaves whose other rows are as they were. Later dates
+        are not strange.
+        """
+        found = [
+            mask
+            for j, column in enumerate(self._columns)
+            if column.feature.type not in TIME_TYPES
+            for mask in self._crowded_tails(j, column, counted)
+            if np.average(mask, weights=self._weights) >= SMALLEST_GROUP
+        ]
+        return sorted(found, key=lambda mask: -mask.sum())
+
+    def _crowded_tails(self, j: int, column: Column, counted: np.ndarray) -> Iterator[np.ndarray]:
+        is_number, n_then = column.feature.kind == "quantitative", self._n_then[j]
+        (now, n_now), then = self._counted(j, counted), self._then[j]
+        for cell, sign in ((_WIDTH - 1, 1), (0, -1))[: 1 + is_number]:
+            tail, usual = (s[:, :1] if sign < 0 else 1 - s[:, -2:-1] for s in (now, then))
+            excess = ((tail - usual) / (1 - usual).clip(1e-9)).clip(0, 1)
+            rest = (now[:, :-1] - excess * (sign < 0)) / (1 - excess).clip(1e-9)
+            n_new = excess[:, 0] * n_now
+            allowed = self._chance(j, n_now - n_new) / 2 + excess[:, 0] / 4
+            is_crowded = (tail >= _FOLD * usual)[:, 0] & (n_new >= 1) & (n_now - n_new >= 1)
+            is_crowded &= np.abs(rest - then[:, :-1]).max(axis=1) <= allowed
+            pooled = (tail[:, 0] * n_now + usual[:, 0] * n_then) / (n_now + n_then)
+            variance = pooled * (1 - pooled) * n_now * (1 + n_now / n_then)
+            if n_new @ is_crowded <= _SURE * math.sqrt(variance @ is_crowded):
+                continue
+            mask = np.zeros(len(counted), bool)
+            for i in np.flatnonzero(is_crowded):
+                rows = np.flatnonzero(counted & (self._leaves == i) & (self._cells[j] == cell))
+                if is_number:  # the nearest are the tail that was always there
+                    farthest = np.argsort(-sign * column.numbers[rows])
+                    rows = rows[farthest[: round(len(rows) * excess[i, 0] / tail[i, 0])]]
+                mask[rows] = True
+            yield mask
+
+    def _counted(self, j: int, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By leaf: the share of the weight up to each mark, and the number of rows."""
+        rows, n_leaves = counted & (self._cells[j] >= 0), self._then.shape[1]
+        cells = self._leaves[rows] * _WIDTH + self._cells[j, rows]
+        sums = np.bincount(cells, self._weights[rows], n_leaves * _WIDTH).reshape(-1, _WIDTH)
+        shares = sums.cumsum(axis=1) / sums.sum(axis=1, keepdims=True).clip(1e-300)
+        return shares, np.bincount(self._leaves[rows], minlength=n_leaves)
+
+    def _chance(self, j: int, n_now: np.ndarray) -> np.ndarray:
+        return _CHANCE * np.sqrt(1 / self._n_then[j] + 1 / np.maximum(n_now, 1))
+
+
+def _cells(column: Column, rows: np.ndarray, points: tuple) -> np.ndarray:
+    """What lies beyond the last point, or is no marked category, is in the last cell."""
+    feature = column.feature
+    if feature.kind == "quantitative":
+        cells = np.searchsorted(points, column.numbers[rows])
+        return np.where(cells < len(points), cells, _WIDTH - 1)
+    values = {
+        str(value): value for value in (*points * (feature.type == "string"), *feature.categories)
+    }
+    places = [place for place, point in enumerate(points) if point in values]
+    codes = Column(feature, column.array.take(rows)).codes([values[points[i]] for i in places])
+    return np.take([*places, _WIDTH - 1], codes)
