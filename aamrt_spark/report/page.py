@@ -59,7 +59,7 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         "clusters.html",
         fit=fit,
         verdict=segments.verdict(fit, is_recounted),
-        evidence=[] if is_recounted else text.summary_of_clusters(fit)[1:],
+        evidence=text.summary_of_clusters(displayed(fitted))[1:],
         fewest_rows=fewest_rows(fit.tree.nodes[ROOT].n_rows),
         explained=text.explained(fit),
         segments=segments.segments_of(fit, traits, totals, fitted),

@@ -73,8 +73,8 @@ def verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
     if is_recounted:
         return (
             f"{rows} in {segments}",
-            "The rules were fitted to another table. Every figure here is of these "
-            f"{rows}, which were labelled with those rules.",
+            "The rules were fitted to another table. Every count and average here is of these "
+            f"{rows}.",
         )
     if choice is None or choice.has_structure is None:
         untested = "Whether the rows form natural groups was not tested."

@@ -90,7 +90,7 @@ def test_what_sql_could_not_compare_is_left_out_and_carried_through(column):
     pd.testing.assert_frame_equal(model.transform(table)[["x", "y"]], table)
 
 
-@pytest.mark.parametrize("settings", [{"exclude": ["x"]}, {"features": ["x"]}])
+@pytest.mark.parametrize("settings", [{"describe": ["x"]}, {"features": ["x"]}])
 @pytest.mark.parametrize(
     "column",
     [
