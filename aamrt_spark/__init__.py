@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from aamrt_spark.api import Model, Predictor, load_model
 from aamrt_spark.api.estimators import AAMRT, CART, MRT, GradientBoosting, RandomForest, Segmenter
-from aamrt_spark.api.fitting import explain_labels, select_variables
-from aamrt_spark.evaluate import evaluate_labels
+from aamrt_spark.api.fitting import evaluate_labels, explain_labels, select_variables
+from aamrt_spark.api.reading import read_table
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
 if TYPE_CHECKING:
@@ -37,5 +37,6 @@ __all__ = [
     "evaluate_labels",
     "explain_labels",
     "load_model",
+    "read_table",
     "select_variables",
 ]

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from aamrt_spark.api import Model, Predictor
-from aamrt_spark.backends import backend_for
+from aamrt_spark.api.tables import Table
 from aamrt_spark.evaluate.partition import label_sample
 from aamrt_spark.evaluate.plane import plane_of
 from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
@@ -46,7 +46,7 @@ def heatmap(
         if columns is not None:
             raise AamrtError("columns are those of a table. Pass one.")
         return figures.heatmap(shown := displayed(fit), traits_of_fit(shown))
-    backend = backend_for(table)
+    backend = Table(table, fit).for_model(with_others=True)
     names = profile_columns(backend, columns)
     profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
     return figures.heatmap(displayed(fit), profile.telling)
@@ -54,7 +54,8 @@ def heatmap(
 
 def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None = None) -> Figure:
     """A sample on two features, with the cuts, or on its principal "components"."""
-    fit, backend = _clustering(model), backend_for(table)
+    fit = _clustering(model)
+    backend = Table(table, fit).for_model()
     names = profile_columns(backend, [feature.name for feature in fit.columns])
     sample, clusters = label_sample(backend, fit, sample_for_profile(backend, fit, names))
     return figures.plane(displayed(fit), plane_of(fit, sample, clusters, axes))

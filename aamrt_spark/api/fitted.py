@@ -1,21 +1,23 @@
 """What models of every kind have: their figures, their pruning path and their file."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from aamrt_spark.io.writing.atomic import write_files
+from aamrt_spark.api.tables import typed_row
 from aamrt_spark.model import contributions, document
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.sizes import Sizes
-from aamrt_spark.model.tree import ROOT, Tree, walk
+from aamrt_spark.model.tree import ROOT, Tree, features_of, walk
 from aamrt_spark.report.text import describe
 from aamrt_spark.report.words import node_test
 from aamrt_spark.settings import Settings
@@ -149,14 +151,24 @@ class Fitted:
         return cls(fit)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, whole or not at all."""
-        write_files({Path(path): self.to_json()})
+        """Write it as JSON, whole or not at all. In a fit's folder, the SQL and report follow."""
+        from aamrt_spark.api.folder import save_model  # which needs the models
+
+        save_model(self, Path(path))  # type: ignore[arg-type]
 
     @property
     def _tree(self) -> Tree:
         if self._fit.is_many_trees:
             raise AamrtError("Only a single tree has this, and the model is an ensemble. Fit one.")
         return self._fit.tree
+
+    @cached_property
+    def _not_text(self) -> dict[str, Feature]:
+        tested = features_of(self._fit.trees)
+        return {feature.name.casefold(): feature for feature in tested if feature.type != "string"}
+
+    def _typed(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
+        return typed_row(row, self._fit, self._not_text)
 
     @cached_property
     def _sizes(self) -> Sizes:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from aamrt_spark import sql
 from aamrt_spark.api.fitted import Fitted
 from aamrt_spark.api.pruned import keep_ids_and_names
-from aamrt_spark.backends import backend_for, columns_in_memory, labelled
+from aamrt_spark.api.tables import Table, columns_to_score, truth_features, with_labels
 from aamrt_spark.backends.labelling import Labelling
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
@@ -111,12 +111,12 @@ class Model(Fitted):
     def predict(self, table: Any) -> np.ndarray:
         """The cluster of each row of a table that this process can read."""
         tree = self._fit.tree
-        return label_rows(tree, columns_in_memory(table, tree.features), tree.clusters)
+        return label_rows(tree, columns_to_score(table, self._fit, tree.features), tree.clusters)
 
     def predict_one(self, row: Mapping[str, Any]) -> int:
         """The cluster of one row. An absent key is a missing value."""
         tree = self._fit.tree
-        return tree.clusters[leaf_of_row(tree, row)]
+        return tree.clusters[leaf_of_row(tree, self._typed(row))]
 
     def transform(self, table: Any, column: str = CLUSTER_COLUMN, *, labels: str = "ids") -> Any:
         """The same kind of table, plus a column of cluster "ids" or "names"."""
@@ -130,7 +130,7 @@ class Model(Fitted):
             lambda rows: [shown.take(label_rows(tree, rows, tree.positions))],
             partial(sql.cluster_expressions, tree, names, labels),
         )
-        return labelled(table, labelling)
+        return with_labels(table, self._fit, labelling)
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
@@ -178,23 +178,25 @@ class Model(Fitted):
                     f"{'Example rows' if examples else 'Totals'} come from a table. Pass one."
                 )
             return cluster_report(self._fit, None)
-        backend, fit = backend_for(table), self._fit
+        backend, fit = Table(table, self._fit).for_model(with_others=True), self._fit
         summed = value_columns(backend, fit, values)
         return cluster_report(fit, gather_report_data(backend, fit, examples, summed))
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
         """A table's shares, error, NULLs and unseen categories beside the fit's, a check a row."""
-        return drift_of(backend_for(table), self._fit, tolerance)
+        return drift_of(Table(table, self._fit).for_model(), self._fit, tolerance)
 
     def evaluate(
         self, table: Any, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
     ) -> Evaluation:
         """Validity indices and stability on a table, and agreement with its column `truth`."""
-        return evaluate_fit(backend_for(table), self._fit, truth=truth, resamples=resamples)
+        backend = Table(table, self._fit).for_model(*truth_features(self._fit, truth))
+        return evaluate_fit(backend, self._fit, truth=truth, resamples=resamples)
 
     def compare(self, table: Any, *, truth: str | None = None) -> Comparison:
         """The tree beside other families of clustering, on one scaled sample of a table."""
-        return compare_fit(backend_for(table), self._fit, truth=truth)
+        backend = Table(table, self._fit).for_model(*truth_features(self._fit, truth))
+        return compare_fit(backend, self._fit, truth=truth)
 
     def prune(self, n_clusters: int | None = None, *, alpha: float | None = None) -> "Model":
         """The best model of another size, or at a cost per cluster, without touching the data."""
@@ -228,7 +230,7 @@ class Model(Fitted):
         return self._edited("move_cut", table, node, threshold)
 
     def _profile(self, table: Any, columns: Any, values: Any) -> Profile:
-        backend, fit = backend_for(table), self._fit
+        backend, fit = Table(table, self._fit).for_model(with_others=True), self._fit
         names, summed = profile_columns(backend, columns), value_columns(backend, fit, values)
         sample = sample_for_profile(backend, fit, names, summed)
         return profile_of(backend, fit, sample, names, summed)
@@ -236,7 +238,9 @@ class Model(Fitted):
     def _edited(self, edit: str, table: Any, *arguments: Any) -> "Model":
         from aamrt_spark.learn.revision import edits  # scoring needs none of this
 
-        backend = backend_for(table)
+        rows = Table(table, self._fit)
+        backend = rows.for_model(with_others=True)
         check_previous(backend, self._fit, "model")
         edited = getattr(edits, edit)(backend, self._fit, *arguments)
-        return Model(replace(edited, reading=self._fit.reading, elements=self._fit.elements))
+        edited = replace(edited, reading=self._fit.reading, elements=self._fit.elements)
+        return Model(rows.remembered_in(edited))

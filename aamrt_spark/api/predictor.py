@@ -12,7 +12,7 @@ from aamrt_spark import sql
 from aamrt_spark.api.adopting import adopted_clusters
 from aamrt_spark.api.fitted import Fitted
 from aamrt_spark.api.model import Model
-from aamrt_spark.backends import columns_in_memory, labelled
+from aamrt_spark.api.tables import columns_to_score, with_labels
 from aamrt_spark.backends.labelling import Labelling
 from aamrt_spark.model.contributions import class_fidelity
 from aamrt_spark.model.errors import AamrtError, listing
@@ -52,7 +52,9 @@ class Predictor(Fitted):
     def predict(self, table: Any) -> np.ndarray:
         """For a table that this process can read: (rows,), or (rows, targets) for several."""
         outputs = list(self._scorer.columns().values())
-        arrays = self._scorer.predicted(outputs, columns_in_memory(table, self._scorer.features))
+        arrays = self._scorer.predicted(
+            outputs, columns_to_score(table, self._fit, self._scorer.features)
+        )
         columns = [array.to_numpy(zero_copy_only=False, writable=True) for array in arrays]
         if len(columns) == 1:
             return columns[0]
@@ -62,11 +64,13 @@ class Predictor(Fitted):
     def predict_proba(self, table: Any, target: str | None = None) -> np.ndarray:
         """(rows, classes), the classes sorted. `target` chooses among several."""
         channels = self._classes(target).channels
-        return self._scorer.scores(columns_in_memory(table, self._scorer.features))[:, channels]
+        return self._scorer.scores(columns_to_score(table, self._fit, self._scorer.features))[
+            :, channels
+        ]
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """One row's prediction, or a dict of them for several targets."""
-        scores = self._scorer.scores_of_row(row)
+        scores = self._scorer.scores_of_row(self._typed(row))
         values = {name: output.value(scores) for name, output in self._scorer.outputs.items()}
         return values if len(values) > 1 else values.popitem()[1]
 
@@ -91,7 +95,7 @@ class Predictor(Fitted):
             partial(sql.prediction_expressions, scorer, target, probabilities),
             not self._fit.is_many_trees,
         )
-        return labelled(table, labelling)
+        return with_labels(table, self._fit, labelling)
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """The prediction as a bare expression, or another `form`; see docs/sql.md."""

@@ -24,7 +24,13 @@ def is_database(table: Any) -> bool:
     return type(table).__module__.startswith("aamrt_spark.backends.database")
 
 
+def is_backend(table: Any) -> bool:
+    return hasattr(type(table), "pays_to_cache")
+
+
 def backend_for(table: Any) -> Backend:
+    if is_backend(table):
+        return table
     if is_spark(table):
         from aamrt_spark.backends.spark.backend import SparkBackend
 

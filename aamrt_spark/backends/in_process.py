@@ -17,9 +17,9 @@ from aamrt_spark.model.features import Feature
 
 
 def backend_for(table: Any) -> LocalBackend | StreamedBackend:
-    if isinstance(table, StreamedBackend):  # files that only our own reader makes one table of
+    if isinstance(table, LocalBackend | StreamedBackend):
         return table
-    if _is_relation(table):
+    if is_relation(table):
         from aamrt_spark.backends.duckdb import DuckDBBackend
 
         return DuckDBBackend(table)
@@ -31,7 +31,7 @@ def backend_for(table: Any) -> LocalBackend | StreamedBackend:
         from aamrt_spark.backends.dataset import dataset_backend
 
         return dataset_backend(table)
-    if _is_only_a_stream(table):
+    if is_only_a_stream(table):
         return spooled(streams.read_stream(table))
     return LocalBackend(table)
 
@@ -41,7 +41,7 @@ def columns_in_memory(table: Any, features: Sequence[Feature]) -> pa.Table:
         from aamrt_spark.backends import polars
 
         return polars.columns_in_memory(table, features)
-    if _is_only_a_stream(table):
+    if is_only_a_stream(table):
         batches = streams.read_stream(table)
         return pa.concat_tables(columns_in_memory(batch, features) for batch in batches)
     backend = backend_for(table)
@@ -49,7 +49,7 @@ def columns_in_memory(table: Any, features: Sequence[Feature]) -> pa.Table:
 
 
 def labelled(table: Any, labelling: Labelling) -> Any:
-    if _is_relation(table):
+    if is_relation(table):
         from aamrt_spark.backends import duckdb_labels
 
         return duckdb_labels.with_labels(table, labelling)
@@ -63,12 +63,25 @@ def labelled(table: Any, labelling: Labelling) -> Any:
         return streams.with_labels(read_dataset(table), labelling)
     if isinstance(table, StreamedBackend):
         return streams.with_labels(table.tables(table.names), labelling)
-    if _is_only_a_stream(table):
+    if is_only_a_stream(table):
         return streams.with_labels(streams.read_stream(table), labelling)
-    return LocalBackend(table).labelled(labelling)
+    return (table if isinstance(table, LocalBackend) else LocalBackend(table)).labelled(labelling)
 
 
-def _is_relation(table: Any) -> bool:
+def with_types(table: Any) -> tuple[Any, LocalBackend | StreamedBackend]:
+    """The table to use from here on, and a backend that knows its types. Reads no rows."""
+    if _is_polars(table):
+        from aamrt_spark.backends import polars
+
+        return table, polars.empty_backend(table)
+    if is_only_a_stream(table):
+        reader = streams.opened(table)
+        return reader, LocalBackend(pa.Table.from_batches([], reader.schema))
+    backend = backend_for(table)
+    return backend if isinstance(table, IN_MEMORY) else table, backend
+
+
+def is_relation(table: Any) -> bool:
     return _is_instance(table, "duckdb", "DuckDBPyRelation")
 
 
@@ -80,9 +93,9 @@ def _is_dataset(table: Any) -> bool:
     return _is_instance(table, "pyarrow.dataset", "Dataset")
 
 
-def _is_only_a_stream(table: Any) -> bool:
-    is_more = isinstance(table, IN_MEMORY) or _is_relation(table) or _is_dataset(table)
-    return streams.is_stream(table) and not is_more
+def is_only_a_stream(table: Any) -> bool:
+    is_more = isinstance(table, IN_MEMORY) or is_relation(table) or _is_dataset(table)
+    return streams.is_stream(table) and not (is_more or _is_polars(table))
 
 
 def _is_instance(table: Any, module: str, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from typing import Any
 
 import pandas as pd
@@ -21,8 +22,9 @@ IN_MEMORY = (pd.DataFrame, pa.Table, pa.RecordBatch)
 
 def not_a_table(given: Any) -> AamrtError:
     return AamrtError(
-        "Expected a Spark, pandas or polars DataFrame, a DuckDB relation, or an Arrow table, "
-        f"dataset or stream, not {type(given).__name__}. Wrap an array in pandas.DataFrame(...)."
+        "Expected a Spark, pandas or polars DataFrame, a DuckDB relation, a path, or an "
+        f"Arrow table, dataset or stream, not {type(given).__name__}. Wrap an array in "
+        "pandas.DataFrame(...)."
     )
 
 
@@ -56,6 +58,17 @@ class LocalBackend(BatchBackend):
         if not names:  # a table's length lives in its columns
             return pa.table({"": pa.nulls(self.count())})
         return pa.table({name: self._array(name) for name in names})
+
+    def with_arrays(self, arrays: Mapping[str, pa.Array | pa.ChunkedArray]) -> "LocalBackend":
+        """One that reads these in place of its own columns, and still labels the given table."""
+        other = copy(self)
+        other._arrays = {**self._arrays, **arrays}
+        return other
+
+    def filtered(self, mask: pa.ChunkedArray) -> "LocalBackend":
+        table = self._table
+        rows = table[mask.to_numpy()] if isinstance(table, pd.DataFrame) else table.filter(mask)
+        return LocalBackend(rows).with_arrays({n: a.filter(mask) for n, a in self._arrays.items()})
 
     def check_types(self, features: Sequence[Feature]) -> None:
         """For an empty table that stands for rows to come, so that they cannot fail it later."""

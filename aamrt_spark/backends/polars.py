@@ -31,6 +31,11 @@ def backend_for(frame: Frame) -> LocalBackend | StreamedBackend:
     return backend
 
 
+def empty_backend(frame: Frame) -> LocalBackend:
+    with explaining(pl.exceptions.PolarsError):
+        return LocalBackend(_in_arrow(pl.DataFrame(schema=frame.collect_schema())))
+
+
 def columns_in_memory(frame: Frame, features: Sequence[Feature]) -> pa.Table:
     with explaining(pl.exceptions.PolarsError):
         if not features:

@@ -46,6 +46,7 @@ class StreamedBackend(BatchBackend):
         count_rows: Callable[[], int],
         read: Callable[[Sequence[str]], Iterator[pa.Table]],
     ) -> None:
+        self.schema = schema
         self._empty = LocalBackend(pa.Table.from_batches([], schema))
         self._count_rows, self._read = count_rows, read
         self._count: int | None = None

@@ -20,7 +20,7 @@ def is_stream(table: Any) -> bool:
 def read_stream(stream: Any) -> Iterator[pa.Table]:
     """Its batches, after an empty table."""
     with explaining():
-        tables = tables_of(_opened(stream))
+        tables = tables_of(opened(stream))
         empty, first = next(tables), next(tables, None)
         if first is None:
             raise AamrtError(
@@ -39,7 +39,7 @@ def with_labels(tables: Iterator[pa.Table], labelling: Labelling) -> pa.RecordBa
     return pa.RecordBatchReader.from_batches(empty.labelled(labelling).schema, batches)
 
 
-def _opened(stream: Any) -> pa.RecordBatchReader:
+def opened(stream: Any) -> pa.RecordBatchReader:
     if isinstance(stream, pa.RecordBatchReader):
         return stream
     try:

@@ -2,7 +2,7 @@
 
 import click
 
-from aamrt_spark.cli.evaluate import model_table, truth_option
+from aamrt_spark.cli.evaluate import truth_option
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 
@@ -18,6 +18,6 @@ def command(model_path: str, data: Input, truth: str | None, quiet: bool) -> Non
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    table = model_table(data.open(model=model), model, truth)
+    table = data.as_table(model)
     progress("comparing")
     click.echo(model.compare(table, truth=truth))

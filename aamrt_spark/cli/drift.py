@@ -25,7 +25,7 @@ DRIFTED = 3  # 1 is an error, and 2 a malformed command
 def command(model_path: str, data: Input, tolerance: float) -> None:
     """Compare a table with the one that was fitted. Exits with status 3 if it has drifted."""
     model = data.overriding(read_clusters(model_path))
-    table = model.drift(data.open(model=model).for_model(model._fit), tolerance=tolerance)
+    table = model.drift(data.as_table(model), tolerance=tolerance)
     click.echo(drift_text(table))
     if table["drifted"].any():
         raise SystemExit(DRIFTED)

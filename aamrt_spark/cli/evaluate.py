@@ -1,17 +1,14 @@
 """`aamrt evaluate`: validity indices for a model or a column of labels."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
 
-from aamrt_spark import Model, evaluate_labels
-from aamrt_spark.cli.files import AnySource, Input, input_options, read_clusters
+from aamrt_spark import evaluate_labels
+from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, LABEL_SETTINGS
-from aamrt_spark.model.features import Feature
-from aamrt_spark.settings import Settings
 
 truth_option = click.option("--truth", metavar="COLUMN", help="Known classes to compare with.")
 
@@ -56,32 +53,9 @@ def command(
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    source = data.open(model=model)
+    table = data.as_table(model)
     progress("evaluating")
     if model is not None:
-        click.echo(
-            model.evaluate(model_table(source, model, truth), truth=truth, resamples=resamples)
-        )
+        click.echo(model.evaluate(table, truth=truth, resamples=resamples))
     elif labels is not None:
-        table = _labelled_table(source, Settings(**given), [labels, *filter(None, [truth])])
         click.echo(evaluate_labels(table, labels, truth=truth, resamples=resamples, **given))
-
-
-def model_table(source: AnySource, model: Model, truth: str | None) -> Any:
-    """The model's columns and the truth, in which words such as NA are read as NULL."""
-    if truth is None or truth.casefold() in {f.name.casefold() for f in model._fit.columns}:
-        return source.for_model(model._fit)
-    return source.for_model(model._fit, Feature(truth, "string", "nominal"))
-
-
-def _labelled_table(source: AnySource, settings: Settings, columns: list[str]) -> Any:
-    """The label columns get their types too, so that -1 is a number and NA is missing."""
-    folded = {name.casefold() for name in columns}
-    return source.for_fit(
-        replace(
-            settings,
-            features=settings.features and [*settings.features, *columns],
-            exclude=[name for name in settings.exclude if name.casefold() not in folded],
-            nominal=[*settings.nominal, *columns],
-        )
-    )

@@ -1,6 +1,5 @@
 """What the commands share: reading a model, writing a file and opening INPUT."""
 
-import codecs
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import wraps
@@ -11,19 +10,26 @@ from click.core import ParameterSource
 
 from aamrt_spark import Model, Predictor
 from aamrt_spark.api import model_from_json
+from aamrt_spark.api.folder import MODEL_FILE
 from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
 from aamrt_spark.io.database import DatabaseSource
 from aamrt_spark.io.documents import read_text, write_texts
 from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
-from aamrt_spark.io.session import spark_session
+from aamrt_spark.io.opening import (
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    ENGINES,
+    checked_delimiter,
+    checked_encoding,
+    open_file,
+)
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.sql.options import LABELS
 from aamrt_spark.stats.steps import Progress, silently
 
-MODEL_FILE = "model.json"
 AnySource = FileSource | DatabaseSource
 AnyModel = TypeVar("AnyModel", bound=Model | Predictor)
 
@@ -104,21 +110,17 @@ class Input:
         model: Model | Predictor | None = None,
         progress: Progress = silently,
     ) -> AnySource:
-        """Spark reads the input if it must read or write any of the tables."""
         if self.table:
             return DatabaseSource(self.location, self.table)
-        arguments = self.location, self.options, model._fit if model else None, progress
-        remote = [place for place in (self.location, *outputs) if place.needs_spark]
-        if self.engine == "spark" or (remote and self.engine is None):
-            session = spark_session()
-            from aamrt_spark.io.spark import SparkSource
+        fit = model._fit if model else None
+        return open_file(
+            self.location, self.options, fit, *outputs, engine=self.engine, progress=progress
+        )
 
-            return SparkSource(session, *arguments)
-        if beyond_reach := [place for place in remote if place.path is None]:
-            raise AamrtError(f"Only Spark can reach {beyond_reach[0]}. Leave out --engine local.")
-        from aamrt_spark.io.local import LocalSource
-
-        return LocalSource(*arguments)
+    def as_table(self, model: Model | Predictor | None = None) -> Any:
+        """What any call of a model, or any fit, takes as its table."""
+        source = self.open(model=model)
+        return source.stored if isinstance(source, DatabaseSource) else source
 
     def refuse_overlap(self, output: Location) -> None:
         if output.is_database:
@@ -180,21 +182,14 @@ def _table_in_database(location: Location, table: str | None, engine: str | None
     return table
 
 
-def _delimiter(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    text = "\t" if text in ("tab", "\\t") else text
-    if text is not None and (len(text.encode()) != 1 or text in '"\\\r\n'):
-        raise click.BadParameter(f"{text!r} cannot be one. Give one character, or `tab`.")
-    return text
+def _checked(check: Callable[[str], str]) -> Callable[..., str | None]:
+    def callback(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+        try:
+            return None if text is None else check(text)
+        except AamrtError as error:
+            raise click.BadParameter(str(error)) from None
 
-
-def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
-    if name is None:
-        return None
-    try:
-        "".encode(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not known. Try utf-8, cp1252 or utf-16.") from None
-    return codecs.lookup(name).name
+    return callback
 
 
 _INPUT_OPTIONS = (
@@ -205,18 +200,21 @@ _INPUT_OPTIONS = (
     config_option,
     click.option(
         "--engine",
-        type=click.Choice(["local", "spark"]),
+        type=click.Choice(ENGINES),
         help="By default, Spark only for a URI or a table.",
     ),
     click.option("--format", type=click.Choice(FORMATS), help="By default, from INPUT's name."),
     click.option(
-        "--delimiter", metavar="CHAR", callback=_delimiter, help="By default, found from the file."
+        "--delimiter",
+        metavar="CHAR",
+        callback=_checked(checked_delimiter),
+        help="By default, found from the file.",
     ),
     click.option(
         "--encoding",
         metavar="NAME",
-        callback=_encoding,
-        help="The encoding of a CSV file. By default, the model's or utf-8.",
+        callback=_checked(checked_encoding),
+        help="The encoding of a CSV file. By default, utf-8.",
     ),
     click.option(
         "--quotes/--no-quotes", default=None, help="With --no-quotes, they are ordinary text."
@@ -238,6 +236,6 @@ _INPUT_OPTIONS = (
     click.option(
         "--not-missing", metavar="WORD", multiple=True, help="One of those that is a real value."
     ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+    click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark."),
+    click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024."),
 )

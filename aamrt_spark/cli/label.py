@@ -17,7 +17,7 @@ from aamrt_spark.cli.files import (
 )
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.evaluate.unfamiliar import UnfamiliarValues
-from aamrt_spark.io.database import check_output
+from aamrt_spark.io.database import DatabaseSource, check_output
 from aamrt_spark.io.location import FORMATS, Location, warn
 from aamrt_spark.io.writing.atomic import check_replaceable
 from aamrt_spark.model.errors import AamrtError
@@ -83,16 +83,19 @@ def command(
             lazy_tables.append(table)
         return extended
 
-    try:
-        labelled = source.labelled([*features, *filter(None, [unfamiliar.weights])], transform)
-    except AamrtError:
-        if not unfamiliar.weights:
-            raise
-        labelled = source.labelled(features, transform)  # only the warnings read the weights
+    if isinstance(source, DatabaseSource):
+        labelled = model.transform(source.stored, **given)
+        # Before the writing, so that an error means that nothing has changed.
+        unfamiliar.count(backend_for(source.stored))
+    else:  # only the warnings read the weights, so a fault in those stops nothing
+        labelled = source.labelled(features, transform, [*filter(None, [unfamiliar.weights])])
     progress("labelling")
     source.write(labelled, output, out_format, overwrite)
     progress(f"wrote {out}")
-    for table in lazy_tables:
-        unfamiliar.count(backend_for(table))
+    try:
+        for table in lazy_tables:
+            unfamiliar.count(backend_for(table))
+    except AamrtError as error:
+        warn(f"{out} was written, but its values could not be checked. {error}")
     for message in unfamiliar.warnings():
         warn(message)

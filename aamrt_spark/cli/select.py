@@ -21,5 +21,5 @@ def command(data: Input, **flags: Any) -> None:
     given = given_settings(flags)
     settings = Settings(**given)
     others = {name: value for name, value in given.items() if name not in ("target", "targets")}
-    for name in select_variables(data.open().for_fit(settings), settings.predicted, **others):
+    for name in select_variables(data.as_table(), settings.predicted, **others):
         click.echo(name)

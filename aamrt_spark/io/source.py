@@ -1,37 +1,42 @@
 """A table whose text is given the types that a fit or a model needs."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions
+from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
+from aamrt_spark.io.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.io.rows import Parsers, Rows, Transform
 from aamrt_spark.io.text.columns import Choice, TextColumns
 from aamrt_spark.io.text.spellings import Parser, TextFormat
-from aamrt_spark.io.text.types import (
-    is_ambiguous,
-    warn_of_na,
-    warn_of_totals,
-)
+from aamrt_spark.io.text.types import is_ambiguous, warn_of_na
+from aamrt_spark.io.text.values import is_plainly_text, written_twice
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
-from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import FEW_VALUES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words
-from aamrt_spark.settings import CLASS_CRITERIA, Settings
+from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress
 
 
 class Source:
-    """With a `fit`, text is read as that fit's was, unless it or an option says otherwise."""
+    """With a `fit`, text is read as that fit's was, unless it or an option says otherwise.
+
+    In a text file every value is text. A table with types of its own has chosen text for some
+    columns, so there a word such as NA is a word, and a category stays text.
+    """
 
     rows: Rows
     format: str | None = None
 
     def __init__(self, options: ReadOptions, fit: Fit | None, progress: Progress) -> None:
-        self._given, self._progress = options, progress
+        self._given, self._fit, self._progress = options, fit, progress
         self._fitted = fit.reading if fit else Reading()
         self._known = {feature.name.casefold(): feature for feature in fit.columns} if fit else {}
         self.options = options.after(self._fitted.options)
@@ -43,10 +48,6 @@ class Source:
         return self.rows.names
 
     @property
-    def types(self) -> dict[str, ColumnType | None]:
-        return self.rows.types
-
-    @property
     def decimal_mark(self) -> str:
         own = [choice.spelled for choice in self._choices.values()]
         is_comma = any(each.convention == "," for each in own or self._fitted.columns.values())
@@ -56,7 +57,11 @@ class Source:
     def reading(self) -> Reading:
         """How the table has been read, for a model to keep."""
         options = self._with_layout()
-        columns = {name: choice.spelled for name, choice in self._choices.items()}
+        columns = {
+            name: choice.spelled if self._is_text_file else replace(choice.spelled, needs_cast=True)
+            for name, choice in self._choices.items()
+            if choice.spelling and choice.spelling.type != "string"
+        }
         conventions = {spelled.convention for spelled in columns.values()}
         if not ("," in conventions or options.decimal or options.delimiter == ";"):
             plain = (name for name, spelled in columns.items() if spelled == ColumnFormat("."))
@@ -66,59 +71,59 @@ class Source:
             {name: spelled for name, spelled in columns.items() if spelled != ColumnFormat()},
         )
 
-    def for_fit(self, settings: Settings, with_others: bool = False) -> Any:
-        """The table, with the columns that the fit may use given their types.
+    @property
+    def has_empty_rows(self) -> bool:
+        with warnings.catch_warnings():  # the warning is for a fit
+            warnings.simplefilter("ignore")
+            return self._filled_rows() is not self.rows
 
-        `with_others` types the rest too, for a profile: those that cannot be read stay text.
+    def for_fit(self, settings: Settings, with_others: bool = False) -> Any:
+        """The table for a fit, or for a refit of this source's model.
+
+        `with_others` types the columns that are not fitted too, for a profile.
         """
-        excluded = set(find_columns(settings.exclude, self.names))
-        used = [
-            n
-            for n in find_columns(settings.features or self.names, self.names)
-            if n not in excluded
-        ]
-        aside = find_columns(
-            [*settings.set_aside, *settings.must_split_on, *settings.values], self.names
-        )
-        refuse_too_many(set(used) - set(aside))
-        classes = (
-            settings.predicted if settings.explain or settings.criterion in CLASS_CRITERIA else []
-        )
-        ordinal = settings.ordinal or {}
-        worded = [name for name, levels in ordinal.items() if isinstance(levels[0], str)]
-        text = self._text_columns()
-        text.tally(
-            self._stored_as_text() if self.format in TEXT_FORMATS else [],
-            dict.fromkeys(find_columns(worded, self.names), "string"),
-            find_columns([*settings.nominal, *classes], self.names),
-        )
-        warn_of_totals(text.columns.values())
-        needed = {*used, *aside}
-        self._choices = text.choices(needed, needed, self._fitted)
-        if "NA" not in self.options.missing:
-            warn_of_na(
-                text.columns, {n for n, c in self._choices.items() if not c.spelling} & needed
-            )
-        # Spark sorts the keys of JSON objects, and the order of columns breaks ties.
-        order = sorted(self.names) if self.format == "json" else self.names
-        return self._filled_rows().select(
-            {n: self._parser(n) if with_others or n in needed else None for n in order}
-        )
+        parsers = self._parsers(needs_of_fit(self.names, settings, self._fit, with_others), True)
+        return self._filled_rows().select(self._in_order(parsers))
 
     def for_model(self, fit: Fit, *more: Feature, with_others: bool = False) -> Any:
         """The table, with the columns that a model was fitted on typed as they were then."""
-        weights = [Feature(n, "float64") for n in filter(None, [fit.settings.get("row_weights")])]
-        return self._filled_rows().select(
-            self._model_columns([*fit.columns, *weights, *more], with_others)
-        )
+        needs = needs_of_model(self.names, (), [*model_columns(fit), *more])
+        parsers = self._parsers(replace(needs, optional=set(self.names if with_others else ())))
+        return self._filled_rows().select(parsers)
 
-    def labelled(self, features: Sequence[Feature], transform: Transform) -> Any:
+    def for_scoring(self, features: Sequence[Feature]) -> Any:
+        """Every row, with these columns of the model typed."""
+        return self.rows.select(self._parsers(self._to_score(features)))
+
+    def for_viewing(self, needs: Needs) -> tuple[Parsers, dict[str, set[str]]]:
+        """Parsers for every row of the wanted columns, and how few-valued ones are spelled.
+
+        A column in which a type would make two values one stays text.
+        """
+        parsers = self._parsers(needs, is_for_fit=not self._fit)
+        typed = [n for n, c in self._choices.items() if c.spelling and c.spelling.type != "string"]
+        written = self._text_columns().distinct(typed)
+        for name in [name for name in written if name not in needs.expected]:
+            if pair := written_twice(written[name]):
+                warn(f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, so it stays text.")
+                self._choices[name] = Choice(self._choices[name].words)
+                parsers = {**parsers, name: self._parser(name)}
+                del written[name]
+        return self._in_order({n: p for n, p in parsers.items() if n in needs.wanted}), written
+
+    def labelled(
+        self, features: Sequence[Feature], transform: Transform, optional: Sequence[Feature] = ()
+    ) -> Any:
         """The stored table, unchanged, and the columns that `transform` makes of `features`."""
-        return self.rows.labelled(self._model_columns(features), transform)
+        return self.rows.labelled(self._parsers(self._to_score(features, optional)), transform)
 
     def kept(self, table: Any, wanted: bool | None) -> AbstractContextManager[Any]:
         """A table from this source, for a while in which it is read many times."""
         return nullcontext(table)
+
+    @property
+    def _is_text_file(self) -> bool:
+        return self.format in TEXT_FORMATS
 
     def _filled_rows(self) -> Rows:
         """Without the rows of a file in which every cell is empty."""
@@ -132,35 +137,97 @@ class Source:
         """The options for a model to keep."""
         return TextOptions(missing=self.options.missing, not_missing=self.options.not_missing)
 
-    def _model_columns(self, features: Sequence[Feature], with_others: bool = False) -> Parsers:
-        expected = self._types_by_own_name(features)
-        stored, text = self._stored_as_text(), self._text_columns()
-        others = None if with_others and self.format in TEXT_FORMATS else "string"
-        text.tally([name for name in stored if expected.get(name, others) != "string"], expected)
-        witnesses = set(expected)
-        if any(
-            is_ambiguous(c, self.options) for name, c in text.columns.items() if name in expected
-        ):
-            known = self._types_by_own_name(self._known.values())
-            witnesses |= {name for name in stored if known.get(name, "string") != "string"}
-            text.tally(sorted(witnesses - {*text.columns, *expected}), known)
-        self._choices = text.choices(expected, witnesses, self._fitted)
-        for name in filter(self._holds_codes_of_the_model, expected):
+    def _in_order(self, parsers: Parsers) -> Parsers:
+        """Spark sorts the keys of JSON objects, and the order of columns breaks ties."""
+        return dict(sorted(parsers.items())) if self.format == "json" else parsers
+
+    def _to_score(self, features: Sequence[Feature], optional: Sequence[Feature] = ()) -> Needs:
+        needs = needs_of_model(self.names, [*self._known.values(), *optional], features)
+        return replace(needs, optional=needs_of_model(self.names, (), optional).required)
+
+    def _parsers(self, needs: Needs, is_for_fit: bool = False) -> Parsers:
+        """For each column, in order."""
+        wanted, text = needs.wanted, self._text_columns()
+        if self._is_text_file:
+            stored = self._stored_as_text(self.names)
+            open_ones = {name for name in wanted if needs.expected.get(name) != "string"}
+            names = [name for name in stored if is_for_fit or name in open_ones]
+            text.tally(names, needs.expected, sorted(set(stored) - set(names)))
+            text.warn_of_totals()
+        else:
+            text.tally(self._may_hold_values(needs), needs.expected)
+        parts = text.distinct([name for name in needs.parts if name in text.columns], FEW_VALUES)
+        text.mark_categories({*(needs.categories - needs.expected.keys()), *parts})
+
+        choices = text.choices(needs.required, self._witnesses(needs, text), self._fitted)
+        # A table's own text that holds only words such as NA is not a column of missing numbers.
+        kept = (n for n, c in text.columns.items() if self._is_text_file or c.values or c.expected)
+        self._choices = {name: choices[name] for name in kept if name in wanted}
+        self._refuse_merging(needs.levels | (needs.categories & needs.expected.keys()), text)
+        if self._is_text_file:
+            text.warn_of_codes(needs.required)
+            if is_for_fit and "NA" not in self.options.missing:
+                words = {name for name, choice in choices.items() if not choice.spelling}
+                warn_of_na(text.columns, words & needs.required)
+        for name in filter(self._holds_codes_of_the_model, wanted & needs.expected.keys()):
             self._choices[name] = Choice((), TextFormat("string"))
-        # The model says which absent columns it needs, and suggests among the others.
-        return {n: self._parser(n) if with_others or n in expected else None for n in self.names}
+        return {name: self._parser(name) if name in wanted else None for name in self.names}
+
+    def _may_hold_values(self, needs: Needs) -> list[str]:
+        """Of a table with its own types, the text that a sample does not show to be words."""
+        wanted, expected = needs.wanted, needs.expected
+        stored = self._stored_as_text([name for name in self.names if name in wanted])
+        unknown = [n for n in stored if n not in expected and n not in needs.categories]
+        found = {name for name in stored if expected.get(name, "string") != "string"}
+        sample = self.rows.sample(unknown) if unknown else {}
+        for name in unknown:
+            kind, values = sample[name].type, sample[name].drop_null().to_pylist()
+            is_declared = pa.types.is_dictionary(kind)
+            are_classes = name in needs.targets and (
+                is_declared or 0 < len(set(values)) <= FEW_VALUES
+            )
+            is_text = are_classes or (is_declared and kind.ordered)
+            if not (is_text or is_plainly_text(values, self.options.missing_words)):
+                found.add(name)
+        return [name for name in stored if name in found]
+
+    def _witnesses(self, needs: Needs, text: TextColumns) -> set[str]:
+        """The columns that may settle a decimal mark or the order of dates for the others."""
+        required = (column for name, column in text.columns.items() if name in needs.required)
+        if not any(is_ambiguous(column, self.options) for column in required):
+            return needs.required
+        typed = self._stored_as_text([n for n, type in needs.expected.items() if type != "string"])
+        text.tally([name for name in typed if name not in text.columns], needs.expected)
+        return needs.required | set(typed)
+
+    def _refuse_merging(self, categories: set[str], text: TextColumns) -> None:
+        """Of categories that are numbers already, since a model or their levels say so."""
+        spellings = {name: self._choices[name].spelling for name in categories & set(self._choices)}
+        fractions = [name for name, each in spellings.items() if each and each.type == "float64"]
+        for name, texts in text.distinct(sorted(fractions)).items():
+            if pair := written_twice(t for t in texts if re.search("[.,][0-9]*[1-9]", t)):
+                raise AamrtError(
+                    f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, which would count as "
+                    "one category, since the model or the levels have numbers here. Spell them "
+                    "alike, or fit a new model with the column as nominal or with levels of text."
+                )
 
     def _holds_codes_of_the_model(self, name: str) -> bool:
         """A sheet's cells or a partition's values may all look like numbers or dates this time."""
         known = self._known.get(name.casefold())
-        if known is None or known.type != "string" or self.types[name] not in ("integer", "date"):
+        if (
+            not known
+            or known.type != "string"
+            or self.rows.type_of(name) not in ("integer", "date")
+        ):
             return False
         return any(re.fullmatch("[-0-9]+", str(category)) for category in known.categories)
 
     def _as_cells(self, chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """For a workbook: a CSV's plain numbers and dates become its own, but codes stay text."""
-        text = self._text_columns()
-        text.tally(self.names if self.format == "csv" else [], {})
+        text, known = self._text_columns(), self._to_score(())
+        names = [name for name in self.names if known.expected.get(name) != "string"]
+        text.tally(names if self.format == "csv" else [], {})
         choices = text.choices((), self.names, self._fitted)
         typed = {n for n, c in choices.items() if c.spelling and c.spelled.convention != ","}
         for chunk in chunks:
@@ -170,23 +237,21 @@ class Source:
             )
             yield pa.table(chunk.columns, schema=pa.schema(marked))
 
-    def _types_by_own_name(self, features: Iterable[Feature]) -> dict[str, ColumnType]:
-        present = {name.casefold() for name in self.names}
-        types = {f.name: f.type for f in features if f.name.casefold() in present}
-        return dict(zip(find_columns(types, self.names), types.values(), strict=True))
-
-    def _stored_as_text(self) -> list[str]:
-        return [name for name, type in self.types.items() if type == "string"]
+    def _stored_as_text(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if self.rows.type_of(name) == "string"]
 
     def _text_columns(self) -> TextColumns:
         mixed = dict.fromkeys(self.names) if self.format == "json" else self._mixed_cells
-        return TextColumns(self.rows.query_cells, self._with_layout(), self._progress, mixed)
+        return TextColumns(self.rows, self._with_layout(), self._progress, mixed)
 
     def _parser(self, name: str) -> Parser | None:
-        stored, options = self.types[name], self.options
-        given = tuple(map(str.strip, options.missing))
-        usual = options.missing_words if self.format in TEXT_FORMATS else given
-        choice = self._choices.get(name, Choice(usual if stored == "string" else ()))
+        options, choice = self.options, self._choices.get(name)
+        if not (self._is_text_file or options.missing or (choice and choice.spelling)):
+            return None
+        stored, given = self.rows.type_of(name), tuple(map(str.strip, options.missing))
+        usual = options.missing_words if self._is_text_file else given
+        if choice is None or not (choice.spelling or self._is_text_file):
+            choice = Choice(usual if stored == "string" else ())
         words, spelling = choice.words, choice.spelling
         if (type := spelling.type if spelling else stored) is None:
             return None

@@ -20,8 +20,12 @@ from aamrt_spark.ml.params import Stage
 from aamrt_spark.ml.vectors import element_names, element_places, unpacked
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import find_columns
+from aamrt_spark.settings import Settings
 
 __all__ = ["AAMRT", "AAMRTModel", "Segmenter"]
+
+_NAMING_OTHERS = ("describe", "values", "exclude")  # columns beside a vector
 
 
 class Summary(NamedTuple):
@@ -107,7 +111,12 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
                 is_taken = column.casefold() in map(str.casefold, names)
                 settings["row_weights"] = f"{column} as weight" if is_taken else column
                 weights = {settings["row_weights"]: column}
-            dataset = unpacked(dataset, self.getFeaturesCol(), names, weights)
+            taken = set(map(str.casefold, [*names, *weights]))
+            named = Settings(**{n: settings[n] for n in _NAMING_OTHERS if n in settings})
+            others = [n for each in _NAMING_OTHERS for n in getattr(named, each)]
+            kept = {name: name for name in others if name.casefold() not in taken}
+            find_columns(kept, [*names, *dataset.columns])
+            dataset = unpacked(dataset, self.getFeaturesCol(), names, weights | kept)
             settings["features"] = names
         fit = self._ESTIMATOR(**settings).fit(dataset)._fit
         model = aamrt_spark.Model(replace(fit, elements=places))

@@ -22,6 +22,7 @@ FLOAT_TYPES = ("float32", "float64")
 NUMBER_TYPES = ("integer", "decimal", *FLOAT_TYPES)
 TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
 MAX_COLUMNS = 5000
+FEW_VALUES = 12  # a column with no more is a scale or a list, and no quantity
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def with_reading(fit: Fit, reading: Reading) -> Fit:
         others = (value for value in feature.placeholders if value not in before)
         return replace(feature, placeholders=tuple(dict.fromkeys([*others, *now])))
 
-    known = {feature.name.casefold() for feature in fit.columns}
+    shown = (*fit.settings.get("describe", ()), *fit.settings.get("values", ()))
+    named = (*(f.name for f in fit.columns), *shown, fit.settings.get("row_weights") or "")
+    known = set(map(str.casefold, named))
     columns = {name: each for name, each in reading.columns.items() if name.casefold() in known}
     return replace(
         _with_features(fit, placed),

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from aamrt_spark.model.columns import Column
-from aamrt_spark.prepare.quantiles import FEW_VALUES, mid_ranks
+from aamrt_spark.model.features import FEW_VALUES
+from aamrt_spark.prepare.quantiles import mid_ranks
 
 # Measured pairs, such as tenure and total charges, reach 0.9; a noisy copy is above this.
 _COPY = 0.95

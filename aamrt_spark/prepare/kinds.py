@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.disclosure import may_be_named
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import Feature, Value
+from aamrt_spark.model.features import FEW_VALUES, Feature, Value
 from aamrt_spark.model.findings import Finding, Flaw
 from aamrt_spark.prepare.identifiers import is_date_text, why_an_id
-from aamrt_spark.prepare.quantiles import FEW_VALUES
 from aamrt_spark.report.columns import shortened
 from aamrt_spark.settings import Settings
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import FEW_VALUES, Feature
 from aamrt_spark.model.findings import Finding
 from aamrt_spark.prepare.kinds import in_own_type
 from aamrt_spark.prepare.known import Known, held
-from aamrt_spark.prepare.quantiles import FEW_VALUES
 from aamrt_spark.prepare.rare import rare_values
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-FEW_VALUES = 12  # a column with no more is a scale or a list, and no quantity
-
 
 def value_counts(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values, sorted, and the weight of each."""

@@ -1,4 +1,4 @@
-"""Reading a number or date that the fitted file spelled in its own way.
+"""Reading a number or date that the fitted table spelled in its own way.
 
 An engine may load such a column as text or with its true type, so each cast takes both.
 """
@@ -49,13 +49,13 @@ def cast_sql(column: str, feature: Feature, reading: Reading, dialect: Dialect) 
 
 
 def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
-    """What a user must know to run the rules on the file that was fitted."""
+    """What a user must know to run the rules on the table that was fitted."""
     odd = {f: spelled for f in features if (spelled := reading.spelled(f.name)).needs_cast}
     cast = [feature.name for feature, spelled in odd.items() if _can_cast(feature, spelled)]
     uncast = [feature.name for feature in odd if feature.name not in cast]
     grouped = [f.name for f, each in odd.items() if f.type in NUMBER_TYPES and "." in each.marks]
     notes = {
-        "An engine may load {} from this file as text. The SQL for spark, databricks and duckdb "
+        "An engine may load {} as text. The SQL for spark, databricks and duckdb "
         "casts that, unless `aamrt sql` gets --no-casts. For any other, cast it first.": cast,
         "The SQL needs {} as dates. If an engine loads that as text, cast it first.": uncast,
         "A point stands between thousands in {}. Load that as text, or tell the engine so: it "

@@ -52,7 +52,7 @@ def test_mistakes_at_scoring_are_named(model, table):
     with pytest.raises(AamrtError, match=f"no column '{used}'"):
         model.predict(table.drop(columns=used))
     with pytest.raises(AamrtError, match=f"'{used}' was"):
-        model.predict(table.astype({used: str}))
+        model.predict(table.astype({used: bool}))
     with pytest.raises(AamrtError, match="already has a column 'Cluster'"):
         model.transform(table.assign(Cluster=1))
     for names in (["a"], {9: "a"}, {0: "a", 1: "a"}, {0: ""}):

@@ -96,7 +96,7 @@ def test_the_casts_on_spark(spark, aamrt):
 def test_the_casts_take_a_typed_table_and_can_be_left_out(aamrt):
     write(*CASES["euros"][:3])
     warned = fit(aamrt).err
-    assert "may load 'x' from this file as text" in warned
+    assert "may load 'x' as text" in warned
     model, typed = load_model("m/model.json"), pd.DataFrame({"x": cycled([1000.5], [91234.0])})
     assert "CAST" not in aamrt("sql m --dialect duckdb --no-casts").out
     rows = duckdb.from_df(typed).project(model.to_sql("duckdb")).fetchall()

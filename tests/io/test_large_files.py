@@ -34,7 +34,7 @@ def shrink(monkeypatch, tmp_path):
         (tmp_path / "scratch").mkdir()
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
         monkeypatch.setattr(spool, "MEMORY_BYTES", 100)
-        monkeypatch.setattr("aamrt_spark.io.rows.arrow._CHUNK_BYTES", 100)
+        monkeypatch.setattr("aamrt_spark.io.rows.chunks._CHUNK_BYTES", 100)
         monkeypatch.setattr(local_parts, "_SMALL_CELLS", 100)
         for module in dataset, relations:
             monkeypatch.setattr(module, "rows_per_read", lambda _: 300)

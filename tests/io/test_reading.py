@@ -261,7 +261,7 @@ def test_a_folder_of_parts(open_file, engine, tmp_path):
 
 @pytest.mark.compat
 def test_parquet_keeps_its_types_and_partition_columns(open_file, tmp_path):
-    table = pa.table({"code": ["1", "NA"], "year": [2023, 2024]})
+    table = pa.table({"code": ["01", "NA"], "year": [2023, 2024]})
     pa.parquet.write_to_dataset(table, str(tmp_path / "sales"), partition_cols=["year"])
     assert fit_columns(open_file(None, name="sales")) == table.to_pydict()
 

@@ -114,9 +114,8 @@ def test_useless_columns_are_left_out_with_a_warning():
     assert AAMRT(3, features=["row", "x0"]).fit(table).features == ["row", "x0"]
 
 
-@pytest.mark.parametrize("n_distinct", [8, 200])
-def test_numbers_with_stray_words_are_reported(n_distinct):
-    table = blobs(200).assign(income=[str(i % n_distinct) for i in range(199)] + ["unknown"])
+def test_a_short_list_of_numbers_with_stray_words_is_reported():
+    table = blobs(200).assign(income=[str(i % 8) for i in range(199)] + ["unknown"])
     assert any("'income'" in note and "'unknown'" in note for note in AAMRT(2).fit(table).notes)
 
 

@@ -1,25 +1,22 @@
-"""Rows that this process reads as Arrow tables, a chunk at a time, and parses with DuckDB."""
+"""The rows of a file that this process reads, as Arrow tables."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from aamrt_spark.backends import in_process
 from aamrt_spark.backends.spool import Scratch, keep_alive
-from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.parts.local import parquet_relation
 from aamrt_spark.io.rows import Parsers, Transform
-from aamrt_spark.io.text.spellings import DUCKDB_PRELUDE, Parser
+from aamrt_spark.io.rows.chunks import ChunkedRows, columns_of, in_chunks, parsed
 from aamrt_spark.io.writing.local import write_parquet
-from aamrt_spark.model.features import column_type
-
-_CHUNK_BYTES = 32 << 20
+from aamrt_spark.model.features import ColumnType, column_type
 
 
-class ArrowRows:
+class ArrowRows(ChunkedRows):
     """`tables` reads all rows anew, in at least one table. `whole` gives them with no copy."""
 
     def __init__(
@@ -30,11 +27,14 @@ class ArrowRows:
     ) -> None:
         self._tables, self._whole = tables, whole
         self.names: list[str] = schema.names
-        self.types = {field.name: column_type(field.type) for field in schema}
+        self._types = {field.name: column_type(field.type) for field in schema}
+
+    def type_of(self, name: str) -> ColumnType | None:
+        return self._types[name]
 
     def labelled(self, read: Parsers, transform: Transform) -> Iterator[pa.Table]:
         def extended(chunk: pa.Table) -> pa.Table:
-            labelled = transform(self._parsed(chunk, read))
+            labelled = transform(parsed(chunk, read))
             added = list(labelled.schema)[len(read) :]
             columns = [*chunk.columns, *labelled.columns[len(read) :]]
             return pa.table(columns, schema=pa.schema([*chunk.schema, *added]))
@@ -44,8 +44,8 @@ class ArrowRows:
 
     def select(self, parsers: Parsers) -> Any:
         if self._whole and not any(parsers.values()):
-            return self._whole()
-        chunks = (self._parsed(chunk, parsers) for chunk in self._chunks())
+            return self._stored
+        chunks = (parsed(chunk, parsers) for chunk in self._chunks())
         first = list(islice(chunks, 2))
         if len(first) == 1:
             return first[0]
@@ -56,56 +56,17 @@ class ArrowRows:
         keep_alive(scratch, relation)
         return relation
 
-    def query_cells(self, names: Sequence[str], sql: Callable[[str], str]) -> Iterator[Any]:
-        for chunk in self._chunks():
-            positions = np.repeat(np.arange(len(names), dtype=np.int32), chunk.num_rows)
-            cells = pa.table({"i": positions, "v": _stacked(chunk, names)})
-            yield from zip(
-                *(c.to_pylist() for c in _query(cells, sql("cells")).columns), strict=True
-            )
+    def whole(self, parsers: Parsers) -> pa.Table:
+        return pa.concat_tables(parsed(chunk, parsers) for chunk in self._chunks())
 
-    def _parsed(self, chunk: pa.Table, parsers: Parsers) -> pa.Table:
-        """Columns that are parsed alike go as one, since DuckDB's memory grows with its SQL."""
-        columns = dict(zip(self.names, chunk.columns, strict=True))
-        alike: dict[tuple[Parser, pa.DataType], list[str]] = defaultdict(list)
-        for name, parser in parsers.items():
-            if parser:
-                alike[parser, columns[name].type].append(name)
-        n_rows = chunk.num_rows
-        for (parser, _), names in alike.items():
-            sql = parser.sql("v") if parser.spelling else f"({parser.sql('v')}) IS NULL"
-            found = _query(pa.table({"v": _stacked(chunk, names)}), f"SELECT {sql} FROM cells")[0]
-            for position, name in enumerate(names):
-                own = found.slice(position * n_rows, n_rows)
-                if not parser.spelling:  # it keeps its very type
-                    own = columns[name].take(pa.array(np.arange(n_rows), mask=own.to_numpy()))
-                columns[name] = own
-        return pa.table({name: columns[name] for name in parsers})
+    def _columns(self, names: Sequence[str]) -> Iterable[pa.Table]:
+        if self._whole is None:
+            return self._tables()
+        return columns_of(in_process.backend_for(self._stored), names)
+
+    @cached_property
+    def _stored(self) -> Any:
+        return self._whole and self._whole()
 
     def _chunks(self) -> Iterator[pa.Table]:
-        """The stored rows in at least one table, each large enough to be worth a query."""
-        held: list[pa.Table] = []
-        n_bytes = 0
-        for table in self._tables():
-            if n_bytes > _CHUNK_BYTES:
-                yield pa.concat_tables(held)
-                held, n_bytes = [], 0
-            held.append(table)
-            n_bytes += table.nbytes
-        yield pa.concat_tables(held)
-
-
-def _stacked(chunk: pa.Table, names: Sequence[str]) -> pa.ChunkedArray:
-    columns = [chunk[name] for name in names]
-    plain = {"string": pa.string(), "float32": pa.float32()}.get(str(column_type(columns[0].type)))
-    columns = [column.cast(plain) for column in columns] if plain else columns
-    return pa.chunked_array([part for c in columns for part in c.chunks], columns[0].type)
-
-
-def _query(cells: pa.Table, sql: str) -> pa.Table:
-    with connect() as connection:
-        connection.register("cells", cells)
-        connection.execute(DUCKDB_PRELUDE)
-        # It would turn an IN list into a join, whose rows come back in any order.
-        connection.execute("SET disabled_optimizers = 'in_clause'")
-        return pa.table(connection.sql(sql))
+        return in_chunks(self._tables())

@@ -1,6 +1,6 @@
 """The ways a text file spells numbers, dates and truth values, as SQL that parses them.
 
-The SQL is Spark's. DuckDB runs the same text after DUCKDB_PRELUDE, so the engines cannot disagree.
+The SQL is Spark's. DuckDB runs the same text but for three names, so the engines cannot disagree.
 """
 
 import re
@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType, Value
 from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, Convention
 
-DUCKDB_PRELUDE = """
-    CREATE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern);
-    CREATE TYPE timestamp_ntz AS TIMESTAMP;
-    CREATE TYPE timestamp_ltz AS TIMESTAMPTZ;
-"""
+_IN_DUCKDB = {
+    "regexp_like": "regexp_matches", "TIMESTAMP_NTZ": "TIMESTAMP", "TIMESTAMP_LTZ": "TIMESTAMPTZ",
+}  # fmt: skip
+_LONGEST_LIST = 4  # DuckDB turns a longer IN list into a join, whose rows come back in any order
 _SQL_TYPES = {
     "integer": "BIGINT", "float32": "DOUBLE", "float64": "DOUBLE", "boolean": "BOOLEAN",
     "string": "STRING", "date": "DATE", "timestamp_ntz": "TIMESTAMP_NTZ",
@@ -121,7 +120,7 @@ class Parser:
         value = self.spelling.parse(text) if self.spelling else cell
         tests = [f"NOT {is_among(text, self.words)}"] if self.words else []
         if self.values:
-            tests.append(f"{value} NOT IN ({', '.join(map(self._constant, self.values))})")
+            tests.append(f"NOT {_is_in(value, list(map(self._constant, self.values)))}")
         return f"CASE WHEN {' AND '.join(tests)} THEN {value} END" if tests else value
 
     def _constant(self, value: Value) -> str:
@@ -142,7 +141,18 @@ def matches(text: str, pattern: str) -> str:
 
 
 def is_among(text: str, words: Iterable[str]) -> str:
-    return f"({text} IN ({', '.join(map(literal, words))}))"
+    return _is_in(text, list(map(literal, words)))
+
+
+def _is_in(value: str, constants: list[str]) -> str:
+    starts = range(0, len(constants), _LONGEST_LIST)
+    lists = (", ".join(constants[start : start + _LONGEST_LIST]) for start in starts)
+    return f"({' OR '.join(f'{value} IN ({each})' for each in lists)})"
+
+
+def in_duckdb(sql: str) -> str:
+    names_and_literals = "|".join(["'[^']*'", *_IN_DUCKDB])
+    return re.sub(names_and_literals, lambda found: _IN_DUCKDB.get(found[0], found[0]), sql)
 
 
 _TIME = ",?[ T]([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?)(?:[ \u202f]?([AaPp])[Mm])?"
@@ -163,7 +173,7 @@ _ZONED = (
 _GAP = "[ \u00a0\u202f]"
 _SYMBOL = "[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪₫฿₱₦]"
 # Only beside a space, since CAD100 may be a product.
-_CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|zł|Kč"
+CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|zł|Kč"
 _UNSOUND = f"^[^(]*[)]|[(][^)]*$|[{MINUS_MARKS}(].*[{MINUS_MARKS}(]"
 
 
@@ -175,8 +185,8 @@ def _numbers(point: Convention, thousands: str) -> list[TextFormat]:
 
     def amount(number: str, symbol: str) -> str:
         before, after = (
-            f"(?:{_SYMBOL}){_GAP}*|(?:{_CURRENCY}){_GAP}+",
-            f"{_GAP}*(?:{symbol})|{_GAP}+(?:{_CURRENCY})",
+            f"(?:{_SYMBOL}){_GAP}*|(?:{CURRENCY}){_GAP}+",
+            f"{_GAP}*(?:{symbol})|{_GAP}+(?:{CURRENCY})",
         )
         sign = f"(?:[{MINUS_MARKS}+(]{_GAP}?)?"
         zero = f"(?:{before})-|-(?:{after})"  # as a spreadsheet's accounting format shows it

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aamrt_spark.io.text.spellings import SPELLINGS, TRUTH, is_among, literal, matches
+from aamrt_spark.io.text.spellings import CURRENCY, SPELLINGS, TRUTH, is_among, literal, matches
 
 BIT = {spelling: 1 << i for i, spelling in enumerate(SPELLINGS)}
-CODE, UNREADABLE, TOTAL, TRUTH_VALUE, NO_VALUE, MISSING = (1 << len(BIT) + i for i in range(6))
+CODE, UNREADABLE, TOTAL, TRUTH_VALUE, LETTERED, MEASURED, NO_VALUE, MISSING = (
+    1 << len(BIT) + i for i in range(8)
+)
 
-_PATTERNS = {
+PATTERNS = {
     # Digits that would lose something as a number: a zip code, a long account number.
     CODE: "0[0-9]+|[0-9]{19,}",
     # Dates and quantities that no spelling accepts, and that must not be taken for categories.
@@ -20,12 +22,20 @@ _PATTERNS = {
         "(?: [0-9].*)?",
     )),
     TRUTH_VALUE: TRUTH.pattern,
+    # Letters with digits, as in an order's number.
+    LETTERED: "[0-9][-/_0-9]*[A-Za-z][-/_.A-Za-z0-9]*|[A-Za-z][-/_.A-Za-z0-9 ]*[0-9][A-Za-z]*",
+    # Those that are rather a number with its unit, with a remark, or with a letter for a digit.
+    MEASURED: "|".join((
+        f"[0-9]+(?i:[kmgltxhsd]|[kmc][gmlb]|[bm]n|[gt]b|lbs?|oz|ft|mi|hr|yr|[a-z]{{3,}}|{CURRENCY})",
+        f"(?:{CURRENCY}|R[Ss][.]?|[A-Za-z][a-z]+[. ]) ?[0-9][0-9.]*",
+        "[0-9]*[OolI][0-9OolI]*",
+    )),
 }  # fmt: skip
 _TOTAL = "(?i:(?:(?:grand|sub)[- ]?)?totals?(?: ?:| [(].*)?|sum|summe|gesamt|totaal|totale)"
 # What programs write for no value, and a person might for a category.
-_NO_VALUE = r"(?i:[(\[]?null[\])]?|n/?a[nt]?|[\\]+N|#(?:DIV/0|VALUE|NUM|REF|NULL)!|#NAME[?])"
+NO_VALUE_PATTERN = r"(?i:[(\[]?null[\])]?|n/?a[nt]?|[\\]+N|#(?:DIV/0|VALUE|NUM|REF|NULL)!|#NAME[?])"
 _MAY_BE_SPELLED = (
-    "(?i)^(?:[^a-z]|inf|true|false|(?:[tfyn]|yes|no)$|[a-z]+[$]|[a-zč]+[^a-z]+[0-9]|zł)"
+    "(?i)^(?:[^a-z]|inf|true|false|(?:[tfyn]|yes|no)$|[a-z]+[$]|[a-zč]+[^a-z]*[0-9]|zł)"
 )
 
 # The same spellings accept all values that match one of these, so one is tested for them all.
@@ -58,17 +68,20 @@ class Tally:
     highest: str
 
 
-def tallies_sql(cells: str, missing: Sequence[str]) -> str:
+def tallies_sql(cells: str, missing: Sequence[str], n_whole: int) -> str:
     """A query for each column's position and tallies.
 
     `cells` has the position `i` and the text `v` of every cell.
     The many tests for a kind run once per distinct value, after common ones are pooled.
+    Columns from the position `n_whole` on are only searched for a row of totals.
     """
+    is_wanted = f"i < {n_whole} OR {matches('v', _TOTAL)}"
+    wanted = f"(SELECT i, CASE WHEN {is_wanted} THEN v ELSE 'x' END AS v FROM {_trimmed(cells)})"
     tests = {bit: spelling.accepts("v") for spelling, bit in BIT.items()}
-    tests |= {bit: matches("v", pattern) for bit, pattern in _PATTERNS.items()}
+    tests |= {bit: matches("v", pattern) for bit, pattern in PATTERNS.items()}
     kind = f"""CASE
         WHEN is_missing THEN {MISSING}
-        WHEN {matches("v", _NO_VALUE)} THEN {NO_VALUE}
+        WHEN {matches("v", NO_VALUE_PATTERN)} THEN {NO_VALUE}
         WHEN {matches("v", _TOTAL)} THEN {TOTAL}
         WHEN NOT regexp_like(v, {literal(_MAY_BE_SPELLED)}) THEN 0
         ELSE {" + ".join(f"CASE WHEN {t} THEN {bit} ELSE 0 END" for bit, t in tests.items())} END"""
@@ -79,7 +92,7 @@ def tallies_sql(cells: str, missing: Sequence[str]) -> str:
         FROM (SELECT i, v, n, {kind} AS kind FROM (
             SELECT i, is_missing, count(*) AS n,
                 CASE WHEN is_missing THEN v ELSE {_stand_in()} END AS v
-            FROM (SELECT i, v, {is_among("v", missing)} AS is_missing FROM {_trimmed(cells)})
+            FROM (SELECT i, v, {is_among("v", missing)} AS is_missing FROM {wanted})
             GROUP BY 1, 2, 4
         ) WHERE n > 0) GROUP BY 1, 2, 3"""
 
@@ -87,6 +100,12 @@ def tallies_sql(cells: str, missing: Sequence[str]) -> str:
 def example_sql(cells: str, missing: Sequence[str], stand_in: str) -> str:
     """A query for a real value that a tally's `lowest` stands for."""
     is_one = f"NOT {is_among('v', missing)} AND {_stand_in()} = {literal(stand_in)}"
+    return f"SELECT v FROM {_trimmed(cells)} WHERE {is_one} LIMIT 1"
+
+
+def matching_sql(cells: str, missing: Sequence[str], pattern: str) -> str:
+    """A query for one value that fits a pattern."""
+    is_one = f"NOT {is_among('v', missing)} AND {matches('v', pattern)}"
     return f"SELECT v FROM {_trimmed(cells)} WHERE {is_one} LIMIT 1"
 
 

@@ -12,7 +12,7 @@ from aamrt_spark.io.text import tallies
 from aamrt_spark.io.text.spellings import SPELLINGS, TRUTH, TextFormat
 from aamrt_spark.io.text.tallies import BIT, Tally
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType
+from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES, ColumnType
 from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, ColumnFormat, Convention, Reading
 
 _NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
@@ -22,6 +22,10 @@ _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",
     "date_order": "--date-order dmy or --date-order mdy",
 }
+_FEWEST_LETTERED = 3
+# Of two or three digits, but for the nines that stand for a missing value.
+_UNDER_A_THOUSAND = "[^0-9.,]*(?:[1-8][0-9]{1,2}|9[0-8][0-9]?|99[0-8])[^0-9.,]*"
+_PADDED_FRACTION = "[^.]*[.][0-9]{2}0[^0-9]*"
 _NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
 
 
@@ -51,6 +55,30 @@ class TextColumn:
         return [tally for tally in self.present if tally.kind != dropped]
 
     @property
+    def has_a_type(self) -> bool:
+        """Whether every value is a number, a date or a truth value."""
+        return bool(self.values) and all(tally.kind & _ANY_SPELLING for tally in self.values)
+
+    @property
+    def code(self) -> Tally | None:
+        """What shows that its digits are codes: a leading zero, or letters in some of them."""
+        values = self.values
+        if self.expected or any(map(_is_fraction, values)):
+            return None
+        if padded := [tally for tally in values if tally.kind & tallies.CODE]:
+            return padded[0]
+        words = [tally for tally in values if not tally.kind & _ANY_SPELLING]
+        numbers = [tally for tally in values if tally.kind & _ANY_SPELLING]
+        if not numbers or any(tally.marks for tally in numbers):
+            return None
+        lettered = [t for t in words if t.kind & tallies.LETTERED and not t.kind & tallies.MEASURED]
+        n_lettered = sum(tally.count for tally in lettered)
+        n_measured = sum(tally.count for tally in words if tally.kind & tallies.MEASURED)
+        is_long = any(re.search("[0-9]{5}", tally.lowest) for tally in lettered)
+        is_no_slip = n_lettered > n_measured and (n_lettered >= _FEWEST_LETTERED or is_long)
+        return lettered[0] if is_no_slip else None
+
+    @property
     def units(self) -> set[str]:
         return {_unit(tally) for tally in self.values if _is_amount(tally)} - {""}
 
@@ -59,7 +87,7 @@ class TextTypes:
     """Chooses spellings for the columns of one file.
 
     A file keeps to one convention, so one of the `witnesses` that shows it settles the others.
-    `example` gives a column's real value for a stand-in.
+    `example` gives a column's real value for a stand-in, and `matching` one that fits a pattern.
     """
 
     def __init__(
@@ -68,8 +96,10 @@ class TextTypes:
         options: ReadOptions,
         fitted: Reading,
         example: Callable[[str, str], str],
+        matching: Callable[[str, str], str | None],
     ) -> None:
         self._options, self._fitted, self._example = options, fitted, example
+        self._matching = matching
         self._shown: dict[str, TextFormat] = {}
         for column in witnesses:
             found = _accepting(column, options)
@@ -88,9 +118,7 @@ class TextTypes:
             return None
         if column.expected == "boolean" and all(t.kind & tallies.TRUTH_VALUE for t in values):
             return TRUTH
-        codes = [tally.lowest for tally in values if tally.kind & tallies.CODE]
-        if codes and not column.expected and not any(map(_is_fraction, values)):
-            warn(f"Column {name!r} holds codes such as {codes[0]!r}, so it is read as text.")
+        if column.code is not None:
             return None
         found = _accepting(column, self._options)
         if column.is_category and (not found or found[0].is_amount):
@@ -169,9 +197,29 @@ class TextTypes:
         may_be_point = (
             first.option == "decimal" and options.delimiter != ";" and before[column.name] != ","
         )
-        if may_be_point and (not has_commas or column.units & {"$", "£", "¥", "₹"}):
+        if may_be_point and not has_commas:
+            self._refuse_if_grouped(column)
+            return first
+        if may_be_point and column.units & {"$", "£", "¥", "₹"}:
             return first
         raise self._two_ways(column, found)
+
+    def _refuse_if_grouped(self, column: TextColumn) -> None:
+        """Every point has three digits after it, and yet some numbers have no point.
+
+        A writer of fractions pads them all, as in 850.000, or none, and then some have fewer
+        digits. If the model had fractions here, only a padded one such as 4.250 tells against it.
+        """
+        name = column.name
+        if all("." in tally.marks for tally in column.values):
+            return
+        whole = self._matching(name, _UNDER_A_THOUSAND)
+        pattern = _PADDED_FRACTION if column.expected in FLOAT_TYPES else ".*[.].*"
+        if whole and (pointed := self._matching(name, pattern)):
+            raise AamrtError(
+                f"Column {name!r} holds values like {whole!r} and {pointed!r}, whose point may "
+                f"stand between thousands. If so, pass --decimal , and otherwise --decimal ."
+            )
 
     def _two_ways(self, column: TextColumn, found: list[TextFormat]) -> AamrtError:
         return AamrtError(

@@ -187,13 +187,13 @@ def test_an_edit_on_updated_outcomes_renews_the_rates(customers):
     assert each.n_clusters == 2
 
 
-def test_dates_as_text_are_neither_split_on_nor_compared(customers):
+def test_dates_as_text_are_split_on_and_compared(customers):
     days = pd.Timestamp("2025-01-01") + pd.to_timedelta(customers.days_since_order // 20, "D")
     table = customers.assign(last=days.astype(str)).drop(columns="days_since_order")
     model = explain_labels(table, "tier").as_clusters()
-    assert "last" not in model.variable_shares
-    with pytest.raises(AamrtError, match="needs converting to dates"):
-        AAMRT(2, features=["age"]).fit(table).split(0, table, on="last")
+    assert "last" in model.variable_shares
+    edited = AAMRT(2, features=["age"]).fit(table).split(0, table, on="last")
+    assert "TRY_CAST(trim(CAST(" in edited.to_sql("duckdb")
 
 
 @pytest.mark.slow
