@@ -61,7 +61,7 @@ def spark_failure(error: BaseException) -> str | None:
     cause = "".join(causes[-1]) if causes else text.splitlines()[0]
     if "JAVA_GATEWAY_EXITED" in cause:
         return "Spark did not start. Install Java 17 or 21, and set JAVA_HOME."
-    if cause.endswith("Cannot parse CSV input."):
+    if "Cannot parse CSV input" in str(error):
         return f"Cannot read the input as csv: {OPEN_QUOTE}. --engine local names its line."
     if re.match(r"\[(PATH|TABLE_OR_VIEW)_ALREADY_EXISTS]", cause):
         return (

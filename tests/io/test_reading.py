@@ -217,9 +217,9 @@ def test_json_lines(open_file, engine):
     assert_same(fit_columns(source), expected)
 
 
-def test_a_json_number_among_text_keeps_its_spelling(open_file, engine):
+def test_a_json_number_among_text_keeps_its_spelling(open_file):
     content = '{"v": 1.10}\n{"v": 1.1}\n{"v": "beta"}\n{"v": 2}\n{"v": null}\n'
-    found = fit_columns(open_file(content, engine, "t.jsonl"), nominal=["v"])
+    found = fit_columns(open_file(content, name="t.jsonl"), nominal=["v"])
     assert found == {"v": ["1.10", "1.1", "beta", "2", None]}
 
 

@@ -66,8 +66,9 @@ class SparkCsv:
         )
 
     def _head(self, file: str) -> list[str]:
-        lines = self._lines([file]).select(F.left("value", F.lit(MAX_ROW_CHARACTERS)))
-        return [f"{line}\n" for (line,) in lines.take(HEAD_ROWS)]
+        start = F.substring(F.col("value").cast("binary"), 1, MAX_ROW_CHARACTERS)
+        lines = self._lines([file]).select(start).take(HEAD_ROWS)
+        return [line.decode(errors="replace") + "\n" for (line,) in lines]  # the survey checks them
 
     def _group(
         self, files: list[str], head: list[str]
