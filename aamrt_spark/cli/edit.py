@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from aamrt_spark import Model
+from aamrt_spark.backends import backend_for
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
@@ -68,7 +69,7 @@ def command(
     source = data.open(model=model, progress=progress)
     table = source.for_model(model._fit, with_others=True)
     for edit in edits:
-        model = edit(model, table)
+        model = edit(model, backend_for(table))
         progress(model.changes[-1])
     outputs.write(model, source, table, progress)
 

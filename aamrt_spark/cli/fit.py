@@ -6,6 +6,7 @@ import click
 
 from aamrt_spark import Model
 from aamrt_spark.api.fitting import fit_model
+from aamrt_spark.backends import backend_for
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
@@ -71,12 +72,10 @@ def _fit(
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open(model=earlier, progress=progress)
-    if earlier and settings.refit != "fresh":
-        table = source.for_model(earlier._fit, with_others=True)
-    else:
-        table = source.for_fit(settings, with_others=settings.clusters)
+    table = source.for_fit(settings, with_others=settings.clusters)
     with source.kept(table, settings.cache) as table:
-        outputs.write(fit_model(table, settings, progress, earlier), source, table, progress)
+        model = fit_model(backend_for(table), settings, progress, earlier)
+        outputs.write(model, source, table, progress)
 
 
 command = fit_command(Settings(), "Cluster a table, or predict its --target, and print the tree.")

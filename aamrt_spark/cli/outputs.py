@@ -9,6 +9,7 @@ import click
 from aamrt_spark import DatabaseTable, Model
 from aamrt_spark.api import model_of
 from aamrt_spark.api.folder import MODEL_FILE, AnyModel, Folder, ModelFile
+from aamrt_spark.backends import backend_for
 from aamrt_spark.cli.files import AnySource, Input, model_location
 from aamrt_spark.cli.replacing import refuse_losing
 from aamrt_spark.io.documents import check_writable, text_at, write_texts
@@ -72,7 +73,7 @@ class Outputs:
             warn(note)
         progress("writing the report")
         report = (
-            model.to_html(table, examples=self._examples)
+            model.to_html(backend_for(table), examples=self._examples)
             if isinstance(model, Model)
             else model.to_html()
         )

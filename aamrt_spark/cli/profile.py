@@ -45,7 +45,7 @@ def command(
         check_out(place.text, "a profile", overwrite)
     model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
     progress(f"profiling {data.location}")
-    table = data.open(model=model).for_model(model._fit, with_others=True)
+    table = data.as_table(model)
     names, values = split_names(columns) or None, given_settings(flags).get("values")
     if place is None:
         click.echo(model.profile(table, names, values=values).to_string(float_format=rounded))

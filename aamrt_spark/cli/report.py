@@ -53,7 +53,7 @@ def command(
     check_out(out, "a report as aamrt wrote it", overwrite, read_model(model_path))
     model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
     progress(f"profiling {data.location}")
-    table: Any = data.open(model=model).for_model(model._fit, with_others=True)
+    table = data.as_table(model)
     write_text(
         out, model.to_html(table, examples=examples, values=given_settings(flags).get("values"))
     )

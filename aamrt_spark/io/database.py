@@ -1,12 +1,10 @@
 """A table in a database as INPUT. It has its types already, and its rows stay where they are."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from aamrt_spark.backends.database import DatabaseTable, database_table
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.source import Transform
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
@@ -30,9 +28,6 @@ class DatabaseSource:
 
     def kept(self, table: DatabaseTable, wanted: bool | None) -> AbstractContextManager[Any]:
         return nullcontext(table)
-
-    def labelled(self, features: Sequence[Feature], transform: Transform) -> DatabaseTable:
-        return transform(self.stored)
 
     def write(
         self, table: DatabaseTable, out: Location, format: str | None, overwrite: bool

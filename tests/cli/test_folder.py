@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from aamrt_spark import AAMRT, AamrtWarning, load_model
-from aamrt_spark.api.folder import save_model
 
 FIT = "fit shop.csv --clusters 3 --out fitted"
 
@@ -119,11 +118,11 @@ def test_one_file_of_a_folder_comes_from_its_own_model(aamrt, refusal):
 
 def test_saving_into_a_folder_brings_it_up_to_date(aamrt, shop):
     model = AAMRT(2).fit(shop)
-    save_model(model, Path("fitted/model.json"))
+    model.save("fitted/model.json")
     assert assert_agrees("fitted").n_clusters == 2
     rewrite("rules.sql", lambda _: "-- Ada's")
     with pytest.warns(AamrtWarning, match="left as it is"):
-        save_model(model.with_names(["A", "B"]), Path("fitted/model.json"))
+        model.with_names(["A", "B"]).save("fitted/model.json")
     assert Path("fitted/rules.sql").read_text() == "-- Ada's"
 
 
