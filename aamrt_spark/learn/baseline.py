@@ -1,7 +1,8 @@
 """Recording a model's baseline, from the sample that it was fitted on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from aamrt_spark.numeric.block import Block
 from aamrt_spark.report.text import explained
 from aamrt_spark.sampling.draw import few_rows, spaced_rows
 
+K = TypeVar("K")
+V = TypeVar("V")
 LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 FARTHEST = 1e150
 _FEWEST_ROWS, _LEAST_SHARE = 25, 0.01  # of a node that gets marks
@@ -65,6 +68,28 @@ def after_edit(old: Fit, new: Fit) -> Baseline:
         if node in cuts.keys() & before.cuts.keys() and is_untouched(2 * node):
             cuts[node] = replace(before.cuts[node], points=cuts[node].points)
     return replace(new.baseline, marks=marks, cuts=cuts)
+
+
+def with_renewed(old: Baseline, new: Fit, columns: Container[str]) -> Baseline:
+    """`old`, but for these columns, which are as in the model `new` of the same shape."""
+
+    def chosen(
+        before: Mapping[K, V], now: Mapping[K, V], is_new: Callable[[K], bool]
+    ) -> dict[K, V]:
+        kept = {key: value for key, value in before.items() if not is_new(key)}
+        return kept | {key: value for key, value in now.items() if is_new(key)}
+
+    def is_tested(node: int) -> bool:
+        return node in new.tree.splits and new.tree.splits[node].feature.name.casefold() in columns
+
+    marks = {
+        node: chosen(own, new.baseline.marks.get(node, {}), columns.__contains__)
+        for node, own in old.marks.items()
+        if node in new.tree.nodes
+    }
+    cuts = chosen(old.cuts, new.baseline.cuts, is_tested)
+    cuts = {node: cut for node, cut in cuts.items() if node in marks}
+    return replace(old, marks=marks, cuts=cuts, drifts=chosen(old.drifts, {}, columns.__contains__))
 
 
 def thresholds_of(tree: Tree) -> dict[int, tuple[str, Value]]:

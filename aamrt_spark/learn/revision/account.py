@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves
 from aamrt_spark.learn.revision.rules import Rules
-from aamrt_spark.model.baseline import NO_DRIFT, Drift
+from aamrt_spark.model.baseline import NO_DRIFT
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
@@ -35,12 +35,20 @@ def regrown(old: Rules, new: Rules, noun: str) -> Rules:
 
 
 def drifts(previous: Fit, moved: Fit) -> Iterator[str]:
-    """For each tested column that has drifted: how far, and whether an edit holds a cut on it."""
+    """For each tested column that has drifted: how far, or that an edit holds a cut on it."""
     pinned = {previous.tree.splits[node].feature.name for node in previous.edits.nodes}
     for feature in previous.tree.features:
-        if (drift := moved.baseline.drift(feature.name)) != NO_DRIFT:
-            said = f"Since the rules were set, {plain(feature.name)} has {_drift(drift, feature)}."
-            yield said + " A cut that was set on it by hand stays." * (feature.name in pinned)
+        name, shown = feature.name, plain(feature.name)
+        before, now = (fit.baseline.drift(name) for fit in (previous, moved))
+        marks = previous.baseline.at(ROOT, name)
+        if name in pinned and now != NO_DRIFT:
+            yield f"The values of {shown} have drifted, but a cut that an edit set on it stays."
+        elif now != before:
+            middle = marks.points[len(marks.points) // 2] if marks else 1.0
+            is_ratio = (before.stretch, now.stretch) != (1, 1) and before(middle) * now(middle) > 0
+            how = _drift(before(middle), now(middle), is_ratio, feature)
+            which = "The latest" if feature.type in TIME_TYPES else "Typical"
+            yield f"{which} values of {shown} have {how} since the cuts on it were set."
 
 
 def renamings(previous: Fit, fit: Fit) -> Iterator[str]:
@@ -86,14 +94,13 @@ def size_missed(size: int, rules: Rules, noun: str) -> str:
     return f"It could not keep to {counted(size, noun)}, since {why}."
 
 
-def _drift(drift: Drift, feature: Feature) -> str:
+def _drift(was: float, now: float, is_ratio: bool, feature: Feature) -> str:
     if feature.type in TIME_TYPES:
-        days = abs(drift.shift) / (1 if feature.type == "date" else MICROSECONDS_A_DAY)
-        span = counted(round(days), "day") if days >= 1 else "less than a day"
-        return f"moved {'on' if drift.shift > 0 else 'back'} by about {span}"
-    change = drift.shift or drift.stretch - 1
-    size = rounded(abs(change), 2) if drift.shift else f"{rounded(100 * abs(change), 2)}%"
-    return f"{'risen' if change > 0 else 'fallen'} by about {size}"
+        days = abs(now - was) / (1 if feature.type == "date" else MICROSECONDS_A_DAY)
+        span = f"about {counted(round(days), 'day')}" if days >= 1 else "less than a day"
+        return f"moved {'on' if now > was else 'back'} by {span}"
+    size = f"{rounded(100 * abs(now / was - 1), 2)}%" if is_ratio else rounded(abs(now - was), 2)
+    return f"{'risen' if now > was else 'fallen'} by about {size}"
 
 
 def _moved_cuts(old: Rules, new: Rules) -> Iterator[str]:

@@ -15,8 +15,8 @@ import pyarrow as pa
 from aamrt_spark.binning.rounding import roundest
 from aamrt_spark.learn.baseline import as_number, thresholds_of
 from aamrt_spark.learn.revision.census import Census, columns_of
-from aamrt_spark.learn.revision.drift import Part, Values, by_chance, closest, misfits
-from aamrt_spark.model.baseline import NO_DRIFT, Drift
+from aamrt_spark.learn.revision.drift import NEGLIGIBLE, Part, Values, by_chance, closest, misfits
+from aamrt_spark.model.baseline import NO_DRIFT, Drift, Marks
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.features import TIME_TYPES, Value, find_columns
 from aamrt_spark.model.fit import Fit
@@ -37,7 +37,9 @@ def carried(fit: Fit, table: pa.Table, weights: np.ndarray | None) -> Fit:
     """Pinned thresholds move too, so that like rows are compared. The nodes keep their figures."""
     weights = np.ones(table.num_rows) if weights is None else weights
     moved = _Table(fit, table, weights).carried()
-    if strangers := Census(moved, table, weights).strangers(np.ones(table.num_rows, bool)):
+    if strangers := Census(moved, fit.baseline, table, weights).strangers(
+        np.ones(table.num_rows, bool)
+    ):
         is_old = ~np.any(strangers, axis=0)
         return _Table(fit, table.filter(pa.array(is_old)), weights[is_old]).carried()
     return moved
@@ -123,15 +125,19 @@ class _Table:
             parts, resizing = same(drift)
             return float(misfits(parts, [drift])[0]) + resizing
 
-        tried = [NO_DRIFT, baseline.drift(name)]
-        tried += [closest(whole, stretches)] if name in self._first else []
-        for start in {*tried} if name in self._first else tried[:1]:
-            tried.append(closest(same(start)[0], stretches))
-        best, kept = min(tried, key=cost), min(tried[:2], key=cost)
-        chance = by_chance(root.n_rows, len(self._order[name]), cost(best))
-        if cost(tried[1]) - cost(best) <= chance:
-            return kept
-        return NO_DRIFT if cost(NO_DRIFT) - cost(best) <= chance / 2 else best
+        usual = baseline.drift(name)
+        tried = [NO_DRIFT, usual, *([closest(whole, stretches)] if name in self._first else [])]
+        starts = dict.fromkeys(tried if name in self._first else tried[:1])
+        best = min([*tried, *(closest(same(start)[0], stretches) for start in starts)], key=cost)
+        noise = by_chance(root.n_rows, len(self._order[name]))
+        # Tables of the very same people differ by less than two samples do, and then fit closely.
+        chance = max(NEGLIGIBLE, min(noise, 3 * cost(best)))
+        was, left = (cost(drift) - same(drift)[1] for drift in (usual, best))
+        if cost(usual) - cost(best) > chance and left <= max(2 * noise, was / 2):
+            return NO_DRIFT if cost(NO_DRIFT) - cost(best) <= chance / 2 else best
+        if not stretches and (calendar := _calendar(*whole[0], usual)):
+            return calendar
+        return min(NO_DRIFT, usual, key=cost)
 
     def _by_median(self, name: str) -> Drift:
         """With no marks, only the calendar and a change of units are plain."""
@@ -172,6 +178,15 @@ class _Table:
                 changes.append(abs(float(values.share_to(drift(first))) - cut.shares[0]))
                 sizes.append(len(values.numbers))
         return float(np.dot(changes, sizes)) / max(sum(sizes), len(self._order[name]))
+
+
+def _calendar(marks: Marks, dates: Values, usual: Drift) -> Drift | None:
+    """How far the latest dates have moved on, if they plainly have. The others need not follow."""
+    point, share = marks.points[-1], marks.shares[-1]
+    later = share - float(dates.share_to(usual(point)))
+    if later <= max(1 - share, by_chance(marks.n_rows, len(dates.numbers))):
+        return None
+    return Drift(float(dates.at(share)) - point)
 
 
 def _leeway(values: Values, point: float) -> tuple[float, float]:

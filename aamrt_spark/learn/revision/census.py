@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.learn.baseline import LEVELS
+from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES
@@ -32,9 +34,9 @@ def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
 
 
 class Census:
-    """`fit` has been carried along by the drift, so what differs from its marks is no drift."""
+    """`fit` has been carried along from `before`, so what differs from its marks is no drift."""
 
-    def __init__(self, fit: Fit, table: pa.Table, weights: np.ndarray) -> None:
+    def __init__(self, fit: Fit, before: Baseline, table: pa.Table, weights: np.ndarray) -> None:
         self._nodes = leaves = fit.tree.leaves
         self._weights = weights
         self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
@@ -48,7 +50,10 @@ class Census:
             for i, leaf in enumerate(leaves):
                 if marks := fit.baseline.at(leaf, name):
                     rows = members[i][~column.missing[members[i]]]
-                    points = marks.moved(fit.baseline.drift(name)).points[: _WIDTH - 1]
+                    points = [*marks.moved(fit.baseline.drift(name)).points[: _WIDTH - 1]]
+                    were = marks.moved(before.drift(name)).points
+                    if column.feature.kind == "quantitative":  # rows left behind are not new
+                        points[0], points[-1] = min(points[0], were[0]), max(points[-1], were[-1])
                     self._cells[j, rows] = _cells(column, rows, points)
                     self._then[j, i, : len(points)] = marks.shares[: len(points)]
                     self._then[j, i, len(points) : -1] = marks.shares[len(points) - 1]
@@ -129,7 +134,7 @@ class Census:
         return _CHANCE * np.sqrt(1 / self._n_then[j] + 1 / np.maximum(n_now, 1))
 
 
-def _cells(column: Column, rows: np.ndarray, points: tuple) -> np.ndarray:
+def _cells(column: Column, rows: np.ndarray, points: list[Any]) -> np.ndarray:
     """What lies beyond the last point, or is no marked category, is in the last cell."""
     feature = column.feature
     if feature.kind == "quantitative":

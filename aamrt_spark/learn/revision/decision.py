@@ -6,7 +6,7 @@ rows have stopped looking as they did at the baseline.
 
 from dataclasses import replace
 
-from aamrt_spark.learn.baseline import thresholds_of
+from aamrt_spark.learn.baseline import thresholds_of, with_renewed
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.census import Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
@@ -15,9 +15,11 @@ from aamrt_spark.learn.revision.resizing import resized
 from aamrt_spark.learn.revision.rivals import rivals_of
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.learn.revision.thresholds import tightened
+from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import is_below
+from aamrt_spark.model.tree import ROOT, is_below
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.text import cluster_noun, explained
 from aamrt_spark.sampling.draw import spaced_rows
@@ -42,7 +44,8 @@ class Decision:
         self.is_sampled = not data.is_in_memory or len(taken) < len(data.block)
         self.rows = data.sample.take(taken)
         assert data.block.table is not None
-        self._census = Census(moved, data.block.table.take(taken), self.rows.block.row_weights)
+        table, weights = data.block.table.take(taken), self.rows.block.row_weights
+        self._census = Census(moved, previous.baseline, table, weights)
         self._judge = Judge(self.rows)
         self._limits = Limits.of(self._settings, selection.roles.n_rows, len(self.old.clusters))
         # The error is no judge of rings and the like.
@@ -71,7 +74,7 @@ class Decision:
         noun = self._noun
         rules = with_new_groups(self._start, self._census, self._judge, self._limits, noun)
         are_unlike = self._are_unlike(rules)
-        rules = self._restored(rules) if are_unlike else rules
+        rules = self._restored(rules) if are_unlike and not self._has_shapes else rules
         size = self._size(rules)
         rules = resized(rules, size, self.rows, self.old.next_id, noun)
         if self._asked and size != len(self.old.clusters):
@@ -86,6 +89,25 @@ class Decision:
         if self._judge.explained(rules) > first - MATTERS:
             return rules, account.AS_BEFORE * is_same
         return self._improved(rules)
+
+    def baseline(self, rules: Rules, fit: Fit, moved: Fit) -> Baseline:
+        """The old one stays while the tree keeps its shape, so that slow changes add up.
+
+        A column starts anew if it has been followed and its marks still do not fit.
+        """
+        origins = {node: rules.origins.get(cut, cut) for node, cut in rules.cuts.items()}
+        is_alike = origins == self.old.cuts and fit.tree.clusters == moved.tree.clusters
+        if not (is_alike and moved.baseline.marks and self._selection.known.is_whole):
+            return fit.baseline
+        before, splits = self._previous.baseline, moved.tree.splits
+        drifted = (
+            f.name for f in moved.features if moved.baseline.drift(f.name) != before.drift(f.name)
+        )
+        renewed = [name for name in drifted if self._census.has_moved(name, ROOT)]
+        renewed += [
+            s.feature.name for n, s in splits.items() if rules.cuts[n] is not self.followed.cuts[n]
+        ]
+        return with_renewed(moved.baseline, fit, set(map(str.casefold, renewed)))
 
     @property
     def _asked(self) -> int | None:
@@ -109,11 +131,13 @@ class Decision:
 
     def _restored(self, rules: Rules) -> Rules:
         """A segment that has drifted across a cut gets its rows back, if that lowers the error."""
-        cuts = self._previous.baseline.cuts
+        cuts, splits = self._previous.baseline.cuts, self._previous.tree.splits
         shares = {
             self.followed.cuts[node]: cuts[node].shares[0]
             for node, (name, _) in thresholds_of(self._previous.tree).items()
-            if node in cuts and self._census.has_moved(name, node) and not self._has_shapes
+            if node in cuts
+            and splits[node].feature.type not in TIME_TYPES  # which keep to the calendar
+            and self._census.has_moved(name, node)
         }
         bounds = {n: shares[c] for n, c in rules.cuts.items() if c in shares.keys() - rules.pinned}
         moved = tightened(rules, bounds, self._judge)

@@ -13,8 +13,8 @@ from aamrt_spark.model.baseline import NO_DRIFT, Drift, Marks
 _OUTSIDE, _MOST_OUTSIDE = 0.1, 0.3
 _UNLIKE = 0.5  # the misfit of values that have nothing in common with their marks
 _FEWEST_INSIDE = 10  # rows, or half of them
-_CHANCE = 0.8  # times the standard error of a share: what chance alone may take off a misfit
-_NEGLIGIBLE = 0.012
+_CHANCE = 0.65
+NEGLIGIBLE = 0.012
 
 
 class Values(NamedTuple):
@@ -81,9 +81,6 @@ def closest(parts: Sequence[Part], may_stretch: bool) -> Drift:
     return best
 
 
-def by_chance(n_then: int, n_now: int, least: float) -> float:
-    """How much worse than the `least` a misfit can be, with nothing changed.
-
-    Tables of the very same people differ by less than two samples do, and then fit closely.
-    """
-    return max(_NEGLIGIBLE, min(_CHANCE * math.sqrt(1 / n_then + 1 / n_now), 3 * least))
+def by_chance(n_then: int, n_now: int) -> float:
+    """What chance alone may take off a misfit."""
+    return max(NEGLIGIBLE, _CHANCE * math.sqrt(1 / n_then + 1 / n_now))

@@ -69,9 +69,7 @@ def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, 
     same = with_same_rows(before[is_old], after[is_old], block.row_weights[is_old])
     given = {c: name for c, name in counted.given.items() if c in same}
     fit = renamed(counted.fit, given, previous.named, previous.names)
-    is_unchanged = rules.cuts == decision.followed.cuts and fit.tree.clusters == moved.tree.clusters
-    if is_unchanged and selection.known.is_whole and previous.baseline.marks:
-        fit = replace(fit, baseline=moved.baseline)
+    fit = replace(fit, baseline=decision.baseline(rules, fit, moved))
     said = [account.what_changed(decision.old, rules, counted, noun)]
     if why:
         said.append(why + " This was judged on a sample." * decision.is_sampled)

@@ -1,13 +1,18 @@
 """Refits that hold still, and that change as little as they can when they must."""
 
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 
-from aamrt_spark import AAMRT, AamrtError, Model, Segmenter
+from aamrt_spark import AAMRT, AamrtError, AamrtWarning, Model, Segmenter, database_table
 from aamrt_spark.datasets import synthetic_customers
+from aamrt_spark.model.baseline import Baseline
 
 
 def shoppers(seed, n_rows=1500):
@@ -179,7 +184,7 @@ def test_the_scale_follows_a_change_of_units():
     model = AAMRT(3).fit(table)
     refit = AAMRT(refit="thresholds").fit(table * 100, previous=model)
     np.testing.assert_array_equal(refit.predict(table * 100), model.predict(table))
-    assert refit.changes[1] == "Since the rules were set, x has risen by about 9,900%."
+    assert "values of x have risen by about 9,900%" in refit.changes[1]
     assert refit.error == pytest.approx(model.error, rel=0.05)
 
 
@@ -197,3 +202,83 @@ def test_a_segment_with_no_rows_is_dropped():
     model = Segmenter().fit(table[:100], previous=AAMRT(3).fit(table))
     assert (model.cluster_ids, model.cluster_sizes) == ([0, 1], [50, 50])
     assert "dropped cluster 2" in model.changes[0]
+
+
+def with_secrets(seed):
+    table = shoppers(seed, 400)
+    return table.assign(churn=100.0 * (table.recency > 60), country=np.arange(400) % 3)
+
+
+@pytest.mark.parametrize("refit", ["keep", "fresh"])
+@pytest.mark.parametrize(
+    "out", [{"exclude": ["churn"]}, {"describe": ["churn"]}, {"row_weights": "churn"}], ids=str
+)
+@pytest.mark.parametrize("later", [{}, {"exclude": ["country"]}, {"describe": ["spend"]}], ids=str)
+def test_a_column_that_was_left_out_stays_out(refit, out, later):
+    model = AAMRT(2, **out).fit(with_secrets(0))
+    assert (
+        "churn" not in AAMRT(2, refit=refit, **later).fit(with_secrets(1), previous=model).features
+    )
+
+
+def test_an_exclusion_outlives_a_month_without_its_column_until_features_names_it():
+    model = AAMRT(2, exclude=["churn"]).fit(with_secrets(0))
+    model = AAMRT(2).fit(with_secrets(1).drop(columns="churn"), previous=model)
+    assert "churn" not in AAMRT(2).fit(with_secrets(2), previous=model).features
+    asked = AAMRT(2, features=["churn", "spend"]).fit(with_secrets(2), previous=model)
+    assert asked.features == ["churn", "spend"]
+
+
+def test_a_new_column_is_ignored_or_announced():
+    model, table = AAMRT(2).fit(shoppers(0, 400)), with_secrets(1)
+    for settings in ({"weights": {"spend": 2}}, {"exclude": ["spend", "orders"]}):
+        refit = AAMRT(2, refit="keep", **settings).fit(table, previous=model)
+        assert set(refit.features) <= set(model.features)
+    with pytest.warns(AamrtWarning, match="uses 'churn', 'country', which the previous model did"):
+        AAMRT(2).fit(table, previous=model)
+
+
+@pytest.mark.parametrize("dropped", ["spend", "orders", "recency"])
+def test_a_given_name_stays_only_with_mostly_the_same_rows(first, dropped):
+    table, named = shoppers(0), first.with_names([f"S{c}" for c in first.cluster_ids])
+    model = Segmenter(3, exclude=[dropped]).fit(table, previous=named)
+    before, after = (m.transform(table, labels="names").cluster for m in (named, model))
+    assert set(named.cluster_names) - set(model.cluster_names)
+    for name in named.cluster_names:
+        if name in " ".join(model.cluster_names):
+            is_now = after.str.contains(name)
+            was = before.isin(after[is_now].iloc[0].split(" + "))
+            assert (was & is_now).sum() >= (was | is_now).sum() / 2
+        else:
+            assert any(f"{name!r} is no longer used" in note for note in model.notes)
+
+
+@pytest.mark.parametrize("kind", ["instant", "date"])
+def test_a_time_keeps_its_type_in_a_copy_that_lost_it(kind, tmp_path):
+    times = pd.Series(pd.date_range("2024-01-01", periods=90).repeat(2))
+    times += pd.to_timedelta(200 * (times.index // 90), "D")
+    typed = times.dt.tz_localize("UTC") if kind == "instant" else times.dt.date
+    model = AAMRT(2).fit(pd.DataFrame({"at": typed}))
+    with closing(sqlite3.connect(tmp_path / "copy.db")) as connection:
+        pd.DataFrame({"at": times}).to_sql("copy", connection, index=False)
+    for table in (
+        pd.DataFrame({"at": times}),
+        database_table(f"sqlite:///{tmp_path}/copy.db", "copy"),
+    ):
+        refit = AAMRT(2, refit="keep", sample_size=100).fit(table, previous=model)
+        assert refit.to_sql("postgres") == model.to_sql("postgres")
+        assert refit.cluster_sizes == [90, 90]
+    if kind == "date":
+        with pytest.raises(AamrtError, match="'at' as a date, but here it has times of day"):
+            Segmenter().fit(pd.DataFrame({"at": times + pd.Timedelta(hours=9)}), previous=model)
+
+
+def test_a_model_with_no_baseline_follows_the_calendar_and_gains_one():
+    days = pd.to_timedelta(np.arange(300) % 20 + 50 * (np.arange(300) % 3), "D")
+    table = pd.DataFrame({"at": pd.Timestamp("2024-01-01") + days})
+    first = AAMRT(3).fit(table)
+    old = Model(replace(first._fit, baseline=Baseline()))
+    assert Segmenter().fit(table, previous=old).to_sql() == first.to_sql()
+    model = Segmenter().fit(later := table + pd.Timedelta(days=30), previous=old)
+    np.testing.assert_array_equal(model.predict(later), first.predict(table))
+    assert model._fit.baseline.marks

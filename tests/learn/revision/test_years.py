@@ -84,7 +84,6 @@ def test_untouched_cuts_follow_a_slow_drift_and_an_edit_stays(first, rate):
         assert model._fit.tree.splits[line] == split
         assert right > 0.97
     assert cuts(model, "basket")[0] == pytest.approx(cuts(first, "basket")[0] * rate**12, rel=0.1)
-    assert "Since the rules were set, basket has risen by about" in " ".join(model.changes)
 
 
 def test_a_pinned_cut_stays_while_its_column_drifts_and_no_segment_makes_up_for_it(first):
@@ -92,7 +91,7 @@ def test_a_pinned_cut_stays_while_its_column_drifts_and_no_segment_makes_up_for_
     edited = first.move_cut(2 * line, split.threshold, month(0)[0])
     for model, _ in year(edited, lambda m: month(m, dearer=1.1**m)):
         assert model.to_sql() == edited.to_sql()
-    assert "set on it by hand stays" in model.changes[-1]
+    assert "an edit set on it stays" in model.changes[-1]
 
 
 def test_an_edit_on_a_later_table_forgets_no_drift(first):
