@@ -69,11 +69,12 @@ def ward_merges(
 
 
 def with_same_rows(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> set[int]:
-    """The ids for which most of the rows that have it, before or after, have it both times."""
+    """The ids that kept half of their rows, which are still two thirds of all that they have."""
 
     def is_same(cluster: int) -> bool:
         was, now = before == cluster, after == cluster
-        return bool(2 * (weights @ (was & now)) >= weights @ (was | now))
+        kept = weights @ (was & now)
+        return bool(2 * kept >= weights @ was and 3 * kept >= 2 * (weights @ now))
 
     return set(filter(is_same, np.union1d(before, after).tolist()))
 

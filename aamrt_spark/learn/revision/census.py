@@ -15,12 +15,13 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows, read_columns
-from aamrt_spark.model.tree import is_below
+from aamrt_spark.model.tree import ROOT, is_below
 
 _WIDTH = len(LEVELS) + 1
 _CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
 _SURE = 4  # standard errors, since every leaf and column is tried
 _FOLD = 3  # a new group's tail holds at least this many times the rows that it did
+_WIDER = 1.5  # or, with no marks, widens the column's variance this much
 SMALLEST_GROUP = 0.02  # of the rows
 
 
@@ -38,7 +39,7 @@ class Census:
 
     def __init__(self, fit: Fit, before: Baseline, table: pa.Table, weights: np.ndarray) -> None:
         self._nodes = leaves = fit.tree.leaves
-        self._weights = weights
+        self._fit, self._weights = fit, weights
         self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
         members = [np.flatnonzero(self._leaves == i) for i in range(len(leaves))]
         self._columns = list(columns_of(fit, table).values())
@@ -93,7 +94,11 @@ class Census:
             mask
             for j, column in enumerate(self._columns)
             if column.feature.type not in TIME_TYPES
-            for mask in self._crowded_tails(j, column, counted)
+            for mask in (
+                self._crowded_tails(j, column, counted)
+                if self._cells[j].max(initial=-1) >= 0
+                else self._widening_tails(column, counted)
+            )
             if np.average(mask, weights=self._weights) >= SMALLEST_GROUP
         ]
         return sorted(found, key=lambda mask: -mask.sum())
@@ -121,6 +126,22 @@ class Census:
                     rows = rows[farthest[: round(len(rows) * excess[i, 0] / tail[i, 0])]]
                 mask[rows] = True
             yield mask
+
+    def _widening_tails(self, column: Column, counted: np.ndarray) -> Iterator[np.ndarray]:
+        """With no marks, the farthest rows without which the column varies as it did."""
+        fit, rows = self._fit, np.flatnonzero(counted & ~column.missing)
+        deviation = fit.deviations.get(column.feature.name)
+        if not (deviation and len(rows) and column.feature.kind == "quantitative"):
+            return
+        position = fit.target_positions[column.feature.name]
+        target, channel = fit.targets[position], sum(t.n_channels for t in fit.targets[:position])
+        values = (target.transformed(column)[rows] - target.centre) / target.unit
+        offsets = ((values - fit.tree.nodes[ROOT].mean[channel]) / deviation).clip(-1e9, 1e9)
+        if np.mean(offsets**2) > _WIDER:
+            order = np.argsort(offsets * np.sign(offsets.mean()))
+            is_usual = np.cumsum(offsets[order] ** 2) <= np.arange(1, len(rows) + 1)
+            n_usual = np.flatnonzero(is_usual).max(initial=len(rows) // 2) + 1
+            yield np.isin(np.arange(len(counted)), rows[order[n_usual:]])
 
     def _counted(self, j: int, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By leaf: the share of the weight up to each mark, and the number of rows."""

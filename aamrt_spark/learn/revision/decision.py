@@ -6,6 +6,8 @@ rows have stopped looking as they did at the baseline.
 
 from dataclasses import replace
 
+import numpy as np
+
 from aamrt_spark.learn.baseline import thresholds_of, with_renewed
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.census import Census
@@ -16,6 +18,7 @@ from aamrt_spark.learn.revision.rivals import rivals_of
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.learn.revision.thresholds import tightened
 from aamrt_spark.model.baseline import Baseline
+from aamrt_spark.model.clusters import with_same_rows
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
@@ -89,6 +92,16 @@ class Decision:
         if self._judge.explained(rules) > first - MATTERS:
             return rules, account.AS_BEFORE * is_same
         return self._improved(rules)
+
+    def with_same_rows(self, rules: Rules) -> set[int]:
+        """The clusters that hold mostly the rows they did, before or after following the drift."""
+        block, same = self.rows.block, set[int]()
+        after = rules.labels(block)
+        is_old = ~np.isin(after, list(rules.arrived))
+        for old in (self.old, self.followed):
+            ids = {leaf: rules.absorbed.get(cluster, cluster) for leaf, cluster in old.ids.items()}
+            same |= with_same_rows(block.labels(old.cuts, ids), after, block.row_weights * is_old)
+        return same
 
     def baseline(self, rules: Rules, fit: Fit, moved: Fit) -> Baseline:
         """The old one stays while the tree keeps its shape, so that slow changes add up.

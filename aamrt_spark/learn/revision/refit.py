@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from aamrt_spark.learn.fitting import on_rows
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.carrying import carried
 from aamrt_spark.learn.revision.decision import MOST_ROWS, Decision
 from aamrt_spark.learn.revision.inheritance import known_from
 from aamrt_spark.learn.revision.recount import recount
-from aamrt_spark.model.clusters import with_same_rows
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.numeric.weights import weighted_rows
@@ -62,12 +59,8 @@ def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, 
     decision, noun = Decision(data, selection, previous, moved), cluster_noun(previous)
     rules, why = decision.moving_thresholds() if how == "thresholds" else decision.keeping()
     counted = recount(data, selection, previous, decision.old, rules)
-    block = decision.rows.block
-    before = np.vectorize(lambda c: rules.absorbed.get(c, c))(decision.followed.labels(block))
-    after = rules.labels(block)
-    is_old = ~np.isin(after, list(rules.arrived))
-    same = with_same_rows(before[is_old], after[is_old], block.row_weights[is_old])
-    given = {c: name for c, name in counted.given.items() if c in same}
+    same = decision.with_same_rows(rules)
+    given = {cluster: name for cluster, name in counted.given.items() if cluster in same}
     fit = renamed(counted.fit, given, previous.named, previous.names)
     fit = replace(fit, baseline=decision.baseline(rules, fit, moved))
     said = [account.what_changed(decision.old, rules, counted, noun)]

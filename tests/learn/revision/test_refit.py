@@ -63,8 +63,9 @@ NEWCOMERS = {
 
 
 @pytest.mark.parametrize("kind", NEWCOMERS)
-@pytest.mark.parametrize("sample_size", [2000, 700])
-def test_a_new_fifth_gets_a_segment_and_the_rest_stay(first, kind, sample_size):
+@pytest.mark.parametrize(("sample_size", "is_marked"), [(2000, True), (700, True), (2000, False)])
+def test_a_new_fifth_gets_a_segment_and_the_rest_stay(first, kind, sample_size, is_marked):
+    first = first if is_marked else Model(replace(first._fit, baseline=Baseline()))
     old, new = shoppers(1, 1200), NEWCOMERS[kind](shoppers(2, 300))
     table = pd.concat([old, new])
     model = Segmenter(sample_size=sample_size).fit(table, previous=first)
@@ -248,7 +249,7 @@ def test_a_given_name_stays_only_with_mostly_the_same_rows(first, dropped):
         if name in " ".join(model.cluster_names):
             is_now = after.str.contains(name)
             was = before.isin(after[is_now].iloc[0].split(" + "))
-            assert (was & is_now).sum() >= (was | is_now).sum() / 2
+            assert is_now[was].mean() >= 1 / 2 and was[is_now].mean() >= 2 / 3
         else:
             assert any(f"{name!r} is no longer used" in note for note in model.notes)
 
