@@ -6,7 +6,7 @@ from typing import Any
 from aamrt_spark.api.fitted import read_fit
 from aamrt_spark.api.model import Model
 from aamrt_spark.api.predictor import Predictor
-from aamrt_spark.io.model_file import read_model_file
+from aamrt_spark.io.documents.local import read_model_file
 from aamrt_spark.io.writing.atomic import local_path
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit

@@ -13,9 +13,7 @@ from aamrt_spark.api import model_from_json
 from aamrt_spark.api.folder import MODEL_FILE
 from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
-from aamrt_spark.io.database import DatabaseSource
 from aamrt_spark.io.documents import read_text, write_texts
-from aamrt_spark.io.file_source import FileSource
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.io.opening import (
     DATE_ORDERS,
@@ -25,6 +23,8 @@ from aamrt_spark.io.opening import (
     checked_encoding,
     open_file,
 )
+from aamrt_spark.io.sources.database import DatabaseSource
+from aamrt_spark.io.sources.file import FileSource
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.sql.options import LABELS

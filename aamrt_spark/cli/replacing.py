@@ -11,8 +11,8 @@ import click
 
 from aamrt_spark.api.folder import AnyModel, Folder
 from aamrt_spark.io.documents import check_writable, text_at
+from aamrt_spark.io.documents.remote import remote_head, remote_size
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.remote_files import remote_head, remote_size
 from aamrt_spark.io.session import spark_session
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.stamp import is_unchanged_report

@@ -8,11 +8,6 @@ import pyarrow as pa
 
 from aamrt_spark.model.errors import AamrtError
 
-ONE_OBJECT_A_ROW = (
-    "each row must be one JSON object, on a line of its own or in one array, as pandas writes "
-    "with orient='records'"
-)
-
 
 def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect()
@@ -21,15 +16,11 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 
 @contextmanager
-def explain_errors(action: str) -> Iterator[None]:
+def explain_errors(action: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, duckdb.Error, OSError) as error:
         cause = str(error).splitlines()[0]
-        if (
-            action.startswith("Cannot read")
-            and action.endswith("json")
-            and isinstance(error, duckdb.Error)
-        ):
-            cause = f"{ONE_OBJECT_A_ROW}. {cause}"
+        if advice and isinstance(error, duckdb.Error):
+            cause = f"{advice}. {cause}"
         raise AamrtError(f"{action}: {cause}") from error

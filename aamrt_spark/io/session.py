@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
-from aamrt_spark.io.text.csv_file import OPEN_QUOTE
+from aamrt_spark.io.csv.file import OPEN_QUOTE
 from aamrt_spark.model.errors import AamrtError
 
 _started: list[Any] = []

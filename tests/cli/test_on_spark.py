@@ -8,8 +8,8 @@ from chispa import assert_df_equality
 
 from aamrt_spark import load_model
 from aamrt_spark.cli import run_job
+from aamrt_spark.io.documents.remote import read_remote, write_remote
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.spark import read_text, write_text
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
     aamrt("fit shop.csv --clusters 3 --cache --out fitted")  # the job caches a CSV file
     monkeypatch.setattr("sys.argv", ["fit.py", "shop.csv", "--clusters", "3", "--out", "out"])
-    monkeypatch.delattr("aamrt_spark.io.local.LocalSource")
+    monkeypatch.delattr("aamrt_spark.io.sources.local.LocalSource")
     run_job("fit")
     for name in ("model.json", "rules.sql"):
         assert Path("out", name).read_bytes() == Path("fitted", name).read_bytes()
@@ -81,8 +81,8 @@ def test_an_absent_table_gets_one_line(refusal):
 def test_a_model_travels_through_spark_to_storage_that_only_it_reaches(spark, aamrt, tmp_path):
     text = Path("fitted/model.json").read_text(encoding="utf-8")
     location = Location(f"file:{tmp_path}/far/model.json")
-    write_text(spark, location, text)
-    assert read_text(spark, location).rstrip() == text.rstrip()
+    write_remote(spark, location, text)
+    assert read_remote(spark, location).rstrip() == text.rstrip()
     assert aamrt("show far").out == aamrt("show fitted").out  # also once it is downloaded
 
 
@@ -114,9 +114,9 @@ def test_a_folder_that_only_spark_reaches_is_one_thing(aamrt, refusal, tmp_path,
     def failing(spark, place, text):
         if place.text.endswith("model.json"):
             raise OSError("The store is down")
-        write_text(spark, place, text)
+        write_remote(spark, place, text)
 
-    monkeypatch.setattr("aamrt_spark.io.spark.write_text", failing)
+    monkeypatch.setattr("aamrt_spark.io.sources.spark.write_text", failing)
     assert "is down" in aamrt(f"prune {far} --clusters 1 --out {far} --overwrite", fails=True).err
     (rules,) = Path("far/rules.sql").glob("part-*")
     assert rules.read_text("utf-8") == before

@@ -1,8 +1,8 @@
 import pytest
 
-from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
-from aamrt_spark.io.spark import SparkSource
+from aamrt_spark.io.sources.local import LocalSource
+from aamrt_spark.io.sources.spark import SparkSource
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 
 from aamrt_spark import AAMRT
 from aamrt_spark.cli import main
-from aamrt_spark.io.text import csv_file
+from aamrt_spark.io.csv import file as csv_file
 
 TEXTS = [
     "plain", "Orléans €", " padded ", 'say "hi"', '"', "a,b;c|d\te", "C:\\temp\\", "\\N", "NA",
@@ -147,6 +147,17 @@ def test_a_csv_is_written_as_it_came(seed, model, tmp_path, monkeypatch):
         f"{line}{way['delimiter']}{n}{way['end']}" for line, n in zip(lines, labels, strict=True)
     )
     assert out.read_bytes() == "".join(added).encode(way["encoding"])
+
+
+@pytest.mark.parametrize(
+    ("quoted", "added"), [('"a ""b"""', '"x, ""y"" \\"'), ('"a \\"b\\""', '"x, \\"y\\" \\\\"')]
+)
+def test_the_added_column_is_quoted_as_the_file_is(quoted, added, model, tmp_path):
+    source, out = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text(f"x,note\n2,{quoted}\n,\n")
+    main(["label", model, str(source), "--out", str(out), "--column", 'x, "y" \\', "-q"])
+    header, first, empty = out.read_text().splitlines()
+    assert (header, first, empty[:-1]) == (f"x,note,{added}", f"2,{quoted},0", ",,")
 
 
 def test_backslashes_that_escape_quotes_and_those_that_do_not(engine, model, tmp_path, request):

@@ -14,9 +14,9 @@ from aamrt_spark import AAMRT
 from aamrt_spark.backends import backend_for, dataset, spool
 from aamrt_spark.backends import duckdb as relations
 from aamrt_spark.backends.streamed import StreamedBackend
-from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.io.parts import local as local_parts
+from aamrt_spark.io.sources.local import LocalSource
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 from tests.tables import mixed

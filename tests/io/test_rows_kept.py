@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from aamrt_spark import AamrtError, AamrtWarning
-from aamrt_spark.io.local import LocalSource
 from aamrt_spark.io.location import Location, ReadOptions
-from aamrt_spark.io.spark import SparkSource
+from aamrt_spark.io.sources.local import LocalSource
+from aamrt_spark.io.sources.spark import SparkSource
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, TextOptions

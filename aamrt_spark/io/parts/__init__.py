@@ -1,1 +1,1 @@
-"""The files of a folder as one table, and the formats that keep their own types."""
+"""Parquet, ORC, Feather and JSON files as one table, and the folders that hold any parts."""

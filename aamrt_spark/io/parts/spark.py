@@ -21,6 +21,7 @@ from aamrt_spark.io.parts.spark_files import (
     refuse_versioned_table,
     shown,
 )
+from aamrt_spark.io.parts.spark_json import lost_keys, with_floats_as_text, with_nulls_untyped
 from aamrt_spark.io.parts.types import (
     Part,
     alike_but_for_case,
@@ -29,7 +30,6 @@ from aamrt_spark.io.parts.types import (
     keys_differ_in_case,
 )
 from aamrt_spark.io.session import spark_failure
-from aamrt_spark.io.text.spark_json import lost_keys, with_floats_as_text, with_nulls_untyped
 from aamrt_spark.model.errors import AamrtError
 
 _OPTIONS = {

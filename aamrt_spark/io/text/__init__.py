@@ -1,1 +1,1 @@
-"""CSV and JSON files: their lines, and what their text means."""
+"""What the cells of a table mean: which row is its header, and the types of its text."""

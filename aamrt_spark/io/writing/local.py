@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.feather
 import pyarrow.parquet
 
+from aamrt_spark.io.csv.layout import Dialect
+from aamrt_spark.io.csv.local import CsvParts
 from aamrt_spark.io.local_engine import connect
 from aamrt_spark.io.parts.types import alike_but_for_case
-from aamrt_spark.io.text.csv_layout import Dialect
-from aamrt_spark.io.text.local_csv import CsvParts
 from aamrt_spark.model.errors import AamrtError
 
 _LINES_A_WRITE = 256

@@ -10,12 +10,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from aamrt_spark.io.csv.file import CsvFile
+from aamrt_spark.io.csv.layout import CsvLayout
+from aamrt_spark.io.csv.local import CsvParts
 from aamrt_spark.io.parts.spark_casts import in_arrow, in_spark
 from aamrt_spark.io.parts.spark_files import SparkFiles, path_of, shown
-from aamrt_spark.io.text.csv_file import CsvFile
-from aamrt_spark.io.text.csv_layout import CsvLayout
 from aamrt_spark.io.text.header import Hints
-from aamrt_spark.io.text.local_csv import CsvParts
 from aamrt_spark.io.workbooks.values import as_text
 from aamrt_spark.io.workbooks.writing import MAX_ROWS
 from aamrt_spark.model.errors import AamrtError

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping
 
+from aamrt_spark.io.documents.local import MODEL_NOUN, check_size, read_at_most, read_model_file
+from aamrt_spark.io.documents.remote import read_remote, remote_size, write_remote
 from aamrt_spark.io.location import Location, warn
-from aamrt_spark.io.model_file import MODEL_NOUN, check_size, read_at_most, read_model_file
-from aamrt_spark.io.remote_files import remote_size
 from aamrt_spark.io.session import spark_session
 from aamrt_spark.io.writing.atomic import write_files
 from aamrt_spark.model.document import MAX_BYTES
@@ -17,10 +17,8 @@ def read_text(location: Location, most: int = MAX_BYTES, noun: str = MODEL_NOUN)
     _refuse_table(location)
     if location.path is None:
         session = spark_session()
-        from aamrt_spark.io import spark
-
         check_size(location, remote_size(session, location), most, noun)
-        return spark.read_text(session, location)
+        return read_remote(session, location)
     files = location.files()  # a folder, if Spark wrote it
     if len(files) != 1:
         raise AamrtError(f"There is no file at {location}.")
@@ -70,18 +68,16 @@ def write_texts(texts: Mapping[Location, str]) -> None:
 
 def _write_in_turn(texts: Mapping[Location, str]) -> None:
     session = spark_session()
-    from aamrt_spark.io import spark
-
     before: dict[Location, str | None] = {}
     try:
         for place, text in texts.items():
             before[place] = text_at(place)
-            spark.write_text(session, place, text)
+            write_remote(session, place, text)
     except BaseException:
         for place, earlier in reversed(before.items()):
             try:
                 if earlier:
-                    spark.write_text(session, place, earlier)
+                    write_remote(session, place, earlier)
             except Exception:
                 warn(f"{place} could not be put back as it was. Run this again with --overwrite.")
         raise

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from aamrt_spark.backends.spark.columns import column_named
-from aamrt_spark.io.file_source import FileSource
+from aamrt_spark.io.csv.spark import NotPlain, SparkCsv, kept_where
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
     Location,
@@ -16,12 +16,12 @@ from aamrt_spark.io.location import (
     output_delimiter,
     output_format,
 )
-from aamrt_spark.io.on_driver import from_spark, on_this_disk, read_csv, to_spark
 from aamrt_spark.io.parts.spark import read_parts
 from aamrt_spark.io.parts.spark_files import SparkFiles
 from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.rows.spark import SparkRows
-from aamrt_spark.io.text.spark_csv import NotPlain, SparkCsv, kept_where
+from aamrt_spark.io.sources.file import FileSource
+from aamrt_spark.io.sources.on_driver import from_spark, on_this_disk, read_csv, to_spark
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
@@ -147,20 +147,6 @@ class SparkSource(FileSource):
         ((n_empty,),) = self.stored.agg(F.count_if(~is_filled)).collect()
         kept = kept_where(self.stored, list(map(column_named, self.names)), is_filled)
         return SparkRows(kept.toDF(*self.names)) if n_empty else self.rows, n_empty
-
-
-def read_text(spark: SparkSession, location: Location) -> str:
-    """A file, or the folder that `write_text` made of one."""
-    parts = spark.read.text(location.text, wholetext=True).limit(2).collect()
-    if len(parts) != 1:
-        raise AamrtError(f"{location} must be one file that is not empty.")
-    return parts[0][0]
-
-
-def write_text(spark: SparkSession, location: Location, text: str) -> None:
-    """Spark writes only folders, so the document is the one part in a folder of its name."""
-    document = spark.createDataFrame([(text.removesuffix("\n"),)], "value STRING").coalesce(1)
-    document.write.mode("overwrite").text(location.text, compression="none")
 
 
 def _compression(out: Location) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.csv
 
+from aamrt_spark.io.csv.file import CsvFile
+from aamrt_spark.io.csv.layout import CsvLayout, joined_names
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.parts.folders import partition_values
-from aamrt_spark.io.text.csv_file import CsvFile
-from aamrt_spark.io.text.csv_layout import CsvLayout, joined_names
 from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 
 

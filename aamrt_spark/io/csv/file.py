@@ -16,14 +16,14 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from aamrt_spark.io.location import Location
-from aamrt_spark.io.text.csv_layout import (
+from aamrt_spark.io.csv.layout import (
     MAX_ROW_CHARACTERS,
     CsvLayout,
     find_layout,
     not_in_encoding,
     too_long,
 )
+from aamrt_spark.io.location import Location
 from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 from aamrt_spark.model.errors import AamrtError
 

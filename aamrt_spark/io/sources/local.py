@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.backends.spool import Spool
-from aamrt_spark.io.file_source import FileSource, is_filled
+from aamrt_spark.io.csv.local import local_parts
 from aamrt_spark.io.local_engine import explain_errors
 from aamrt_spark.io.location import (
     TEXT_FORMATS,
@@ -17,10 +17,10 @@ from aamrt_spark.io.location import (
     output_format,
 )
 from aamrt_spark.io.parts.local import Parts
+from aamrt_spark.io.parts.local_json import read_json
 from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.rows.arrow import ArrowRows
-from aamrt_spark.io.text.local_csv import local_parts
-from aamrt_spark.io.text.local_json import read_json
+from aamrt_spark.io.sources.file import FileSource, is_filled
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.io.writing.local import copy_rows, write_chunks

@@ -12,15 +12,15 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from aamrt_spark.io.parts.spark_files import FolderLayout, SparkFiles, folder_value, path_of, shown
-from aamrt_spark.io.text.csv_file import OPEN_QUOTE
-from aamrt_spark.io.text.csv_layout import (
+from aamrt_spark.io.csv.file import OPEN_QUOTE
+from aamrt_spark.io.csv.layout import (
     MAX_ROW_CHARACTERS,
     CsvLayout,
     find_layout,
     joined_names,
     not_in_encoding,
 )
+from aamrt_spark.io.parts.spark_files import FolderLayout, SparkFiles, folder_value, path_of, shown
 from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 
 

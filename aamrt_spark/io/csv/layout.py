@@ -26,11 +26,6 @@ class Dialect:
     escape: str
 
     @property
-    def format(self) -> dict[str, Any]:
-        """For Python's `csv`."""
-        return {"delimiter": self.delimiter, "escapechar": "\\" if self.escape == "\\" else None}
-
-    @property
     def padded_quote(self) -> re.Pattern[str]:
         """A quote, and spaces that are all that stands between it and its cell's end."""
         ends = re.escape(self.delimiter)
@@ -40,14 +35,25 @@ class Dialect:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
         quoting: Any = csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE
         lines = map(partial(self.padded_quote.sub, '"'), lines) if strict else lines
-        return csv.reader(lines, quoting=quoting, strict=strict, **self.format)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            escapechar=self._backslash,
+            quoting=quoting,
+            strict=strict,
+        )
 
     def written(self, value: str) -> str:
         if not any(mark in value for mark in f'"\r\n{self.delimiter}'):
             return value
-        text, format = io.StringIO(), self.format | {"doublequote": self.escape != "\\"}
-        csv.writer(text, quoting=csv.QUOTE_ALL, **format).writerow([value])
+        text, escape = io.StringIO(), self._backslash
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL, escapechar=escape, doublequote=not escape)
+        writer.writerow([value])
         return text.getvalue().removesuffix("\r\n")
+
+    @property
+    def _backslash(self) -> str | None:
+        return self.escape if self.escape == "\\" else None
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aamrt_spark.io.csv.layout import CsvLayout
 from aamrt_spark.io.location import Location, ReadOptions, input_format, warn
 from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.source import Source
-from aamrt_spark.io.text.csv_layout import CsvLayout
 from aamrt_spark.io.text.header import Hints, Start
 from aamrt_spark.io.workbooks.reading import read_workbook
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES

@@ -15,7 +15,7 @@ from pyarrow import types
 from aamrt_spark.backends.duckdb import arrow_reader
 from aamrt_spark.backends.duckdb_columns import quoted
 from aamrt_spark.backends.spool import tables_of
-from aamrt_spark.io.local_engine import ONE_OBJECT_A_ROW, connect, explain_errors
+from aamrt_spark.io.local_engine import connect, explain_errors
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.parts.local_casts import conformed, local_folders
 from aamrt_spark.io.parts.types import (
@@ -33,6 +33,10 @@ from aamrt_spark.model.errors import AamrtError
 
 Keys = tuple[str, ...]  # the way to a value, from the top of its line
 
+_ONE_OBJECT_A_ROW = (
+    "each row must be one JSON object, on a line of its own or in one array, as pandas writes "
+    "with orient='records'"
+)
 _MAX_FIELDS = 200  # the keys of an inner object with more are data
 _NUMBERS = {**dict.fromkeys(("BIGINT", "UBIGINT", "HUGEINT"), pa.int64()), "DOUBLE": pa.float64()}
 _OTHERS = {"NULL": pa.null(), "BOOLEAN": pa.bool_()}
@@ -66,18 +70,18 @@ class _JsonFile:
     def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path) -> None:
         self._connection, self.path = connection, path
         self._pattern = glob.escape(str(path.absolute()))
-        with explain_errors(f"Cannot read {path} as json"):
+        with explain_errors(f"Cannot read {path} as json", _ONE_OBJECT_A_ROW):
             with pa.input_stream(path) as stream:
                 is_array = stream.read(100).lstrip().startswith(b"[")
             self._layout: Any = "array" if is_array else "newline_delimited"
             (survey,) = connection.execute(_SURVEY, [self._pattern, self._layout]).fetchall()
         structure, self.n_rows, has_only_objects, has_long_integers = survey
         if self.n_rows and not has_only_objects:
-            raise AamrtError(f"Cannot read {path} as json: {ONE_OBJECT_A_ROW}.")
+            raise AamrtError(f"Cannot read {path} as json: {_ONE_OBJECT_A_ROW}.")
         shape = json.loads(structure) if self.n_rows else {}
         self._shape: dict[str, Any] = shape if isinstance(shape, dict) else {}
         if self.n_rows == 1 and not is_array and _holds_columns(self._shape):
-            raise AamrtError(f"{path} holds an object of columns, and {ONE_OBJECT_A_ROW}.")
+            raise AamrtError(f"{path} holds an object of columns, and {_ONE_OBJECT_A_ROW}.")
         if twins := alike_but_for_case(self._shape):
             raise keys_differ_in_case(str(path), twins[0])
         if "" in self._shape:
@@ -90,7 +94,7 @@ class _JsonFile:
 
     def read(self, columns: Mapping[str, pa.DataType]) -> Iterator[pa.Table]:
         sql: Any = {name: _sql_type(kind) for name, kind in columns.items()} or {"none": "VARCHAR"}
-        with explain_errors(f"Cannot read {self.path} as json"):
+        with explain_errors(f"Cannot read {self.path} as json", _ONE_OBJECT_A_ROW):
             rows = self._connection.read_json(
                 self._pattern, format=self._layout, columns=sql, hive_partitioning=False
             )
