@@ -163,9 +163,8 @@ class Fitted:
         return self._fit.tree
 
     @cached_property
-    def _not_text(self) -> dict[str, Feature]:
-        tested = features_of(self._fit.trees)
-        return {feature.name.casefold(): feature for feature in tested if feature.type != "string"}
+    def _not_text(self) -> list[Feature]:
+        return [feature for feature in features_of(self._fit.trees) if feature.type != "string"]
 
     def _typed(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
         return typed_row(row, self._fit, self._not_text)

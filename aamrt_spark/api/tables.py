@@ -32,7 +32,7 @@ from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.remembering import with_reading
-from aamrt_spark.model.routing import to_datetime
+from aamrt_spark.model.routing import stored_value, to_datetime
 from aamrt_spark.model.tree import features_of
 from aamrt_spark.settings import Settings
 from aamrt_spark.sql.casts import cast_notes
@@ -150,19 +150,18 @@ def with_labels(table: Any, fit: Fit, labelling: Labelling) -> Any:
     return labelled(table, labelling)
 
 
-def typed_row(row: Mapping[str, Any], fit: Fit, typed: Mapping[str, Feature]) -> Mapping[str, Any]:
-    """`typed` has the tested columns that are not text, by their names in lower case."""
-    texts = {
-        key: feature
-        for key, value in row.items()
-        if isinstance(value, str)
-        and (feature := typed.get(str(key).casefold()))
+def typed_row(row: Mapping[str, Any], fit: Fit, typed: Sequence[Feature]) -> Mapping[str, Any]:
+    """With numbers and dates in place of any text in the columns `typed`."""
+    texts = [
+        feature
+        for feature in typed
+        if isinstance(value := stored_value(row, feature.name), str)
         and not (feature.type in TIME_TYPES and to_datetime(value))
-    }
+    ]
     if not texts:
         return row
     cells = pa.table({str(key): [value] for key, value in row.items() if isinstance(value, str)})
-    (values,) = columns_to_score(cells, fit, list(texts.values())).to_pylist()
+    (values,) = columns_to_score(cells, fit, texts).to_pylist()
     return {**row, **values}
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from aamrt_spark.model.features import ColumnType, Feature, find_columns, refuse_too_many
 from aamrt_spark.model.fit import Fit
@@ -27,7 +28,7 @@ class Needs:
     targets: set[str] = field(default_factory=set)
     levels: set[str] = field(default_factory=set)
 
-    @property
+    @cached_property
     def wanted(self) -> set[str]:
         return self.required | self.optional
 
@@ -72,7 +73,11 @@ def needs_of_fit(
 
 def _following(needs: Needs, names: Sequence[str], settings: Settings, previous: Fit) -> Needs:
     """The previous rules must label the table, so the columns that they test keep their types."""
-    tested = features_of(previous.trees)
+    tested, before = features_of(previous.trees), Settings.from_mapping(previous.settings)
+    asked = {*settings.must_split_on, *(settings.features or ())}
+    left_out = set(own_names([*before.unfitted, *before.set_aside], names).values())
+    left_out -= set(find_columns([*asked, *settings.set_aside], names))
+    needs = replace(needs, required=needs.required - left_out, optional=needs.wanted)
     if settings.refit == "fresh":
         old = needs_of_model(names, (), tested)
     else:
@@ -85,12 +90,9 @@ def _following(needs: Needs, names: Sequence[str], settings: Settings, previous:
             and not (name in categories and feature.kind == "quantitative")
         ]
         old = needs_of_model(names, (), [*kept, *tested])
-        before = Settings.from_mapping(previous.settings)
-        asked = find_columns([*(settings.features or ()), *settings.must_split_on], names)
         needs = replace(
             needs,
-            required=needs.required & set(asked),
-            optional=needs.wanted,
+            required=needs.required & set(find_columns(asked, names)),
             categories=needs.categories | set(own_names(before.nominal, names).values()),
         )
     return replace(
@@ -109,6 +111,9 @@ def model_columns(fit: Fit) -> list[Feature]:
 
 def own_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     """The table's spelling of each wanted name that means just one of its columns."""
-    exact, folded = Counter(names), Counter(map(str.casefold, names))
-    present = [name for name in wanted if 1 in (exact[name], folded[name.casefold()])]
-    return dict(zip(present, find_columns(present, names), strict=True))
+    folded = {name: name.casefold() for name in wanted}
+    asked = set(folded.values())
+    alike = [name for name in names if name.casefold() in asked]
+    counts, folded_counts = Counter(alike), Counter(map(str.casefold, alike))
+    present = [name for name in folded if 1 in (counts[name], folded_counts[folded[name]])]
+    return dict(zip(present, find_columns(present, alike), strict=True))

@@ -95,13 +95,16 @@ def _coerce_like(value: Any, constant: Any) -> Any:
     return Decimal(repr(constant)) if isinstance(constant, float) else constant
 
 
+def stored_value(row: Mapping[str, Any], name: str) -> Any:
+    if name in row:
+        return row[name]
+    folded = name.casefold()
+    return next((value for key, value in row.items() if str(key).casefold() == folded), None)
+
+
 def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
     """The row's value as a plain Python one that compares with the feature's; None if missing."""
-    if feature.name in row:
-        value = row[feature.name]
-    else:
-        folded = feature.name.casefold()
-        value = next((v for key, v in row.items() if str(key).casefold() == folded), None)
+    value = stored_value(row, feature.name)
     if isinstance(value, np.generic):
         value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()
     if value is None or value is pd.NA or value != value:

@@ -13,6 +13,7 @@ from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.literals import string_literal
 
 _DAY_FIRST_OR_SECOND = "^ *([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}),?"
+_MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 # A pattern, and its groups in ISO's order.
 _ISO_DATES = {
     "dmy": (_DAY_FIRST_OR_SECOND, "{3}-{2}-{1}"),
@@ -24,7 +25,7 @@ _ISO_DATES = {
 
 def cast_sql(column: str, feature: Feature, reading: Reading, dialect: Dialect) -> str:
     spelled = reading.spelled(feature.name)
-    if not (spelled.needs_cast and dialect.regex_group and _can_cast(feature, spelled)):
+    if not (spelled.needs_cast and dialect.regex_group):
         return column
     text = f"CAST({column} AS STRING)"
     for word in reading.options.missing:
@@ -35,29 +36,32 @@ def cast_sql(column: str, feature: Feature, reading: Reading, dialect: Dialect) 
             and not values_of_words([word], "float64", spelled.convention)
         ):
             text = f"nullif(trim({text}), {string_literal(word.strip(), dialect)})"
-    if not (spelled.marks or spelled.unit):
+    kind = _type(feature, dialect)
+    if feature.type in NUMBER_TYPES:
+        number = _plain_number(text, spelled, dialect)
+        if spelled.convention == ",":  # a point is between thousands only in text
+            is_text = f"lower(typeof({column})) IN ('string', 'varchar')"
+            number = f"CASE WHEN {is_text} THEN {number} ELSE {text} END"
+        return f"TRY_CAST({number} AS {kind})"
+    if not spelled.marks:
         # DuckDB 2 moves a repeated TRY_CAST of a bare column into its CSV reader, which then fails.
-        return f"TRY_CAST(trim({text}) AS {_type(feature, dialect)})"
-    if feature.type not in NUMBER_TYPES:
-        iso = _rewritten(text, *_ISO_DATES[spelled.convention], dialect)
-        return f"TRY_CAST({iso} AS {_type(feature, dialect)})"
-    number = _plain_number(text, spelled, dialect)
-    if "." in spelled.marks:  # between thousands in text, but a number's own point otherwise
-        is_text = f"lower(typeof({column})) IN ('string', 'varchar')"
-        number = f"CASE WHEN {is_text} THEN {number} ELSE {text} END"
-    return f"TRY_CAST({number} AS {_type(feature, dialect)})"
+        return f"TRY_CAST(trim({text}) AS {kind})"
+    if feature.type == "timestamp_ntz" and "a" in spelled.marks:
+        clock = _rewritten(text, "[^0-9]?[AaPp][Mm] *$", "", dialect)
+        moment = _moment(clock, spelled, kind, dialect)
+        return f"({moment} + INTERVAL '12' HOUR * {_half_days(text, dialect)})"
+    return _moment(text, spelled, kind, dialect)
 
 
 def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
     """What a user must know to run the rules on the table that was fitted."""
     odd = {f: spelled for f in features if (spelled := reading.spelled(f.name)).needs_cast}
-    cast = [feature.name for feature, spelled in odd.items() if _can_cast(feature, spelled)]
-    uncast = [feature.name for feature in odd if feature.name not in cast]
     grouped = [f.name for f, each in odd.items() if f.type in NUMBER_TYPES and "." in each.marks]
     notes = {
         "An engine may load {} as text. The SQL for spark, databricks and duckdb "
-        "casts that, unless `aamrt sql` gets --no-casts. For any other, cast it first.": cast,
-        "The SQL needs {} as dates. If an engine loads that as text, cast it first.": uncast,
+        "casts that, unless `aamrt sql` gets --no-casts. For any other, cast it first.": [
+            f.name for f in odd
+        ],
         "A point stands between thousands in {}. Load that as text, or tell the engine so: it "
         "would take 1.500 for 1.5.": grouped,
         "The month comes first in {}. Load that as text, or tell the engine so: it may take "
@@ -68,9 +72,25 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
     return [note.format(listing(names, 5)) for note, names in notes.items() if names]
 
 
-def _can_cast(feature: Feature, spelled: ColumnFormat) -> bool:
-    """Not the names of months, nor AM and PM."""
-    return feature.type == "timestamp" or "a" not in spelled.marks
+def _moment(text: str, spelled: ColumnFormat, kind: str, dialect: Dialect) -> str:
+    if spelled.convention in _ISO_DATES:
+        return f"TRY_CAST({_rewritten(text, *_ISO_DATES[spelled.convention], dialect)} AS {kind})"
+    year, name, day, clock = (
+        f"regexp_extract({text}, {string_literal(pattern, dialect)}, 0)"
+        for pattern in ("[0-9]{4}", "[A-Za-z]{3}", "[0-9]+", "[ T][0-9]+:.*")
+    )
+    month = f"CAST((instr('{_MONTHS}', lower(nullif({name}, ''))) + 2) / 3 AS INT)"
+    iso = f"concat({year}, '-', {month}, '-', {day}, {clock})"
+    return f"coalesce(TRY_CAST({iso} AS {kind}), TRY_CAST(trim({text}) AS {kind}))"
+
+
+def _half_days(text: str, dialect: Dialect) -> str:
+    """What to add to a time on a clock of twelve hours."""
+    noon, afternoon, midnight = (
+        f"regexp_extract({text}, {string_literal(f'(?i){pattern}m *$', dialect)}, 0) <> ''"
+        for pattern in ("[ t]12:[^a-z]*p", "p", "[ t]12:[^a-z]*a")
+    )
+    return f"CASE WHEN {noon} THEN 0 WHEN {afternoon} THEN 1 WHEN {midnight} THEN -1 ELSE 0 END"
 
 
 def _type(feature: Feature, dialect: Dialect) -> str:
@@ -86,15 +106,16 @@ def _plain_number(text: str, spelled: ColumnFormat, dialect: Dialect) -> str:
         return string_literal(value, dialect)
 
     marks, unit = set(spelled.marks) - {"-"}, spelled.unit
-    if unit or "(" in marks:  # later amounts may be larger, or negative
-        marks |= {"(", ")", ","}
+    # Later amounts may be larger, or negative.
+    marks |= {",", "."} if spelled.convention == "," else {","}
+    if unit or "(" in marks:
+        marks |= {"(", ")"}
     meanings = dict.fromkeys(f"({MINUS_MARKS}", "-") | (
         {",": "."} if spelled.convention == "," else {}
     )
     kept = sorted(marks & meanings.keys())
-    if marks:
-        every, meant = [*kept, *sorted(marks - meanings.keys())], map(meanings.__getitem__, kept)
-        text = f"translate({text}, {quoted(''.join(every))}, {quoted(''.join(meant))})"
+    every, meant = [*kept, *sorted(marks - meanings.keys())], map(meanings.__getitem__, kept)
+    text = f"translate({text}, {quoted(''.join(every))}, {quoted(''.join(meant))})"
     if unit and unit != "%":
         text = f"replace({text}, {quoted(unit)}, '')"
     if "-" in spelled.marks:

@@ -40,6 +40,7 @@ CASES = {
     "euros": (["1.000,50 €", "- €"], ["91.234,00 €", "92.000,00 €"], ";", ""),
     "day first": (*days("%d/%m/%Y"), ",", "--date-order dmy"),
     "month first": (*days("%m.%d.%Y 15:30"), ",", "--date-order mdy"),
+    "month names": (*days("%B %d, %Y"), ",", ""),
     "no end": (days("%F")[0], [*days("%F")[1], "1900-01-01"], ",", "--missing 1900-01-01"),
     "zoned": (*days("%F 10:00:00.000 -0800"), ",", ""),
 }  # fmt: skip
