@@ -73,6 +73,8 @@ def cast_notes(features: Iterable[Feature], reading: Reading) -> list[str]:
 
 
 def _moment(text: str, spelled: ColumnFormat, kind: str, dialect: Dialect) -> str:
+    if not spelled.convention:  # Spark takes a zone only after seconds
+        text = _rewritten(text, "([ T][0-9]{2}:[0-9]{2})([-+ A-Z])", "{1}:00{2}", dialect)
     if spelled.convention in _ISO_DATES:
         return f"TRY_CAST({_rewritten(text, *_ISO_DATES[spelled.convention], dialect)} AS {kind})"
     year, name, day, clock = (

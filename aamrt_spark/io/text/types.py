@@ -17,6 +17,7 @@ from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, ColumnFormat, Co
 
 _NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
 _AMOUNT = sum(bit for spelling, bit in BIT.items() if spelling.is_amount)
+_DECIMAL_COMMA = sum(bit for spelling, bit in BIT.items() if spelling.convention == ",")
 _ANY_SPELLING = sum(BIT.values())
 _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",
@@ -105,8 +106,8 @@ class TextTypes:
             found = _accepting(column, options)
             if (
                 column.expected != "string"
-                and not column.holds_numbers
                 and _agree(found)
+                and not (column.holds_numbers and found[0].convention != ",")
                 and found[0].option
             ):
                 self._shown[column.name] = found[0]
@@ -152,7 +153,7 @@ class TextTypes:
                 self._convention(column, spelling), unit, "".join(sorted(marks)), needs_cast
             )
         if spelling.type in TIME_TYPES:
-            is_iso = all(re.fullmatch(r"--([ T]::?\.?(Z|[-+]:?)?)?", t.marks) for t in values)
+            is_iso = all(re.fullmatch(r"--([ T]:(:\.?(Z|[-+]:?)?)?)?", t.marks) for t in values)
             is_plain = is_iso and spelling.convention in ("ymd", "")
             # Letters are month names, AM and PM, or zones.
             marks = {"a" if m.isalpha() else m for t in values for m in t.marks if m != "T"}
@@ -362,6 +363,8 @@ def _accepting(column: TextColumn, options: ReadOptions) -> list[TextFormat]:
     shared = _ANY_SPELLING
     for tally in column.values:
         shared &= tally.kind
+        if column.holds_numbers and tally.marks in (".", "-."):  # a cell's own fraction
+            shared &= ~_DECIMAL_COMMA
     if not column.values and column.expected:  # so that a column with no values has the right type
         return [next((s for s in SPELLINGS if s.type == column.expected), SPELLINGS[1])]
     return [
