@@ -20,6 +20,7 @@ from aamrt_spark.io.rows.chunks import parsed
 from aamrt_spark.io.rows.frames import BackendRows, RelationRows
 from aamrt_spark.io.source import Source
 from aamrt_spark.io.text.values import keeps_spelling
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, TextOptions
@@ -130,6 +131,11 @@ def _as_in_file(backend: LocalBackend, origin: Origin, needs: Needs) -> LocalBac
             if days.cast(column.type).equals(column):
                 arrays[name] = column = days
         if written is not None and _is_category(name, written["text"].to_pylist(), needs):
+            if len(written["value"].unique()) < len(written):
+                raise AamrtError(
+                    f"Column {name!r} has become numbers or dates, and its file wrote some of them "
+                    f"in two ways. To keep those apart, use read_table(..., nominal=[{name!r}])."
+                )
             with suppress(pa.ArrowException):
                 places = pc.index_in(column.cast(written["value"].type), written["value"])
                 if places.null_count == column.null_count:

@@ -24,6 +24,8 @@ from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress
 
+_SHORT_LIST = 50  # with more values, 1.5 beside 1.50 is likelier a loosely written amount
+
 
 class Source:
     """With a `fit`, text is read as that fit's was, unless it or an option says otherwise.
@@ -98,13 +100,13 @@ class Source:
     def for_viewing(self, needs: Needs) -> tuple[Parsers, dict[str, set[str]]]:
         """Parsers for every row of the wanted columns, and how few-valued ones are spelled.
 
-        A column in which a type would make two values one stays text.
+        A short list of values stays text if a type would make two of them one.
         """
         parsers = self._parsers(needs, is_for_fit=not self._fit)
         typed = [n for n, c in self._choices.items() if c.spelling and c.spelling.type != "string"]
         written = self._text_columns().distinct(typed)
         for name in [name for name in written if name not in needs.expected]:
-            if pair := written_twice(written[name]):
+            if len(written[name]) <= _SHORT_LIST and (pair := written_twice(written[name])):
                 warn(f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, so it stays text.")
                 self._choices[name] = Choice(self._choices[name].words)
                 parsers = {**parsers, name: self._parser(name)}

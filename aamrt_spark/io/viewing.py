@@ -33,13 +33,11 @@ def viewed(source: Source, needs: Needs) -> Any:
 
 
 def _spellings(written: dict[str, set[str]], parsers: Parsers) -> dict[str, pa.Table]:
-    """For each column in which a value is written in just one way."""
     most = max(map(len, written.values()), default=0)
     padded = {name: [*texts, *[None] * (most - len(texts))] for name, texts in written.items()}
     texts = pa.table({name: pa.array(each, pa.string()) for name, each in padded.items()})
     values = parsed(texts, {name: parsers[name] for name in written})
-    pairs = {n: pa.table({"value": values[n], "text": texts[n]}).drop_null() for n in written}
-    return {name: each for name, each in pairs.items() if len(each["value"].unique()) == len(each)}
+    return {n: pa.table({"value": values[n], "text": texts[n]}).drop_null() for n in written}
 
 
 def _in_pandas(column: pa.ChunkedArray) -> pd.Series:

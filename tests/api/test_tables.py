@@ -157,6 +157,14 @@ def test_categories_keep_their_spelling_through_read_table(tmp_path, written):
     assert fitted.cluster_sizes == [30] * 4
 
 
+def test_many_values_that_are_loosely_written_are_numbers_unless_nominal(tmp_path):
+    (path := tmp_path / "t.csv").write_text("v\n" + "".join(f"1.{i}\n" for i in range(99)) * 5)
+    assert read_table(path).v.dtype == float
+    with pytest.raises(AamrtError, match=r"read_table\(..., nominal=\['v'\]"):
+        AAMRT(2, nominal=["v"]).fit(read_table(path))
+    assert read_table(path, nominal="v").v.nunique() == 99
+
+
 def test_a_frame_from_read_table_saves_no_values_in_its_attrs(tmp_path):
     (path := tmp_path / "t.csv").write_text("salary,n\n$51234.50,1\n$7.25,2\n")
     table = read_table(path).drop(columns="salary")
