@@ -21,7 +21,7 @@ from aamrt_spark.io.rows.frames import BackendRows, RelationRows
 from aamrt_spark.io.source import Source
 from aamrt_spark.io.text.values import keeps_spelling
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import FEW_VALUES, Feature
+from aamrt_spark.model.features import FEW_VALUES, Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, TextOptions
 from aamrt_spark.stats.steps import Progress, silently
@@ -50,18 +50,16 @@ class FrameSource(Source):
     def with_labels(self, labelling: Labelling) -> Any:
         """The same kind of table, with its own columns as they were."""
         refuse_existing(self.names, labelling.names)
-        own = own_names((feature.name for feature in labelling.features), self.names)
+        own = find_columns([feature.name for feature in labelling.features], self.names)
         every = self._parsers(self._to_score(labelling.features))
-        parsers = {name: every[name] for name in own.values()}
+        parsers = {name: every[name] for name in own}
         rows, table, arrays = self.rows, self._table, labelling.arrays
         if isinstance(table, (*IN_MEMORY, LocalBackend)) or type(rows) is not BackendRows:
             return rows.labelled(parsers, lambda typed: labelled(typed, labelling))
         # polars, datasets and streams add columns in their own way, perhaps only when read.
         as_stored = [
-            replace(f, type="string")
-            if f.name in own and rows.type_of(own[f.name]) == "string"
-            else f
-            for f in labelling.features
+            replace(feature, type="string") if rows.type_of(name) == "string" else feature
+            for feature, name in zip(labelling.features, own, strict=True)
         ]
 
         def from_text(batch: pa.Table) -> list[pa.Array]:

@@ -89,6 +89,17 @@ def test_one_row_of_text_is_read_as_the_fit_read_its_own():
         fitted.predict_one(row | {"spend": "lots"})
 
 
+@pytest.mark.compat
+def test_the_casts_take_a_twelve_hour_clock_and_larger_amounts():
+    hours = pd.Timestamp("2024-01-09") + pd.to_timedelta(np.tile([0, 1, 12, 13], 30), "h")
+    frame = pd.DataFrame({"at": hours.strftime("%b %d, %Y %I:%M %p"), "y": hours.hour})
+    fitted = CART("y", n_leaves=4).fit(frame)
+    assert by_sql(fitted, frame) == by_sql(fitted, frame.assign(at=hours)) == list(frame.y)
+    fitted = AAMRT(2).fit(pd.DataFrame({"x": ["5,25 €"] * 30 + ["950,50 €"] * 20}))
+    later = pd.DataFrame({"x": ["1.200,50 €", "950,50 €", "5,25 €"]})
+    assert by_sql(fitted, later) == list(fitted.predict(later)) == [1, 1, 0]
+
+
 def test_text_that_is_no_number_stays_as_it_is(monkeypatch):
     digits = np.array(["1", "2", "30", "4"])[GROUP]
     frame = pd.DataFrame(
