@@ -7,7 +7,6 @@ import sqlite3
 import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
@@ -38,8 +37,8 @@ KINDS = {
     "objects": lambda: TEXT,
     "categorical": lambda: TEXT.astype("category"),
     "arrow": lambda: pa.table(TEXT),
-    "polars": lambda: pl.from_pandas(TEXT),
-    "lazy": lambda: pl.from_pandas(TEXT).lazy(),
+    "polars": lambda: pytest.importorskip("polars").from_pandas(TEXT),
+    "lazy": lambda: pytest.importorskip("polars").from_pandas(TEXT).lazy(),
     "relation": lambda: duckdb.from_arrow(pa.table(TEXT)),
     "dataset": lambda: pa.dataset.dataset(pa.table(TEXT)),
     "stream": lambda: pa.table(TEXT).to_reader(50),
