@@ -21,13 +21,13 @@ from aamrt_spark.backends import (
     labelled,
 )
 from aamrt_spark.backends.labelling import Labelling
-from aamrt_spark.io.frames import FrameSource, holds_text
 from aamrt_spark.io.location import MISSING_WORDS, Location, ReadOptions, warn
-from aamrt_spark.io.needs import needs_of_fit, needs_of_model
 from aamrt_spark.io.opening import open_file
-from aamrt_spark.io.source import Source
 from aamrt_spark.io.text.values import looks_typed
-from aamrt_spark.io.viewing import viewed
+from aamrt_spark.io.typed.frames import FrameSource, holds_text
+from aamrt_spark.io.typed.needs import needs_of_fit, needs_of_model
+from aamrt_spark.io.typed.source import Source
+from aamrt_spark.io.typed.viewing import viewed
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit

@@ -116,7 +116,7 @@ def test_a_folder_that_only_spark_reaches_is_one_thing(aamrt, refusal, tmp_path,
             raise OSError("The store is down")
         write_remote(spark, place, text)
 
-    monkeypatch.setattr("aamrt_spark.io.sources.spark.write_text", failing)
+    monkeypatch.setattr("aamrt_spark.io.documents.write_remote", failing)
     assert "is down" in aamrt(f"prune {far} --clusters 1 --out {far} --overwrite", fails=True).err
     (rules,) = Path("far/rules.sql").glob("part-*")
     assert rules.read_text("utf-8") == before

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from aamrt_spark.io.csv.layout import CsvLayout
 from aamrt_spark.io.location import Location, ReadOptions, input_format, warn
 from aamrt_spark.io.rows import Rows
-from aamrt_spark.io.source import Source
 from aamrt_spark.io.text.header import Hints, Start
+from aamrt_spark.io.typed.source import Source
 from aamrt_spark.io.workbooks.reading import read_workbook
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.errors import AamrtError

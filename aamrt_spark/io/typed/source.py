@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
-from aamrt_spark.io.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.io.rows import Parsers, Rows, Transform
 from aamrt_spark.io.text.columns import Choice, TextColumns
 from aamrt_spark.io.text.spellings import Parser, TextFormat
 from aamrt_spark.io.text.types import is_ambiguous, warn_of_na
 from aamrt_spark.io.text.values import is_plainly_text, written_twice
+from aamrt_spark.io.typed.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature

@@ -13,13 +13,13 @@ from aamrt_spark.backends import in_process, is_spark, labelled
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.local import IN_MEMORY, LocalBackend
 from aamrt_spark.io.location import ReadOptions
-from aamrt_spark.io.needs import Needs, own_names
-from aamrt_spark.io.origin import Origin, origin_of
 from aamrt_spark.io.rows import Parsers, Rows
 from aamrt_spark.io.rows.chunks import parsed
 from aamrt_spark.io.rows.frames import BackendRows, RelationRows
-from aamrt_spark.io.source import Source
 from aamrt_spark.io.text.values import keeps_spelling
+from aamrt_spark.io.typed.needs import Needs, own_names
+from aamrt_spark.io.typed.origin import Origin, origin_of
+from aamrt_spark.io.typed.source import Source
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature, find_columns
 from aamrt_spark.model.fit import Fit
