@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -65,10 +66,12 @@ class LocalBackend(BatchBackend):
         other._arrays = {**self._arrays, **arrays}
         return other
 
-    def filtered(self, mask: pa.ChunkedArray) -> "LocalBackend":
+    def filtered(self, mask: np.ndarray) -> "LocalBackend":
         table = self._table
-        rows = table[mask.to_numpy()] if isinstance(table, pd.DataFrame) else table.filter(mask)
-        return LocalBackend(rows).with_arrays({n: a.filter(mask) for n, a in self._arrays.items()})
+        rows = table[mask] if isinstance(table, pd.DataFrame) else table.filter(mask)
+        return LocalBackend(rows).with_arrays(
+            {n: a.filter(pa.array(mask)) for n, a in self._arrays.items()}
+        )
 
     def check_types(self, features: Sequence[Feature]) -> None:
         """For an empty table that stands for rows to come, so that they cannot fail it later."""

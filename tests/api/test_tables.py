@@ -201,6 +201,7 @@ def test_text_in_a_database_is_not_converted_in_silence(tmp_path):
 
 
 @pytest.mark.spark
+@pytest.mark.slow
 @pytest.mark.compat
 def test_text_in_a_spark_frame(spark, model):
     from aamrt_spark import ml

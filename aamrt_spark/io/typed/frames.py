@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from aamrt_spark.backends import in_process, is_spark, labelled
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.local import IN_MEMORY, LocalBackend
-from aamrt_spark.io.location import ReadOptions
+from aamrt_spark.io.location import ReadOptions, warn
 from aamrt_spark.io.rows import Parsers, Rows
 from aamrt_spark.io.rows.chunks import parsed
 from aamrt_spark.io.rows.frames import BackendRows, RelationRows
@@ -85,7 +85,11 @@ class FrameSource(Source):
         if not (cells and set(cells) <= set(self.names)):
             return self.rows
         backend = self._in_memory
-        is_filled = reduce(pc.or_, (column.is_valid() for column in backend.select(cells).columns))
+        columns = backend.select(cells).columns
+        is_filled = reduce(pc.or_, (column.is_valid() for column in columns)).to_numpy()
+        if is_filled.all():
+            return self.rows
+        warn(f"Passed over {(~is_filled).sum():,} row(s) in which every cell of the file is empty.")
         return BackendRows(backend.filtered(is_filled))
 
     def _holds_codes_of_the_model(self, name: str) -> bool:
