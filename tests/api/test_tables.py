@@ -214,3 +214,10 @@ def test_text_in_a_spark_frame(spark, model):
     assert list(map(tuple, rows)) == list(
         zip(TEXT.spend, TEXT.day, ["Bern"] * 120, labels, labels, strict=True)
     )
+
+
+def test_a_refit_is_not_stopped_by_a_column_that_stays_out():
+    frame = TRUE.assign(note=["unknown", *TEXT.spend[1:]])
+    old = AAMRT(4, exclude=["note"]).fit(frame)
+    for refit in ("keep", "fresh"):
+        assert AAMRT(4, refit=refit).fit(frame, previous=old).features == ["spend", "day"]
