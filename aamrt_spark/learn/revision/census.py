@@ -15,7 +15,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows, read_columns
-from aamrt_spark.model.tree import ROOT, is_below
+from aamrt_spark.model.tree import ROOT
 
 _WIDTH = len(LEVELS) + 1
 _CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
@@ -23,6 +23,7 @@ _SURE = 4  # standard errors, since every leaf and column is tried
 _FOLD = 3  # a new group's tail holds at least this many times the rows that it did
 _WIDER = 1.5  # or, with no marks, widens the column's variance this much
 SMALLEST_GROUP = 0.02  # of the rows
+UNLIKE = 0.01  # the misfit that counts
 
 
 def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
@@ -38,7 +39,7 @@ class Census:
     """`fit` has been carried along from `before`, so what differs from its marks is no drift."""
 
     def __init__(self, fit: Fit, before: Baseline, table: pa.Table, weights: np.ndarray) -> None:
-        self._nodes = leaves = fit.tree.leaves
+        leaves = fit.tree.leaves
         self._fit, self._weights = fit, weights
         self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
         members = [np.flatnonzero(self._leaves == i) for i in range(len(leaves))]
@@ -65,20 +66,10 @@ class Census:
         n_rows = sum(self._out_of_place(j, counted).sum() for j in range(len(self._columns)))
         return float(n_rows / max(1, counted.sum()))
 
-    def distance(self, counted: np.ndarray) -> float:
-        """As `misfit`, with chance left in, so that it tells close choices of rows apart."""
-        pairs = (self._counted(j, counted) for j in range(len(self._columns)))
-        offs = (
-            np.abs(now - then).max(axis=1) @ n
-            for (now, n), then in zip(pairs, self._then, strict=True)
-        )
-        return float(sum(offs) / max(1, counted.sum()))
-
-    def has_moved(self, name: str, node: int) -> bool:
-        """Whether a column differs from its marks, beyond chance, in a leaf below the node."""
+    def has_moved(self, name: str) -> bool:
+        """Whether a column differs from its marks in some leaf, beyond chance."""
         j = [column.feature.name for column in self._columns].index(name)
-        n_rows = self._out_of_place(j, np.ones(len(self._leaves), bool))
-        return any(n and is_below(leaf, node) for leaf, n in zip(self._nodes, n_rows, strict=True))
+        return bool(self._out_of_place(j, np.ones(len(self._leaves), bool)).any())
 
     def _out_of_place(self, j: int, counted: np.ndarray) -> np.ndarray:
         now, n_now = self._counted(j, counted)

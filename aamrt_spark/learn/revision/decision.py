@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from aamrt_spark.learn.baseline import thresholds_of, with_renewed
+from aamrt_spark.learn.baseline import with_renewed
 from aamrt_spark.learn.revision import account
-from aamrt_spark.learn.revision.census import Census
+from aamrt_spark.learn.revision.census import UNLIKE, Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.newcomers import with_new_groups, with_new_parts
 from aamrt_spark.learn.revision.resizing import resized
@@ -20,9 +20,8 @@ from aamrt_spark.learn.revision.thresholds import tightened
 from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.clusters import with_same_rows
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import ROOT, is_below
+from aamrt_spark.model.tree import is_below
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.text import cluster_noun, explained
 from aamrt_spark.sampling.draw import spaced_rows
@@ -32,7 +31,6 @@ from aamrt_spark.tree.training import TrainingData
 _MATTERS_TO_GROUPS = 0.1  # of the variation in a guide's labels, or about one row in twenty
 _WORTH_TIGHTENING = 0.02  # less would only undo the rounding that made the tree steady
 _MOST_OF_THE_GAIN = 2 / 3  # of the best change's, which a smaller one must have
-_UNLIKE = 0.01  # of the rows, out of place in the census
 MOST_ROWS = 30_000
 
 
@@ -67,7 +65,6 @@ class Decision:
                 "asked for. Leave the number out, or use refit='keep'."
             )
         if self._are_unlike(rules) and not self._has_shapes:
-            rules = self._restored(rules)
             tighter = self._tightened(rules, self._judge)
             if self._judge.gain(rules, tighter).exceeds(_WORTH_TIGHTENING):
                 rules = tighter
@@ -77,7 +74,6 @@ class Decision:
         noun = self._noun
         rules = with_new_groups(self._start, self._census, self._judge, self._limits, noun)
         are_unlike = self._are_unlike(rules)
-        rules = self._restored(rules) if are_unlike and not self._has_shapes else rules
         size = self._size(rules)
         rules = resized(rules, size, self.rows, self.old.next_id, noun)
         if self._asked and size != len(self.old.clusters):
@@ -116,7 +112,7 @@ class Decision:
         drifted = (
             f.name for f in moved.features if moved.baseline.drift(f.name) != before.drift(f.name)
         )
-        renewed = [name for name in drifted if self._census.has_moved(name, ROOT)]
+        renewed = [name for name in drifted if self._census.has_moved(name)]
         renewed += [
             s.feature.name for n, s in splits.items() if rules.cuts[n] is not self.followed.cuts[n]
         ]
@@ -140,28 +136,14 @@ class Decision:
         """Marks say nothing of an outcome, so segments that were grown for one may always be."""
         if self._settings.predicts or not self._previous.baseline.marks:
             return True
-        return self._census.misfit(rules.labels(self.rows.block) < self.old.next_id) > _UNLIKE
-
-    def _restored(self, rules: Rules) -> Rules:
-        """A segment that has drifted across a cut gets its rows back, if that lowers the error."""
-        cuts, splits = self._previous.baseline.cuts, self._previous.tree.splits
-        shares = {
-            self.followed.cuts[node]: cuts[node].shares[0]
-            for node, (name, _) in thresholds_of(self._previous.tree).items()
-            if node in cuts
-            and splits[node].feature.type not in TIME_TYPES  # which keep to the calendar
-            and self._census.has_moved(name, node)
-        }
-        bounds = {n: shares[c] for n, c in rules.cuts.items() if c in shares.keys() - rules.pinned}
-        moved = tightened(rules, bounds, self._judge)
-        return moved if self._judge.gain(rules, moved).exceeds(0) else rules
+        return self._census.misfit(rules.labels(self.rows.block) < self.old.next_id) > UNLIKE
 
     def _tightened(self, rules: Rules, judge: Judge) -> Rules:
         """The error would have the cuts above an edit make up for it, so they stay too."""
         edited = [node for node, cut in rules.cuts.items() if cut in rules.pinned]
         edited += [leaf for leaf, cluster in rules.ids.items() if cluster in rules.whole]
         free = [node for node in sorted(rules.cuts) if not any(is_below(n, node) for n in edited)]
-        return tightened(rules, dict.fromkeys(free), judge)
+        return tightened(rules, free, judge)
 
     def _improved(self, rules: Rules) -> tuple[Rules, str]:
         """The least change that wins most of what new rules could, if that matters."""

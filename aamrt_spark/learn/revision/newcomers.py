@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.binning.cuts import Cut
-from aamrt_spark.learn.revision.census import SMALLEST_GROUP, Census
+from aamrt_spark.learn.revision.census import SMALLEST_GROUP, UNLIKE, Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.rules import Rules, position_of
 from aamrt_spark.learn.revision.thresholds import tightened
@@ -21,11 +21,10 @@ from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
 _MOST_GROUPS = 4
-_TRIED = 3  # of the likeliest masks, since rules follow some better than others
 _APART = 3  # deviations between a new group and the nearest of the old clusters
 _LEAST_GAIN = 0.25  # that it explains: of one column's variation, or 1% of all
 _LARGE = 0.1  # of the rows: such a group gets a cluster, however little that explains
-_RULE_SHARE = 0.04  # of the group's rows, or of the census's distance: a further rule's price
+_RULE_SHARE = 0.04  # of the group's rows, which a further rule must place
 _MOST_RULES = 8
 
 
@@ -69,23 +68,19 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
             return False
         return bool(share >= _LARGE) or judge.gain(rules, option).exceeds(least)
 
+    def setting_apart(group: np.ndarray) -> Rules:
+        """The marks place a border only roughly. The error finds the gap, if there is one."""
+        rough = _setting_apart(rules, group, rows, limits)
+        rough = replace(rough, arrived=rules.arrived | {*range(rules.next_id, rough.next_id)})
+        added = [node for node, cut in rough.cuts.items() if cut not in {*rules.cuts.values()}]
+        closer = tightened(rough, added, judge)
+        is_worse = census.misfit(is_old(closer)) > census.misfit(is_old(rough)) + UNLIKE
+        return rough if is_worse else closer
+
     for _ in range(_MOST_GROUPS):
-        options = []
-        for group in census.strangers(is_old(rules))[:_TRIED]:
-            option = _setting_apart(rules, group, rows, limits)
-            option = replace(
-                option, arrived=rules.arrived | {*range(rules.next_id, option.next_id)}
-            )
-            # The marks place a border only roughly. The error finds the gap, if there is one.
-            added = [n for n, cut in option.cuts.items() if cut not in {*rules.cuts.values()}]
-            closer = tightened(option, dict.fromkeys(added), judge)
-            rough, own = (census.distance(is_old(each)) for each in (option, closer))
-            options.append(closer if own <= rough * (1 + _RULE_SHARE) else option)
-        if not (options := list(filter(is_worthwhile, options))):
+        options = map(setting_apart, census.strangers(is_old(rules))[:_MOST_GROUPS])
+        if not (best := next(filter(is_worthwhile, options), None)):
             break
-        best = min(
-            options, key=lambda o: census.distance(is_old(o)) * (1 + _RULE_SHARE * len(o.ids))
-        )
         new = sorted(best.arrived - rules.arrived)
         if not judge.gain(rules, best).exceeds(MATTERS):  # a later refit would undo it
             best = replace(best, whole=best.whole | set(new))

@@ -1,6 +1,6 @@
 """Moving thresholds to where the error is least, with the tree's shape fixed."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,14 +21,13 @@ _ROUNDS = 6
 _SMALLEST_SIDE = 0.01
 
 
-def tightened(rules: Rules, bounds: Mapping[int, float | None], judge: Judge) -> Rules:
+def tightened(rules: Rules, free: Sequence[int], judge: Judge) -> Rules:
     """Tree alternating optimisation of the cuts at these nodes, each on its own column.
 
-    A cut with a bound moves only towards giving its left side that share of the rows. One beside
-    a segment that has all but gone stays, or other rows would take that segment's place.
+    One beside a segment that has all but gone stays, or other rows would take its place.
     """
     rows, moved, placed = judge.rows, rules, {}
-    nodes = [n for n in bounds if isinstance(_bins(rules, n), ThresholdBins)]
+    nodes = [n for n in free if isinstance(_bins(rules, n), ThresholdBins)]
     for _ in range(_ROUNDS if nodes else 0):
         histograms = cut_histograms(run(measure(moved.cuts, moved.ids), rows), rows)
         by_node, cuts = dict(zip(moved.cuts, histograms, strict=True)), dict(moved.cuts)
@@ -39,9 +38,6 @@ def tightened(rules: Rules, bounds: Mapping[int, float | None], judge: Judge) ->
             allowed = np.minimum(on_left, total - on_left) > _SMALLEST_SIDE * rows.weight
             if not (0 <= now < n_edges and allowed[now]):
                 continue
-            if (share := bounds[node]) is not None:
-                ends = on_left[now], share * total
-                allowed &= (min(ends) <= on_left) & (on_left <= max(ends))
             last = int(np.where(allowed, np.cumsum(costs[:n_edges]), np.inf).argmin())
             cuts[node] = ordered_cut(cut.feature, last, cut.left[-1], len(cut.left))
             placed[node] = weights, np.abs(on_left - on_left[last]) <= _LEEWAY * total
