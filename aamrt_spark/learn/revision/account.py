@@ -6,6 +6,7 @@ from aamrt_spark.learn.revision.recount import Recount, empty_leaves
 from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.model.baseline import NO_DRIFT
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY
+from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT, ThresholdSplit, is_below
@@ -35,7 +36,7 @@ def regrown(old: Rules, new: Rules, noun: str) -> Rules:
 
 
 def drifts(previous: Fit, moved: Fit) -> Iterator[str]:
-    """For each tested column that has drifted: how far, or that an edit holds a cut on it."""
+    """For a tested column, how far it has drifted, or that an edit holds a cut on it."""
     pinned = {previous.tree.splits[node].feature.name for node in previous.edits.nodes}
     for feature in previous.tree.features:
         name, shown = feature.name, plain(feature.name)
@@ -49,6 +50,10 @@ def drifts(previous: Fit, moved: Fit) -> Iterator[str]:
             how = _drift(before(middle), now(middle), is_ratio, feature)
             which = "The latest" if feature.type in TIME_TYPES else "Typical"
             yield f"{which} values of {shown} have {how} since the cuts on it were set."
+    tested = {feature.name for feature in previous.tree.features}
+    others = [feature.name for feature in previous.features if feature.name not in tested]
+    if drifted := [n for n in others if moved.baseline.drift(n) != previous.baseline.drift(n)]:
+        yield f"Values have drifted in {listing(drifted)}, which no rule tests."
 
 
 def renamings(previous: Fit, fit: Fit) -> Iterator[str]:

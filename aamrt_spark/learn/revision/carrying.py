@@ -7,6 +7,7 @@ baseline. Leaves that have only grown or shrunk look as they did with none.
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
@@ -16,6 +17,7 @@ from aamrt_spark.binning.rounding import roundest
 from aamrt_spark.learn.baseline import as_number, thresholds_of
 from aamrt_spark.learn.revision.census import Census, columns_of
 from aamrt_spark.learn.revision.drift import NEGLIGIBLE, Part, Values, by_chance, closest, misfits
+from aamrt_spark.learn.revision.thresholds import LEEWAY
 from aamrt_spark.model.baseline import NO_DRIFT, Drift, Marks
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.features import TIME_TYPES, Value, find_columns
@@ -28,8 +30,7 @@ from aamrt_spark.stats.backend import Backend
 
 # Sides that keep their shares tell for a drift, but a group of any size may come or go.
 _RESIZING, _MOST_RESIZED = 0.3, 0.15
-_LEEWAY = 0.005  # of a node's rows, which a threshold may pass to be round
-_OF_THE_SPREAD = 0.05  # and how far it may go in a gap
+_OF_THE_SPREAD = 0.05  # how far a threshold in a gap may go to be round
 _FAR = 3  # deviations, by which a median has moved if its column is in other units
 
 
@@ -37,9 +38,8 @@ def carried(fit: Fit, table: pa.Table, weights: np.ndarray | None) -> Fit:
     """Pinned thresholds move too, so that like rows are compared. The nodes keep their figures."""
     weights = np.ones(table.num_rows) if weights is None else weights
     moved = _Table(fit, table, weights).carried()
-    if strangers := Census(moved, fit.baseline, table, weights).strangers(
-        np.ones(table.num_rows, bool)
-    ):
+    census = Census(moved, fit.baseline, table, weights)
+    if strangers := census.strangers(np.ones(table.num_rows, bool)):  # who would pass for drift
         is_old = ~np.any(strangers, axis=0)
         return _Table(fit, table.filter(pa.array(is_old)), weights[is_old]).carried()
     return moved
@@ -107,32 +107,33 @@ class _Table:
         stretches = self._columns[name].feature.type not in TIME_TYPES
         whole = [(root, self._values(name))]
 
+        @cache
         def compared(drift: Drift) -> tuple[list[Part], float]:
+            """The leaves with the column's cuts moved, and the cost of their change in size."""
             if others is None:
                 return whole, 0.0
             leaves = self._leaves({**others, name: drift}) if fixed is None else fixed
             marked = [(baseline.at(leaf, name), leaf) for leaf in self._fit.tree.leaves]
             parts = [(marks, self._values(name, leaves, leaf)) for marks, leaf in marked if marks]
             parts = [(marks, values) for marks, values in parts if len(values.numbers)]
-            return parts or whole, _RESIZING * min(
-                _MOST_RESIZED, self._resized(name, leaves, drift)
-            )
+            resized = min(_MOST_RESIZED, self._resized(name, leaves, drift))
+            return parts or whole, _RESIZING * resized
 
-        compared = cache(compared)
-        same = compared if name in self._first else lambda _: compared(NO_DRIFT)
+        def under(drift: Drift) -> tuple[list[Part], float]:
+            return compared(drift if name in self._first else NO_DRIFT)
 
         def cost(drift: Drift) -> float:
-            parts, resizing = same(drift)
+            parts, resizing = under(drift)
             return float(misfits(parts, [drift])[0]) + resizing
 
         usual = baseline.drift(name)
         tried = [NO_DRIFT, usual, *([closest(whole, stretches)] if name in self._first else [])]
         starts = dict.fromkeys(tried if name in self._first else tried[:1])
-        best = min([*tried, *(closest(same(start)[0], stretches) for start in starts)], key=cost)
+        best = min([*tried, *(closest(under(start)[0], stretches) for start in starts)], key=cost)
         noise = by_chance(root.n_rows, len(self._order[name]))
         # Tables of the very same people differ by less than two samples do, and then fit closely.
         chance = max(NEGLIGIBLE, min(noise, 3 * cost(best)))
-        was, left = (cost(drift) - same(drift)[1] for drift in (usual, best))
+        was, left = (cost(drift) - under(drift)[1] for drift in (usual, best))
         if cost(usual) - cost(best) > chance and left <= max(2 * noise, was / 2):
             return NO_DRIFT if cost(NO_DRIFT) - cost(best) <= chance / 2 else best
         if not stretches and (calendar := _calendar(*whole[0], usual)):
@@ -195,16 +196,22 @@ def _leeway(values: Values, point: float) -> tuple[float, float]:
         return point, point
     reach = _OF_THE_SPREAD * float(np.ptp(values.at(np.array([0.25, 0.75]))))
     share = float(values.share_to(point))
-    ends = np.multiply([share - _LEEWAY, share + _LEEWAY], values.cumulative[-1])
+    ends = np.multiply([share - LEEWAY, share + LEEWAY], values.cumulative[-1])
     padded = np.concatenate([[-np.inf], values.numbers, [np.inf]])
     low, high = padded[np.searchsorted(values.cumulative, ends)].tolist()
     return max(min(low, point), point - reach), min(max(high, point), point + reach)
 
 
 def _round_value(column: Column, low: float, high: float) -> Value:
-    if not column.is_float:
-        low, high = (math.floor(end * 10**column.scale) for end in (low, high))
-    return value_of_key(roundest(low, high, column.feature.type), column.feature, column.scale)
+    """The column need not have the type that it had: whole numbers may come as floats."""
+    feature = column.feature
+    if column.is_float:
+        return roundest(low, high, "float64")
+    low, high = (math.floor(end * 10**column.scale) for end in (low, high))
+    if feature.type in TIME_TYPES:
+        return value_of_key(roundest(low, high, feature.type), feature, 0)
+    key = roundest(low, high, "integer")
+    return Decimal(key).scaleb(-column.scale) if column.scale else key
 
 
 def _cut_at(node: Node, threshold: Value) -> Node:

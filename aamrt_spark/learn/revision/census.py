@@ -21,6 +21,7 @@ _WIDTH = len(LEVELS) + 1
 _CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
 _SURE = 4  # standard errors, since every leaf and column is tried
 _FOLD = 3  # a new group's tail holds at least this many times the rows that it did
+_SHRUNK = 0.2  # of a cluster's share
 _WIDER = 1.5  # or, with no marks, widens the column's variance this much
 SMALLEST_GROUP = 0.02  # of the rows
 UNLIKE = 0.01  # the misfit that counts
@@ -93,6 +94,23 @@ class Census:
             if np.average(mask, weights=self._weights) >= SMALLEST_GROUP
         ]
         return sorted(found, key=lambda mask: -mask.sum())
+
+    def home_of(self, group: np.ndarray, counted: np.ndarray) -> int | None:
+        """The cluster that has shrunk since the baseline by about these rows, if there is one."""
+        tree, baseline = self._fit.tree, self._fit.baseline
+        positions = np.array([tree.positions[leaf] for leaf in tree.leaves])
+        sampled = [[m.n_rows for m in baseline.marks.get(n, {}).values()] for n in tree.leaves]
+        sizes = (
+            [max(own, default=0) for own in sampled]
+            if any(sampled)
+            else [tree.nodes[n].n_rows for n in tree.leaves]
+        )
+        then = np.bincount(positions, sizes) / sum(sizes)
+        now = np.bincount(positions[self._leaves], counted & ~group, len(then))
+        lacking = then - now / max(1, now.sum())
+        left = np.abs(then - (now + group.sum()) / (now.sum() + group.sum()))
+        mended = (lacking - left) * (left < lacking / 2) * (lacking > _SHRUNK * then)
+        return tree.cluster_ids[mended.argmax()] if mended.any() else None
 
     def _crowded_tails(self, j: int, column: Column, counted: np.ndarray) -> Iterator[np.ndarray]:
         is_number, n_then = column.feature.kind == "quantitative", self._n_then[j]

@@ -1,7 +1,7 @@
 """What a refit does to the previous rules, and why. All is decided on the sample.
 
 Cuts follow their columns' drift, and new groups get a segment. Nothing else changes unless the
-rows have stopped looking as they did at the baseline.
+rows have stopped looking as they did at the baseline, and the rules explain less of them.
 """
 
 from dataclasses import replace
@@ -39,26 +39,26 @@ class Decision:
 
     def __init__(self, data: TrainingData, selection: Selection, previous: Fit, moved: Fit) -> None:
         """`moved` is `previous`, carried along by the drift."""
-        self._selection, self._settings, self._previous = selection, selection.settings, previous
-        self.old, self._noun = Rules.of(previous, data.block.encoding), cluster_noun(previous)
+        self._selection, self._settings = selection, selection.settings
+        self._previous, self._moved, self._noun = previous, moved, cluster_noun(previous)
         taken = spaced_rows(len(data.block), MOST_ROWS)
         self.is_sampled = not data.is_in_memory or len(taken) < len(data.block)
-        self.rows = data.sample.take(taken)
+        self._rows = rows = data.sample.take(taken)
         assert data.block.table is not None
-        table, weights = data.block.table.take(taken), self.rows.block.row_weights
-        self._census = Census(moved, previous.baseline, table, weights)
-        self._judge = Judge(self.rows)
-        self._limits = Limits.of(self._settings, selection.roles.n_rows, len(self.old.clusters))
+        table = data.block.table.take(taken)
+        self._census = Census(moved, previous.baseline, table, rows.block.row_weights)
+        self._judge = Judge(rows)
         # The error is no judge of rings and the like.
         self._has_shapes = bool(previous.guidance and previous.guidance.guide != "kmeans")
-        self.followed = self.old
+        self.old = self._drifted = Rules.of(previous, data.block.encoding)
         for node, split in moved.tree.splits.items():
             if split != previous.tree.splits[node] and node not in previous.edits.nodes:
-                self.followed = self.followed.with_split(node, split)
-        self._start = with_new_parts(self.followed, previous, self.rows, self._noun)
+                self._drifted = self._drifted.with_split(node, split)
+        # Under these rules, each old segment has its own rows.
+        self._followed = with_new_parts(self._drifted, previous, rows, self._noun)
 
     def moving_thresholds(self) -> tuple[Rules, str]:
-        rules, size, asked = self._start, len(self.old.clusters), self._size(self.old)
+        rules, size, asked = self._followed, len(self.old.clusters), self._size(self.old)
         if asked != size:
             raise AamrtError(
                 f"refit='thresholds' keeps the previous model's {size} clusters, but {asked} are "
@@ -71,50 +71,51 @@ class Decision:
         return rules, account.NO_MOVE * (rules.cuts == self.old.cuts)
 
     def keeping(self) -> tuple[Rules, str]:
-        noun = self._noun
-        rules = with_new_groups(self._start, self._census, self._judge, self._limits, noun)
-        are_unlike = self._are_unlike(rules)
-        size = self._size(rules)
-        rules = resized(rules, size, self.rows, self.old.next_id, noun)
-        if self._asked and size != len(self.old.clusters):
+        noun, n_old = self._noun, len(self.old.clusters)
+        limits = Limits.of(self._settings, self._selection.roles.n_rows, n_old)
+        self._followed = with_new_groups(self._followed, self._census, self._judge, limits, noun)
+        size = self._size(self._followed)
+        rules = resized(self._followed, size, self._rows, self.old.next_id, noun)
+        if self._asked and size != n_old:
             rules = replace(rules, added=0)  # the new number counts the edits in
         if len(rules.clusters) != size:
             return rules, account.size_missed(size, rules, noun)
         # After another change, why the rest stayed is of no interest.
         is_same = rules.cuts == self.old.cuts and not rules.changes
-        if not are_unlike:
-            return rules, account.ALIKE * is_same
+        if not self._are_unlike(self._followed):
+            return rules, account.ALIKE * (is_same and not self._moved.baseline.drifts)
         first = self._previous.baseline.explained or explained(self._previous)
         if self._judge.explained(rules) > first - MATTERS:
             return rules, account.AS_BEFORE * is_same
         return self._improved(rules)
 
     def with_same_rows(self, rules: Rules) -> set[int]:
-        """The clusters that hold mostly the rows they did, before or after following the drift."""
-        block, same = self.rows.block, set[int]()
+        """The clusters that hold mostly the rows they did, before or after following them."""
+        block, same = self._rows.block, set[int]()
         after = rules.labels(block)
         is_old = ~np.isin(after, list(rules.arrived))
-        for old in (self.old, self.followed):
+        for old in (self.old, self._followed):
             ids = {leaf: rules.absorbed.get(cluster, cluster) for leaf, cluster in old.ids.items()}
             same |= with_same_rows(block.labels(old.cuts, ids), after, block.row_weights * is_old)
         return same
 
-    def baseline(self, rules: Rules, fit: Fit, moved: Fit) -> Baseline:
+    def baseline(self, rules: Rules, fit: Fit) -> Baseline:
         """The old one stays while the tree keeps its shape, so that slow changes add up.
 
-        A column starts anew if it has been followed and its marks still do not fit.
+        A column starts anew if its marks still do not fit after its drift, or if a cut on it has
+        moved for another reason.
         """
+        before, moved = self._previous.baseline, self._moved
         origins = {node: rules.origins.get(cut, cut) for node, cut in rules.cuts.items()}
         is_alike = origins == self.old.cuts and fit.tree.clusters == moved.tree.clusters
-        if not (is_alike and moved.baseline.marks and self._selection.known.is_whole):
+        if not (is_alike and before.marks and self._selection.known.is_whole):
             return fit.baseline
-        before, splits = self._previous.baseline, moved.tree.splits
-        drifted = (
-            f.name for f in moved.features if moved.baseline.drift(f.name) != before.drift(f.name)
-        )
-        renewed = [name for name in drifted if self._census.has_moved(name)]
-        renewed += [
-            s.feature.name for n, s in splits.items() if rules.cuts[n] is not self.followed.cuts[n]
+        names = (feature.name for feature in moved.features)
+        drifted = (name for name in names if moved.baseline.drift(name) != before.drift(name))
+        recut = (node for node, cut in rules.cuts.items() if cut is not self._drifted.cuts[node])
+        renewed = [
+            *filter(self._census.has_moved, drifted),
+            *(moved.tree.splits[node].feature.name for node in recut),
         ]
         return with_renewed(moved.baseline, fit, set(map(str.casefold, renewed)))
 
@@ -136,7 +137,7 @@ class Decision:
         """Marks say nothing of an outcome, so segments that were grown for one may always be."""
         if self._settings.predicts or not self._previous.baseline.marks:
             return True
-        return self._census.misfit(rules.labels(self.rows.block) < self.old.next_id) > UNLIKE
+        return self._census.misfit(rules.labels(self._rows.block) < self.old.next_id) > UNLIKE
 
     def _tightened(self, rules: Rules, judge: Judge) -> Rules:
         """The error would have the cuts above an edit make up for it, so they stay too."""
@@ -148,7 +149,7 @@ class Decision:
     def _improved(self, rules: Rules) -> tuple[Rules, str]:
         """The least change that wins most of what new rules could, if that matters."""
         settled = replace(rules, whole=rules.whole | rules.arrived)
-        rivals, by_guide = rivals_of(settled, self.rows, self._selection, self._has_shapes)
+        rivals, by_guide = rivals_of(settled, self._rows, self._selection, self._has_shapes)
         judge, matters = (by_guide, _MATTERS_TO_GROUPS) if by_guide else (self._judge, MATTERS)
         gains = {o: judge.gain(rules, o) for o in (self._tightened(rules, judge), *rivals)}
         best = max(gains.values())

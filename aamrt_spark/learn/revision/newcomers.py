@@ -8,7 +8,7 @@ from aamrt_spark.binning.cuts import Cut
 from aamrt_spark.learn.revision.census import SMALLEST_GROUP, UNLIKE, Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
 from aamrt_spark.learn.revision.rules import Rules, position_of
-from aamrt_spark.learn.revision.thresholds import tightened
+from aamrt_spark.learn.revision.thresholds import tightened, towards
 from aamrt_spark.learn.search.following import as_target, follow
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import descend
@@ -20,7 +20,7 @@ from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 
-_MOST_GROUPS = 4
+_TRIED = 6
 _APART = 3  # deviations between a new group and the nearest of the old clusters
 _LEAST_GAIN = 0.25  # that it explains: of one column's variation, or 1% of all
 _LARGE = 0.1  # of the rows: such a group gets a cluster, however little that explains
@@ -54,7 +54,10 @@ def with_new_parts(rules: Rules, previous: Fit, rows: RowsInMemory, noun: str) -
 
 
 def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, noun: str) -> Rules:
-    """A group is new if taking it away leaves the old rows looking as they did."""
+    """A group is new if taking it away leaves the old rows looking as they did.
+
+    One that an old segment lacks is that segment's, moved, and a threshold goes after it.
+    """
     rows, limits = judge.rows, replace(limits, min_gain=0.0)
     least = min(0.01, _LEAST_GAIN / len(rows.criterion.targets))
 
@@ -77,15 +80,19 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
         is_worse = census.misfit(is_old(closer)) > census.misfit(is_old(rough)) + UNLIKE
         return rough if is_worse else closer
 
-    for _ in range(_MOST_GROUPS):
-        options = map(setting_apart, census.strangers(is_old(rules))[:_MOST_GROUPS])
-        if not (best := next(filter(is_worthwhile, options), None)):
+    is_open = is_old(rules)
+    for _ in range(_TRIED):
+        if (group := next(iter(census.strangers(is_open)), None)) is None:
             break
-        new = sorted(best.arrived - rules.arrived)
-        if not judge.gain(rules, best).exceeds(MATTERS):  # a later refit would undo it
-            best = replace(best, whole=best.whole | set(new))
-        named = in_prose([f"{noun} {cluster}" for cluster in new])
-        rules = best.saying(f"added {named} for a kind of row that was rare or absent before")
+        if (home := census.home_of(group, is_old(rules))) is not None:
+            rules = towards(rules, np.where(group, home, rules.labels(rows.block)), rows.block)
+        elif is_worthwhile(larger := setting_apart(group)):
+            new = sorted(larger.arrived - rules.arrived)
+            if not judge.gain(rules, larger).exceeds(MATTERS):  # a later refit would undo it
+                larger = replace(larger, whole=larger.whole | set(new))
+            named = in_prose([f"{noun} {cluster}" for cluster in new])
+            rules = larger.saying(f"added {named} for a kind of row that was rare or absent before")
+        is_open &= ~group & is_old(rules)
     return rules
 
 

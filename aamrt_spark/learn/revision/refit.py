@@ -62,7 +62,7 @@ def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, 
     same = decision.with_same_rows(rules)
     given = {cluster: name for cluster, name in counted.given.items() if cluster in same}
     fit = renamed(counted.fit, given, previous.named, previous.names)
-    fit = replace(fit, baseline=decision.baseline(rules, fit, moved))
+    fit = replace(fit, baseline=decision.baseline(rules, fit))
     said = [account.what_changed(decision.old, rules, counted, noun)]
     if why:
         said.append(why + " This was judged on a sample." * decision.is_sampled)

@@ -10,6 +10,7 @@ from aamrt_spark.learn.clustering import tree_on_sample
 from aamrt_spark.learn.policy import with_useful_leaves
 from aamrt_spark.learn.revision.judge import Judge
 from aamrt_spark.learn.revision.rules import Rules
+from aamrt_spark.learn.revision.thresholds import GONE
 from aamrt_spark.learn.search.following import as_target
 from aamrt_spark.learn.search.steady import grow_as_sized
 from aamrt_spark.model.clusters import MIN_JACCARD
@@ -19,8 +20,6 @@ from aamrt_spark.tree.binned_tree import BinnedTree
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
-
-_GONE = 0.01  # of the rows: a cluster with fewer has all but gone, and its place is not filled
 
 
 def rivals_of(
@@ -36,7 +35,7 @@ def rivals_of(
     for top in sorted(filter(partial(_is_free, rules), rules.cuts)):
         part = rows.take(at_node[top])
         sizes = np.bincount(labels[at_node[top]], part.block.row_weights)
-        if (size := int(np.sum(sizes >= _GONE * rows.weight))) < 2:
+        if (size := int(np.sum(sizes >= GONE * rows.weight))) < 2:
             continue
         if top == ROOT and settings.clusters:
             tree, followed = tree_on_sample(rows, selection, size)

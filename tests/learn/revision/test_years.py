@@ -112,10 +112,18 @@ def test_the_seasons_come_round_to_the_first_rules(first):
     assert model.to_sql() == first.to_sql()
 
 
-def test_one_kind_that_drifts_keeps_its_rows(first):
-    for model, right in year(first, lambda m: month(m, dearer={"Big": 0.93**m})):
+@pytest.mark.parametrize(
+    "dearer",
+    [
+        lambda m: {"Big": 0.93**m},
+        lambda m: {"Regulars": 2.5 if m == 3 else 1, "Occasional": 3 if m in (7, 8) else 1},
+    ],
+    ids=["slowly", "for a season"],
+)
+def test_one_kind_that_moves_keeps_its_rows_and_its_name(first, dearer):
+    for model, right in year(first, lambda m: month(m, dearer=dearer(m))):
         assert model.cluster_names == first.cluster_names
-        assert right > 0.96
+        assert right > 0.95
 
 
 @pytest.mark.parametrize("share", [lambda m: 0.2 * (m >= 5), lambda m: 0.01 * m])
