@@ -41,7 +41,7 @@ class Easing:
 
 @dataclass(frozen=True)
 class Target:
-    """A number's channel is `(transformed - centre) / unit`; `unit` is a power of two.
+    """A number's channel is `(transformed - centre) / unit`; `unit` starts as a power of two.
 
     `knots` and `ranks` are the piecewise-linear transform of the "rank" scale. A nominal that is
     `pooled` has one more channel, for every category that its feature does not list.

@@ -1,10 +1,12 @@
 """Twelve monthly refits of tables whose true groups are known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, Model, Segmenter
+from aamrt_spark import AAMRT, Model, Segmenter, load_model
 
 # Each kind's usual basket, orders, and days since the last order.
 KINDS = {
@@ -146,3 +148,10 @@ def test_a_group_that_goes_leaves_its_name_to_no_other(first, kind):
     for model, right in year(first, table_of):
         assert {*USUAL} - {kind} <= {*model.cluster_names} <= {*USUAL}
         assert right > 0.97
+
+
+def test_a_saved_baseline_is_still_followed():
+    """The file has the first month's baseline, and the drift of the second."""
+    model = load_model(Path(__file__).parents[2] / "fixtures/v3/drifted.json")
+    assert cuts(model, "basket") == [120]
+    assert cuts(Segmenter().fit(month(2)[0], previous=model), "basket") == [80]
