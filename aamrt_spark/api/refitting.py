@@ -22,7 +22,7 @@ def refitted(backend: Backend, settings: Settings, previous: Fit, progress: Prog
     else:
         fit = _following_on(backend, settings, previous, progress)
     warnings = account.lost_names(previous, fit)
-    if entered := inheritance.newcomers(fit, previous):
+    if entered := inheritance.entered_unasked(fit, previous):
         warnings.append(
             f"This refit uses {listing(entered)}, which the previous model did not. To leave a "
             "column out, add it to exclude."
@@ -37,7 +37,7 @@ def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Pr
     why = inheritance.why_rules_cannot_stay(settings, previous)
     is_prepared = not why and inheritance.prepares_alike(settings, previous, columns)
     if not is_prepared:
-        settings = inheritance.without_newcomers(settings, previous, columns)
+        settings = inheritance.without_unused(settings, previous, columns)
     if not why:
         return refit(backend, settings, how, previous, is_prepared, progress)
     if how == "thresholds":

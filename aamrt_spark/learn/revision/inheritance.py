@@ -1,6 +1,6 @@
 """What a refit or an edit takes over from the model before it: settings, and prepared columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,33 +44,26 @@ def continued(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
 
     A column that was kept out comes back only if `features` now names it.
     """
-    old = Settings.from_mapping(previous.settings)
-    shown = _of_columns(old, columns, *_PRESENTING, "features")
-    named = _folded(list(settings.features or ())) - _folded(list(old.features or ()))
-    shown["describe"] = [
-        name
-        for name in shown["describe"]
-        if name.casefold() not in named | _folded([*settings.exclude])
-    ]
-    settings = replace(
-        settings, **{n: v for n, v in shown.items() if v and not getattr(settings, n)}
-    )
-    has_role = named | _folded([*settings.unfitted, *settings.set_aside])
-    out = _folded([*old.unfitted, *old.set_aside]) - has_role | _folded([*old.exclude]) - named
-    out -= _folded([*settings.exclude])
-    return replace(
-        settings, exclude=[*settings.exclude, *(c for c in columns if c.casefold() in out)]
-    )
+    old, excluded = Settings.from_mapping(previous.settings), _lower(settings.exclude)
+    named = _lower(settings.features) - _lower(old.features)
+    kept = _of_columns(old, columns, *_PRESENTING, "features")
+    kept["describe"] = [c for c in kept["describe"] if c.casefold() not in named | excluded]
+    unset = {name: value for name, value in kept.items() if value and not getattr(settings, name)}
+    settings = replace(settings, **unset)
+    # A column that has lost its role, such as last month's row weights, would become a feature.
+    idle = _lower(old.describe, old.set_aside) - _lower(settings.describe, settings.set_aside)
+    out = (idle | _lower(old.exclude)) - named - excluded
+    return replace(settings, exclude=[*settings.exclude, *_among(columns, out)])
 
 
 def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
     """What is not set about columns comes from `previous`."""
     old, changes = recorded_settings(previous, columns), dict[str, Any]()
+    exclude = _among(settings.exclude, _lower(settings.exclude) - _lower(old.set_aside))
     if old.predicts:  # segments for an outcome stay that
         size = settings.n_clusters if isinstance(settings.n_clusters, int) else Settings.n_leaves
-        own = {name: getattr(settings, name) for name in (*_PRESENTING, "exclude")}
-        own["exclude"] = [c for c in own["exclude"] if c.casefold() not in _folded(old.set_aside)]
-        return replace(old, n_leaves=size, max_leaves=None, **own)
+        shown = {name: getattr(settings, name) for name in _PRESENTING}
+        return replace(old, n_leaves=size, max_leaves=None, exclude=exclude, **shown)
     for name in (*_PREPARING, *_CONSTRAINING):
         before, given = getattr(old, name), getattr(settings, name)
         if given in (getattr(Settings, name), getattr(SEGMENTER, name)):
@@ -78,8 +71,8 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
         elif isinstance(before, Mapping) and isinstance(given, Mapping):
             given = {**before, **given}
         changes[name] = given
-    weights = (changes["row_weights"] or "").casefold()
-    changes["exclude"] = [name for name in settings.exclude if name.casefold() != weights]
+    is_reweighted = _lower([changes["row_weights"] or ""]) != _lower(old.set_aside or [""])
+    changes["exclude"] = settings.exclude if is_reweighted else exclude
     return replace(
         settings, prepare=old.prepare, ensemble=None, n_trees=None, max_features=None, **changes
     )
@@ -87,42 +80,47 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
 
 def prepares_alike(settings: Settings, previous: Fit, columns: Sequence[str]) -> bool:
     """Whether the settings leave the model's columns as it has them."""
-    now, then = settings.recorded(), recorded_settings(previous, columns).recorded()
-    newly_out = _folded(settings.unfitted) - _folded([*then["exclude"], *then["describe"]])
+    old = recorded_settings(previous, columns)
+    now, then = settings.recorded(), old.recorded()
+    newly_out = _lower(settings.unfitted) - _lower(old.unfitted)
     is_same = all(_folded(now[name]) == _folded(then[name]) for name in _PREPARING)
-    return is_same and newly_out.isdisjoint(f.name.casefold() for f in previous.columns)
+    return is_same and newly_out.isdisjoint(_lower(f.name for f in previous.columns))
 
 
-def without_newcomers(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+def without_unused(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
     """For columns that are prepared anew: none but the model's, and any that a setting names."""
     fitted = previous.features if settings.predicts else [t.feature for t in previous.targets]
-    allowed = _folded([feature.name for feature in fitted]) | _spoken_for(settings)
-    candidates = [c for c in columns if c.casefold() not in _folded(settings.unfitted)]
-    features = [name for name in candidates if name.casefold() in allowed]
-    is_limited = settings.features or features in (candidates, [])
-    return settings if is_limited else replace(settings, features=features)
+    candidates = _lower(columns) - _lower(settings.unfitted, settings.set_aside)
+    allowed = candidates & (_lower(f.name for f in fitted) | _spoken_for(settings))
+    if settings.features or allowed in (candidates, set()):
+        return settings
+    return replace(settings, features=_among(columns, allowed))
 
 
-def newcomers(fit: Fit, previous: Fit) -> list[str]:
-    """The columns that `previous` did not use, and that entered `fit` unasked."""
+def entered_unasked(fit: Fit, previous: Fit) -> list[str]:
+    """The columns that `fit` uses and `previous` did not, unless a setting names them."""
     settings = Settings.from_mapping(fit.settings)
-    known = _folded([f.name for f in previous.columns] + settings.must_split_on) | _spoken_for(
-        settings
-    )
-    return [feature.name for feature in fit.columns if feature.name.casefold() not in known]
+    known = _lower((f.name for f in previous.columns), settings.must_split_on)
+    return [f.name for f in fit.columns if f.name.casefold() not in known | _spoken_for(settings)]
 
 
 def still_excluding(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
     """An excluded column that this table lacks may be back in the next."""
-    absent = [
-        c for c in previous.settings.get("exclude", ()) if c.casefold() not in _folded([*columns])
-    ]
-    return replace(fit, settings={**fit.settings, "exclude": [*fit.settings["exclude"], *absent]})
+    before = previous.settings.get("exclude", ())
+    exclude = [*fit.settings["exclude"], *_among(before, _lower(before) - _lower(columns))]
+    return replace(fit, settings={**fit.settings, "exclude": exclude})
 
 
 def _spoken_for(settings: Settings) -> set[str]:
-    named = (settings.features, settings.nominal, settings.ordinal, settings.weights)
-    return {name.casefold() for names in named for name in names or ()}
+    return _lower(settings.features, settings.nominal, settings.ordinal, settings.weights)
+
+
+def _lower(*lists: Iterable[str] | None) -> set[str]:
+    return {name.casefold() for names in lists for name in names or ()}
+
+
+def _among(names: Iterable[str], lower: set[str]) -> list[str]:
+    return [name for name in names if name.casefold() in lower]
 
 
 def _folded(value: Any) -> Any:
