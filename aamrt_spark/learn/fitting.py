@@ -12,7 +12,7 @@ from aamrt_spark.learn.baseline import with_baseline
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
 from aamrt_spark.learn.supervised import fit_tree
-from aamrt_spark.learn.table_rows import RareValuesFound, TableRows
+from aamrt_spark.learn.table_rows import InfinitiesFound, RareValuesFound, TableRows
 from aamrt_spark.learn.variable_selection import relevant_features
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import find_columns
@@ -22,7 +22,13 @@ from aamrt_spark.prepare.known import NOTHING_KNOWN, Known
 from aamrt_spark.prepare.overview import Overview
 from aamrt_spark.prepare.planning import plan
 from aamrt_spark.prepare.profile import profile_columns
-from aamrt_spark.prepare.selection import Selection, columns_to_read, select, with_doubts
+from aamrt_spark.prepare.selection import (
+    Selection,
+    columns_to_read,
+    select,
+    with_doubts,
+    with_infinities,
+)
 from aamrt_spark.report.columns import cautions, omissions
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -88,25 +94,27 @@ def on_rows(
         if settings.cache or (is_open and backend.pays_to_cache(names, settings.needs_histograms)):
             caches.enter_context(backend.cache_columns(names))
         progress("sampling")
-        selection = profile_columns(revised(select(backend, settings, known)))
-        selection = with_doubts(selection, backend.count())
-        if selection.complete:
-            backend = LocalBackend(selection.sample)
 
-        def training_data(overview: Overview | None) -> TrainingData:
+        def attempt(chosen: Selection, overview: Overview | None = None) -> T:
+            selection = with_doubts(profile_columns(chosen), backend.count())
             planned = plan(selection, overview)
             if planned.complete:
-                return TrainingData(RowsInMemory(planned.sample, planned.criterion))
-            if settings.resamples and not backend.can_resample:
-                raise _cannot_resample(settings, backend.count())
-            rows = TableRows(backend, selection, planned, progress, caches)
-            return TrainingData(rows, settings.tolerance, settings.is_ensemble)
+                held = RowsInMemory(planned.sample, planned.criterion)
+                return work(TrainingData(held), selection)
+            table = LocalBackend(selection.sample) if selection.complete else backend
+            if settings.resamples and not table.can_resample:
+                raise _cannot_resample(settings, table.count())
+            rows = TableRows(table, selection, planned, progress, caches)
+            try:
+                return work(TrainingData(rows, settings.tolerance, settings.is_ensemble), selection)
+            except RareValuesFound as found:
+                progress("starting again, with values that the sample missed")
+                return attempt(chosen, found.overview)
+            except InfinitiesFound as found:
+                progress("starting again, with infinite values that the sample missed")
+                return attempt(with_infinities(chosen, found.names))
 
-        try:
-            return work(training_data(None), selection)
-        except RareValuesFound as found:
-            progress("starting again, with values that the sample missed")
-            return work(training_data(found.overview), selection)
+        return attempt(revised(select(backend, settings, known)))
 
 
 def _cannot_resample(settings: Settings, n_rows: int) -> AamrtError:

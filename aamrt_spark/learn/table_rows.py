@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.answers import answer
 from aamrt_spark.prepare.infinities import infinity_error
@@ -32,6 +32,13 @@ class RareValuesFound(Exception):
 
     def __init__(self, overview: Overview) -> None:
         self.overview = overview
+
+
+class InfinitiesFound(Exception):
+    """The first scan of a clustering met them, in columns whose sample had none."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
 
 
 class TableRows:
@@ -90,7 +97,7 @@ class TableRows:
         moments, summary, *results = scheduler.scan([*first, *requests])
         overview = Overview.of(scheduler.encoding, moments, summary, self._watched)
         if overview.overflowed:
-            raise self._overflow_error(overview.overflowed[0])
+            raise self._overflow_error(overview.overflowed)
         if has_unbinned_values(overview):
             raise RareValuesFound(overview)
         self._check_sample(overview.moments)
@@ -111,18 +118,17 @@ class TableRows:
         if np.any((means[0] - means[1]) ** 2 * len(block) > _IMPOSSIBLE_Z**2 * variances):
             raise table_changed("it is no longer like its sample")
 
-    def _overflow_error(self, target: Target) -> AamrtError:
-        """One more scan, of this column alone, tells an infinity from a value that is only far."""
+    def _overflow_error(self, targets: Sequence[Target]) -> Exception:
+        """One more scan, of these columns alone, tells an infinity from a value that is far."""
         weights = self._scheduler.encoding.row_weights
-        unscaled = Encoding(targets=(Target(target.feature),), row_weights=weights)
+        unscaled = Encoding(targets=tuple(Target(t.feature) for t in targets), row_weights=weights)
         (bounds,) = Scheduler(self._backend, unscaled).answer([SummaryRequest(ranges=True)])
-        is_infinite = np.isinf([bounds.lowest, bounds.highest]).any()
-        can_be_eased = self._settings.clusters and target.scale != "auto"
-        return (
-            infinity_error(target.feature.name, can_be_eased)
-            if is_infinite
-            else overflow_error(target)
-        )
+        is_infinite = np.isinf(bounds.lowest) | np.isinf(bounds.highest)
+        if not (infinite := list(compress(targets, is_infinite))):
+            return overflow_error(targets[0])
+        names = [target.feature.name for target in infinite]
+        can_be_eased = self._settings.clusters and all(t.scale != "auto" for t in infinite)
+        return InfinitiesFound(names) if can_be_eased else infinity_error(names[0])
 
     @property
     def _pays_to_cache(self) -> bool:

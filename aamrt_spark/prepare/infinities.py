@@ -1,10 +1,11 @@
-"""Infinite values, which the "auto" scale takes as far ones.
+"""Infinite values, which the "auto" scale takes as far ones. It is their column's default.
 
 In the sample each gives way to a finite number that no rule can tell from it. The column's limits
 then go no further than that number, so an infinity in any table counts exactly as it does.
 """
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.known import Known
+from aamrt_spark.settings import Settings
 
 
 def has_infinity(column: Column) -> bool:
@@ -26,6 +28,19 @@ def infinity_error(name: str, can_be_eased: bool = False) -> AamrtError:
         f"Column {name!r} holds an infinite value, which has no distance from the others. "
         f"Replace it with NULL or a finite number{easing}, or exclude the column."
     )
+
+
+def allowing_infinity(settings: Settings, name: str, known: Known) -> Settings:
+    """With the "auto" scale for a column of a clustering, unless it was given another."""
+    if not settings.clusters:  # rules only compare it
+        return settings
+    given = settings.scale or {}
+    if isinstance(given, Mapping) and settings.scale_of(name) != "auto":
+        settings = replace(settings, scale={name: "auto", **given})
+    earlier = known.targets[name].scale if name in known.targets else "auto"
+    if settings.scale_of(name) != "auto" or earlier != "auto":
+        raise infinity_error(name, can_be_eased=earlier == "auto")
+    return settings
 
 
 def with_stand_ins(column: Column, known: Known) -> Column:

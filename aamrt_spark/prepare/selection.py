@@ -18,7 +18,12 @@ from aamrt_spark.model.fit import Task
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
-from aamrt_spark.prepare.infinities import has_infinity, infinity_error, with_stand_ins
+from aamrt_spark.prepare.infinities import (
+    allowing_infinity,
+    has_infinity,
+    infinity_error,
+    with_stand_ins,
+)
 from aamrt_spark.prepare.kinds import (
     assign_kind,
     declared_levels,
@@ -176,9 +181,9 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
             findings += cautions
             roles = replace(roles, scans=roles.scans + n_scans)
         if has_infinity(column):
-            can_be_eased = settings.clusters and column.feature.kind == "quantitative"
-            if not (can_be_eased and settings.scale_of(feature.name) == "auto"):
-                raise infinity_error(feature.name, can_be_eased)
+            if column.feature.kind != "quantitative":
+                raise infinity_error(feature.name)
+            settings = allowing_infinity(settings, feature.name, known)
             column = with_stand_ins(column, known)
             findings.append(Finding(feature.name, "infinite"))
         columns.append(column)
@@ -235,6 +240,15 @@ def with_doubts(selection: Selection, n_rows: int) -> Selection:
         and (flaw := why_doubtful(Column(feature, selection.sample.column(feature.name)), n_rows))
     )
     return replace(selection, findings=(*selection.findings, *doubts))
+
+
+def with_infinities(selection: Selection, names: Sequence[str]) -> Selection:
+    """For columns in which only a scan found them."""
+    settings = selection.settings
+    for name in names:
+        settings = allowing_infinity(settings, name, selection.known)
+    found = (Finding(name, "infinite") for name in names)
+    return replace(selection, settings=settings, findings=(*selection.findings, *found))
 
 
 def _requested(settings: Settings, known: Known) -> set[str]:

@@ -136,7 +136,7 @@ def test_such_nulls_change_neither_the_scans_nor_the_exact_tree():
 
 @pytest.mark.parametrize(
     ("value", "settings", "message"),
-    [(np.inf, {}, "'x1' holds an infinite"), (1e300, {}, "'x1' has a value too far"),
+    [(1e300, {}, "'x1' has a value too far"),
      ("top", {"ordinal": GRADES}, "'grade' has the value 'top'")],
 )  # fmt: skip
 def test_one_bad_value_beyond_the_sample_is_named(value, settings, message):

@@ -182,7 +182,7 @@ def test_a_nominal_with_a_value_for_almost_every_row():
         (blobs().iloc[:0], {}, "no rows"),
         (blobs()[[]], {}, "no columns"),
         (pd.DataFrame({"x": [None, None]}), {}, "No column can be"),
-        (pd.DataFrame({"x": [1, np.inf]}), {}, "'x' holds an infinite"),
+        (pd.DataFrame({"x": [1, np.inf]}), {"scale": "log"}, "'x' holds an infinite"),
         (pd.DataFrame({"x": [1e200, 3e200]}), {"scale": "none"}, "'x' varies by too much"),
         (pd.DataFrame({"x": [[1], [2]]}), {"features": ["x"]}, "'x' cannot be used"),
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), {}, "2 columns named 'x'"),

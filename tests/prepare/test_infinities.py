@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from aamrt_spark import AAMRT, AamrtError, Segmenter, database_table
+from aamrt_spark import AAMRT, AamrtError, Segmenter, database_table, explain_labels
 
 GROUP = np.arange(600) % 3
 NOISE = np.random.default_rng(0).normal(size=(2, 600))
@@ -49,6 +49,19 @@ def test_a_later_table_may_bring_the_first():
     assert model.evaluate(TABLE, resamples=2).clusters.shape[0] == 3
 
 
-def test_other_scales_name_the_remedy():
+@pytest.mark.parametrize("sample_size", [600, 100])
+def test_a_plain_fit_takes_them_too_unless_it_was_given_a_scale(sample_size):
+    model = AAMRT(3, sample_size=sample_size).fit(TABLE)
+    assert adjusted_rand_score(model.predict(TABLE), GROUP) == 1
+    assert_counts_its_rows(model, TABLE)
+    assert LINE in str(model)
+    assert_counts_its_rows(AAMRT(3, refit="keep").fit(TABLE, previous=model), TABLE)
     with pytest.raises(AamrtError, match=r"'ratio' holds an infinite.*scale='auto'"):
-        AAMRT(3).fit(TABLE)
+        AAMRT(3, scale="range", sample_size=sample_size).fit(TABLE)
+
+
+def test_a_tree_predicts_from_them():
+    table = TABLE.assign(group=GROUP)
+    model = explain_labels(table, "group")
+    assert (model.predict(table) == GROUP).all()
+    assert_counts_its_rows(model.as_clusters(), table)
