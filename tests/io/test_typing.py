@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import pandas as pd
 import pytest
 
 from aamrt_spark import AAMRT, read_table
@@ -86,7 +87,9 @@ def test_categories_that_were_numbers_are_not_merged_later(tmp_path):
         model.predict(path)
 
 
-@pytest.mark.parametrize("amounts", [["850", "4.250"], ["-75 €", "12.345 €"]])
+@pytest.mark.parametrize(
+    "amounts", [["850", "4.250"], ["5", "4.251"], ["999", "1.500"], ["-75 €", "12.345 €"]]
+)
 def test_a_point_that_may_stand_between_thousands_is_asked_about(open_file, amounts):
     with pytest.raises(AamrtError, match=f"'{amounts[0]}' and '{amounts[1]}'.*--decimal"):
         typed(open_file(tabbed(x=amounts, n=["1", "2"])))
@@ -108,3 +111,25 @@ def test_label_warns_of_a_total_and_needs_no_weights(tmp_path, capsys):
     main(["label", str(model), str(path), "--out", str(out := tmp_path / "o.csv"), "--quiet"])
     assert "One row has 'Total' in 'name'" in capsys.readouterr().err
     assert len(read_table(out, exclude="w")) == 41
+
+
+def test_a_sheets_own_fractions_are_not_read_as_its_text_is(tmp_path):
+    def read(*cells):
+        pd.DataFrame({"a": ["1,5", "2,25"], "b": cells}).to_excel(path, index=False)
+        return read_table(path).b.tolist()
+
+    path = tmp_path / "t.xlsx"
+    assert read(3.751, "850") == [3.751, 850]
+    assert read("3.750", 850) == [3750, 850]
+    with pytest.raises(AamrtError, match=r"'b' has both numbers and text such as '3.750'"):
+        read("3.750", 850.5)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("land,area,code,2021,2022", "north,west,x,{n}4,{n}"), ("churn,plan", "{churn},gold")],
+)
+def test_names_may_be_years_or_one_of_their_values(tmp_path, header, row):
+    rows = (row.format(n=100 + 97 * i, churn=["churn", "stay"][i % 2]) for i in range(40))
+    (path := tmp_path / "t.csv").write_text("\n".join([header, *rows]))
+    assert list(read_table(path)) == header.split(",")

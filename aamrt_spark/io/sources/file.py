@@ -16,7 +16,7 @@ from aamrt_spark.io.rows import Rows
 from aamrt_spark.io.text.header import Hints, Start
 from aamrt_spark.io.typed.source import Source
 from aamrt_spark.io.workbooks.reading import read_workbook
-from aamrt_spark.io.workbooks.values import HOLDS_VALUES
+from aamrt_spark.io.workbooks.values import HOLDS_FRACTIONS
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import TextOptions
@@ -85,7 +85,7 @@ class FileSource(Source, ABC):
             )
         table, sheet, start = read_workbook(files[0], self._hints)
         self._note(start, table.column_names, sheet=sheet)
-        self._mixed_cells = {f.name: HOLDS_VALUES in (f.metadata or {}) for f in table.schema}
+        self._mixed_cells = {f.name: HOLDS_FRACTIONS in (f.metadata or {}) for f in table.schema}
         return table
 
     def _note(self, start: Start, names: Sequence[str], **found: Any) -> None:

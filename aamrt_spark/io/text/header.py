@@ -19,6 +19,7 @@ from aamrt_spark.model.reading import TextOptions
 HEAD_ROWS = 1000
 _MOST_TITLES, _COMPARED_VALUES = 100, 50
 _NUMBER = re.compile(r"[-+($€£¥ ]*[.,]?\d[\d.,' \u00a0]*(?:[eE][-+]?\d+)?[-%)€ ]*")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 Row = Sequence[str]
 
@@ -142,7 +143,11 @@ class _Head:
     def looks_like_data(self, i: int) -> bool:
         row = self.rows[i]
         n_numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
-        return 2 * n_numbers >= len(row) or self._from(i + 1, unlike=row).resembles(row)
+        body = self._from(i + 1, unlike=row)
+        _, n_values, n_recurring = body.compared(row)
+        # A column may be named like one of its values, as in `churn`, while others are not.
+        is_named = not n_values and n_recurring <= 2 * body.n_unlisted(row)
+        return 2 * n_numbers >= len(row) or (body.resembles(row) and not is_named)
 
     def _above(self, skip: int) -> list[Row]:
         return [row for i, row in self.rows.items() if i < skip]
@@ -176,6 +181,13 @@ class _Body:
         is_shown = n_values or 0 < _n_filled(row) <= 3 * n_recurring
         return bool(is_shown) and n_values + n_recurring > 2 * n_names
 
+    def n_unlisted(self, row: Row) -> int:
+        """How many cells are new to a column that repeats a few values."""
+        return sum(
+            cell not in (*self.missing, *values) and 0 < 10 * len(set(values)) <= len(values)
+            for cell, (_, values) in zip(row, self._columns, strict=False)
+        )
+
     def compared(self, row: Row) -> tuple[int, int, int]:
         """How many cells are unlike the values below, are like them, and are words found there."""
         n_names = n_values = n_recurring = 0
@@ -186,7 +198,7 @@ class _Body:
                 n_recurring += cell in values
             elif _shape(cell) != shape:
                 n_names += 1
-            elif not re.fullmatch(r"(19|20)\d\d", cell) or any(len(v) == 4 for v in values):
+            elif not _YEAR.fullmatch(cell) or _is_among_its_like(cell, row, values):
                 n_values += 1  # a year is often a name, so only among others like it
         return n_names, n_values, n_recurring
 
@@ -200,6 +212,13 @@ class _Body:
             usual = next((shape for shape, n in shapes.items() if 2 * n > shapes.total()), "")
             columns.append((usual, values))
         return columns
+
+
+def _is_among_its_like(year: str, row: Row, values: Row) -> bool:
+    """Beside the next year or the last, any number of four digits is not enough."""
+    if {str(int(year) - 1), str(int(year) + 1)} & set(row):
+        return 2 * sum(bool(_YEAR.fullmatch(value)) for value in values) > len(values)
+    return any(len(value) == 4 for value in values)
 
 
 def _n_filled(row: Row) -> int:

@@ -24,8 +24,9 @@ _REMEDIES = {
     "date_order": "--date-order dmy or --date-order mdy",
 }
 _FEWEST_LETTERED = 3
-# Of two or three digits, but for the nines that stand for a missing value.
-_UNDER_A_THOUSAND = "[^0-9.,]*(?:[1-8][0-9]{1,2}|9[0-8][0-9]?|99[0-8])[^0-9.,]*"
+# But for 0 and -1, -99 or -999, which are written so among fractions too.
+_UNDER_A_THOUSAND = "(?:[^-0-9.,]*[1-9][0-9]{0,2}|[^0-9.,]*(?:[1-8][0-9]|9[0-8])[0-9]?)[^0-9.,]*"
+_NO_CELLS_OWN = "[^.,]*(?:[.][0-9]{2}0|,[0-9]{3})[^0-9]*"
 _PADDED_FRACTION = "[^.]*[.][0-9]{2}0[^0-9]*"
 _NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
 
@@ -34,7 +35,7 @@ _NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
 class TextColumn:
     """`expected` is its type if that is settled. A category may mix numbers with words.
 
-    `holds_numbers` is whether some cells were true numbers, written here with a point. JSON does
+    `holds_numbers` is whether some cells were true fractions, written here with a point. JSON does
     not tell, and gives None.
     """
 
@@ -104,12 +105,8 @@ class TextTypes:
         self._shown: dict[str, TextFormat] = {}
         for column in witnesses:
             found = _accepting(column, options)
-            if (
-                column.expected != "string"
-                and _agree(found)
-                and not (column.holds_numbers and found[0].convention != ",")
-                and found[0].option
-            ):
+            is_written = column.expected != "string" and not column.holds_numbers
+            if is_written and _agree(found) and found[0].option:
                 self._shown[column.name] = found[0]
 
     def spelling(self, column: TextColumn) -> TextFormat | None:
@@ -128,6 +125,8 @@ class TextTypes:
             self._refuse_if_not_text(column)
             return None
         self._check_units(column)
+        if column.holds_numbers:
+            self._refuse_text_among_fractions(name)
         if words := [tally for tally in column.present if tally not in values]:
             warn(
                 f"Column {name!r} holds {listing(tally.lowest for tally in words)} in "
@@ -173,8 +172,6 @@ class TextTypes:
     def _disambiguated(self, column: TextColumn, found: list[TextFormat]) -> TextFormat:
         """1.234 may be a fraction or a thousand, and 01/02/2024 in either month."""
         first, options = found[0], self._options
-        if column.holds_numbers:
-            return first
         shown = {n: s.convention for n, s in self._shown.items() if s.option == first.option}
         before = {name: self._fitted.spelled(name).convention for name in (*shown, column.name)}
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
@@ -220,6 +217,15 @@ class TextTypes:
             raise AamrtError(
                 f"Column {name!r} holds values like {whole!r} and {pointed!r}, whose point may "
                 f"stand between thousands. If so, pass --decimal , and otherwise --decimal ."
+            )
+
+    def _refuse_text_among_fractions(self, name: str) -> None:
+        """A sheet's own fractions say nothing of how its text is written."""
+        has_commas = any(each.convention == "," for each in self._shown.values())
+        if has_commas and (text := self._matching(name, _NO_CELLS_OWN)):
+            raise AamrtError(
+                f"Column {name!r} has both numbers and text such as {text!r}, and the sheet's "
+                "other text has decimal commas. Make all of the column's cells numbers."
             )
 
     def _two_ways(self, column: TextColumn, found: list[TextFormat]) -> AamrtError:
@@ -360,11 +366,9 @@ def _unclear(column: TextColumn, found: Sequence[TextFormat]) -> list[Tally]:
 
 
 def _accepting(column: TextColumn, options: ReadOptions) -> list[TextFormat]:
-    shared = _ANY_SPELLING
+    shared = _ANY_SPELLING - _DECIMAL_COMMA * bool(column.holds_numbers)
     for tally in column.values:
         shared &= tally.kind
-        if column.holds_numbers and tally.marks in (".", "-."):  # a cell's own fraction
-            shared &= ~_DECIMAL_COMMA
     if not column.values and column.expected:  # so that a column with no values has the right type
         return [next((s for s in SPELLINGS if s.type == column.expected), SPELLINGS[1])]
     return [

@@ -14,7 +14,13 @@ import pyarrow as pa
 from aamrt_spark.io.location import warn
 from aamrt_spark.io.text.header import HEAD_ROWS, Hints, Start, find_start, unique_names
 from aamrt_spark.io.workbooks.file import Cells, WorkbookFile, opened
-from aamrt_spark.io.workbooks.values import HOLDS_VALUES, NUMBER_FORMAT, as_text, from_text
+from aamrt_spark.io.workbooks.values import (
+    HOLDS_FRACTIONS,
+    HOLDS_VALUES,
+    NUMBER_FORMAT,
+    as_text,
+    from_text,
+)
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
 
 MAX_CELLS = 50_000_000
@@ -129,4 +135,8 @@ def _typed(values: list[Any]) -> tuple[pa.Array, dict[bytes, str]]:
     texts = pa.array([None if v is None else as_text(v) for v in values], pa.string())
     # If some text looks like a value, the two could not be told apart again.
     can_restore = kinds - {str} and all(from_text(v) is v for v in values if type(v) is str)
-    return texts, {HOLDS_VALUES: "true"} if can_restore else {}
+    marks = {
+        HOLDS_VALUES: can_restore,
+        HOLDS_FRACTIONS: any(type(v) is float and v % 1 for v in values),
+    }
+    return texts, {key: "true" for key in marks if marks[key]}

@@ -10,6 +10,7 @@ from typing import Any
 # Keys of a field's metadata: the number format that its cells share, and a mark on a column of
 # text whose plain numbers, dates and truth values are to be written as such.
 NUMBER_FORMAT, HOLDS_VALUES = b"excel.number_format", b"excel.holds_values"
+HOLDS_FRACTIONS = b"excel.holds_fractions"  # of text, in which some cells were true fractions
 
 DAY_ZERO = datetime(1899, 12, 30)
 MS_PER_DAY = 86_400_000
