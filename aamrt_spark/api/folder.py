@@ -147,6 +147,8 @@ class Folder:
 def save_model(model: AnyModel, path: Path) -> None:
     """Saved as the model of a fit's folder, it brings the SQL and the report up to date."""
     path = local_path(path)
+    if path.is_dir() and Folder.around(Location(str(path / MODEL_FILE))):
+        path /= MODEL_FILE
     texts = {path: model.to_json()}
     folder = Folder.around(Location(str(path))) if path.name == MODEL_FILE else None
     if folder and not folder.saved.holds(model):

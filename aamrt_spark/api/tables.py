@@ -152,17 +152,26 @@ def with_labels(table: Any, fit: Fit, labelling: Labelling) -> Any:
 
 def typed_row(row: Mapping[str, Any], fit: Fit, typed: Sequence[Feature]) -> Mapping[str, Any]:
     """With numbers and dates in place of any text in the columns `typed`."""
-    texts = [
-        feature
-        for feature in typed
-        if isinstance(value := stored_value(row, feature.name), str)
-        and not (feature.type in TIME_TYPES and to_datetime(value))
-    ]
+    texts = {f: value for f in typed if isinstance(value := stored_value(row, f.name), str)}
     if not texts:
         return row
-    cells = pa.table({str(key): [value] for key, value in row.items() if isinstance(value, str)})
-    (values,) = columns_to_score(cells, fit, texts).to_pylist()
+    values = {f.name: _plain_value(text, f, fit) for f, text in texts.items()}
+    if None in values.values():
+        cells = pa.table({str(key): [text] for key, text in row.items() if isinstance(text, str)})
+        (values,) = columns_to_score(cells, fit, list(texts)).to_pylist()
     return {**row, **values}
+
+
+def _plain_value(text: str, feature: Feature, fit: Fit) -> Any:
+    """Text that can be read in only one way needs no query, which takes a tenth of a second."""
+    if feature.type in TIME_TYPES:
+        return to_datetime(text)
+    if feature.type == "boolean":
+        return {"true": True, "false": False}.get(text.lower())
+    is_plain = re.fullmatch("-?[0-9]{1,15}(?:[.](?![0-9]{3}$)[0-9]+)?", text)
+    if not is_plain or fit.reading.spelled(feature.name).unit == "%":
+        return None
+    return float(text) if "." in text else int(text)
 
 
 def _warn_of_text_in_a_database(backend: Backend, settings: Settings, previous: Fit | None) -> None:

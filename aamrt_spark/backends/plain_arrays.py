@@ -82,11 +82,19 @@ def _from_objects(series: pd.Series) -> pa.Array | pa.ChunkedArray:
     kinds = set(map(type, values)) - {type(None)}
     if date in kinds and len(kinds) > 1:
         values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
+    elif str in kinds and kinds <= {str, int, float}:  # as pandas reads a column of mixed cells
+        values = [value if value is None else _as_text(value) for value in values]
     elif float in kinds and kinds <= {int, float, Decimal}:
         values = [None if value is None else float(value) for value in values]
     elif kinds == {int} and any(value and not -(2**63) <= value < 2**63 for value in values):
         values = [None if value is None else Decimal(value) for value in values]
     return pa.array(values, from_pandas=True)
+
+
+def _as_text(value: str | float) -> str:
+    """A true fraction gets a fourth decimal, lest its point be read as one between thousands."""
+    text = str(value)
+    return text + "0" * (isinstance(value, float) and text[-4:-3] == ".")
 
 
 def _in_python(value: Any) -> Any:

@@ -79,6 +79,25 @@ def test_text_in_a_frame_is_fitted_and_labelled_as_its_values(kind, model):
     assert rows.to_pydict() == {**TEXT.to_dict("list"), "cluster": expected}
 
 
+def test_numbers_among_text_objects_keep_their_values(model):
+    mixed = TRUE.assign(spend=[str(x) if i % 2 else x for i, x in enumerate(TRUE.spend)])
+    assert AAMRT(4).fit(mixed).to_sql(casts=False) == model.to_sql()
+    assert read_table(pd.DataFrame({"a": ["1,5", "2"], "b": [3.751, "7"]})).b[0] == 3.751
+
+
+def test_one_row_of_plain_text_needs_no_query(model, monkeypatch):
+    monkeypatch.delattr("aamrt_spark.io.rows.chunks._query")
+    rows = TRUE.astype(str).to_dict("records")
+    assert list(map(model.predict_one, rows)) == list(model.predict(TRUE))
+
+
+def test_a_model_is_saved_into_a_fits_folder(tmp_path):
+    TRUE.to_csv(tmp_path / "t.csv", index=False)
+    smaller = by_command(tmp_path / "t.csv", "--clusters", "4").prune(2)
+    smaller.save(tmp_path / "m")
+    assert (tmp_path / "m" / "rules.sql").read_text().strip() == smaller.to_sql()
+
+
 def test_one_row_of_text_is_read_as_the_fit_read_its_own():
     text = TEXT.assign(day=[f"{day:%d/%m/%Y}" for day in TRUE.day])
     fitted = AAMRT(4).fit(text)
@@ -107,6 +126,8 @@ def test_text_that_is_no_number_stays_as_it_is(monkeypatch):
             "region": np.array(["NA", "EU", "", "null"])[GROUP],
             "children": np.array(["0", "1", "2", "3+"])[GROUP],
             "store": digits,
+            "version": pd.Categorical(VERSIONS.v),
+            "card": np.array(["123-45-6789", "234-56-7890"])[GROUP % 2],
             "rank": pd.Categorical(digits, ["30", "4", "2", "1"], ordered=True),
         }
     )

@@ -184,11 +184,12 @@ class Source:
         sample = self.rows.sample(unknown) if unknown else {}
         for name in unknown:
             kind, values = sample[name].type, sample[name].drop_null().to_pylist()
-            is_declared = pa.types.is_dictionary(kind)
-            are_classes = name in needs.targets and (
-                is_declared or 0 < len(set(values)) <= FEW_VALUES
-            )
-            is_text = are_classes or (is_declared and kind.ordered)
+            if pa.types.is_dictionary(kind):  # dates and amounts are so only to save memory
+                few = set(values) if len(set(values)) <= _SHORT_LIST else ()
+                has_codes = any(re.fullmatch("[0-9]+(?:[.][0-9]+)?", value) for value in few)
+                is_text = kind.ordered or name in needs.targets or has_codes
+            else:
+                is_text = name in needs.targets and 0 < len(set(values)) <= FEW_VALUES
             if not (is_text or is_plainly_text(values, self.options.missing_words)):
                 found.add(name)
         return [name for name in stored if name in found]
