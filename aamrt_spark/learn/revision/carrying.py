@@ -5,7 +5,7 @@ baseline. Leaves that have only grown or shrunk look as they did with none.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache
@@ -31,18 +31,28 @@ from aamrt_spark.stats.backend import Backend
 # Sides that keep their shares tell for a drift, but a group of any size may come or go.
 _RESIZING, _MOST_RESIZED = 0.3, 0.15
 _OF_THE_SPREAD = 0.05  # how far a threshold in a gap may go to be round
+_ASTRAY = 0.05  # of a node's rows
 _FAR = 3  # deviations, by which a median has moved if its column is in other units
 
 
 def carried(fit: Fit, table: pa.Table, weights: np.ndarray | None) -> Fit:
     """Pinned thresholds move too, so that like rows are compared. The nodes keep their figures."""
     weights = np.ones(table.num_rows) if weights is None else weights
-    moved = _Table(fit, table, weights).carried()
-    census = Census(moved, fit.baseline, table, weights)
-    if strangers := census.strangers(np.ones(table.num_rows, bool)):  # who would pass for drift
-        is_old = ~np.any(strangers, axis=0)
-        return _Table(fit, table.filter(pa.array(is_old)), weights[is_old]).carried()
-    return moved
+
+    def attempt(suspected: Container[str]) -> tuple[Fit, list[tuple[str, np.ndarray]]]:
+        moved = _Table(fit, table, weights, suspected).carried()
+        census = Census(moved, fit.baseline, table, weights)
+        return moved, census.strangers(np.ones(table.num_rows, bool))
+
+    moved, strangers = attempt(())
+    if not strangers:
+        return moved
+    # A crowded tail may be the first sign of a drift, and a new group may pass for one.
+    moved, others = attempt({name for name, _ in strangers})
+    if not others:
+        return moved
+    is_old = ~np.any([mask for _, mask in strangers], axis=0)
+    return _Table(fit, table.filter(pa.array(is_old)), weights[is_old], ()).carried()
 
 
 def carried_to(backend: Backend, fit: Fit, seed: int) -> Fit:
@@ -56,7 +66,11 @@ def carried_to(backend: Backend, fit: Fit, seed: int) -> Fit:
 
 
 class _Table:
-    def __init__(self, fit: Fit, table: pa.Table, weights: np.ndarray) -> None:
+    def __init__(
+        self, fit: Fit, table: pa.Table, weights: np.ndarray, suspected: Container[str]
+    ) -> None:
+        """The drift of a `suspected` column need not be beyond chance."""
+        self._suspected = suspected
         self._fit, self._baseline, self._weights = fit, fit.baseline, weights
         self._columns = columns_of(fit, table)
         self._order = {
@@ -83,8 +97,8 @@ class _Table:
         nodes = dict(fit.tree.nodes)
         for name, cuts in self._first.items():
             for node, first in cuts.items() if name in drifts else ():
-                if drifts[name] != before.drift(name) or node in fit.edits.nodes:
-                    point, values = drifts[name](first), self._values(name, leaves, node)
+                point, values = drifts[name](first), self._values(name, leaves, node)
+                if drifts[name] != before.drift(name) or self._is_astray(node, point, values):
                     is_first = drifts[name] == NO_DRIFT and node in before.cuts
                     ends = (first, first) if is_first else _leeway(values, point)
                     nodes[node] = _cut_at(nodes[node], _round_value(self._columns[name], *ends))
@@ -93,6 +107,12 @@ class _Table:
             for t in fit.targets
         )
         return replace(fit, tree=Tree(nodes), targets=tuple(targets), baseline=after)
+
+    def _is_astray(self, node: int, point: float, values: Values) -> bool:
+        """As a pinned cut is after a drift, or one at a whole number once there are fractions."""
+        name, threshold = thresholds_of(self._fit.tree)[node]
+        ends = np.array([point, as_number(threshold, self._columns[name])])
+        return len(values.numbers) > 0 and np.ptp(values.share_to(ends)) > _ASTRAY
 
     def _drift(
         self, name: str, others: Mapping[str, Drift] | None, fixed: np.ndarray | None = None
@@ -132,7 +152,7 @@ class _Table:
         best = min([*tried, *(closest(under(start)[0], stretches) for start in starts)], key=cost)
         noise = by_chance(root.n_rows, len(self._order[name]))
         # Tables of the very same people differ by less than two samples do, and then fit closely.
-        chance = max(NEGLIGIBLE, min(noise, 3 * cost(best)))
+        chance = max(NEGLIGIBLE, min(noise, 3 * cost(best))) * (name not in self._suspected)
         was, left = (cost(drift) - under(drift)[1] for drift in (usual, best))
         if cost(usual) - cost(best) > chance and left <= max(2 * noise, was / 2):
             return NO_DRIFT if cost(NO_DRIFT) - cost(best) <= chance / 2 else best

@@ -76,14 +76,14 @@ class Census:
         now, n_now = self._counted(j, counted)
         return (np.abs(now - self._then[j]).max(axis=1) - self._chance(j, n_now)).clip(0) * n_now
 
-    def strangers(self, counted: np.ndarray) -> list[np.ndarray]:
-        """Masks of rows that may be a new group, the largest first.
+    def strangers(self, counted: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        """Masks of rows that may be a new group, each with its column, the largest first.
 
         They crowd one tail of a column, in leaves whose other rows are as they were. Later dates
         are not strange.
         """
         found = [
-            mask
+            (column.feature.name, mask)
             for j, column in enumerate(self._columns)
             if column.feature.type not in TIME_TYPES
             for mask in (
@@ -93,7 +93,7 @@ class Census:
             )
             if np.average(mask, weights=self._weights) >= SMALLEST_GROUP
         ]
-        return sorted(found, key=lambda mask: -mask.sum())
+        return sorted(found, key=lambda pair: -pair[1].sum())
 
     def home_of(self, group: np.ndarray, counted: np.ndarray) -> int | None:
         """The cluster that has shrunk since the baseline by about these rows, if there is one."""

@@ -82,8 +82,9 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
 
     is_open = is_old(rules)
     for _ in range(_TRIED):
-        if (group := next(iter(census.strangers(is_open)), None)) is None:
+        if not (strangers := census.strangers(is_open)):
             break
+        _, group = strangers[0]
         if (home := census.home_of(group, is_old(rules))) is not None:
             rules = towards(rules, np.where(group, home, rules.labels(rows.block)), rows.block)
         elif is_worthwhile(larger := setting_apart(group)):
