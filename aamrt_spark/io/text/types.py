@@ -4,85 +4,36 @@ A column that could be misread is refused, with the option that settles it.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 
 from aamrt_spark.io.location import ReadOptions, warn
 from aamrt_spark.io.text import tallies
-from aamrt_spark.io.text.spellings import SPELLINGS, TRUTH, TextFormat
-from aamrt_spark.io.text.tallies import BIT, Tally
+from aamrt_spark.io.text.spellings import TRUTH, TextFormat
+from aamrt_spark.io.text.tallied import (
+    ANY_SPELLING,
+    NOT_UNIT,
+    NUMBER,
+    TextColumn,
+    accepting,
+    agree,
+    is_ambiguous,
+    is_amount,
+    unclear_values,
+    unit_of,
+)
+from aamrt_spark.io.text.tallies import Tally
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES, ColumnType
-from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS, ColumnFormat, Convention, Reading
+from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES
+from aamrt_spark.model.reading import ColumnFormat, Convention, Reading
 
-_NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
-_AMOUNT = sum(bit for spelling, bit in BIT.items() if spelling.is_amount)
-_DECIMAL_COMMA = sum(bit for spelling, bit in BIT.items() if spelling.convention == ",")
-_ANY_SPELLING = sum(BIT.values())
 _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",
     "date_order": "--date-order dmy or --date-order mdy",
 }
-_FEWEST_LETTERED = 3
 # But for 0 and -1, -99 or -999, which are written so among fractions too.
 _UNDER_A_THOUSAND = "(?:[^-0-9.,]*[1-9][0-9]{0,2}|[^0-9.,]*(?:[1-8][0-9]|9[0-8])[0-9]?)[^0-9.,]*"
 _NO_CELLS_OWN = "[^.,]*(?:[.][0-9]{2}0|,[0-9]{3})[^0-9]*"
 _PADDED_FRACTION = "[^.]*[.][0-9]{2}0[^0-9]*"
-_NOT_UNIT = f".,()+{GROUP_MARKS}{MINUS_MARKS}"
-
-
-@dataclass(frozen=True)
-class TextColumn:
-    """`expected` is its type if that is settled. A category may mix numbers with words.
-
-    `holds_numbers` is whether some cells were true fractions, written here with a point. JSON does
-    not tell, and gives None.
-    """
-
-    name: str
-    tallies: Sequence[Tally]
-    expected: ColumnType | None = None
-    is_category: bool = False
-    holds_numbers: bool | None = False
-
-    @property
-    def present(self) -> list[Tally]:
-        return [tally for tally in self.tallies if tally.kind != tallies.MISSING]
-
-    @property
-    def values(self) -> list[Tally]:
-        """Among numbers or dates, a word such as #DIV/0! is none."""
-        is_typed = self.expected or any(tally.kind & _ANY_SPELLING for tally in self.present)
-        dropped = tallies.NO_VALUE if is_typed and not self.is_category else None
-        return [tally for tally in self.present if tally.kind != dropped]
-
-    @property
-    def has_a_type(self) -> bool:
-        """Whether every value is a number, a date or a truth value."""
-        return bool(self.values) and all(tally.kind & _ANY_SPELLING for tally in self.values)
-
-    @property
-    def code(self) -> Tally | None:
-        """What shows that its digits are codes: a leading zero, or letters in some of them."""
-        values = self.values
-        if self.expected or any(map(_is_fraction, values)):
-            return None
-        if padded := [tally for tally in values if tally.kind & tallies.CODE]:
-            return padded[0]
-        words = [tally for tally in values if not tally.kind & _ANY_SPELLING]
-        numbers = [tally for tally in values if tally.kind & _ANY_SPELLING]
-        if not numbers or any(tally.marks for tally in numbers):
-            return None
-        lettered = [t for t in words if t.kind & tallies.LETTERED and not t.kind & tallies.MEASURED]
-        n_lettered = sum(tally.count for tally in lettered)
-        n_measured = sum(tally.count for tally in words if tally.kind & tallies.MEASURED)
-        is_long = any(re.search("[0-9]{5}", tally.lowest) for tally in lettered)
-        is_no_slip = n_lettered > n_measured and (n_lettered >= _FEWEST_LETTERED or is_long)
-        return lettered[0] if is_no_slip else None
-
-    @property
-    def units(self) -> set[str]:
-        return {_unit(tally) for tally in self.values if _is_amount(tally)} - {""}
 
 
 class TextTypes:
@@ -104,9 +55,9 @@ class TextTypes:
         self._matching = matching
         self._shown: dict[str, TextFormat] = {}
         for column in witnesses:
-            found = _accepting(column, options)
+            found = accepting(column, options)
             is_written = column.expected != "string" and not column.holds_numbers
-            if is_written and _agree(found) and found[0].option:
+            if is_written and agree(found) and found[0].option:
                 self._shown[column.name] = found[0]
 
     def spelling(self, column: TextColumn) -> TextFormat | None:
@@ -118,7 +69,7 @@ class TextTypes:
             return TRUTH
         if column.code is not None:
             return None
-        found = _accepting(column, self._options)
+        found = accepting(column, self._options)
         if column.is_category and (not found or found[0].is_amount):
             return None
         if not found:
@@ -142,8 +93,8 @@ class TextTypes:
         words = {t.marks for t in column.tallies if t not in values}
         has_words = any(not re.fullmatch("[-+]?[0-9]+([.][0-9]+)?", word) for word in words)
         if spelling.type in NUMBER_TYPES:
-            amounts = [tally.marks for tally in values if _is_amount(tally)]
-            marks = set("".join(tally.marks for tally in values)) & set(_NOT_UNIT)
+            amounts = [tally.marks for tally in values if is_amount(tally)]
+            marks = set("".join(tally.marks for tally in values)) & set(NOT_UNIT)
             marks -= {"+", "-", "." if spelling.convention == "." else ""}
             marks |= {"-" for each in amounts if "-" in each}
             unit = "".join(column.units)
@@ -164,7 +115,7 @@ class TextTypes:
 
     def _convention(self, column: TextColumn, spelling: TextFormat) -> Convention:
         """Whole numbers show none, and a later file's may have a mark between thousands."""
-        if _agree(found := _accepting(column, self._options)) or _unclear(column, found):
+        if agree(found := accepting(column, self._options)) or unclear_values(column, found):
             return spelling.convention
         shown = {each.convention for each in self._shown.values() if each.option == "decimal"}
         return shown.pop() if len(shown) == 1 else ""
@@ -180,7 +131,7 @@ class TextTypes:
             or options.delimiter is None
             or (options.delimiter == ";") == (self._fitted.options.delimiter == ";")
         )
-        unclear = _unclear(column, found)
+        unclear = unclear_values(column, found)
         has_commas = any("," in tally.marks for tally in unclear)
         # One word among JSON's numbers makes text of them all.
         may_be_numbers = (
@@ -188,9 +139,9 @@ class TextTypes:
         )
         for conventions in ({before[column.name]} if is_same_kind_of_file else (), shown.values()):
             backed = [spelling for spelling in found if spelling.convention in conventions]
-            if _agree(backed) and may_be_numbers and backed[0].convention == ",":
+            if agree(backed) and may_be_numbers and backed[0].convention == ",":
                 raise self._two_ways(column, found)
-            if _agree(backed):
+            if agree(backed):
                 return backed[0]
         may_be_point = (
             first.option == "decimal" and options.delimiter != ";" and before[column.name] != ","
@@ -229,15 +180,15 @@ class TextTypes:
             )
 
     def _two_ways(self, column: TextColumn, found: list[TextFormat]) -> AamrtError:
+        value = self._real(column, unclear_values(column, found)[0])
         return AamrtError(
-            f"Column {column.name!r} holds values like "
-            f"{self._real(column, _unclear(column, found)[0])}, which can be read in two ways. "
+            f"Column {column.name!r} holds values like {value}, which can be read in two ways. "
             f"Pass {_REMEDIES[str(found[0].option)]}"
         )
 
     def _check_units(self, column: TextColumn) -> None:
         units, values = column.units, column.values
-        examples = {_unit(t) if _is_amount(t) else "": t for t in values if t.highest != "0"}
+        examples = {unit_of(t) if is_amount(t) else "": t for t in values if t.highest != "0"}
         if len(units) > 1 or ("%" in units and "" in examples):
             first, second, *_ = (t for unit, t in examples.items() if unit or "%" in units)
             raise AamrtError(
@@ -260,14 +211,14 @@ class TextTypes:
         for tally in column.values:
             kinds[tally.kind] = kinds.get(tally.kind, 0) + tally.count
         ranked = sorted(column.values, key=lambda t: (-kinds[t.kind], -t.count, t.lowest))
-        values = [tally for tally in ranked if tally.kind & _ANY_SPELLING]
-        words = [tally for tally in ranked if not tally.kind & _ANY_SPELLING]
-        if not (expected or column.units) and all(map(_is_amount, values)):  # such as 5- and 6+
+        values = [tally for tally in ranked if tally.kind & ANY_SPELLING]
+        words = [tally for tally in ranked if not tally.kind & ANY_SPELLING]
+        if not (expected or column.units) and all(map(is_amount, values)):  # such as 5- and 6+
             values = []
         n_values, n_words = (sum(tally.count for tally in some) for some in (ranked, words))
         one_word = len(words) == 1 and words[0].lowest == words[0].highest
         if values and words and (expected or one_word or n_words <= n_values / 2):
-            is_number = values[0].kind & _NUMBER
+            is_number = values[0].kind & NUMBER
             most = "numbers" if is_number else f"values like {self._real(column, values[0])}"
             word = self._real(column, words[0])
             raise AamrtError(
@@ -275,7 +226,7 @@ class TextTypes:
                 f"values are unlike the rest). {_remedy(name, word, words[0])}.{_otherwise(column)}"
             )
         if values and not words:
-            shared = [tally for tally in values if not tally.kind & values[0].kind & _ANY_SPELLING]
+            shared = [tally for tally in values if not tally.kind & values[0].kind & ANY_SPELLING]
             examples = (self._real(column, tally) for tally in (values[0], (shared or values)[-1]))
             raise AamrtError(
                 f"Column {name!r} holds values like {' and '.join(dict.fromkeys(examples))}, and "
@@ -293,45 +244,6 @@ class TextTypes:
         return f"{self._example(column.name, tally.lowest)!r:.200}"
 
 
-def is_ambiguous(column: TextColumn, options: ReadOptions) -> bool:
-    found = _accepting(column, options)
-    return bool(found and found[0].option and not _agree(found) and _unclear(column, found))
-
-
-def warn_of_totals(columns: Iterable[TextColumn]) -> None:
-    for column in columns:
-        totals = [tally for tally in column.tallies if tally.kind == tallies.TOTAL]
-        n_totals = sum(tally.count for tally in totals)
-        if n_totals == 1:
-            word = totals[0].lowest
-            warn(f"One row has {word!r} in {column.name!r}. If it sums the others, remove it.")
-        elif n_totals and 10 * n_totals < sum(tally.count for tally in column.tallies):
-            warn(
-                f"{n_totals:,} rows have {listing(dict.fromkeys(t.lowest for t in totals))} in "
-                f"{column.name!r}. If they sum others, remove them."
-            )
-
-
-def warn_of_na(columns: Mapping[str, TextColumn], categories: Collection[str]) -> None:
-    """It may be North America or Namibia. R writes it for any missing value, numbers included."""
-    holding = [
-        n
-        for n, c in columns.items()
-        if any(t.marks == "NA" for t in c.tallies if t.kind == tallies.MISSING)
-    ]
-    is_in_numbers = any(name not in categories for name in holding)
-
-    def holds_codes(name: str) -> bool:
-        ends = (end for t in columns[name].present for end in (t.lowest, t.highest))
-        return all(re.fullmatch("[A-Z]{2,5}", end) for end in ends)
-
-    if names := [n for n in holding if n in categories and (holds_codes(n) or not is_in_numbers)]:
-        warn(
-            f"'NA' is read as a missing value in {listing(names, 5)}. If it is a category, such as "
-            "North America, pass --not-missing NA."
-        )
-
-
 def _remedy(name: str, word: str, tally: Tally) -> str:
     if tally.kind == tallies.TOTAL:
         return "If that row sums the others, remove it"
@@ -345,41 +257,3 @@ def _remedy(name: str, word: str, tally: Tally) -> str:
 
 def _otherwise(column: TextColumn) -> str:
     return "" if column.expected else " Or name the column in --nominal or --exclude."
-
-
-def _is_amount(tally: Tally) -> bool:
-    """Whether it is a number only as an amount."""
-    return bool(tally.kind & _AMOUNT) and not tally.kind & (_ANY_SPELLING - _AMOUNT)
-
-
-def _unit(tally: Tally) -> str:
-    return "".join(mark for mark in tally.marks if mark not in _NOT_UNIT)
-
-
-def _is_fraction(tally: Tally) -> bool:
-    return bool(tally.kind & _NUMBER) and not tally.lowest.lstrip("+-").isdigit()
-
-
-def _unclear(column: TextColumn, found: Sequence[TextFormat]) -> list[Tally]:
-    is_date = bool(found) and found[0].type in TIME_TYPES
-    return [tally for tally in column.values if is_date or {".", ","} & set(tally.marks)]
-
-
-def _accepting(column: TextColumn, options: ReadOptions) -> list[TextFormat]:
-    shared = _ANY_SPELLING - _DECIMAL_COMMA * bool(column.holds_numbers)
-    for tally in column.values:
-        shared &= tally.kind
-    if not column.values and column.expected:  # so that a column with no values has the right type
-        return [next((s for s in SPELLINGS if s.type == column.expected), SPELLINGS[1])]
-    return [
-        spelling
-        for spelling, bit in BIT.items()
-        if shared & bit
-        and (
-            not spelling.option or getattr(options, spelling.option) in (None, spelling.convention)
-        )
-    ]
-
-
-def _agree(found: Iterable[TextFormat]) -> bool:
-    return len({spelling.convention for spelling in found}) == 1

@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
 from aamrt_spark.io.rows import Parsers, Rows, Transform
+from aamrt_spark.io.text.cautions import warn_of_na
 from aamrt_spark.io.text.columns import Choice, TextColumns
 from aamrt_spark.io.text.spellings import Parser, TextFormat
-from aamrt_spark.io.text.types import is_ambiguous, warn_of_na
+from aamrt_spark.io.text.tallied import is_ambiguous
 from aamrt_spark.io.text.values import is_plainly_text, written_twice
 from aamrt_spark.io.typed.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
