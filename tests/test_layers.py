@@ -8,7 +8,7 @@ import aamrt_spark
 PACKAGE = Path(aamrt_spark.__file__).parent
 LAYERS = [
     "model", "settings", "sql", "report", "binning", "stats", "numeric", "backends", "io",
-    "tree", "sampling", "prepare", "guides", "choose_k", "learn", "evaluate", "api",
+    "sources", "tree", "sampling", "prepare", "guides", "choose_k", "learn", "evaluate", "api",
     "__init__", "plots", "datasets", "ml", "mlflow", "cli", "__main__",
 ]  # fmt: skip
 
@@ -32,5 +32,11 @@ def test_a_layer_imports_only_earlier_ones():
     assert {(a, b) for a, b in pairs if LAYERS.index(b) > LAYERS.index(a)} == set()
 
 
-def test_only_backends_io_and_ml_import_pyspark():
-    assert {layer for layer, name in imports() if name[0] == "pyspark"} == {"backends", "io", "ml"}
+def test_only_the_layers_that_hold_rows_import_pyspark():
+    layers = {layer for layer, name in imports() if name[0] == "pyspark"}
+    assert layers == {
+        "backends",
+        "io",
+        "sources",
+        "ml",
+    }

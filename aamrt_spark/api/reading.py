@@ -7,12 +7,12 @@ from typing import Any
 
 from aamrt_spark.api import model_given
 from aamrt_spark.api.tables import is_path, naming_keywords, source_of
-from aamrt_spark.io import opening
 from aamrt_spark.io.location import FORMATS, Location, ReadOptions
-from aamrt_spark.io.typed.needs import Needs, needs_of_model
-from aamrt_spark.io.typed.viewing import viewed
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
+from aamrt_spark.sources import opening
+from aamrt_spark.sources.typed.needs import Needs, needs_of_model
+from aamrt_spark.sources.typed.viewing import viewed
 
 _CHOICES = {
     "engine": opening.ENGINES,

@@ -22,12 +22,6 @@ from aamrt_spark.backends import (
 )
 from aamrt_spark.backends.labelling import Labelling
 from aamrt_spark.io.location import MISSING_WORDS, Location, ReadOptions, warn
-from aamrt_spark.io.opening import open_file
-from aamrt_spark.io.text.values import looks_typed
-from aamrt_spark.io.typed.frames import FrameSource, holds_text
-from aamrt_spark.io.typed.needs import needs_of_fit, needs_of_model
-from aamrt_spark.io.typed.source import Source
-from aamrt_spark.io.typed.viewing import viewed
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
@@ -35,6 +29,12 @@ from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.model.routing import stored_value, to_datetime
 from aamrt_spark.model.tree import features_of
 from aamrt_spark.settings import Settings
+from aamrt_spark.sources.opening import open_file
+from aamrt_spark.sources.text.values import looks_typed
+from aamrt_spark.sources.typed.frames import FrameSource, holds_text
+from aamrt_spark.sources.typed.needs import needs_of_fit, needs_of_model
+from aamrt_spark.sources.typed.source import Source
+from aamrt_spark.sources.typed.viewing import viewed
 from aamrt_spark.sql.casts import cast_notes
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress, silently
@@ -177,7 +177,7 @@ def _plain_value(text: str, feature: Feature, fit: Fit) -> Any:
 def _warn_of_text_in_a_database(backend: Backend, settings: Settings, previous: Fit | None) -> None:
     if not is_database(backend):
         return
-    from aamrt_spark.io.rows.database import first_values
+    from aamrt_spark.sources.rows.database import first_values
 
     needs = needs_of_fit(backend.names, settings, previous, False)
     unknown = (

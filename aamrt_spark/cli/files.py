@@ -15,7 +15,9 @@ from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
 from aamrt_spark.io.documents import read_text, write_texts
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
-from aamrt_spark.io.opening import (
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.remembering import with_reading
+from aamrt_spark.sources.opening import (
     DATE_ORDERS,
     DECIMAL_MARKS,
     ENGINES,
@@ -23,10 +25,8 @@ from aamrt_spark.io.opening import (
     checked_encoding,
     open_file,
 )
-from aamrt_spark.io.sources.database import DatabaseSource
-from aamrt_spark.io.sources.file import FileSource
-from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.remembering import with_reading
+from aamrt_spark.sources.stored.database import DatabaseSource
+from aamrt_spark.sources.stored.file import FileSource
 from aamrt_spark.sql.options import LABELS
 from aamrt_spark.stats.steps import Progress, silently
 

@@ -18,10 +18,10 @@ from aamrt_spark.cli.files import (
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.evaluate.unfamiliar import UnfamiliarValues
 from aamrt_spark.io.location import FORMATS, Location, warn
-from aamrt_spark.io.sources.database import DatabaseSource, check_output
 from aamrt_spark.io.writing.atomic import check_replaceable
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import features_of
+from aamrt_spark.sources.stored.database import DatabaseSource, check_output
 
 
 @click.command()

@@ -27,7 +27,7 @@ def settings_of(refusal, monkeypatch):
         assert "recorded" in refusal(f"fit shop.csv --out out --config fit.yaml {arguments}")
         return seen.pop()
 
-    monkeypatch.setattr("aamrt_spark.io.typed.source.Source.for_fit", record)
+    monkeypatch.setattr("aamrt_spark.sources.typed.source.Source.for_fit", record)
     return run
 
 

@@ -96,7 +96,7 @@ def fail_while_writing(monkeypatch, action):
             draft.write_text("half")
             action()
 
-    monkeypatch.setattr("aamrt_spark.io.sources.local.LocalSource.write", write)
+    monkeypatch.setattr("aamrt_spark.sources.stored.local.LocalSource.write", write)
 
 
 def raising(error, within=None):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 def test_the_job_fits_the_same_model_as_the_local_engine(aamrt, monkeypatch):
     aamrt("fit shop.csv --clusters 3 --cache --out fitted")  # the job caches a CSV file
     monkeypatch.setattr("sys.argv", ["fit.py", "shop.csv", "--clusters", "3", "--out", "out"])
-    monkeypatch.delattr("aamrt_spark.io.sources.local.LocalSource")
+    monkeypatch.delattr("aamrt_spark.sources.stored.local.LocalSource")
     run_job("fit")
     for name in ("model.json", "rules.sql"):
         assert Path("out", name).read_bytes() == Path("fitted", name).read_bytes()

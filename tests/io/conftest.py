@@ -1,8 +1,8 @@
 import pytest
 
 from aamrt_spark.io.location import Location, ReadOptions
-from aamrt_spark.io.sources.local import LocalSource
-from aamrt_spark.io.sources.spark import SparkSource
+from aamrt_spark.sources.stored.local import LocalSource
+from aamrt_spark.sources.stored.spark import SparkSource
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from aamrt_spark.backends import duckdb as relations
 from aamrt_spark.backends.streamed import StreamedBackend
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.io.parts import local as local_parts
-from aamrt_spark.io.sources.local import LocalSource
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
+from aamrt_spark.sources.stored.local import LocalSource
 from tests.tables import mixed
 
 pytestmark = pytest.mark.compat
@@ -34,7 +34,7 @@ def shrink(monkeypatch, tmp_path):
         (tmp_path / "scratch").mkdir()
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
         monkeypatch.setattr(spool, "MEMORY_BYTES", 100)
-        monkeypatch.setattr("aamrt_spark.io.rows.chunks._CHUNK_BYTES", 100)
+        monkeypatch.setattr("aamrt_spark.sources.rows.chunks._CHUNK_BYTES", 100)
         monkeypatch.setattr(local_parts, "_SMALL_CELLS", 100)
         for module in dataset, relations:
             monkeypatch.setattr(module, "rows_per_read", lambda _: 300)

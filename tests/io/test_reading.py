@@ -171,7 +171,7 @@ def test_a_quote_that_is_never_closed(open_file, engine, later, monkeypatch):
     found = fit_columns(open_file(None, engine, quotes=False))["note"]
     assert found == [line[2:] for line in lines[1:]]
     if engine == "spark":
-        monkeypatch.setattr("aamrt_spark.io.sources.on_driver._MAX_CELLS", 10)
+        monkeypatch.setattr("aamrt_spark.sources.stored.on_driver._MAX_CELLS", 10)
         monkeypatch.setattr("aamrt_spark.io.csv.file._BLOCK_CHARACTERS", 100)
         with pytest.raises(
             AamrtError, match=r"cannot read .* itself, .* a quote opens .* 10 cells"

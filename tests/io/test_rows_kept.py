@@ -10,13 +10,13 @@ import pytest
 
 from aamrt_spark import AamrtError, AamrtWarning
 from aamrt_spark.io.location import Location, ReadOptions
-from aamrt_spark.io.sources.local import LocalSource
-from aamrt_spark.io.sources.spark import SparkSource
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, TextOptions
 from aamrt_spark.model.tree import Tree
 from aamrt_spark.settings import Settings
+from aamrt_spark.sources.stored.local import LocalSource
+from aamrt_spark.sources.stored.spark import SparkSource
 
 TOWNS = ["Zürich", "Bern", "Sion"]
 VALUES = {

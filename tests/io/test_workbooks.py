@@ -16,8 +16,8 @@ from openpyxl.utils.escape import unescape
 
 from aamrt_spark import AamrtError, AamrtWarning
 from aamrt_spark.backends import spool
+from aamrt_spark.io.header import Hints
 from aamrt_spark.io.location import ReadOptions
-from aamrt_spark.io.text.header import Hints
 from aamrt_spark.io.workbooks import file as workbook_file
 from aamrt_spark.io.workbooks import reading as workbook_reading
 from aamrt_spark.io.workbooks.reading import read_workbook

@@ -23,8 +23,8 @@ from aamrt_spark.io.csv.layout import (
     not_in_encoding,
     too_long,
 )
+from aamrt_spark.io.header import HEAD_ROWS, Hints
 from aamrt_spark.io.location import Location
-from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 from aamrt_spark.model.errors import AamrtError
 
 OPEN_QUOTE = (

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from aamrt_spark.io.text.header import Hints, Start, find_start, unique_names
+from aamrt_spark.io.header import Hints, Start, find_start, unique_names
 from aamrt_spark.model.errors import AamrtError, listing
 
 MAX_ROW_CHARACTERS = 16 << 20

@@ -8,9 +8,9 @@ import pyarrow.csv
 
 from aamrt_spark.io.csv.file import CsvFile
 from aamrt_spark.io.csv.layout import CsvLayout, joined_names
+from aamrt_spark.io.header import HEAD_ROWS, Hints
 from aamrt_spark.io.location import Location
 from aamrt_spark.io.parts.folders import partition_values
-from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 
 
 class CsvParts:

@@ -20,8 +20,8 @@ from aamrt_spark.io.csv.layout import (
     joined_names,
     not_in_encoding,
 )
+from aamrt_spark.io.header import HEAD_ROWS, Hints
 from aamrt_spark.io.parts.spark_files import FolderLayout, SparkFiles, folder_value, path_of, shown
-from aamrt_spark.io.text.header import HEAD_ROWS, Hints
 
 
 class NotPlain(Exception):

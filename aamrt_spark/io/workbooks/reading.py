@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aamrt_spark.io.header import HEAD_ROWS, Hints, Start, find_start, unique_names
 from aamrt_spark.io.location import warn
-from aamrt_spark.io.text.header import HEAD_ROWS, Hints, Start, find_start, unique_names
 from aamrt_spark.io.workbooks.file import Cells, WorkbookFile, opened
 from aamrt_spark.io.workbooks.values import (
     HOLDS_FRACTIONS,

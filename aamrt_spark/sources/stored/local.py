@@ -18,14 +18,14 @@ from aamrt_spark.io.location import (
 )
 from aamrt_spark.io.parts.local import Parts
 from aamrt_spark.io.parts.local_json import read_json
-from aamrt_spark.io.rows import Rows
-from aamrt_spark.io.rows.arrow import ArrowRows
-from aamrt_spark.io.sources.file import FileSource, is_filled
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.io.writing.local import copy_rows, write_chunks
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.sources.rows import Rows
+from aamrt_spark.sources.rows.arrow import ArrowRows
+from aamrt_spark.sources.stored.file import FileSource, is_filled
 from aamrt_spark.stats.steps import Progress, silently
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aamrt_spark.io.text.spellings import CURRENCY, SPELLINGS, TRUTH, is_among, literal, matches
+from aamrt_spark.sources.text.spellings import (
+    CURRENCY,
+    SPELLINGS,
+    TRUTH,
+    is_among,
+    literal,
+    matches,
+)
 
 BIT = {spelling: 1 << i for i, spelling in enumerate(SPELLINGS)}
 CODE, UNREADABLE, TOTAL, TRUTH_VALUE, LETTERED, MEASURED, NO_VALUE, MISSING = (

@@ -10,10 +10,10 @@ import pyarrow as pa
 from aamrt_spark.backends import in_process
 from aamrt_spark.backends.spool import Scratch, keep_alive
 from aamrt_spark.io.parts.local import parquet_relation
-from aamrt_spark.io.rows import Parsers, Transform
-from aamrt_spark.io.rows.chunks import ChunkedRows, columns_of, in_chunks, parsed
 from aamrt_spark.io.writing.local import write_parquet
 from aamrt_spark.model.features import ColumnType, column_type
+from aamrt_spark.sources.rows import Parsers, Transform
+from aamrt_spark.sources.rows.chunks import ChunkedRows, columns_of, in_chunks, parsed
 
 
 class ArrowRows(ChunkedRows):

@@ -8,9 +8,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from aamrt_spark.backends.spark.columns import column_named, plainly_named
-from aamrt_spark.io.rows import SAMPLE_ROWS, Parsers, Transform
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import ColumnType
+from aamrt_spark.sources.rows import SAMPLE_ROWS, Parsers, Transform
 
 
 class SparkRows:

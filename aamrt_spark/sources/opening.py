@@ -4,9 +4,9 @@ import codecs
 
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.io.session import spark_session
-from aamrt_spark.io.sources.file import FileSource
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.sources.stored.file import FileSource
 from aamrt_spark.stats.steps import Progress, silently
 
 ENGINES = ("local", "spark")
@@ -26,12 +26,12 @@ def open_file(
     remote = [place for place in (location, *outputs) if place.needs_spark]
     if engine == "spark" or (remote and engine is None):
         session = spark_session()
-        from aamrt_spark.io.sources.spark import SparkSource
+        from aamrt_spark.sources.stored.spark import SparkSource
 
         return SparkSource(session, location, options, fit, progress)
     if beyond_reach := [place for place in remote if place.path is None]:
         raise AamrtError(f"Only Spark can reach {beyond_reach[0]}. Leave out --engine local.")
-    from aamrt_spark.io.sources.local import LocalSource
+    from aamrt_spark.sources.stored.local import LocalSource
 
     return LocalSource(location, options, fit, progress)
 

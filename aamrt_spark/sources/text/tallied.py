@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from aamrt_spark.io.location import ReadOptions
-from aamrt_spark.io.text import tallies
-from aamrt_spark.io.text.spellings import SPELLINGS, TextFormat
-from aamrt_spark.io.text.tallies import BIT, Tally
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, ColumnType
 from aamrt_spark.model.reading import GROUP_MARKS, MINUS_MARKS
+from aamrt_spark.sources.text import tallies
+from aamrt_spark.sources.text.spellings import SPELLINGS, TextFormat
+from aamrt_spark.sources.text.tallies import BIT, Tally
 
 NUMBER = sum(bit for spelling, bit in BIT.items() if spelling.type in NUMBER_TYPES)
 _AMOUNT = sum(bit for spelling, bit in BIT.items() if spelling.is_amount)

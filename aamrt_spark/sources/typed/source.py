@@ -10,19 +10,19 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
-from aamrt_spark.io.rows import Parsers, Rows, Transform
-from aamrt_spark.io.text.cautions import warn_of_na
-from aamrt_spark.io.text.columns import Choice, TextColumns
-from aamrt_spark.io.text.spellings import Parser, TextFormat
-from aamrt_spark.io.text.tallied import is_ambiguous
-from aamrt_spark.io.text.values import is_plainly_text, written_twice
-from aamrt_spark.io.typed.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words
 from aamrt_spark.settings import Settings
+from aamrt_spark.sources.rows import Parsers, Rows, Transform
+from aamrt_spark.sources.text.cautions import warn_of_na
+from aamrt_spark.sources.text.columns import Choice, TextColumns
+from aamrt_spark.sources.text.spellings import Parser, TextFormat
+from aamrt_spark.sources.text.tallied import is_ambiguous
+from aamrt_spark.sources.text.values import is_plainly_text, written_twice
+from aamrt_spark.sources.typed.needs import Needs, model_columns, needs_of_fit, needs_of_model
 from aamrt_spark.stats.steps import Progress
 
 _SHORT_LIST = 50  # with more values, 1.5 beside 1.50 is likelier a loosely written amount

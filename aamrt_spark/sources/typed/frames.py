@@ -13,17 +13,17 @@ from aamrt_spark.backends import in_process, is_spark, labelled
 from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.local import IN_MEMORY, LocalBackend
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.rows import Parsers, Rows
-from aamrt_spark.io.rows.chunks import parsed
-from aamrt_spark.io.rows.frames import BackendRows, RelationRows
-from aamrt_spark.io.text.values import keeps_spelling
-from aamrt_spark.io.typed.needs import Needs, own_names
-from aamrt_spark.io.typed.origin import Origin, origin_of
-from aamrt_spark.io.typed.source import Source
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import Reading, TextOptions
+from aamrt_spark.sources.rows import Parsers, Rows
+from aamrt_spark.sources.rows.chunks import parsed
+from aamrt_spark.sources.rows.frames import BackendRows, RelationRows
+from aamrt_spark.sources.text.values import keeps_spelling
+from aamrt_spark.sources.typed.needs import Needs, own_names
+from aamrt_spark.sources.typed.origin import Origin, origin_of
+from aamrt_spark.sources.typed.source import Source
 from aamrt_spark.stats.steps import Progress, silently
 
 
@@ -114,7 +114,7 @@ def holds_text(table: Any, features: Sequence[Feature]) -> tuple[Any, bool]:
 
 def _rows_of(table: Any) -> Rows:
     if is_spark(table):
-        from aamrt_spark.io.rows.spark import SparkRows
+        from aamrt_spark.sources.rows.spark import SparkRows
 
         return SparkRows(table)
     backend = in_process.backend_for(table)

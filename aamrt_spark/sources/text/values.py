@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 
-from aamrt_spark.io.text.spellings import SPELLINGS
-from aamrt_spark.io.text.tallies import CODE, NO_VALUE_PATTERN, PATTERNS, UNREADABLE
 from aamrt_spark.model.features import FEW_VALUES
+from aamrt_spark.sources.text.spellings import SPELLINGS
+from aamrt_spark.sources.text.tallies import CODE, NO_VALUE_PATTERN, PATTERNS, UNREADABLE
 
 _SPELLED = "|".join(spelling.pattern for spelling in SPELLINGS)
 _LONGEST = 80  # of any number or date

@@ -5,7 +5,7 @@ from typing import Any
 
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.query import Query
-from aamrt_spark.io.rows import SAMPLE_ROWS
+from aamrt_spark.sources.rows import SAMPLE_ROWS
 
 
 def first_values(backend: Any, names: Sequence[str]) -> dict[str, list[str]]:

@@ -18,14 +18,14 @@ from aamrt_spark.io.location import (
 )
 from aamrt_spark.io.parts.spark import read_parts
 from aamrt_spark.io.parts.spark_files import SparkFiles
-from aamrt_spark.io.rows import Rows
-from aamrt_spark.io.rows.spark import SparkRows
-from aamrt_spark.io.sources.file import FileSource
-from aamrt_spark.io.sources.on_driver import from_spark, on_this_disk, read_csv, to_spark
 from aamrt_spark.io.workbooks.writing import write_workbook
 from aamrt_spark.io.writing.atomic import staged
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.sources.rows import Rows
+from aamrt_spark.sources.rows.spark import SparkRows
+from aamrt_spark.sources.stored.file import FileSource
+from aamrt_spark.sources.stored.on_driver import from_spark, on_this_disk, read_csv, to_spark
 from aamrt_spark.stats.steps import Progress, silently
 
 # Each query looks for a cache in time that grows with the square of the columns.

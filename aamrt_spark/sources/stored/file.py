@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aamrt_spark.io.csv.layout import CsvLayout
+from aamrt_spark.io.header import Hints, Start
 from aamrt_spark.io.location import Location, ReadOptions, input_format, warn
-from aamrt_spark.io.rows import Rows
-from aamrt_spark.io.text.header import Hints, Start
-from aamrt_spark.io.typed.source import Source
 from aamrt_spark.io.workbooks.reading import read_workbook
 from aamrt_spark.io.workbooks.values import HOLDS_FRACTIONS
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import TextOptions
+from aamrt_spark.sources.rows import Rows
+from aamrt_spark.sources.typed.source import Source
 from aamrt_spark.stats.steps import Progress
 
 

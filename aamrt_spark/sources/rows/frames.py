@@ -8,10 +8,10 @@ import pyarrow as pa
 from aamrt_spark.backends.duckdb_columns import quoted
 from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.backends.streamed import StreamedBackend
-from aamrt_spark.io.rows import Parsers, Transform
-from aamrt_spark.io.rows.chunks import ChunkedRows, columns_of, in_chunks, parsed
-from aamrt_spark.io.text.spellings import in_duckdb
 from aamrt_spark.model.features import ColumnType
+from aamrt_spark.sources.rows import Parsers, Transform
+from aamrt_spark.sources.rows.chunks import ChunkedRows, columns_of, in_chunks, parsed
+from aamrt_spark.sources.text.spellings import in_duckdb
 
 
 class BackendRows(ChunkedRows):

@@ -7,9 +7,12 @@ import re
 from collections.abc import Callable, Iterable
 
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.text import tallies
-from aamrt_spark.io.text.spellings import TRUTH, TextFormat
-from aamrt_spark.io.text.tallied import (
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES
+from aamrt_spark.model.reading import ColumnFormat, Convention, Reading
+from aamrt_spark.sources.text import tallies
+from aamrt_spark.sources.text.spellings import TRUTH, TextFormat
+from aamrt_spark.sources.text.tallied import (
     ANY_SPELLING,
     NOT_UNIT,
     NUMBER,
@@ -21,10 +24,7 @@ from aamrt_spark.io.text.tallied import (
     unclear_values,
     unit_of,
 )
-from aamrt_spark.io.text.tallies import Tally
-from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import FLOAT_TYPES, NUMBER_TYPES, TIME_TYPES
-from aamrt_spark.model.reading import ColumnFormat, Convention, Reading
+from aamrt_spark.sources.text.tallies import Tally
 
 _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",

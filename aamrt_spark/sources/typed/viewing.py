@@ -6,11 +6,11 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark.backends import is_spark
-from aamrt_spark.io.rows import Parsers
-from aamrt_spark.io.rows.chunks import parsed
-from aamrt_spark.io.typed.needs import Needs
-from aamrt_spark.io.typed.origin import Origin, note_origin
-from aamrt_spark.io.typed.source import Source
+from aamrt_spark.sources.rows import Parsers
+from aamrt_spark.sources.rows.chunks import parsed
+from aamrt_spark.sources.typed.needs import Needs
+from aamrt_spark.sources.typed.origin import Origin, note_origin
+from aamrt_spark.sources.typed.source import Source
 
 
 def viewed(source: Source, needs: Needs) -> Any:

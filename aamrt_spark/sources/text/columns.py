@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from aamrt_spark.io.location import ReadOptions, warn
-from aamrt_spark.io.rows import Rows
-from aamrt_spark.io.text.cautions import warn_of_totals
-from aamrt_spark.io.text.spellings import TextFormat
-from aamrt_spark.io.text.tallied import TextColumn, is_ambiguous
-from aamrt_spark.io.text.tallies import CODE, added_up, example_sql, matching_sql, tallies_sql
-from aamrt_spark.io.text.types import TextTypes
-from aamrt_spark.io.text.values import keeps_spelling
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import ColumnType
 from aamrt_spark.model.reading import ColumnFormat, Reading
+from aamrt_spark.sources.rows import Rows
+from aamrt_spark.sources.text.cautions import warn_of_totals
+from aamrt_spark.sources.text.spellings import TextFormat
+from aamrt_spark.sources.text.tallied import TextColumn, is_ambiguous
+from aamrt_spark.sources.text.tallies import CODE, added_up, example_sql, matching_sql, tallies_sql
+from aamrt_spark.sources.text.types import TextTypes
+from aamrt_spark.sources.text.values import keeps_spelling
 from aamrt_spark.stats.steps import Progress
 
 MOST_SPELLINGS = 1000

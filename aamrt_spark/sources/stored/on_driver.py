@@ -13,9 +13,9 @@ from pyspark.sql import types as T
 from aamrt_spark.io.csv.file import CsvFile
 from aamrt_spark.io.csv.layout import CsvLayout
 from aamrt_spark.io.csv.local import CsvParts
+from aamrt_spark.io.header import Hints
 from aamrt_spark.io.parts.spark_casts import in_arrow, in_spark
 from aamrt_spark.io.parts.spark_files import SparkFiles, path_of, shown
-from aamrt_spark.io.text.header import Hints
 from aamrt_spark.io.workbooks.values import as_text
 from aamrt_spark.io.workbooks.writing import MAX_ROWS
 from aamrt_spark.model.errors import AamrtError

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from aamrt_spark.io.location import warn
-from aamrt_spark.io.text import tallies
-from aamrt_spark.io.text.tallied import TextColumn
 from aamrt_spark.model.errors import listing
+from aamrt_spark.sources.text import tallies
+from aamrt_spark.sources.text.tallied import TextColumn
 
 
 def warn_of_totals(columns: Iterable[TextColumn]) -> None:

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from aamrt_spark.io.text.spellings import Parser
 from aamrt_spark.model.features import ColumnType
+from aamrt_spark.sources.text.spellings import Parser
 
 Transform = Callable[[Any], Any]
 Parsers = Mapping[str, Parser | None]

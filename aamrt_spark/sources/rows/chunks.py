@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.backends.streamed import StreamedBackend
-from aamrt_spark.io.rows import SAMPLE_ROWS, Parsers
-from aamrt_spark.io.text.spellings import Parser, in_duckdb
 from aamrt_spark.model.features import column_type
+from aamrt_spark.sources.rows import SAMPLE_ROWS, Parsers
+from aamrt_spark.sources.text.spellings import Parser, in_duckdb
 
 _CHUNK_BYTES = 32 << 20
 _DISTINCT_ROWS = 1 << 14  # at a time, since most columns soon show that they have too many values
