@@ -45,5 +45,5 @@ def test_input_columns_stay_and_a_collation_is_ignored(spark):
 @pytest.mark.compat
 def test_a_column_of_the_wrong_type_is_named(spark):
     tree = s.tree_of({1: ThresholdSplit(s.ordered("age", pa.int64(), [1]).feature, 1, False)})
-    with pytest.raises(AamrtError, match=r"'age' was integer .* here it is string"):
-        s.model_of(tree).transform(spark.sql("SELECT '1' AS age"))
+    with pytest.raises(AamrtError, match=r"'age' was integer .* here it is bool"):
+        s.model_of(tree).transform(spark.sql("SELECT true AS age"))

@@ -69,7 +69,7 @@ class _Table:
     def __init__(
         self, fit: Fit, table: pa.Table, weights: np.ndarray, suspected: Container[str]
     ) -> None:
-        """The drift of a `suspected` column need not be beyond chance."""
+        """For the drift of a `suspected` column, half the evidence will do."""
         self._suspected = suspected
         self._fit, self._baseline, self._weights = fit, fit.baseline, weights
         self._columns = columns_of(fit, table)
@@ -152,7 +152,7 @@ class _Table:
         best = min([*tried, *(closest(under(start)[0], stretches) for start in starts)], key=cost)
         noise = by_chance(root.n_rows, len(self._order[name]))
         # Tables of the very same people differ by less than two samples do, and then fit closely.
-        chance = max(NEGLIGIBLE, min(noise, 3 * cost(best))) * (name not in self._suspected)
+        chance = max(NEGLIGIBLE, min(noise, 3 * cost(best))) / (1 + (name in self._suspected))
         was, left = (cost(drift) - under(drift)[1] for drift in (usual, best))
         if cost(usual) - cost(best) > chance and left <= max(2 * noise, was / 2):
             return NO_DRIFT if cost(NO_DRIFT) - cost(best) <= chance / 2 else best

@@ -20,6 +20,7 @@ from aamrt_spark.model.tree import ROOT
 _WIDTH = len(LEVELS) + 1
 _CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
 _SURE = 4  # standard errors, since every leaf and column is tried
+_TAIL = 0.88  # a number's tail starts at a mark with this share short of it, or at the last
 _FOLD = 3  # a new group's tail holds at least this many times the rows that it did
 _SHRUNK = 0.2  # of a cluster's share
 _WIDER = 1.5  # or, with no marks, widens the column's variance this much
@@ -114,26 +115,34 @@ class Census:
 
     def _crowded_tails(self, j: int, column: Column, counted: np.ndarray) -> Iterator[np.ndarray]:
         is_number, n_then = column.feature.kind == "quantitative", self._n_then[j]
-        (now, n_now), then = self._counted(j, counted), self._then[j]
-        for cell, sign in ((_WIDTH - 1, 1), (0, -1))[: 1 + is_number]:
-            tail, usual = (s[:, :1] if sign < 0 else 1 - s[:, -2:-1] for s in (now, then))
-            excess = ((tail - usual) / (1 - usual).clip(1e-9)).clip(0, 1)
-            rest = (now[:, :-1] - excess * (sign < 0)) / (1 - excess).clip(1e-9)
-            n_new = excess[:, 0] * n_now
-            allowed = self._chance(j, n_now - n_new) / 2 + excess[:, 0] / 4
-            is_crowded = (tail >= _FOLD * usual)[:, 0] & (n_new >= 1) & (n_now - n_new >= 1)
-            is_crowded &= np.abs(rest - then[:, :-1]).max(axis=1) <= allowed
-            pooled = (tail[:, 0] * n_now + usual[:, 0] * n_then) / (n_now + n_then)
-            variance = pooled * (1 - pooled) * n_now * (1 + n_now / n_then)
-            if n_new @ is_crowded <= _SURE * math.sqrt(variance @ is_crowded):
+        cumulative, n_now = self._counted(j, counted)
+        for sign in (1, -1)[: 1 + is_number]:
+            # (leaves, marks): the shares short of each mark, so that the tail lies beyond it.
+            now, then = (
+                s[:, :-1] if sign > 0 else 1 - s[:, -2::-1] for s in (cumulative, self._then[j])
+            )
+            excess = (1 - now / then.clip(1e-9)).clip(0, 1)
+            rest = now[:, None, :] / (1 - excess).clip(1e-9)[:, :, None]
+            off = np.tril(np.abs(rest - then[:, None, :])).max(axis=2)
+            n_left = (1 - excess) * n_now[:, None]
+            is_tail = (then >= _TAIL) & is_number | (np.arange(_WIDTH - 1) == _WIDTH - 2)
+            is_crowded = is_tail & (1 - now >= _FOLD * (1 - then)) & (n_left >= 1)
+            is_crowded &= off <= self._chance(j, n_left.T).T / 2 + excess / 4
+            at = np.arange(len(now)), (excess * is_crowded).argmax(axis=1)
+            n_new = (excess * is_crowded)[at] * n_now
+            pooled = (now[at] * n_now + then[at] * n_then) / (n_now + n_then)
+            variance = (pooled * (1 - pooled) * n_now * (1 + n_now / n_then)) @ (n_new > 0)
+            if n_new.sum() <= _SURE * math.sqrt(max(0, variance)):
                 continue
             mask = np.zeros(len(counted), bool)
-            for i in np.flatnonzero(is_crowded):
-                rows = np.flatnonzero(counted & (self._leaves == i) & (self._cells[j] == cell))
+            for i in np.flatnonzero(n_new):
+                rows = np.flatnonzero(counted & (self._leaves == i) & (self._cells[j] >= 0))
                 if is_number:  # the nearest are the tail that was always there
-                    farthest = np.argsort(-sign * column.numbers[rows])
-                    rows = rows[farthest[: round(len(rows) * excess[i, 0] / tail[i, 0])]]
-                mask[rows] = True
+                    rows = rows[np.argsort(-sign * column.numbers[rows])]
+                    share = np.cumsum(self._weights[rows]) / self._weights[rows].sum()
+                    mask[rows[share <= n_new[i] / n_now[i] + 1e-9]] = True
+                else:
+                    mask[rows[self._cells[j, rows] == _WIDTH - 1]] = True
             yield mask
 
     def _widening_tails(self, column: Column, counted: np.ndarray) -> Iterator[np.ndarray]:
