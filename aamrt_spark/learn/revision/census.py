@@ -1,6 +1,7 @@
 """A table's rows, counted between the marks of the leaves that they reach."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -19,13 +20,15 @@ from aamrt_spark.model.tree import ROOT
 
 _WIDTH = len(LEVELS) + 1
 _CHANCE = 2  # times the root of 1/n + 1/m: Kolmogorov and Smirnov's bound, at about 1 in 1,000
-_SURE = 4  # standard errors, since every leaf and column is tried
+_SURE = 4.5  # standard errors, since every leaf and column is tried
 _TAIL = 0.88  # a number's tail starts at a mark with this share short of it, or at the last
 _FOLD = 3  # a new group's tail holds at least this many times the rows that it did
 _SHRUNK = 0.2  # of a cluster's share
 _WIDER = 1.5  # or, with no marks, widens the column's variance this much
 SMALLEST_GROUP = 0.02  # of the rows
 UNLIKE = 0.01  # the misfit that counts
+_PERIOD = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?")
+_YEAR = re.compile(rf"(?<!\d){_PERIOD.pattern}(?!\d)")
 
 
 def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
@@ -38,7 +41,10 @@ def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
 
 
 class Census:
-    """`fit` has been carried along from `before`, so what differs from its marks is no drift."""
+    """`fit` has been carried along from `before`, so what differs from its marks is no drift.
+
+    Later dates are neither strange nor a misfit.
+    """
 
     def __init__(self, fit: Fit, before: Baseline, table: pa.Table, weights: np.ndarray) -> None:
         leaves = fit.tree.leaves
@@ -46,6 +52,7 @@ class Census:
         self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
         members = [np.flatnonzero(self._leaves == i) for i in range(len(leaves))]
         self._columns = list(columns_of(fit, table).values())
+        self._timeless = [j for j, c in enumerate(self._columns) if not _tells_the_time(c)]
         shape = len(self._columns), len(leaves)
         self._cells = np.full((shape[0], table.num_rows), -1, np.int8)
         self._then, self._n_then = np.ones((*shape, _WIDTH)), np.ones(shape)
@@ -65,7 +72,7 @@ class Census:
 
     def misfit(self, counted: np.ndarray) -> float:
         """Of these rows, the share that is out of place beyond chance, summed over the columns."""
-        n_rows = sum(self._out_of_place(j, counted).sum() for j in range(len(self._columns)))
+        n_rows = sum(self._out_of_place(j, counted).sum() for j in self._timeless)
         return float(n_rows / max(1, counted.sum()))
 
     def has_moved(self, name: str) -> bool:
@@ -80,13 +87,12 @@ class Census:
     def strangers(self, counted: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """Masks of rows that may be a new group, each with its column, the largest first.
 
-        They crowd one tail of a column, in leaves whose other rows are as they were. Later dates
-        are not strange.
+        They crowd one tail of a column, in leaves whose other rows are as they were.
         """
         found = [
             (column.feature.name, mask)
             for j, column in enumerate(self._columns)
-            if column.feature.type not in TIME_TYPES
+            if j in self._timeless
             for mask in (
                 self._crowded_tails(j, column, counted)
                 if self._cells[j].max(initial=-1) >= 0
@@ -171,6 +177,17 @@ class Census:
 
     def _chance(self, j: int, n_now: np.ndarray) -> np.ndarray:
         return _CHANCE * np.sqrt(1 / self._n_then[j] + 1 / np.maximum(n_now, 1))
+
+
+def _tells_the_time(column: Column) -> bool:
+    """A date, or a period written as a number or a word: 2024, 202403 or 2024-Q1."""
+    feature = column.feature
+    if feature.type in TIME_TYPES or column.missing.all():
+        return feature.type in TIME_TYPES
+    if feature.kind != "quantitative":
+        return all(_YEAR.search(str(value)) for value in feature.categories or [""])
+    numbers = column.numbers[~column.missing]
+    return all(_PERIOD.fullmatch(f"{end:.12g}") for end in (numbers.min(), numbers.max()))
 
 
 def _cells(column: Column, rows: np.ndarray, points: list[Any]) -> np.ndarray:

@@ -155,3 +155,14 @@ def test_a_saved_baseline_is_still_followed():
     model = load_model(Path(__file__).parents[2] / "fixtures/v3/drifted.json")
     assert cuts(model, "basket") == [120]
     assert cuts(Segmenter().fit(month(2)[0], previous=model), "basket") == [80]
+
+
+@pytest.mark.parametrize("written", [lambda year: year, lambda year: 100 * year + 1, "FY{}".format])
+def test_a_new_years_customers_are_no_new_group(written):
+    def table_of(number, years):
+        table = month(number)[0]
+        return table.assign(joined=[written(years[row % len(years)]) for row in table.index])
+
+    model = Segmenter(4, weights={"joined": 0.3}).fit(table_of(0, [2023, 2024]))
+    refit = Segmenter().fit(table_of(1, [2023, 2024, 2024, 2026]), previous=model)
+    assert refit.to_sql() == model.to_sql()
