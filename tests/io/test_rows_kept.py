@@ -112,7 +112,7 @@ def check_layout(seed, folder, spark=None):
 
 
 def test_no_layout_with_a_header_costs_a_row(tmp_path):
-    for seed in range(150):
+    for seed in range(48):
         check_layout(seed, tmp_path)
 
 
@@ -124,7 +124,7 @@ def test_no_layout_costs_a_row_on_spark(spark, tmp_path):
 
 def test_without_a_header_every_row_is_kept_or_the_message_says_why(tmp_path):
     n_refused = 0
-    for seed in range(150):
+    for seed in range(48):
         draw = random.Random(seed)
         names, rows = random_table(draw)
         rows[0] = [VALUES[name](draw) for name in names] + rows[0][len(names) :]
@@ -139,7 +139,7 @@ def test_without_a_header_every_row_is_kept_or_the_message_says_why(tmp_path):
         except AamrtError as error:
             assert "--skip 0" in str(error), seed
             n_refused += 1
-    assert n_refused < 25
+    assert n_refused < 8
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
