@@ -27,7 +27,7 @@ _COMMON = 0.05  # of a node's rows: a category with fewer is not marked
 
 
 def with_baseline(fit: Fit, block: Block) -> Fit:
-    """Every node gets one, since pruning may make it a leaf. `block` still has its table."""
+    """Inner nodes get marks too, since pruning may make them leaves. `block` has its table."""
     if fit.task == "classification" or fit.is_many_trees:
         return fit
     assert block.table is not None

@@ -6,8 +6,6 @@ rows have stopped looking as they did at the baseline, and the rules explain les
 
 from dataclasses import replace
 
-import numpy as np
-
 from aamrt_spark.learn.baseline import with_renewed
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.census import UNLIKE, Census
@@ -92,8 +90,7 @@ class Decision:
     def with_same_rows(self, rules: Rules) -> set[int]:
         """The clusters that hold mostly the rows they did, before or after following them."""
         block, same = self._rows.block, set[int]()
-        after = rules.labels(block)
-        is_old = ~np.isin(after, list(rules.arrived))
+        after, is_old = rules.labels(block), rules.is_old(block)
         for old in (self.old, self._followed):
             ids = {leaf: rules.absorbed.get(cluster, cluster) for leaf, cluster in old.ids.items()}
             same |= with_same_rows(block.labels(old.cuts, ids), after, block.row_weights * is_old)
@@ -137,7 +134,7 @@ class Decision:
         """Marks say nothing of an outcome, so segments that were grown for one may always be."""
         if self._settings.predicts or not self._previous.baseline.marks:
             return True
-        return self._census.misfit(rules.labels(self._rows.block) < self.old.next_id) > UNLIKE
+        return self._census.misfit(rules.is_old(self._rows.block)) > UNLIKE
 
     def _tightened(self, rules: Rules, judge: Judge) -> Rules:
         """The error would have the cuts above an edit make up for it, so they stay too."""

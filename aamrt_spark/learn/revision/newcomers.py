@@ -61,9 +61,6 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
     rows, limits = judge.rows, replace(limits, min_gain=0.0)
     least = min(0.01, _LEAST_GAIN / len(rows.criterion.targets))
 
-    def is_old(option: Rules) -> np.ndarray:
-        return ~np.isin(option.labels(rows.block), list(option.arrived))
-
     def is_worthwhile(option: Rules) -> bool:
         is_new = option.labels(rows.block) >= rules.next_id
         share = np.average(is_new, weights=rows.block.weights)
@@ -77,15 +74,15 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
         rough = replace(rough, arrived=rules.arrived | {*range(rules.next_id, rough.next_id)})
         added = [node for node, cut in rough.cuts.items() if cut not in {*rules.cuts.values()}]
         closer = tightened(rough, added, judge)
-        is_worse = census.misfit(is_old(closer)) > census.misfit(is_old(rough)) + UNLIKE
-        return rough if is_worse else closer
+        before, after = (census.misfit(each.is_old(rows.block)) for each in (rough, closer))
+        return rough if after > before + UNLIKE else closer
 
-    is_open = is_old(rules)
+    is_open = rules.is_old(rows.block)
     for _ in range(_TRIED):
         if not (strangers := census.strangers(is_open)):
             break
         _, group = strangers[0]
-        if (home := census.home_of(group, is_old(rules))) is not None:
+        if (home := census.home_of(group, rules.is_old(rows.block))) is not None:
             rules = towards(rules, np.where(group, home, rules.labels(rows.block)), rows.block)
         elif is_worthwhile(larger := setting_apart(group)):
             new = sorted(larger.arrived - rules.arrived)
@@ -93,7 +90,7 @@ def with_new_groups(rules: Rules, census: Census, judge: Judge, limits: Limits, 
                 larger = replace(larger, whole=larger.whole | set(new))
             named = in_prose([f"{noun} {cluster}" for cluster in new])
             rules = larger.saying(f"added {named} for a kind of row that was rare or absent before")
-        is_open &= ~group & is_old(rules)
+        is_open &= ~group & rules.is_old(rows.block)
     return rules
 
 

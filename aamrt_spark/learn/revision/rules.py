@@ -63,6 +63,10 @@ class Rules:
     def labels(self, block: Block) -> np.ndarray:
         return block.labels(self.cuts, self.ids)
 
+    def is_old(self, block: Block) -> np.ndarray:
+        """For each row, whether it is in none of the clusters that have arrived."""
+        return ~np.isin(self.labels(block), list(self.arrived))
+
     def leaves(self, cluster: int) -> list[int]:
         return [leaf for leaf, own in self.ids.items() if own == cluster]
 

@@ -28,7 +28,7 @@ def tightened(rules: Rules, free: Sequence[int], judge: Judge) -> Rules:
     One beside a segment that has all but gone stays, or other rows would take its place.
     """
     rows, moved = judge.rows, rules
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if free else 0):
         histograms = cut_histograms(run(measure(moved.cuts, moved.ids), rows), rows)
         for node, histogram in zip(list(moved.cuts), histograms, strict=True):
             weights, costs, _ = histogram.T
