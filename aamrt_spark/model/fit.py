@@ -8,6 +8,7 @@ from typing import Any, Literal
 from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import ROOT, Tree, is_below, leaves_of
@@ -133,13 +134,14 @@ class Fit:
     reading: Reading = field(default_factory=Reading)
     sampled_pooled: tuple[float, ...] = ()  # each feature's share of unlisted values, if known
     baseline: Baseline = field(default_factory=Baseline)
+    outcome: Outcome | None = None
 
     @property
     def next_id(self) -> int:
         return self.lineage.next_id if self.lineage else self.tree.n_clusters
 
     @property
-    def outcomes(self) -> list[str]:
+    def predicted(self) -> list[str]:
         """The columns that the tree was grown to predict."""
         named = (self.settings.get(name) for name in ("target", "explain"))
         return [*self.settings.get("targets", ()), *filter(None, named)]

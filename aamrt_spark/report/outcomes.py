@@ -46,7 +46,7 @@ class Outcome:
 
 
 def outcomes_of(fit: Fit) -> list[Outcome]:
-    if fit.task != "clusters" or not 0 < len(fit.outcomes) <= _MOST:
+    if fit.task != "clusters" or not 0 < len(fit.predicted) <= _MOST:
         return []
     flags = {trait.feature.name for trait in traits_of_fit(fit) if trait.is_flag}
     owners, root, found = target_of_channel(fit.targets), fit.tree.nodes[ROOT], []

@@ -79,6 +79,14 @@ class Settings:
     describe: Sequence[str] = _setting(
         (), "Columns that are profiled and reported, but not fitted."
     )
+    outcome: str | None = _setting(
+        None, "A column, such as churn, that clusters should differ in. No rule tests it.",
+        only="clusters",
+    )  # fmt: skip
+    outcome_weight: float | None = _setting(
+        None, "The outcome's share of the error: from 0, which only reports it, to 1. By default "
+        "it is chosen from the data.", real=(0, 1), share=True, only="clusters",
+    )  # fmt: skip
     nominal: Sequence[str] = _setting((), "Columns whose values are categories, even if numbers.")
     ordinal: Mapping[str, Sequence[Value]] | None = _setting(
         None, "For each ordered column, its levels from lowest to highest."
@@ -228,6 +236,13 @@ class Settings:
                 )
         if self.first_split:
             self._check_first_split()
+        if self.outcome_weight is not None and not self.outcome:
+            raise AamrtError("outcome_weight needs an outcome. Name its column in outcome.")
+        if self.insists_on_guide and self.is_steered:
+            raise AamrtError(
+                f"Rules that follow guide={self.guide!r} cannot be steered by an outcome. Leave "
+                "out the guide, or set outcome_weight=0."
+            )
         if self.insists_on_guide and not self.follows_guide:
             rival = "ensemble='forest'" if self.ensemble else "search='greedy'"
             raise AamrtError(f"{rival} follows no guide. Leave out that or guide={self.guide!r}.")
@@ -282,7 +297,7 @@ class Settings:
     @property
     def set_aside(self) -> list[str]:
         """The columns that a fit reads but never splits on."""
-        return [*self.predicted, *filter(None, [self.row_weights])]
+        return [*self.predicted, *filter(None, [self.row_weights, self.outcome])]
 
     @property
     def unfitted(self) -> list[str]:
@@ -303,6 +318,11 @@ class Settings:
     @property
     def clusters(self) -> bool:
         return not self.predicted
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether an outcome may have a part in choosing the rules."""
+        return bool(self.outcome) and self.outcome_weight != 0
 
     @property
     def has_one_target(self) -> bool:

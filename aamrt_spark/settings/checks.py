@@ -15,7 +15,7 @@ from aamrt_spark.model.targets import Scale
 SCALES: tuple[Scale, ...] = get_args(Scale)
 NAME_LISTS = ("features", "exclude", "describe", "nominal", "targets", "split_on", "values")
 BY_COLUMN = ("ordinal", "weights", "scale", "placeholders", "display_names")
-NAMES = ("target", "explain", "row_weights", "first_split")
+NAMES = ("target", "explain", "row_weights", "first_split", "outcome")
 
 
 def validate(setting: Field[Any], value: Any) -> Any:

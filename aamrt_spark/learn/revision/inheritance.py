@@ -158,7 +158,7 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
     """Unless it `is_whole`, only the columns that the rules test stay as they were."""
     present = set(map(str.casefold, columns))
     old = previous.columns if is_whole else previous.tree.features
-    old = tuple(f for f in old if f.name.casefold() in present and f.name not in previous.outcomes)
+    old = tuple(f for f in old if f.name.casefold() in present and f.name not in previous.predicted)
     own = dict(
         zip((f.name for f in old), find_columns((f.name for f in old), columns), strict=True)
     )

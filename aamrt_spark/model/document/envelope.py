@@ -9,6 +9,7 @@ from typing import Any
 
 from aamrt_spark.model.clusters import validate_names
 from aamrt_spark.model.document.baseline import read_baseline, write_baseline
+from aamrt_spark.model.document.outcome import read_outcome, write_outcome
 from aamrt_spark.model.document.reading import read_reading, write_reading
 from aamrt_spark.model.document.trees import read_tree, write_tree
 from aamrt_spark.model.document.values import (
@@ -57,6 +58,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
         "sampled_above": fit.sampled_above,
         **write_baseline(fit.baseline),
+        **write_outcome(fit.outcome),
         "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
         "names": fit.names,
         "given_names": fit.given_names,
@@ -293,6 +295,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         sampled_missing=amounts(body["sampled_gaps"]),
         sampled_pooled=amounts(body.get("sampled_pooled", [])),
         baseline=read_baseline(body, features),
+        outcome=read_outcome(body, larger or tree),
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
         guidance=None if body.get("guidance") is None else _read_guidance(body["guidance"]),

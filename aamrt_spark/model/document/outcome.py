@@ -1,0 +1,53 @@
+"""A clustering's outcome, with its figures at each node."""
+
+from dataclasses import asdict
+from typing import Any
+
+from aamrt_spark.model.document.values import as_count, as_number, as_text, each, require
+from aamrt_spark.model.outcome import NodeOutcome, Outcome, Tally
+from aamrt_spark.model.tree import Tree
+
+
+def write_outcome(outcome: Outcome | None) -> dict[str, Any]:
+    if outcome is None:
+        return {}
+    nodes = [{"node": number, **asdict(node)} for number, node in outcome.nodes.items()]
+    own = {name: value for name, value in vars(outcome).items() if name != "nodes"}
+    return {"outcome": own, "outcome_nodes": nodes}
+
+
+def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
+    """`tree` is the model's largest."""
+    if (entry := body.get("outcome")) is None:
+        return None
+    outcome = Outcome(
+        as_text(entry["column"]),
+        each(as_text, entry["classes"]),
+        as_count(entry["focus"]),
+        as_number(entry["weight"], 0),
+        as_number(entry["tail"]),
+        dict(each(_read_node, body["outcome_nodes"])),
+    )
+    width, nodes = len(outcome.classes) or 1, outcome.nodes
+    judged = [node.judged for node in nodes.values() if node.judged.weight]
+    require(
+        outcome.focus < width
+        and outcome.weight <= 1
+        and (not nodes or tree.nodes.keys() <= nodes.keys())
+        and all(len(tally.means) == width and tally.effective_rows for tally in judged),
+        "its outcome does not fit the model",
+    )
+    return outcome
+
+
+def _read_node(entry: Any) -> tuple[int, NodeOutcome]:
+    judged = entry["judged"]
+    tally = Tally(
+        as_count(judged["n_rows"]),
+        as_number(judged["weight"], 0),
+        as_number(judged["effective_rows"], 0),
+        each(as_number, judged["means"]),
+        as_number(judged["squares"], 0),
+    )
+    n_rows, weight = as_count(entry["n_rows"]), as_number(entry["weight"], 0)
+    return as_count(entry["node"]), NodeOutcome(n_rows, weight, tally, as_number(entry["error"], 0))

@@ -1,0 +1,172 @@
+"""The gains table: clusters ranked by their outcome, and how sure each figure is."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
+
+from aamrt_spark.model.classes import class_keys
+from aamrt_spark.model.clusters import cluster_nodes
+from aamrt_spark.model.disclosure import are_few
+from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.features import Value
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.outcome import Outcome, Tally, pooled
+from aamrt_spark.model.tree import ROOT
+
+_UPPER = 0.975  # of a 95% interval
+_BY_CHANCE = 0.01  # clusters differ if chance would make them differ so much less often than this
+
+
+@dataclass(frozen=True)
+class LiftRow:
+    """`rate` is a mean for an amount. It is NaN, with what follows from it, for too few rows.
+
+    `share` is of all rows' weight, and `held` of the whole outcome. `held` is NaN for an amount
+    that is negative in some cluster, and `lift` for one whose mean is not above 0.
+    """
+
+    cluster: int
+    n_rows: int
+    share: float
+    rate: float
+    low: float
+    high: float
+    lift: float
+    held: float
+
+
+@dataclass(frozen=True)
+class Lift:
+    """`rows` run from the highest rate, and `rate` is that of them all.
+
+    The rates rest on `n_judged` of the `n_rows` that have the outcome. `of` is the class that they
+    count, or None for an amount. The clusters `differ` if they do so beyond chance.
+    """
+
+    column: str
+    of: str | None
+    rows: tuple[LiftRow, ...]
+    rate: float
+    differ: bool
+    n_judged: int
+    n_rows: int
+
+    @property
+    def captured(self) -> list[float]:
+        """The share of the whole outcome in each row and those before it."""
+        return np.cumsum([row.held for row in self.rows]).tolist()
+
+
+def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
+    """None if the fit has no figures for an outcome. `of` chooses among its classes."""
+    outcome, tree = fit.outcome, fit.tree
+    if not (outcome and outcome.nodes):
+        return None
+    focus, whole = _focus(outcome, of), outcome.nodes[ROOT]
+    members = [[outcome.nodes[leaf] for leaf in leaves] for leaves in tree.members.values()]
+    tallies = [pooled([node.judged for node in nodes]) for nodes in members]
+    weights = np.array([sum(node.weight for node in nodes) for nodes in members])
+    rates = np.array([tally.means[focus] if tally.weight else np.nan for tally in tallies])
+    is_known = ~np.isnan(rates)
+    totals = np.where(is_known, rates * weights, 0.0)
+    overall = totals.sum() / weights[is_known].sum() if is_known.any() else math.nan
+    held = totals / totals.sum() if overall > 0 and totals.min() >= 0 else totals * np.nan
+    are_hidden = are_few([sum(node.n_rows for node in nodes) for nodes in members], whole.n_rows)
+
+    rows = []
+    for i, node in enumerate(cluster_nodes(tree, fit.targets)):
+        rate = low = high = math.nan
+        if is_known[i] and not are_hidden[i]:
+            rate, (low, high) = float(rates[i]), interval(tallies[i], outcome, focus)
+        ratio = rate / overall if overall > 0 else math.nan
+        share = node.size / tree.nodes[ROOT].size
+        rows.append(
+            LiftRow(tree.cluster_ids[i], node.n_rows, share, rate, low, high, ratio, float(held[i]))
+        )
+    rows.sort(key=lambda row: math.inf if math.isnan(row.rate) else -row.rate)
+    chance = _chance_of_means(tallies) if outcome.is_amount else _chance_of_rates(tallies, focus)
+    return Lift(
+        outcome.column,
+        None if outcome.is_amount else outcome.classes[focus],
+        tuple(rows),
+        float(overall),
+        chance < _BY_CHANCE,
+        whole.judged.n_rows,
+        whole.n_rows,
+    )
+
+
+def _focus(outcome: Outcome, of: Value | None) -> int:
+    if of is None:
+        return outcome.focus
+    if outcome.is_amount:
+        raise AamrtError(f"The outcome {outcome.column!r} is an amount. Leave out of={of!r}.")
+    *keys, wanted = class_keys([*outcome.classes, of])
+    if wanted not in keys:
+        raise AamrtError(
+            f"The outcome {outcome.column!r} has no class {of!r}. Choose from "
+            f"{listing(outcome.classes)}."
+        )
+    return keys.index(wanted)
+
+
+def interval(tally: Tally, outcome: Outcome, focus: int) -> tuple[float, float]:
+    if outcome.is_amount:
+        return _mean_interval(tally, outcome.tail)
+    return rate_interval(tally.means[focus], tally.effective_rows)
+
+
+def rate_interval(rate: float, n_rows: float) -> tuple[float, float]:
+    """Wilson's, at 95%."""
+    prior = float(ndtri(_UPPER)) ** 2 / n_rows
+    centre = (rate + prior / 2) / (1 + prior)
+    reach = math.sqrt(max(0.0, prior * rate * (1 - rate)) + prior**2 / 4) / (1 + prior)
+    return max(0.0, min(rate, centre - reach)), min(1.0, max(rate, centre + reach))
+
+
+def _mean_interval(tally: Tally, tail: float) -> tuple[float, float]:
+    """Student's, but on the side of a long tail the variance grows with the mean, as in Wilson's.
+
+    Rows that missed the rare large values have both too low a mean and too low a variance.
+    """
+    (mean,), n_rows = tally.means, tally.effective_rows
+    if n_rows < 2:
+        return -math.inf, math.inf
+    t = float(stdtrit(n_rows - 1, _UPPER))
+    plain, shift = t * math.sqrt(_variance_of_mean(tally)), t * t * abs(tail) / (2 * n_rows)
+    long = shift + math.hypot(shift, plain)
+    return (mean - plain, mean + long) if tail > 0 else (mean - long, mean + plain)
+
+
+def _variance_of_mean(tally: Tally) -> float:
+    return tally.squares / tally.weight / (tally.effective_rows - 1)
+
+
+def _chance_of_rates(tallies: list[Tally], focus: int) -> float:
+    """Pearson's test of equal rates."""
+    filled = [tally for tally in tallies if tally.weight]
+    if len(filled) < 2:
+        return 1.0
+    n_rows, rates = np.array([(t.effective_rows, t.means[focus]) for t in filled]).T
+    overall = np.average(rates, weights=n_rows)
+    if not 0 < overall < 1:
+        return 1.0
+    spread = n_rows @ (rates - overall) ** 2 / (overall * (1 - overall))
+    return float(chdtrc(len(filled) - 1, spread))
+
+
+def _chance_of_means(tallies: list[Tally]) -> float:
+    """The F test of equal means."""
+    filled = [tally for tally in tallies if tally.weight]
+    n_rows = np.array([tally.effective_rows for tally in filled])
+    if len(filled) < 2 or n_rows.sum() <= len(filled):
+        return 1.0
+    means = np.array([tally.means[0] for tally in filled])
+    between = n_rows @ (means - np.average(means, weights=n_rows)) ** 2 / (len(filled) - 1)
+    freedom = n_rows.sum() - len(filled)
+    within = n_rows @ [tally.squares / tally.weight for tally in filled] / freedom
+    if not within:
+        return float(np.ptp(means) == 0)
+    return float(fdtrc(len(filled) - 1, freedom, between / within))

@@ -1,0 +1,72 @@
+"""A clustering's outcome: a column, such as churn, that is reported and that no rule tests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of some rows that have the outcome.
+
+    `means` has each class's share, or the one mean of an amount, whose weighted squared deviations
+    add up to `squares`. `effective_rows` is how many unweighted rows would be as telling.
+    """
+
+    n_rows: int = 0
+    weight: float = 0.0
+    effective_rows: float = 0.0
+    means: tuple[float, ...] = ()
+    squares: float = 0.0
+
+
+@dataclass(frozen=True)
+class NodeOutcome:
+    """`n_rows` and `weight` are of all the node's rows that have the outcome.
+
+    `judged` are those of them whose outcome had no part in choosing the rules. `error` is what the
+    others added to the node's error while it was grown, and so is what pruning needs.
+    """
+
+    n_rows: int
+    weight: float
+    judged: Tally
+    error: float = 0.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With no `classes` it is an amount. Otherwise rates are of the class at `focus`.
+
+    `weight` is its share of the error that the rules were grown on. `tail` is an amount's third
+    moment over its second, which says how far a large value that was not seen could lie.
+    `nodes` is empty after a refit or an edit on a table that lacks the column.
+    """
+
+    column: str
+    classes: tuple[str, ...] = ()
+    focus: int = 0
+    weight: float = 0.0
+    tail: float = 0.0
+    nodes: Mapping[int, NodeOutcome] = field(default_factory=dict)
+
+    @property
+    def is_amount(self) -> bool:
+        return not self.classes
+
+
+def pooled(tallies: Sequence[Tally]) -> Tally:
+    filled = [tally for tally in tallies if tally.weight]
+    if len(filled) < 2:
+        return filled[0] if filled else Tally()
+    weights, means = np.array([t.weight for t in filled]), np.array([t.means for t in filled])
+    total, mean = weights.sum(), np.average(means, axis=0, weights=weights)
+    between = weights @ (means[:, 0] - mean[0]) ** 2 if len(mean) == 1 else 0.0
+    return Tally(
+        sum(tally.n_rows for tally in filled),
+        float(total),
+        float(1 / ((weights / total) ** 2 / [t.effective_rows for t in filled]).sum()),
+        tuple(mean.tolist()),
+        sum(tally.squares for tally in filled) + float(between),
+    )
