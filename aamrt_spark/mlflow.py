@@ -19,11 +19,11 @@ from mlflow.types import ColSpec, Schema
 
 from aamrt_spark.api import Model, Predictor, load_model
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
+from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import Scorer
 from aamrt_spark.model.tree import ROOT, features_of
-from aamrt_spark.report.text import explained
 
 __all__ = ["log_model"]
 

@@ -10,12 +10,12 @@ from aamrt_spark.binning.bins import Bins, ThresholdBins
 from aamrt_spark.binning.rounding import roundest
 from aamrt_spark.model.baseline import Baseline, Marks
 from aamrt_spark.model.columns import Column
+from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.tree import ThresholdSplit, Tree, is_below
 from aamrt_spark.numeric.block import Block
-from aamrt_spark.report.text import explained
 from aamrt_spark.sampling.draw import few_rows, spaced_rows
 
 K = TypeVar("K")

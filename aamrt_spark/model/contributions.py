@@ -18,6 +18,11 @@ def error_of(fit: Fit) -> float:
     return sum(node.error for node in cluster_nodes(fit.tree, fit.targets))
 
 
+def explained(fit: Fit) -> float:
+    total = fit.tree.nodes[ROOT].error
+    return max(0.0, 1 - error_of(fit) / total) if total else 0.0
+
+
 def importance_of(fit: Fit) -> np.ndarray:
     if fit.ensemble:
         return np.array([fit.ensemble.removed, fit.ensemble.importance])

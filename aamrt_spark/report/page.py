@@ -15,14 +15,14 @@ from markupsafe import Markup
 
 from aamrt_spark import sql
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
-from aamrt_spark.model.contributions import class_fidelity
+from aamrt_spark.model.contributions import class_fidelity, explained
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT
-from aamrt_spark.report import segments, text
+from aamrt_spark.report import predictions, segments, text
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.stamp import stamped
@@ -61,7 +61,7 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         verdict=segments.verdict(fit, is_recounted),
         evidence=text.summary_of_clusters(displayed(fitted))[1:],
         fewest_rows=fewest_rows(fit.tree.nodes[ROOT].n_rows),
-        explained=text.explained(fit),
+        explained=explained(fit),
         segments=segments.segments_of(fit, traits, totals, fitted),
         traits=data.profile.traits if data else traits,
         worth=data and segments.worth(fit, data.profile),
@@ -82,7 +82,7 @@ def prediction_report(fit: Fit) -> str:
     return _render(
         "predictions.html",
         fit=fit,
-        summary=text.summary_of_predictions(fit),
+        summary=predictions.summary_of_predictions(fit),
         fidelity=is_classifier and class_fidelity(fit),
         images=_images(_model_figures(displayed(fit))),
         queries=_queries(fit, render, PREDICTION_COLUMN, {"predictions": {}}),
@@ -91,7 +91,7 @@ def prediction_report(fit: Fit) -> str:
 
 def notebook_view(fit: Fit) -> str:
     is_clustering, shown = fit.task == "clusters", displayed(fit)
-    summarise = text.summary_of_clusters if is_clustering else text.summary_of_predictions
+    summarise = text.summary_of_clusters if is_clustering else predictions.summary_of_predictions
     return _render(
         "notebook.html",
         summary=[*summarise(shown), *text.changes(fit)],

@@ -1,7 +1,7 @@
 """Values, tests and rules in words, in the columns' own units."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from itertools import accumulate
@@ -165,3 +165,24 @@ def rounded(number: float, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(number) < 1e15:
         return f"{number:,.0f}"
     return f"{number + 0.0:.{digits}g}"
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], first: str = "<") -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    sides = [first, *">" * (len(header) - 1)]
+    return "\n".join(
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
+        for row in [header, *rows]
+    )
+
+
+def size_verdict(fit: Fit) -> Iterator[str]:
+    if choice := fit.size_choice:
+        verdict = "No clusters were found. " if choice.has_structure is False else ""
+        if choice.n_clusters == fit.tree.n_clusters:
+            yield verdict + choice.reason
+        else:  # a named rule's reason is still true, but the others describe the clusters
+            reason = f" {choice.reason}" * (
+                choice.has_structure is None and choice.criterion != "stability"
+            )
+            yield f"{verdict}The size first chosen was {choice.n_clusters}.{reason}"

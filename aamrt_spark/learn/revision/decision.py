@@ -17,11 +17,12 @@ from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.learn.revision.thresholds import tightened
 from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.clusters import with_same_rows
+from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import is_below
 from aamrt_spark.prepare.selection import Selection
-from aamrt_spark.report.text import cluster_noun, explained
+from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.sampling.draw import spaced_rows
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.training import TrainingData
