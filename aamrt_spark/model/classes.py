@@ -1,18 +1,41 @@
 """An outcome's classes, however they are spelled, and the class whose rate is reported."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-
-import numpy as np
 
 from aamrt_spark.model.features import Value
 
 NO, YES = "no", "yes"
+
+# Patterns for whole words in lower case. These are nearly always what a business wants to foresee.
+OUTCOME_EVENTS = (
+    "churn(ed|er)?|attrit(ion|ed)|exited|defaulted|defaulter|charged? ?off|fraud(ulent)?"
+    "|cancell?(ed|ation)?|converted|conversion|responded|responder|lapsed?|no ?show|resigned"
+    "|terminated|readmitted|drop(ped)? ?out|(closed )?won"
+)
+# These may as well describe a row: `default` in an address book, `subscribed` to a newsletter.
+OTHER_EVENTS = (
+    "default|left|leaver?|quit|exit|response|purchased?|bought|subscribed|unsubscribed|renewed"
+    "|retained|clicked|click|convert|delinquent|bankrupt|bad|spam|survived|died|success|failure"
+)
+_EVENT = re.compile(rf"\b({OUTCOME_EVENTS}|{OTHER_EVENTS}|inactive|positive)\b")
+_NEGATION = re.compile(r"\b(no(?! ?show)|not|non|none|never|without|\w+n t)\b")
+
+_ENGLISH = {"yes": YES, "true": YES, "no": NO, "false": NO}
 _ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "t", "1"), YES),
-    **dict.fromkeys(("no", "n", "false", "f", "0", "-1"), NO),
-}
-_UNKNOWN = ("", "-", "?", "n/a", "na", "nan", "null", "missing", "unknown")
+    **_ENGLISH,
+    **dict.fromkeys((
+        "1", "y", "t", "j", "ja", "oui", "si", "sí", "sì", "sim", "tak", "ano", "da", "да", "igen",
+        "kyllä", "evet", "wahr", "waar", "vrai", "vero", "verdadero", "verdadeiro",
+    ), YES),
+    **dict.fromkeys((
+        "0", "-1", "n", "f", "nein", "nee", "nej", "nei", "non", "não", "nao", "nie", "ne", "nu",
+        "нет", "nem", "ei", "hayir", "hay\u0131r", "falsch", "onwaar", "faux", "falso",
+    ), NO),
+}  # fmt: skip
+_INITIALS = ({"y", "n"}, {"t", "f"}, {"j", "n"})
+_UNKNOWN = ("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "missing", "unknown")
 
 
 def class_keys(values: Sequence[Value]) -> list[str | None]:
@@ -21,19 +44,45 @@ def class_keys(values: Sequence[Value]) -> list[str | None]:
     Where every value is an answer to a yes/no question, the keys are `YES` and `NO`.
     """
     keys = [None if key in _UNKNOWN else key for key in map(_folded, values)]
-    if all(key is None or key in _ANSWERS for key in keys):
-        return [key and _ANSWERS[key] for key in keys]
-    return keys
+    answers = _ANSWERS if _are_answers({key for key in keys if key}) else _ENGLISH
+    return [key and answers.get(key, key) for key in keys]
 
 
 def class_of_interest(column: str, classes: Sequence[Value], shares: Sequence[float]) -> int:
-    """Its position: yes, if there is one, and otherwise the rarest."""
+    """Its position: yes, or else an event, or what the column's name says, or the rarest.
+
+    A class that denies something, such as "Not remote", comes last.
+    """
     keys = class_keys(classes)
-    return keys.index(YES) if YES in keys else int(np.argmin(shares))
+    if YES in keys:
+        return keys.index(YES)
+    texts = [class_words(value) for value in classes]
+    named = set(class_words(column).split())
+
+    def interest(at: int) -> tuple[bool, bool, bool, float]:
+        text = texts[at]
+        is_named = bool(text) and named.issuperset(text.split())
+        return not _NEGATION.search(text), bool(_EVENT.search(text)), is_named, -shares[at]
+
+    return max(range(len(classes)), key=interest)
+
+
+def class_words(value: Value) -> str:
+    """`Not_Canceled` and `NotCanceled` are both "not canceled"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(value))
+    return " ".join(re.findall(r"[^\W\d_]+", spaced.lower()))
+
+
+def _are_answers(texts: set[str]) -> bool:
+    if "-1" in texts and ("0" in texts or "1" not in texts):  # it means no only as 1's opposite
+        return False
+    if all(len(text) == 1 and text.isalpha() for text in texts):  # T, F, N and Y are some code
+        return any(texts <= pair for pair in _INITIALS)
+    return texts <= _ANSWERS.keys()
 
 
 def _folded(value: Value) -> str:
     text = " ".join(str(value).casefold().split())
     with suppress(ValueError):
-        return f"{float(text):.15g}"
+        return f"{float(text) + 0:.15g}"  # no negative zero
     return text
