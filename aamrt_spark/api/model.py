@@ -30,6 +30,7 @@ from aamrt_spark.io.writing.atomic import local_path, write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.lift import Lift, lift_of
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report import sheets
 from aamrt_spark.report.display import with_display_names
@@ -107,6 +108,26 @@ class Model(Fitted):
     def confidence(self) -> list[float] | None:
         """For each cluster of a forest's consensus, the share of the trees' votes that agree."""
         return list(self._fit.ensemble.confidence) if self._fit.ensemble else None
+
+    @property
+    def outcome(self) -> str | None:
+        """The column that `lift` ranks the clusters by: one that was given, or an evident one."""
+        return self._fit.outcome.column if self._fit.outcome else None
+
+    @property
+    def outcome_weight(self) -> float | None:
+        """The outcome's share of the error that the rules were grown on, given or chosen."""
+        return self._fit.outcome.weight if self._fit.outcome else None
+
+    def lift(self, table: Any = None, *, of: Any = None) -> pd.DataFrame:
+        """The clusters from the highest rate of the outcome, or of its class `of`, to the lowest.
+
+        Without a table, the rates are of fitted rows whose outcome did not help choose the rules.
+        """
+        lift = self._lift(table, of)
+        frame = pd.DataFrame(lift.rows).assign(captured=lift.captured).set_index("cluster")
+        frame = frame.rename(columns={"n_rows": "rows"})
+        return frame[["rows", "rate", "low", "high", "lift", "captured"]]
 
     def predict(self, table: Any) -> np.ndarray:
         """The cluster of each row of a table that this process can read."""
@@ -228,6 +249,19 @@ class Model(Fitted):
     def move_cut(self, node: int, threshold: Any, table: Any) -> "Model":
         """With another threshold in the test that is printed on the line of `node`."""
         return self._edited("move_cut", table, node, threshold)
+
+    def _lift(self, table: Any, of: Any) -> Lift:
+        from aamrt_spark.evaluate.lifting import with_outcome_of
+
+        fit = self._fit
+        if fit.outcome is None:
+            raise AamrtError("This model has no outcome. Fit one with outcome='its column'.")
+        if table is not None:
+            fit = with_outcome_of(Table(table, fit).for_outcome(), fit)
+        if lift := lift_of(fit, of):
+            return lift
+        which = "The table" if table is not None else "The table of its last refit or edit"
+        raise AamrtError(f"{which} has no value of {self.outcome!r}. Pass a table that has.")
 
     def _profile(self, table: Any, columns: Any, values: Any) -> Profile:
         backend, fit = Table(table, self._fit).for_model(with_others=True), self._fit

@@ -28,7 +28,7 @@ def refitted(backend: Backend, settings: Settings, previous: Fit, progress: Prog
             "column out, add it to exclude."
         )
     fit = replace(fit, notes=(*fit.notes, *warnings)).saying(*warnings)
-    return inheritance.still_excluding(fit, previous, backend.names)
+    return inheritance.with_absent_columns(fit, previous, backend.names)
 
 
 def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Progress) -> Fit:

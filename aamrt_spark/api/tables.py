@@ -71,6 +71,14 @@ class Table:
         with self._explaining():
             return backend_for(self._source.for_model(self._fit, *more, with_others=with_others))
 
+    def for_outcome(self) -> Backend:
+        """With no more typed than labelling and counting the model's outcome need."""
+        assert self._fit is not None
+        if self._source is None:
+            return backend_for(self._given)
+        with self._explaining():
+            return backend_for(self._source.for_outcome(self._fit))
+
     def remembered_in(self, fit: Fit) -> Fit:
         """A fit that was made from this table, with how it was read."""
         if self._source is None:

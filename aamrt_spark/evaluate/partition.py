@@ -1,5 +1,6 @@
 """What is evaluated: where the labels come from, and the space in which rows are compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,9 +30,9 @@ class Partition:
     def of(cls, backend: Backend, fit: Fit, truth: str | None) -> "Partition":
         features = find_columns([feature.name for feature in fit.features], backend.names)
         space = Space(fit.targets, backend.names)
-        weighed_by = str(fit.settings.get("row_weights")).casefold()
-        has_weights = weighed_by in map(str.casefold, backend.names)  # new rows may have none
-        weights = row_weights_of(backend, fit) if has_weights else None
+        weights = row_weights_if_any(backend, fit)
+        if fit.outcome and fit.outcome.weight and has_outcome(backend.names, fit):  # for stability
+            features += find_columns([fit.outcome.column], backend.names)
         return cls(space, Cluster(fit.tree), features, truth_column(backend, truth), weights)
 
     @property
@@ -44,6 +45,16 @@ def row_weights_of(backend: Backend, fit: Fit) -> Feature | None:
     """The table's row weight column, if the model was fitted with one."""
     name = fit.settings.get("row_weights")
     return Feature(find_columns([name], backend.names)[0], "float64") if name else None
+
+
+def row_weights_if_any(backend: Backend, fit: Fit) -> Feature | None:
+    """New rows may have none."""
+    name = str(fit.settings.get("row_weights")).casefold()
+    return row_weights_of(backend, fit) if name in map(str.casefold, backend.names) else None
+
+
+def has_outcome(columns: Sequence[str], fit: Fit) -> bool:
+    return fit.outcome is not None and fit.outcome.column.casefold() in map(str.casefold, columns)
 
 
 def labelling_columns(backend: Backend, fit: Fit) -> list[str]:

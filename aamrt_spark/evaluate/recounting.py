@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.evaluate.partition import row_weights_of
+from aamrt_spark.evaluate.lifting import with_outcome_of
+from aamrt_spark.evaluate.partition import has_outcome, row_weights_of
 from aamrt_spark.evaluate.space import Space
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
@@ -19,7 +20,7 @@ from aamrt_spark.tree.binned_tree import node_of, sum_upwards
 
 
 def recounted(backend: Backend, fit: Fit, sample: pa.Table) -> Fit:
-    """A copy to describe and draw, without what was found on the fitted rows. Takes one scan.
+    """A copy to describe and draw, without what was found on the fitted rows.
 
     The rules, names and scales stay. Unlike a fit's, a node may have no rows.
     """
@@ -37,6 +38,7 @@ def recounted(backend: Backend, fit: Fit, sample: pa.Table) -> Fit:
     }
     errors = criterion.channel_errors(moments[ROOT]) * criterion.factors
     shares = np.bincount(space.encoding.owners, errors) / (errors.sum() or 1)
+    outcome = fit.outcome and replace(fit.outcome, nodes={})
     return Fit(
         fit.features,
         tuple(
@@ -54,4 +56,7 @@ def recounted(backend: Backend, fit: Fit, sample: pa.Table) -> Fit:
         guidance=fit.guidance,
         elements=fit.elements,
         reading=fit.reading,
+        outcome=with_outcome_of(backend, fit).outcome
+        if has_outcome(backend.names, fit)
+        else outcome,
     )

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.evaluate.external import cross_counts
+from aamrt_spark.evaluate.partition import has_outcome
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
@@ -56,8 +57,11 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
     from aamrt_spark.learn.fitting import fit_table
 
     names = [feature.name for feature in fit.columns]
-    rows = rows.select(find_columns(names, rows.schema.names)).rename_columns(names)
     settings = _refit_settings(fit)
+    if fit.outcome and fit.outcome.weight and has_outcome(rows.schema.names, fit):
+        names.append(fit.outcome.column)
+        settings = replace(settings, outcome=names[-1], outcome_weight=fit.outcome.weight)
+    rows = rows.select(find_columns(names, rows.schema.names)).rename_columns(names)
     spare_leaves = len(fit.tree.leaves) - fit.tree.n_clusters
 
     def recluster(drawn: np.ndarray, size: int) -> np.ndarray:
@@ -102,4 +106,6 @@ def _refit_settings(fit: Fit) -> Settings:
         else smallest,
         alpha=None,
         row_weights=None,
+        outcome=None,
+        outcome_weight=None,
     )

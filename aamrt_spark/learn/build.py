@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aamrt_spark.learn.outcome.recording import with_outcome_apart
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.findings import Sizing
@@ -45,9 +46,9 @@ def build_fit(
         *columns.cautions(findings),
         *(reasons.size_warnings(sizing, settings) if sizing else ()),
         *notes,
-        *reasons.constant_columns(criterion.targets, settings),
+        *reasons.constant_columns(criterion.targets[: -1 if selection.outcome else None], settings),
     ]
-    return Fit(
+    fit = Fit(
         selection.features,
         tuple(map(_without_rare_classes, criterion.targets))
         if settings.predicts
@@ -64,6 +65,7 @@ def build_fit(
         decisions=tuple(dict.fromkeys([*known.decisions, *decided, *columns.treatments(findings)])),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
     )
+    return with_outcome_apart(fit, larger or tree, data.sample, selection)
 
 
 def _pooled_shares(selection: Selection) -> tuple[float, ...]:

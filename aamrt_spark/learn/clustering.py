@@ -5,10 +5,11 @@ from dataclasses import replace
 from aamrt_spark.guides.groups import Groups, find_groups
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.ensembles.consensus import consensus
+from aamrt_spark.learn.outcome.weight import with_steering
 from aamrt_spark.learn.outliers import dominant_outliers
 from aamrt_spark.learn.plan import TreePlan
 from aamrt_spark.learn.policy import plan_tree
-from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search
+from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search, with_margin
 from aamrt_spark.learn.search.candidates import SearchConfig
 from aamrt_spark.learn.stability import agreement
 from aamrt_spark.model.fit import Ensemble, Fit
@@ -18,7 +19,7 @@ from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report import reasons
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, run, silently
-from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.tree.binned_tree import BinnedTree, measure
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
@@ -26,16 +27,36 @@ from aamrt_spark.tree.training import TrainingData
 
 def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     """`selection` has the result of the first step, a profile of each column."""
-    settings = selection.settings
+    selection, steered = with_steering(data, selection, progress)
+    settings, growing, ensemble = selection.settings, steered or data, None
     if settings.is_sized_by_alpha:
         progress("growing the tree")
         plan = TreePlan(1, Limits.of(settings, selection.roles.n_rows, settings.most_clusters))
-        return _model(data, selection, plan, _fit_at_alpha(data, plan.limits, settings))
-    if isinstance(settings.n_clusters, str):
-        progress("choosing the number of clusters")
-    groups = find_groups(selection, data.rows.criterion) if settings.looks_for_groups else None
-    plan = plan_tree(data, selection, groups)
-    return _model(data, selection, plan, *_grow_and_count(data, selection, plan, progress))
+        found = _fit_at_alpha(growing, plan.limits, settings)
+    else:
+        if isinstance(settings.n_clusters, str):
+            progress("choosing the number of clusters")
+        plan = plan_tree(growing, selection, _groups(selection, data.sample))
+        found, ensemble = _grow_and_count(growing, selection, plan, progress)
+    if steered:
+        found = _counted(found, data, plan.limits)
+    return _model(data, selection, plan, found, ensemble)
+
+
+def _groups(selection: Selection, sample: RowsInMemory) -> Groups | None:
+    """Steered rules follow no groups, so these then matter only to the size."""
+    settings = selection.settings
+    if not settings.looks_for_groups or (selection.is_steered and settings.n_clusters != "auto"):
+        return None
+    return find_groups(selection, sample.criterion)
+
+
+def _counted(found: SearchResult, data: TrainingData, limits: Limits) -> SearchResult:
+    """A steered tree's figures on all rows. Its least gain was judged with the outcome's."""
+    draft = found.larger or found.tree
+    measured = run(measure(draft.cuts, draft.groups), data.rows)
+    large = replace(limits, min_gain=0.0).enforce(measured, data.rows.criterion)
+    return SearchResult(large.subtree(found.tree.cuts), found.larger and large)
 
 
 def tree_on_sample(
@@ -46,8 +67,7 @@ def tree_on_sample(
     most = asked.max_leaves and max(asked.max_leaves, size)
     settings = replace(asked, n_clusters=size, min_clusters=None, max_leaves=most, alpha=None)
     data, selection = TrainingData(rows), replace(selection, settings=settings)
-    groups = find_groups(selection, rows.criterion) if settings.looks_for_groups else None
-    plan = plan_tree(data, selection, groups)
+    plan = plan_tree(data, selection, _groups(selection, rows))
     return _grow_and_count(data, selection, plan, silently)[0].tree, plan.followed
 
 
@@ -68,6 +88,8 @@ def _grow_and_count(
         spare_leaves = min(spare_leaves, max(size, Settings.max_clusters))
     if plan.draft:
         return run(measure_extended(data, plan.draft, config, spare_leaves), data.rows), None
+    if data.is_sample:
+        config = replace(config, limits=with_margin(limits, len(data.block)))
     return search(data, config, config.guided or shares_leaves, spare_leaves), None
 
 
@@ -88,12 +110,15 @@ def _model(
         sizes = Sizes(replace(fit, larger_tree=None))
         fewest = min(settings.min_clusters or 1, fit.tree.n_clusters)
         fit = replace(fit, tree=sizes.tree(max(fewest, sizes.size_at(settings.alpha))))
-    if fit.tree.n_clusters == tree.n_clusters > 1 and not settings.is_sized_by_alpha:
+    if fit.tree.n_clusters == tree.n_clusters > 1 and not (
+        settings.is_sized_by_alpha or selection.is_steered
+    ):
         guide = plan.followed.guide if plan.followed else None
         fit = replace(fit, guidance=reasons.guidance(guide, share, settings))
     notes = [
         *reasons.too_few(fit.tree, max(plan.n_clusters, settings.min_clusters or 1), settings),
         *reasons.outliers(dominant_outliers(tree, data.sample), settings),
+        *reasons.no_difference(fit),
     ]
     return replace(fit, notes=(*fit.notes, *notes), ensemble=ensemble)
 

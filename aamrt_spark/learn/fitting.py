@@ -29,6 +29,7 @@ from aamrt_spark.prepare.selection import (
     with_doubts,
     with_infinities,
 )
+from aamrt_spark.prepare.withholding import with_outcome
 from aamrt_spark.report.columns import cautions, omissions
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -68,9 +69,9 @@ def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequ
 def measure_targets(backend: Backend, settings: Settings) -> tuple[Target, ...]:
     """The columns that a fit would use, scaled as it would scale them."""
 
-    def scaled(data: TrainingData, _: Selection) -> tuple[Target, ...]:
+    def scaled(data: TrainingData, selection: Selection) -> tuple[Target, ...]:
         run(measure({}), data.rows)
-        return data.rows.criterion.targets
+        return data.rows.criterion.targets[: -1 if selection.outcome else None]
 
     return on_rows(backend, settings, scaled)
 
@@ -114,7 +115,7 @@ def on_rows(
                 progress("starting again, with infinite values that the sample missed")
                 return attempt(with_infinities(chosen, found.names))
 
-        return attempt(revised(select(backend, settings, known)))
+        return attempt(with_outcome(revised(select(backend, settings, known))))
 
 
 def _cannot_resample(settings: Settings, n_rows: int) -> AamrtError:

@@ -28,7 +28,7 @@ def plan_within_parts(
     """If the column `has_rare` values, they share a part with its missing ones."""
     rows, most = data.sample, limits.max_leaves
     limits = replace(limits, frame=_frame(rows, settings, limits, has_rare))
-    growing = limits if data.is_in_memory else with_margin(limits, len(rows.block))
+    growing = limits if data.holds_all_rows else with_margin(limits, len(rows.block))
     basis: Basis | None = None
     if not isinstance(settings.n_clusters, int):
         cuts = _paying_cuts(rows, growing, settings)

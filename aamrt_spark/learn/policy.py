@@ -5,6 +5,8 @@
 3. A number that was asked for replaces either count. The rules follow the best groups of that
    number if those are natural, or if they are nearly as tight as the division and no accident:
    the table has gaps, or they are stable.
+4. Rules that an outcome steers follow no groups. They are a division, into at least as many
+   segments as there are natural groups.
 
 With `sizing="natural"`, any separated groups are natural, and a division gives only its size.
 """
@@ -55,6 +57,12 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     natural = found if found and has_gaps and _are_natural(found, selection) else None
     if asked != "auto":
         plan = _of_size_asked(data, selection, limits)
+    elif selection.is_steered:
+        fewest = max(natural.size, settings.min_clusters or 1) if natural else settings.min_clusters
+        plan = _division(data, replace(settings, min_clusters=fewest), limits, None, has_gaps)
+        if natural and plan.sizing:
+            plan = replace(plan, sizing=replace(plan.sizing, basis="steered"))
+        return plan
     elif natural:
         plan = _of_natural_groups(natural, limits, settings)
     elif settings.insists_on_guide:
@@ -152,14 +160,14 @@ def _division(
     short = with_useful_leaves(replace(limits, max_leaves=most), settings)
     if settings.max_depth is None:
         short = replace(short, max_depth=1 + math.ceil(math.log2(max(most, _MOST))))
-    growing = short if data.is_in_memory else with_margin(short, len(data.block))
+    growing = short if data.holds_all_rows else with_margin(short, len(data.block))
     grow = partial(steady_trees, limits=growing, fewest=fewest, largest=largest)
     trees = grow(data.sample)
     stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
 
     def cost(tree: BinnedTree) -> tuple[bool, float]:
-        price = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2)
-        return tree.largest_share > largest, price - tree.explained(data.sample.criterion)
+        price, criterion = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2), data.rows.criterion
+        return tree.largest_share > largest, price - tree.explained(criterion) / criterion.reach
 
     chosen = min(trees, key=lambda size: cost(trees[size]))
     is_lopsided, least = cost(trees[chosen])

@@ -127,6 +127,8 @@ class TableRows:
         if not (infinite := list(compress(targets, is_infinite))):
             return overflow_error(targets[0])
         names = [target.feature.name for target in infinite]
+        if self._settings.outcome in names:
+            return infinity_error(str(self._settings.outcome))
         can_be_eased = self._settings.clusters and all(t.scale != "auto" for t in infinite)
         return InfinitiesFound(names) if can_be_eased else infinity_error(names[0])
 

@@ -16,11 +16,11 @@ Flaw = Literal[
 # What preparing a column did to it.
 Treatment = Literal[
     "placeholders", "nearly_empty", "dates", "serial", "scattered_code", "code", "copy", "skewed",
-    "far_values", "infinite", "rare", "unrelated",
+    "far_values", "infinite", "rare", "unrelated", "outcome", "other_outcome", "leak",
 ]  # fmt: skip
 Caution = Literal[
     "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",
-    "rare_values", "rare_classes", "rare_parts",
+    "rare_values", "rare_classes", "rare_parts", "kept_leak",
 ]  # fmt: skip
 
 
@@ -51,6 +51,7 @@ class Outliers:
 Basis = Literal[
     "groups",  # the number of natural groups
     "division",  # a useful one
+    "steered",  # a division by an outcome too, of rows that form natural groups
     "given",
     "rule",  # a named one, or cross-validation
     "min_clusters",

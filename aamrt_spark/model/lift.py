@@ -62,7 +62,7 @@ class Lift:
 def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
     """None if the fit has no figures for an outcome. `of` chooses among its classes."""
     outcome, tree = fit.outcome, fit.tree
-    if not (outcome and outcome.nodes):
+    if not (outcome and outcome.nodes and outcome.nodes[ROOT].weight):
         return None
     focus, whole = _focus(outcome, of), outcome.nodes[ROOT]
     members = [[outcome.nodes[leaf] for leaf in leaves] for leaves in tree.members.values()]

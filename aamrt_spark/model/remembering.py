@@ -23,7 +23,8 @@ def with_reading(fit: Fit, reading: Reading) -> Fit:
         return replace(feature, placeholders=tuple(dict.fromkeys([*others, *now])))
 
     shown = (*fit.settings.get("describe", ()), *fit.settings.get("values", ()))
-    named = (*(f.name for f in fit.columns), *shown, fit.settings.get("row_weights") or "")
+    aside = (fit.settings.get(name) or "" for name in ("row_weights", "outcome"))
+    named = (*(f.name for f in fit.columns), *shown, *aside)
     known = set(map(str.casefold, named))
     columns = {name: each for name, each in reading.columns.items() if name.casefold() in known}
     return replace(

@@ -59,7 +59,7 @@ def refuse_long_categories(features: Iterable[Feature]) -> None:
         )
 
 
-def _values(column: Column) -> list[Value]:
+def values_of(column: Column) -> list[Value]:
     if column.feature.type in ("string", "boolean"):
         return column.array.to_pylist()
     return [value_of_key(key, column.feature, column.scale) for key in column.unpack(column.keys)]
@@ -78,7 +78,7 @@ def in_own_type(column: Column, values: Sequence[Value], noun: str) -> tuple[Val
             f"The {noun} {listing(values)} are not all values of column "
             f"{column.feature.name!r}, which is {column.feature.type}. List its own values."
         ) from None
-    return tuple(_values(Column(column.feature, array)))
+    return tuple(values_of(Column(column.feature, array)))
 
 
 def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple[Value, ...]:
@@ -93,7 +93,7 @@ def _most_common(column: Column, weights: np.ndarray | None, most: int) -> tuple
     table = pa.table({"value": coded.dictionary, "count": counts})
     table = table.filter(may_be_named(coded.dictionary, np.bincount(codes), len(present)))
     top = table.sort_by([("count", "descending"), ("value", "ascending")]).slice(0, most)
-    return tuple(sorted(set(_values(Column(column.feature, top.column("value"))))))
+    return tuple(sorted(set(values_of(Column(column.feature, top.column("value"))))))
 
 
 def why_uninformative(column: Column) -> Flaw | None:

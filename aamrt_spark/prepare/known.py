@@ -8,6 +8,7 @@ import numpy as np
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY, Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
+from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
 from aamrt_spark.prepare.kinds import assign_kind
@@ -30,6 +31,7 @@ class Known:
     decisions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     deviations: Mapping[str, float] = field(default_factory=dict)
+    outcome: Outcome | None = None
 
     @property
     def tested(self) -> list[str]:

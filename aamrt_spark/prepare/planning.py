@@ -19,7 +19,7 @@ from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts
-from aamrt_spark.prepare.scaling import calibrate, sampled_target
+from aamrt_spark.prepare.scaling import calibrate, outcome_target, sampled_target
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.sampling.draw import MIN_SAMPLE_ROWS, SAMPLE_CELLS
 from aamrt_spark.stats.encoding import Encoding
@@ -58,7 +58,11 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     columns = {feature: Column(feature, table.column(feature.name)) for feature in features}
     targets = tuple(_targets([columns[f] for f in selection.targets], selection, weights))
     sampled = (i for i, target in enumerate(targets) if columns[target.feature].missing.any())
-    nullable = overview.encoding.nullable if overview else tuple(sampled)
+    nullable = tuple(sampled)
+    if selection.outcome:  # with a flag, which also marks the rows that are held out
+        outcome = Column(selection.outcome.feature, table.column(selection.outcome.feature.name))
+        targets, nullable = (*targets, outcome_target(outcome, weights)), (*nullable, len(targets))
+    nullable = overview.encoding.nullable if overview else nullable
     n_values = Encoding((), targets, nullable).n_values
     if n_values > MAX_CHANNELS:
         raise AamrtError(

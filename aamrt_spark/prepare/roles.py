@@ -48,11 +48,12 @@ class Roles:
 
 
 def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature]:
-    """The target and row weight columns, with their types. Reads no rows."""
+    """The target, outcome and row weight columns, with their types. Reads no rows."""
     features = {}
     for name in settings.set_aside:
         kind = backend.type_of(name)
-        if name in features or name in (settings.features or ()):
+        is_listed = name in (settings.features or ()) and name != settings.outcome
+        if name in features or is_listed:
             raise AamrtError(
                 f"Column {name!r} has two roles. Make it a feature, a target or the row weights."
             )
@@ -126,7 +127,7 @@ def _keeps_every_class(target: Feature, settings: Settings) -> bool:
 
 def _chooses_size_statistically(settings: Settings) -> bool:
     if settings.clusters:
-        return isinstance(settings.n_clusters, str)
+        return isinstance(settings.n_clusters, str) or bool(settings.outcome)
     return settings.is_cross_validated
 
 

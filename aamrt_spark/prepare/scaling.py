@@ -43,6 +43,11 @@ def sampled_target(
     return replace(target, centre=centre, unit=unit_for(half_extent or centre))
 
 
+def outcome_target(column: Column, row_weights: np.ndarray | None) -> Target:
+    """Of weight 0, so that scans count it while it adds nothing to the error."""
+    return sampled_target(Target(column.feature, "none", 0.0), column, False, row_weights)
+
+
 def unit_for(extent: float) -> float:
     """A power of two of about that size, since dividing by one rounds nothing."""
     return 2.0 ** max(-_WIDEST_EXPONENT, min(math.frexp(extent or 1)[1], _WIDEST_EXPONENT))

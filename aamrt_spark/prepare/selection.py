@@ -35,6 +35,7 @@ from aamrt_spark.prepare.kinds import (
     words_among_numbers,
 )
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
+from aamrt_spark.prepare.outcome import OutcomeColumn
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.roles import (
@@ -87,6 +88,7 @@ class Selection:
     compared: tuple[Feature, ...]
     known: Known
     profiles: Mapping[str, ColumnProfile] = field(default_factory=dict)
+    outcome: OutcomeColumn | None = None
 
     @property
     def targets(self) -> tuple[Feature, ...]:
@@ -96,6 +98,10 @@ class Selection:
     def required(self) -> set[str]:
         """The columns that rules must be able to test."""
         return {*self.settings.must_split_on, *self.known.tested}
+
+    @property
+    def is_steered(self) -> bool:
+        return bool(self.outcome and self.outcome.record.weight)
 
     @property
     def infinite(self) -> set[str]:

@@ -27,6 +27,8 @@ _FLAWS = {
 _WEIGHT, _SCALE = ("weights", "1"), ("scale", '"standard"')
 # In the order of the lines: the words, and the setting and value that undo it.
 _TREATMENTS = {
+    "other_outcome": ("Left out {columns}, as evidently an outcome", *_WEIGHT),
+    "leak": ("Left out {columns}, for giving away the outcome {values}", *_WEIGHT),
     "placeholders": ("Read {values} as missing in {columns}", "placeholders", "[]"),
     "nearly_empty": ("Left out {columns}, as nearly empty", *_WEIGHT),
     "dates": ("Left out {columns}, as text that needs converting to dates", *_WEIGHT),
@@ -58,6 +60,8 @@ _CAUTIONS = {
     "them, and they count as one category. Group them, or exclude the column.",
     "rare_classes": "Some classes of {column!r} are in so few rows that the model does not keep "
     "them, and their rows count as having no class. To keep them, list every class in ordinal.",
+    "kept_leak": "Column {column!r} gives away the outcome {values[0]!r}, so it will say little of "
+    "rows whose outcome is still to come. Unless it is known beforehand, exclude it.",
     "rare_parts": "Some values of {column!r} are in so few rows that the model does not keep "
     "them. They share the part of missing values.",
 }
@@ -78,7 +82,7 @@ def omissions(findings: Iterable[Finding]) -> list[str]:
 
 def treatments(findings: Sequence[Finding]) -> list[str]:
     """A line for each, with any setting that undoes it."""
-    lines = []
+    lines = [_only_reported(finding.column) for finding in findings if finding.kind == "outcome"]
     for kind, (words, setting, value) in _TREATMENTS.items():
         alike = _grouped((_values_text(f), f.column) for f in findings if f.kind == kind)
         for values, columns in alike.items():
@@ -87,6 +91,14 @@ def treatments(findings: Sequence[Finding]) -> list[str]:
             how = f" Undo {'with' if len(columns) == 1 else 'one with'} {undo}." if setting else ""
             lines.append(f"{done}.{how}")
     return lines
+
+
+def _only_reported(column: str) -> str:
+    name = json.dumps(column, ensure_ascii=False)
+    return (
+        f"Took {column!r} for an outcome, which is reported and not split on. Steer by it with "
+        f"outcome={name}, or use it as a feature with weights={{{name}: 1}}."
+    )
 
 
 def cautions(findings: Sequence[Finding]) -> list[str]:
@@ -121,7 +133,11 @@ def shortened(text: str) -> str:
 
 def _values_text(finding: Finding) -> str:
     values = [value for value in finding.values or () if value is not None]
-    return listing(values) if finding.kind == "copy" else " and ".join(map(value_text, values))
+    return (
+        listing(values)
+        if finding.kind in ("copy", "leak")
+        else " and ".join(map(value_text, values))
+    )
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.findings import SAME_ROWS, Outliers, Sizing
-from aamrt_spark.model.fit import Guidance, GuideName, SizeChoice
+from aamrt_spark.model.fit import Fit, Guidance, GuideName, SizeChoice
+from aamrt_spark.model.lift import lift_of
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import Tree, depth_of
 from aamrt_spark.report.words import in_prose
@@ -55,6 +56,8 @@ def _basis(sizing: Sizing, settings: Settings) -> str:
                 "The rows show no clear gaps, so the segments are a convenient division, not "
                 "natural groups."
             )
+        case "steered":
+            return "The rows form natural groups, but the outcome may have moved their borders."
         case "max_clusters":
             limit = "max_clusters" if size == settings.max_clusters else "max_leaves"
             return f"The rows form more groups than {limit}={size}, so some clusters hold several."
@@ -82,6 +85,16 @@ def _stability(share: float, of_groups: bool) -> str:
         f"The {noun} are {word}: {how} again on random halves of the sample put {share:.0%} of "
         "the rows in the same one."
     )
+
+
+def no_difference(fit: Fit) -> Iterator[str]:
+    """Only for an outcome that the user wished the clusters to differ in."""
+    lift = lift_of(fit)
+    if lift and not lift.differ and fit.settings.get("outcome_weight") != 0:
+        yield (
+            f"The segments do not differ in {lift.column!r} beyond chance, so none is a better "
+            "target than another. More rows, or columns that bear on it, may change that."
+        )
 
 
 def size_warnings(sizing: Sizing, settings: Settings) -> Iterator[str]:

@@ -31,9 +31,13 @@ class Gains(Protocol):
 
 
 class SquaredError:
-    def __init__(self, encoding: Encoding, targets: Sequence[Target]) -> None:
-        """`targets` are the encoding's, with their factors worked out."""
-        self.encoding = encoding
+    def __init__(self, encoding: Encoding, targets: Sequence[Target], reach: float = 1.0) -> None:
+        """`targets` are the encoding's, with their factors worked out.
+
+        Much of an outcome's error is chance, which no tree removes. `reach` is the share of the
+        whole that counts when a gain is set against a price.
+        """
+        self.encoding, self.reach = encoding, reach
         self.is_nominal = np.array([bins.feature.kind == "nominal" for bins in encoding.bins])
         self.targets = tuple(targets)
         self.factors = channel_factors(targets)

@@ -18,11 +18,15 @@ from aamrt_spark.tree.rows import Rows, RowsInMemory
 
 @dataclass(frozen=True)
 class TrainingData:
-    """With `lenient`, a drafted split may fall short by `tolerance` of its node's whole error."""
+    """With `lenient`, a drafted split may fall short by `tolerance` of its node's whole error.
+
+    With `is_sample`, the `rows` stand in for a larger table, on which the tree will be counted.
+    """
 
     rows: Rows
     tolerance: float = 0.0
     lenient: bool = False
+    is_sample: bool = False
 
     @property
     def block(self) -> Block:
@@ -32,6 +36,10 @@ class TrainingData:
     @property
     def is_in_memory(self) -> bool:
         return isinstance(self.rows, RowsInMemory)
+
+    @property
+    def holds_all_rows(self) -> bool:
+        return self.is_in_memory and not self.is_sample
 
     @property
     def sample(self) -> RowsInMemory:

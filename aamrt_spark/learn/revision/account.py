@@ -14,6 +14,7 @@ from aamrt_spark.report.renaming import given_names
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.words import counted, in_prose, plain, rounded, value_text
 
+NO_OUTCOME = "The rules explain less than they did, but without the outcome no others were sought."
 ALIKE = "Within each segment, the rows are like those for which its rules were set."
 AS_BEFORE = "The rules explain about as much as when they were set."
 NO_MOVE = "No threshold needed to move."

@@ -7,6 +7,7 @@ rows have stopped looking as they did at the baseline, and the rules explain les
 from dataclasses import replace
 
 from aamrt_spark.learn.baseline import with_renewed
+from aamrt_spark.learn.outcome.steering import as_grown
 from aamrt_spark.learn.revision import account
 from aamrt_spark.learn.revision.census import UNLIKE, Census
 from aamrt_spark.learn.revision.judge import MATTERS, Judge
@@ -47,6 +48,13 @@ class Decision:
         table = data.block.table.take(taken)
         self._census = Census(moved, previous.baseline, table, rows.block.row_weights)
         self._judge = Judge(rows)
+        self._is_blind = bool(
+            previous.outcome and previous.outcome.weight and not selection.outcome
+        )
+        self._grown = self._judge  # by the error that the rules were grown on
+        if selection.is_steered:
+            steered = as_grown(data.sample, selection)
+            self._grown = Judge(steered.take(spaced_rows(len(steered.block), MOST_ROWS)))
         # The error is no judge of rings and the like.
         self._has_shapes = bool(previous.guidance and previous.guidance.guide != "kmeans")
         self.old = self._drifted = Rules.of(previous, data.block.encoding)
@@ -63,9 +71,9 @@ class Decision:
                 f"refit='thresholds' keeps the previous model's {size} clusters, but {asked} are "
                 "asked for. Leave the number out, or use refit='keep'."
             )
-        if self._are_unlike(rules) and not self._has_shapes:
-            tighter = self._tightened(rules, self._judge)
-            if self._judge.gain(rules, tighter).exceeds(_WORTH_TIGHTENING):
+        if self._are_unlike(rules) and not (self._has_shapes or self._is_blind):
+            tighter = self._tightened(rules, self._grown)
+            if self._grown.gain(rules, tighter).exceeds(_WORTH_TIGHTENING):
                 rules = tighter
         return rules, account.NO_MOVE * (rules.cuts == self.old.cuts)
 
@@ -74,7 +82,7 @@ class Decision:
         limits = Limits.of(self._settings, self._selection.roles.n_rows, n_old)
         self._followed = with_new_groups(self._followed, self._census, self._judge, limits, noun)
         size = self._size(self._followed)
-        rules = resized(self._followed, size, self._rows, self.old.next_id, noun)
+        rules = resized(self._followed, size, self._grown.rows, self.old.next_id, noun)
         if self._asked and size != n_old:
             rules = replace(rules, added=0)  # the new number counts the edits in
         if len(rules.clusters) != size:
@@ -86,6 +94,8 @@ class Decision:
         first = self._previous.baseline.explained or explained(self._previous)
         if self._judge.explained(rules) > first - MATTERS:
             return rules, account.AS_BEFORE * is_same
+        if self._is_blind:
+            return rules, account.NO_OUTCOME
         return self._improved(rules)
 
     def with_same_rows(self, rules: Rules) -> set[int]:
@@ -147,8 +157,8 @@ class Decision:
     def _improved(self, rules: Rules) -> tuple[Rules, str]:
         """The least change that wins most of what new rules could, if that matters."""
         settled = replace(rules, whole=rules.whole | rules.arrived)
-        rivals, by_guide = rivals_of(settled, self._rows, self._selection, self._has_shapes)
-        judge, matters = (by_guide, _MATTERS_TO_GROUPS) if by_guide else (self._judge, MATTERS)
+        rivals, by_guide = rivals_of(settled, self._grown.rows, self._selection, self._has_shapes)
+        judge, matters = (by_guide, _MATTERS_TO_GROUPS) if by_guide else (self._grown, MATTERS)
         gains = {o: judge.gain(rules, o) for o in (self._tightened(rules, judge), *rivals)}
         best = max(gains.values())
         if not best.exceeds(matters):

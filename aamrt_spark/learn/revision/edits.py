@@ -9,7 +9,12 @@ import numpy as np
 
 from aamrt_spark.learn.baseline import after_edit
 from aamrt_spark.learn.fitting import on_rows
-from aamrt_spark.learn.revision.inheritance import known_from, recorded_settings, still_excluding
+from aamrt_spark.learn.outcome.steering import as_grown
+from aamrt_spark.learn.revision.inheritance import (
+    known_from,
+    recorded_settings,
+    with_absent_columns,
+)
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves, recount
 from aamrt_spark.learn.revision.resizing import divided
 from aamrt_spark.learn.revision.rules import Rules, position_of
@@ -146,7 +151,7 @@ def _edited(
                 column = Column(feature, selection.sample.column(feature.name))
                 _refuse_unusable_text(column)
         old = Rules.of(fit, data.block.encoding)
-        return recount(data, selection, fit, old, change(old, data.sample))
+        return recount(data, selection, fit, old, change(old, as_grown(data.sample, selection)))
 
     counted = on_rows(backend, settings, work, known=known)
     if empty := empty_leaves(counted.before):
@@ -154,7 +159,7 @@ def _edited(
             f"No row of this table reaches node {empty[0]}, in {cluster_noun(fit)} "
             f"{fit.tree.clusters[empty[0]]}. Edit with the table that was fitted, or refit first."
         )
-    edited = still_excluding(counted.fit, fit, backend.names)
+    edited = with_absent_columns(counted.fit, fit, backend.names)
     return replace(counted, fit=replace(edited, baseline=after_edit(fit, edited)))
 
 

@@ -19,6 +19,8 @@ _PRESENTING = ("values", "describe", "display_names")
 def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:
     """The model's settings, less what they say of columns that the table no longer has."""
     settings, names = Settings.from_mapping(previous.settings), set(map(str.casefold, columns))
+    if (settings.outcome or "").casefold() not in names:
+        settings = replace(settings, outcome=None, outcome_weight=None)
     if lost := [name for name in settings.set_aside if name.casefold() not in names]:
         raise AamrtError(
             f"The model was fitted with the column {lost[0]!r}, which the table lacks. Add it, or "
@@ -49,17 +51,36 @@ def continued(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
     kept = _of_columns(old, columns, *_PRESENTING, "features")
     kept["describe"] = [c for c in kept["describe"] if c.casefold() not in named | excluded]
     unset = {name: value for name, value in kept.items() if value and not getattr(settings, name)}
-    settings = replace(settings, **unset)
+    settings = _with_outcome(replace(settings, **unset), old, named, columns)
     # A column that has lost its role, such as last month's row weights, would become a feature.
     idle = _lower(old.describe, old.set_aside) - _lower(settings.describe, settings.set_aside)
+    idle -= _lower([old.outcome or ""]) & _lower(settings.weights, settings.must_split_on)
     out = (idle | _lower(old.exclude)) - named - excluded
     return replace(settings, exclude=[*settings.exclude, *_among(columns, out)])
+
+
+def _with_outcome(
+    settings: Settings, old: Settings, named: set[str], columns: Sequence[str]
+) -> Settings:
+    """The old outcome stays unless its column has a new role. A refit can do without the column."""
+    name = (old.outcome or "").casefold()
+    if settings.outcome and settings.outcome.casefold() != name:
+        return settings
+    if name not in _lower(columns):
+        is_needed = settings.outcome and settings.refit == "fresh"
+        return settings if is_needed else replace(settings, outcome=None, outcome_weight=None)
+    roles = _lower(settings.unfitted, settings.weights, settings.set_aside, settings.must_split_on)
+    if name in named | roles:
+        return settings
+    return replace(settings, outcome=old.outcome, outcome_weight=old.outcome_weight)
 
 
 def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
     """What is not set about columns comes from `previous`."""
     old, changes = recorded_settings(previous, columns), dict[str, Any]()
-    exclude = _among(settings.exclude, _lower(settings.exclude) - _lower(old.set_aside))
+    exclude = _among(
+        settings.exclude, _lower(settings.exclude) - _lower(old.predicted, [old.row_weights or ""])
+    )
     if old.predicts:  # segments for an outcome stay that
         size = settings.n_clusters if isinstance(settings.n_clusters, int) else Settings.n_leaves
         shown = {name: getattr(settings, name) for name in _PRESENTING}
@@ -71,7 +92,7 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
         elif isinstance(before, Mapping) and isinstance(given, Mapping):
             given = {**before, **given}
         changes[name] = given
-    is_reweighted = _lower([changes["row_weights"] or ""]) != _lower(old.set_aside or [""])
+    is_reweighted = _lower([changes["row_weights"] or ""]) != _lower([old.row_weights or ""])
     changes["exclude"] = settings.exclude if is_reweighted else exclude
     return replace(
         settings, prepare=old.prepare, ensemble=None, n_trees=None, max_features=None, **changes
@@ -83,6 +104,8 @@ def prepares_alike(settings: Settings, previous: Fit, columns: Sequence[str]) ->
     old = recorded_settings(previous, columns)
     now, then = settings.recorded(), old.recorded()
     newly_out = _lower(settings.unfitted) - _lower(old.unfitted)
+    if _lower([settings.outcome or ""]) - _lower([old.outcome or "", ""]):  # which others may leak
+        return False
     is_same = all(_folded(now[name]) == _folded(then[name]) for name in _PREPARING)
     return is_same and newly_out.isdisjoint(_lower(f.name for f in previous.columns))
 
@@ -104,8 +127,14 @@ def entered_unasked(fit: Fit, previous: Fit) -> list[str]:
     return [f.name for f in fit.columns if f.name.casefold() not in known | _spoken_for(settings)]
 
 
-def still_excluding(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
-    """An excluded column that this table lacks may be back in the next."""
+def with_absent_columns(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
+    """An excluded column or an outcome that this table lacks may be back in the next."""
+    outcome = previous.outcome
+    if outcome and not fit.outcome and outcome.column.casefold() not in _lower(columns):
+        asked = {name: previous.settings[name] for name in ("outcome", "outcome_weight")}
+        note = f"The table lacks the outcome {outcome.column!r}, so the model has no rates for it."
+        fit = replace(fit, settings={**fit.settings, **asked}, notes=(*fit.notes, note))
+        fit = replace(fit, outcome=replace(outcome, nodes={}))
     before = previous.settings.get("exclude", ())
     exclude = [*fit.settings["exclude"], *_among(before, _lower(before) - _lower(columns))]
     return replace(fit, settings={**fit.settings, "exclude": exclude})
@@ -135,12 +164,14 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
     old = Settings.from_mapping(previous.settings)
     if (settings.first_split or "").casefold() != (old.first_split or "").casefold():
         return f"first_split is now {settings.first_split!r}"
+    if _steers_otherwise(settings, old, previous):
+        return "the outcome or its weight has changed"
 
     def says(of: Settings, name: str) -> tuple[Any, ...]:
         recorded = {setting: _folded(value) for setting, value in of.recorded().items()}
         allowed = {*map(str.casefold, of.must_split_on)}
         return (
-            name in recorded["exclude"] | recorded["describe"],
+            name in recorded["exclude"] | recorded["describe"] | _lower([of.outcome or ""]),
             name in recorded["nominal"],
             name in (recorded["features"] or {name}),
             name in allowed or not of.split_on,
@@ -152,6 +183,15 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
         name for name in tested if says(settings, name.casefold()) != says(old, name.casefold())
     ]
     return f"the settings of {listing(changed)}, which they test, have changed" if changed else None
+
+
+def _steers_otherwise(settings: Settings, old: Settings, previous: Fit) -> bool:
+    """Rules can stay without an outcome, and with another one that is only reported."""
+    if not (settings.outcome and previous.outcome) or _lower([settings.outcome]) != _lower(
+        [previous.outcome.column]
+    ):
+        return settings.is_steered
+    return settings.outcome_weight not in (old.outcome_weight, previous.outcome.weight)
 
 
 def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
@@ -167,7 +207,7 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
         splits.setdefault(own[split.feature.name], []).append(split)
     features = {own[feature.name]: feature for feature in old}
     if not is_whole:
-        return Known(features, splits)
+        return Known(features, splits, outcome=previous.outcome)
     given = previous.settings.get("weights") or {}
     usual = 1 / len(previous.targets)  # for a column that was constant, and so got no weight
     targets = {
@@ -178,4 +218,6 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
     lost = [f.name for f in previous.columns if f.name.casefold() not in present]
     notes = (f"Left out {listing(lost)}, which the model had and this table lacks.",) * bool(lost)
     deviations = {own[name]: value for name, value in previous.deviations.items() if name in own}
-    return Known(features, splits, targets, True, previous.decisions, notes, deviations)
+    return Known(
+        features, splits, targets, True, previous.decisions, notes, deviations, previous.outcome
+    )

@@ -29,6 +29,7 @@ class Judge:
     def __init__(self, rows: RowsInMemory) -> None:
         self.rows = rows
         self._total = rows.criterion.error(run(measure({}), rows).moments[ROOT]) or math.inf
+        self._total *= rows.criterion.reach
         self._costs: dict[Rules, np.ndarray] = {}
 
     def gain(self, old: Rules, new: Rules) -> Gain:

@@ -10,6 +10,7 @@ from aamrt_spark.learn.revision.rules import Rules
 from aamrt_spark.model.fit import Edits, Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, Tree
 from aamrt_spark.prepare.selection import Selection
+from aamrt_spark.report.reasons import no_difference
 from aamrt_spark.report.renaming import given_names
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.words import counted
@@ -62,7 +63,7 @@ def recount(
     )
     guidance = previous.guidance and Guidance(previous.guidance.guide, "the first fit followed it")
     fit = replace(fit, task="clusters", tree=tree, lineage=lineage, edits=edits)
-    fit = with_baseline(fit, data.block)
+    fit = with_baseline(replace(fit, notes=(*fit.notes, *no_difference(fit))), data.block)
     if guidance and guidance.guide != "kmeans":  # a refit must not judge its shapes by their error
         fit = replace(fit, guidance=guidance)
 

@@ -28,7 +28,11 @@ def grow_as_sized(rows: RowsInMemory, limits: Limits, settings: Settings) -> Bin
     if settings.search == "greedy" or settings.predicts:
         return tree
     refined, criterion = refine(tree, rows, limits), rows.criterion
-    price = _WORTH_REFINING * criterion.error(tree.moments[ROOT]) if is_useful else 0.0
+    price = (
+        _WORTH_REFINING * criterion.reach * criterion.error(tree.moments[ROOT])
+        if is_useful
+        else 0.0
+    )
     return refined if refined.error(criterion) + price < tree.error(criterion) else tree
 
 

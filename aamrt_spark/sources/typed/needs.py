@@ -46,12 +46,23 @@ def needs_of_model(
     )
 
 
+def needs_of_outcome(names: Sequence[str], fit: Fit) -> Needs:
+    assert fit.outcome
+    needs = needs_of_model(names, (), [*fit.tree.features, *model_columns(fit)[len(fit.columns) :]])
+    outcome = set(find_columns([fit.outcome.column], names))
+    return replace(needs, required=needs.required | outcome, targets=outcome)
+
+
 def needs_of_fit(
     names: Sequence[str], settings: Settings, previous: Fit | None, with_others: bool
 ) -> Needs:
     def found(*wanted: str) -> set[str]:
         return set(find_columns(wanted, names))
 
+    if previous and previous.outcome:  # which a refit takes over, if the table has it
+        own = own_names([settings.outcome or previous.outcome.column], names).values()
+        weight = settings.outcome_weight if own else None
+        settings = replace(settings, outcome=next(iter(own), None), outcome_weight=weight)
     used = found(*(settings.features or names)) - found(*settings.unfitted)
     aside = found(*settings.set_aside, *settings.must_split_on, *settings.values)
     refuse_too_many(used - aside)
@@ -65,7 +76,7 @@ def needs_of_fit(
         dict.fromkeys(worded, "string"),
         found(*settings.nominal, *(settings.predicted if has_classes else ())),
         found(*filter(None, [settings.first_split])),
-        set() if has_numbers else found(*settings.predicted),
+        set() if has_numbers else found(*settings.predicted, *filter(None, [settings.outcome])),
         found(*ordinal) - worded,
     )
     return _following(needs, names, settings, previous) if previous else needs

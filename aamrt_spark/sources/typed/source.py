@@ -22,7 +22,13 @@ from aamrt_spark.sources.text.columns import Choice, TextColumns
 from aamrt_spark.sources.text.spellings import Parser, TextFormat
 from aamrt_spark.sources.text.tallied import is_ambiguous
 from aamrt_spark.sources.text.values import is_plainly_text, written_twice
-from aamrt_spark.sources.typed.needs import Needs, model_columns, needs_of_fit, needs_of_model
+from aamrt_spark.sources.typed.needs import (
+    Needs,
+    model_columns,
+    needs_of_fit,
+    needs_of_model,
+    needs_of_outcome,
+)
 from aamrt_spark.stats.steps import Progress
 
 _SHORT_LIST = 50  # with more values, 1.5 beside 1.50 is likelier a loosely written amount
@@ -93,6 +99,10 @@ class Source:
         needs = needs_of_model(self.names, (), [*model_columns(fit), *more])
         parsers = self._parsers(replace(needs, optional=set(self.names if with_others else ())))
         return self._filled_rows().select(parsers)
+
+    def for_outcome(self, fit: Fit) -> Any:
+        """The table, with the model's outcome, its row weights and the tested columns typed."""
+        return self._filled_rows().select(self._parsers(needs_of_outcome(self.names, fit)))
 
     def for_scoring(self, features: Sequence[Feature]) -> Any:
         """Every row, with these columns of the model typed."""

@@ -1,0 +1,82 @@
+"""Taking the outcome, and all that gives it away, out of a clustering's columns."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature, column_type
+from aamrt_spark.model.findings import Finding
+from aamrt_spark.numeric.weights import weighted_rows
+from aamrt_spark.prepare.evident import evident_outcomes
+from aamrt_spark.prepare.leaks import leaking
+from aamrt_spark.prepare.outcome import OutcomeColumn, as_recorded, read_outcome
+from aamrt_spark.prepare.selection import Selection
+
+
+def with_outcome(selection: Selection) -> Selection:
+    """With the `outcome` that was given or, where columns are prepared, an evident one."""
+    settings, known = selection.settings, selection.known
+    if settings.outcome:
+        selection = replace(selection, outcome=_read(selection, settings.outcome))
+    if known.is_whole:  # an earlier model's decisions stand
+        return selection
+    if settings.prepare:
+        selection = _without_evident(selection)
+    return _without_leaks(selection, selection.outcome) if selection.outcome else selection
+
+
+def _read(selection: Selection, name: str) -> OutcomeColumn:
+    settings, known = selection.settings, selection.known.outcome
+    table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
+    array = table.column(name)
+    column = Column(Feature(name, column_type(array.type) or "string"), array)
+    if known and known.column.casefold() == name.casefold():
+        return as_recorded(column, known)
+    outcome = read_outcome(column, name in (*settings.nominal, *(settings.ordinal or ())), weights)
+    return replace(outcome, record=replace(outcome.record, weight=settings.outcome_weight or 0.0))
+
+
+def _without_evident(selection: Selection) -> Selection:
+    listed = selection.settings.features or ()
+    free = [column for column in _free_columns(selection) if column.feature.name not in listed]
+    names = evident_outcomes(free)
+    if len(names) in (0, len(selection.compared)):
+        return selection
+    if not selection.outcome:
+        with suppress(AamrtError):  # nobody asked for it, so it cannot be at fault
+            settings = replace(selection.settings, outcome=names[0], outcome_weight=0.0)
+            selection = replace(selection, outcome=_read(selection, names[0]), settings=settings)
+    reported = selection.settings.outcome
+    findings = [Finding(name, "outcome" if name == reported else "other_outcome") for name in names]
+    return _left_out(selection, findings)
+
+
+def _without_leaks(selection: Selection, outcome: OutcomeColumn) -> Selection:
+    name, listed = outcome.feature.name, selection.settings.features or ()
+    values = outcome.values(Column(outcome.feature, selection.sample.column(name)))
+    leaks = leaking(_free_columns(selection), values, outcome.record.is_amount)
+    out = [leak for leak in leaks if leak not in listed]
+    if len(out) == len(selection.compared):
+        out = []
+    kept = tuple(Finding(leak, "kept_leak", (name,)) for leak in leaks if leak not in out)
+    selection = replace(selection, findings=(*selection.findings, *kept))
+    return _left_out(selection, [Finding(leak, "leak", (name,)) for leak in out])
+
+
+def _free_columns(selection: Selection) -> list[Column]:
+    """Those that no setting and no earlier rule insists on."""
+    wanted = {*selection.required, *(selection.settings.weights or ())}
+    features = (feature for feature in selection.compared if feature.name not in wanted)
+    return [Column(feature, selection.sample.column(feature.name)) for feature in features]
+
+
+def _left_out(selection: Selection, findings: list[Finding]) -> Selection:
+    out = {finding.column for finding in findings}
+    others = (finding for finding in selection.findings if finding.column not in out)
+    return replace(
+        selection,
+        features=tuple(feature for feature in selection.features if feature.name not in out),
+        compared=tuple(feature for feature in selection.compared if feature.name not in out),
+        findings=(*others, *findings),
+    )
