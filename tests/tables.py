@@ -62,3 +62,11 @@ def same_partition(a, b):
 
 def splits(model):
     return model._fit.tree.splits
+
+
+def leavers(n_rows, seed=0):
+    """About 8% have `left`: most of them are new, and none of the rules makes them a majority."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.integers(40, size=(n_rows, 2)), columns=["months", "calls"])
+    left = rng.random(n_rows) < np.where(table.months < 8, 0.3, 0.02)
+    return table.assign(left=np.where(left, "Yes", "No"))

@@ -29,7 +29,7 @@ def adopted_clusters(explanation: Fit) -> Fit:
     agreement = int(1000 * (1 - error_of(explanation) / (root.present[0] or 1)) + 1e-9) / 1000
     said = (
         f"These were adopted from the column {feature.name!r}. The rules give {agreement:.1%} of "
-        "its labelled rows their own label."
+        f"its labelled rows their own label, and the commonest label has {max(root.mean):.1%}."
     )
     lost = [
         value_text(label) for label, own in zip(labels, ids, strict=True) if own not in tree.members

@@ -12,8 +12,10 @@ from aamrt_spark import sql
 from aamrt_spark.api.adopting import adopted_clusters
 from aamrt_spark.api.fitted import Fitted
 from aamrt_spark.api.model import Model
-from aamrt_spark.api.tables import columns_to_score, with_labels
+from aamrt_spark.api.tables import Table, columns_to_score, with_labels
 from aamrt_spark.backends.labelling import Labelling
+from aamrt_spark.evaluate.accuracy import evaluate_classifier
+from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation
 from aamrt_spark.model.contributions import class_fidelity
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
@@ -42,7 +44,7 @@ class Predictor(Fitted):
         """For each class of a classification tree, how well its rules match the fitted rows.
 
         `fidelity` is the share of its rows that they capture; `precision`, the share of the rows
-        that they capture that is its own.
+        that they capture that is its own; `baseline`, the precision of always predicting it.
         """
         if self._fit.task != "classification":
             raise AamrtError("Only a classification tree has a fidelity. See r_squared.")
@@ -106,6 +108,22 @@ class Predictor(Fitted):
         from aamrt_spark.report.page import prediction_report
 
         return prediction_report(self._fit)
+
+    def evaluate(
+        self, table: Any, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
+    ) -> Evaluation:
+        """A classification tree's accuracy and baseline on a table, and the rarer class by leaf.
+
+        `truth` is the column of classes, if not the target's. Any other tree is evaluated
+        `as_clusters`, and only then do `resamples` count.
+        """
+        fit = replace(self._fit, tree=self._tree)
+        if fit.task != "classification" or fit.settings.get("explain"):
+            return self.as_clusters().evaluate(table, truth=truth, resamples=resamples)
+        target = fit.targets[0].feature
+        more = [replace(target, name=truth)] if isinstance(truth, str) else []
+        backend = Table(table, fit).for_model(*more)
+        return evaluate_classifier(backend, fit, target.name if truth is None else truth)
 
     def prune(self, n_leaves: int | None = None, *, alpha: float | None = None) -> "Predictor":
         """The best tree of another size, or at a cost per leaf, without touching the data."""

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from aamrt_spark import evaluate_labels
-from aamrt_spark.cli.files import Input, input_options, read_clusters
+from aamrt_spark.cli.files import Input, input_options, read_model
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.settings import given_settings, setting_options
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, LABEL_SETTINGS
@@ -40,6 +40,7 @@ def command(
 ) -> None:
     """Measure the clusters of a model, or of a column of labels.
 
+    A classification tree gets its accuracy, the baseline, and the rarer class's rate by leaf.
     The flags from --features to --seed go with --labels: a model has its own settings.
     """
     if len(model_paths) + (labels is not None) != 1:
@@ -48,7 +49,7 @@ def command(
     if model_paths and flagged:
         flag = flagged[0].replace("_", "-")
         raise click.UsageError(f"--{flag} goes with --labels: a model has its own settings.")
-    model = data.overriding(read_clusters(model_paths[0])) if model_paths else None
+    model = data.overriding(read_model(model_paths[0])) if model_paths else None
     given = given_settings(flags)
 
     progress = progress_printer(quiet)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate.centres import ratio
-from aamrt_spark.evaluate.external import adjusted_rand, cross_counts, external_indices
+from aamrt_spark.evaluate.external import adjusted_rand, baseline_of, cross_counts, external_indices
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.partition import Partition
 from aamrt_spark.evaluate.results import Comparison
@@ -70,6 +70,7 @@ def compare_fit(backend: Backend, fit: Fit, *, truth: str | None = None) -> Comp
         cost=0.0 if of_tree <= of_k_means else ratio(of_tree, of_k_means) - 1,
         methods=methods.astype({"clusters": "Int64", "unassigned": "Int64"}),
         guide=fit.guidance.guide if fit.guidance else "kmeans",
+        baseline=np.nan if classes is None else baseline_of(cross_counts(tree_codes, classes)),
     )
 
 

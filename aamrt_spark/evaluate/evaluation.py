@@ -1,5 +1,6 @@
 """Evaluate one labelling: a model's clusters, or a column of labels. Runs on the driver."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -11,7 +12,7 @@ import pandas as pd
 from aamrt_spark.backends import backend_for
 from aamrt_spark.evaluate.external import external_indices
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
-from aamrt_spark.evaluate.partition import Partition, column_named, truth_column
+from aamrt_spark.evaluate.partition import Partition, column_named, truth_column, weights_notes
 from aamrt_spark.evaluate.results import Evaluation, rows_text
 from aamrt_spark.evaluate.sample import PAIRED_ROWS, draw_labelled_sample
 from aamrt_spark.evaluate.space import Space, impute_means
@@ -20,6 +21,7 @@ from aamrt_spark.evaluate.totals import Totals, scan_totals
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.rarer_class import rarer_class
 from aamrt_spark.numeric.labels import NO_LABEL
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -108,21 +110,15 @@ def _evaluate(
     n_assigned = int(sizes.sum())
     groups = [(totals.indices, n_assigned, False)]
     groups.append((from_pairs, len(paired), sample.is_redrawn or len(paired) < n_assigned))
-    if partition.truth:
-        groups.append((external_indices(totals.cross), totals.n_compared, False))
+    if crossing := totals.crossing:
+        groups.append((external_indices(crossing.counts), crossing.n_compared, False))
     lines = {name: (value, *basis) for figures, *basis in groups for name, value in figures.items()}
-    indices = pd.DataFrame.from_dict(lines, "index", columns=["value", "rows", "sampled"])
 
     clusters = _cluster_table(totals)
     by_cluster = pd.Series(silhouettes).groupby(paired).mean()
     clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
     notes = list(_notes(partition, totals, paired))
-    if fit and (weighed_by := fit.settings.get("row_weights")):
-        notes.append(
-            f"Rows count by their weights in {weighed_by!r}, and those of weight 0 are left out."
-            if partition.row_weights
-            else f"The table lacks the row weights, {weighed_by!r}, so all rows count alike."
-        )
+    notes += weights_notes(fit, partition.row_weights) if fit else []
     if resamples and len(codes):
         recluster = (
             by_tree(fit, sample.rows) if fit else by_k_means(impute_means(points), settings.seed)
@@ -133,16 +129,25 @@ def _evaluate(
             f"of {rows_text(len(codes), sample.is_redrawn or len(codes) < n_assigned)}."
         )
     cross_table = None
-    if partition.truth:
-        classes = pd.Index(totals.classes, name=partition.truth.name)
-        cross_table = pd.DataFrame(totals.cross, clusters.index, classes)
-    return Evaluation(
+    if crossing:
+        classes = pd.Index(crossing.classes, name=crossing.column)
+        cross_table = pd.DataFrame(crossing.counts, clusters.index, classes)
+    if crossing and crossing.n_compared:
+        notes.append(
+            f"The baseline is the purity of one cluster, where {crossing.commonest} is commonest."
+        )
+        if rarer := rarer_class(crossing.classes, crossing.counts.sum(axis=0), crossing.n_compared):
+            rates, note = crossing.rates(rarer)
+            clusters = clusters.join(rates.set_index(clusters.index))
+            notes.append(note)
+    return Evaluation.of(
+        lines,
         n_rows=totals.n_rows,
         n_unassigned=totals.n_rows - n_assigned,
-        indices=indices.rename_axis("index"),
         clusters=clusters,
         cross_table=cross_table,
         notes=tuple(notes),
+        baseline=crossing.baseline if crossing else math.nan,
     )
 
 
@@ -176,9 +181,9 @@ def _notes(partition: Partition, totals: Totals, paired: np.ndarray) -> Iterator
         yield f"Rows labelled NULL or -1 are in no cluster and no index: {n_unassigned:,} of them."
     if unseen := [totals.clusters[c] for c in np.setdiff1d(range(len(totals.clusters)), paired)]:
         yield f"The sampled indices leave out clusters too small to be drawn: {listing(unseen)}."
-    if partition.truth:
-        name = partition.truth.name
-        if unknown := n_assigned - totals.n_compared:
+    if totals.crossing:
+        name = totals.crossing.column
+        if unknown := n_assigned - totals.crossing.n_compared:
             yield f"Rows with no {name!r} are not compared with it: {unknown:,} of them."
         if name in partition.space.names:
             yield f"The model was fitted on {name!r}, so some agreement with it is built in."

@@ -22,6 +22,11 @@ def external_indices(cross: np.ndarray) -> dict[str, float]:
     return {name: index(cross) if cross.any() else math.nan for name, index in indices.items()}
 
 
+def baseline_of(cross: np.ndarray) -> float:
+    """The commonest class's share: the purity of one cluster, and the accuracy of one leaf."""
+    return _purity(cross.sum(axis=0, keepdims=True)) if cross.any() else math.nan
+
+
 def adjusted_rand(cross: np.ndarray) -> float:
     if not cross.any():
         return math.nan

@@ -57,6 +57,14 @@ def has_outcome(columns: Sequence[str], fit: Fit) -> bool:
     return fit.outcome is not None and fit.outcome.column.casefold() in map(str.casefold, columns)
 
 
+def weights_notes(fit: Fit, found: Feature | None) -> list[str]:
+    if not (name := fit.settings.get("row_weights")):
+        return []
+    if found:
+        return [f"Rows count by their weights in {name!r}, and those of weight 0 are left out."]
+    return [f"The table lacks the row weights, {name!r}, so all rows count alike."]
+
+
 def labelling_columns(backend: Backend, fit: Fit) -> list[str]:
     """The columns that `label_sample` needs."""
     tested = find_columns([feature.name for feature in fit.tree.features], backend.names)

@@ -1,13 +1,16 @@
 """What an evaluation and a comparison return, and how they print."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from aamrt_spark.model.errors import suggestion
 
 _BETTER = {"sse": "lower", "davies_bouldin": "lower"}
+_HAVE_BASELINE = ("purity", "accuracy")
 _MAX_LINES = 40
 _MAX_CLASSES = 12
 _HEADINGS = {
@@ -25,6 +28,8 @@ class Evaluation:
 
     `indices` has each one's value, the rows behind it and whether they are a sample. `clusters`
     has a line per cluster. `cross_table` counts clusters against the truth, if one was given.
+    `baseline` is then the share of its commonest class, which purity or accuracy must beat.
+    For a classification tree, `clusters` has the leaves and `cross_table` counts predictions.
     """
 
     n_rows: int
@@ -33,20 +38,31 @@ class Evaluation:
     clusters: pd.DataFrame
     cross_table: pd.DataFrame | None
     notes: tuple[str, ...]
+    baseline: float = math.nan
+
+    @classmethod
+    def of(cls, indices: Mapping[str, tuple[Any, ...]], **fields: Any) -> "Evaluation":
+        table = pd.DataFrame.from_dict(dict(indices), "index", columns=["value", "rows", "sampled"])
+        return cls(indices=table.rename_axis("index"), **fields)
 
     def __getitem__(self, name: str) -> float:
+        if name == "baseline":
+            return self.baseline
         if name not in self.indices.index:
             raise KeyError(f"There is no index {name!r}. {suggestion(name, self.indices.index)}")
         return float(self.indices.at[name, "value"])
 
     def __repr__(self) -> str:
-        shown = self.indices[["value"]].assign(
-            better=[_BETTER.get(n, "higher") for n in self.indices.index]
-        )
+        shown, names = self.indices[["value"]].copy(), self.indices.index
+        if self.cross_table is not None:
+            shown["baseline"] = [self.baseline if n in _HAVE_BASELINE else "" for n in names]
+        shown["better"] = [_BETTER.get(name, "higher") for name in names]
         shown["from"] = list(map(rows_text, self.indices["rows"], self.indices["sampled"]))
         tables = [shown, self.clusters, *([] if self.cross_table is None else [self.cross_table])]
-        n_clusters = len(self.clusters)
-        title = f"{n_clusters:,} cluster{'s' * (n_clusters != 1)} in {self.n_rows:,} rows"
+        one = self.clusters.index.name
+        several = "leaves" if one == "leaf" else "clusters"
+        title = f"{len(self.clusters):,} {one if len(self.clusters) == 1 else several}"
+        title += f" in {self.n_rows:,} rows"
         parts = [title, *(_text(table, _MAX_CLASSES) for table in tables), "\n".join(self.notes)]
         return "\n\n".join(filter(None, parts))
 
@@ -55,7 +71,8 @@ class Evaluation:
 class Comparison:
     """`methods` has a line for the tree and for each other family, all on the same `n_rows` rows.
 
-    `cost` is the share by which the tree's squared error exceeds that of k-means.
+    `cost` is the share by which the tree's squared error exceeds that of k-means. With a truth,
+    `baseline` is the purity of one cluster.
     """
 
     n_rows: int
@@ -63,10 +80,13 @@ class Comparison:
     cost: float
     methods: pd.DataFrame
     guide: str = "kmeans"
+    baseline: float = math.nan
 
     def __repr__(self) -> str:
         shown = self.methods.dropna(subset=["clusters"]).drop(columns=["sse", "separation", "note"])
         notes = [f"{method}: {note}" for method, note in self.methods["note"].items() if note]
+        if not math.isnan(self.baseline):
+            notes.insert(0, f"The baseline is the purity of one cluster, {self.baseline:.3f}.")
         parts = [
             f"The tree beside other methods, on {rows_text(self.n_rows, self.sampled)}",
             _text(shown.rename(columns=_HEADINGS)),
@@ -99,7 +119,7 @@ def _cell(value: object) -> str:
     if pd.isna(value):
         return "-"
     if not isinstance(value, float):
-        return str(value) if isinstance(value, str) else f"{value:,}"
+        return f"{value:,}" if pd.api.types.is_integer(value) else str(value)
     if abs(value) >= 1e12 or 0 < abs(value) < 1e-3:
         return f"{value:.2e}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"

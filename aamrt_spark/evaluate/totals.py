@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aamrt_spark.evaluate.centres import Centres
+from aamrt_spark.evaluate.crossing import Crossing, cross_request
 from aamrt_spark.evaluate.partition import Partition
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.stats.backend import Backend
@@ -16,19 +17,16 @@ from aamrt_spark.stats.scheduler import Scheduler, table_changed
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """`clusters` and `classes` are the sorted labels that occur; `cross` counts each pair.
+    """`clusters` are the sorted labels that occur. There is a `crossing` if there is a truth.
 
     `distance_sums` is (2, clusters): to the cluster's own mean, and to the overall one.
-    Whole weights count as so many rows; others are scaled in `cross` to add up to the rows.
     """
 
     n_rows: int
     clusters: list[Any]
     centres: Centres
     distance_sums: np.ndarray
-    classes: list[Any]
-    cross: np.ndarray
-    n_compared: int  # the rows behind `cross`
+    crossing: Crossing | None
     counts_rows: bool
 
     @property
@@ -57,25 +55,15 @@ def scan_totals(backend: Backend, partition: Partition) -> Totals:
     own = Distance(criterion.means(moments.sums), criterion.factors, key)
     overall = Distance(criterion.means(moments.sums.sum(axis=0))[None], criterion.factors)
     requests = [MomentsRequest([key], [own, overall])]
-    requests += [MomentsRequest([key, truth], ())] if truth else []
+    requests += [cross_request(key, truth, partition.row_weights)] if truth else []
     distances, *by_class = scheduler.answer(requests)
     if not np.array_equal(distances.n_rows, moments.n_rows):
         raise table_changed("its labels differ")
-    classes, cross = [], np.zeros((len(found), 0), dtype=np.int64)
-    if truth:
-        classes, cross = list(by_class[0].labels[1]), by_class[0].n_rows[found]
-        check_label_count(truth, len(classes))
-    n_compared = int(cross.sum())
-    if partition.row_weights and n_compared:
-        cross = by_class[0].weights[found]
-        cross = cross if counts_rows else cross * n_compared / cross.sum()
     return Totals(
         scheduler.n_rows or 0,
         [labels[position] for position in found],
         Centres.of(space, [moments.group(position) for position in found]),
         distances.sums[found, 1:].T,
-        classes,
-        cross,
-        n_compared,
+        Crossing.of(truth, by_class[0], found, counts_rows) if truth else None,
         counts_rows,
     )

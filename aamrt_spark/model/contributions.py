@@ -76,6 +76,7 @@ def class_fidelity(fit: Fit) -> dict[str, np.ndarray]:
         shares = {
             "fidelity": counts.diagonal() / actual,
             "precision": counts.diagonal() / predicted,
+            "baseline": actual / actual.sum(),
         }
     return {"rows": actual.round(6), "rules": n_rules, **shares}
 

@@ -83,6 +83,7 @@ def prediction_report(fit: Fit) -> str:
         "predictions.html",
         fit=fit,
         summary=predictions.summary_of_predictions(fit),
+        rates=predictions.rate_table(fit),
         fidelity=is_classifier and class_fidelity(fit),
         images=_images(_model_figures(displayed(fit))),
         queries=_queries(fit, render, PREDICTION_COLUMN, {"predictions": {}}),

@@ -20,6 +20,7 @@ from aamrt_spark.report.predictions import (
     fidelity_table,
     importance_table,
     leaf_predictions,
+    rate_columns,
     summary_of_predictions,
 )
 from aamrt_spark.report.words import (
@@ -140,12 +141,16 @@ def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
     count_width = max(4, len(f"{root.n_rows:,}"))
     outcomes = {outcome: max(len(outcome.label), 7) for outcome in outcomes_of(displayed(fit))}
     titles = "".join(f"  {outcome.label:>{room}}" for outcome, room in outcomes.items())
+    rates = rate_columns(fit)
+    rooms = {title: max(map(len, [title, *cells.values()])) for title, cells in rates.items()}
+    titles += "".join(f"  {title:>{room}}" for title, room in rooms.items())
     lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error{titles}"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
         line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
         line += f"  {node.error / (root.error or 1):6.1%}"
         line += "".join(f"  {outcome.text(node):>{room}}" for outcome, room in outcomes.items())
+        line += "".join(f"  {rates[title][number]:>{room}}" for title, room in rooms.items())
         lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
     return "\n".join(lines + ["", MISSING_RULE] * bool(tree.splits))
 

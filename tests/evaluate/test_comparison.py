@@ -80,6 +80,7 @@ def test_a_family_that_cannot_run_says_why(blobs, compared, monkeypatch):
     monkeypatch.setitem(sys.modules, "kmedoids", None)
     monkeypatch.setitem(sys.modules, "minisom", None)
     result = compared(blobs[::30], 3, "group")
+    assert "purity of one cluster, 0.333" in str(result)
     assert result.methods.loc[[*PACKAGES, "spectral"], "sse"].isna().all()
     for name, package in PACKAGES.items():
         assert f"{name}: needs the package {package}: install the `compare` extra" in str(result)

@@ -13,7 +13,7 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.figures.canvas import POINTS, Picture, badge, check_drawable, fitted, inches
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED
-from aamrt_spark.report.predictions import leaf_predictions
+from aamrt_spark.report.predictions import leaf_captions
 from aamrt_spark.report.traits import Trait, percent, strongest, traits_of_fit
 from aamrt_spark.report.words import node_test
 
@@ -29,7 +29,7 @@ def tree(fit: Fit) -> Figure:
     results = (
         {leaf: fit.names[p] for leaf, p in fit.tree.positions.items()}
         if is_clustering
-        else leaf_predictions(fit)
+        else leaf_captions(fit)
     )
     results = {leaf: fitted(text, 40) for leaf, text in results.items()}
     traits = strongest(traits_of_fit(fit), fit, _MAX_TRAITS) if fit.tree.splits else []
