@@ -1,0 +1,138 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.special import expit, ndtri
+
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import Feature, column_type
+from aamrt_spark.prepare.evident import evident_outcomes
+from aamrt_spark.prepare.kinds import assign_kind
+from aamrt_spark.prepare.leaks import leaking
+from aamrt_spark.settings import Settings
+
+FLAG = [0, 1]
+SETTINGS = Settings()
+
+
+def columns_of(table):
+    arrays = {name: pa.array(values) for name, values in table.items()}
+    columns = (Column(Feature(name, column_type(a.type)), a) for name, a in arrays.items())
+    return [assign_kind(column, SETTINGS, [], None) for column in columns]
+
+
+def evident(table):
+    table = {"age": range(60), **table}
+    return evident_outcomes(columns_of({n: np.resize(values, 60) for n, values in table.items()}))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["churned", "is_churn", "Churn?", "churn_30d", "Exited", "Attrition_Flag", "left", "Response",
+     "has_converted", "default.payment.next.month", "loan_default", "isFraud", "is_canceled",
+     "TARGET", "label", "Outcome", "y", "subscribed", "made_purchase", "No-show", "LeftCompany"],
+)  # fmt: skip
+def test_a_flag_named_for_an_outcome_is_one(name):
+    assert evident({name: FLAG}) == evident({name: ["Yes", "No", "no"]}) == [name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["previously_defaulted", "has_default_address", "left_handed", "target_market", "days_left",
+     "churn_risk", "cancelled_before", "purchased_last_month", "free_cancellation", "is_member",
+     "private_label", "status", "fraud_checked", "response_required"],
+)  # fmt: skip
+def test_a_flag_that_describes_the_row_is_none(name):
+    assert evident({name: FLAG}) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_outcome"),
+    [
+        ("booking_status", ["Canceled", "Not_Canceled"], True),
+        ("Customer Status", ["Churned", "Stayed", "Joined"], True),
+        ("Attrition_Flag", ["Attrited Customer", "Existing Customer"], True),
+        ("loan_status", ["Fully Paid", "Charged Off"], True),
+        ("target", [0, 1, 2], True),
+        ("target", [100, 200, 500], False),
+        ("previous_status", ["Cancelled", "Completed"], False),
+        ("status", ["single", "married"], False),
+        ("status", ["default", "custom"], False),
+        ("cancelled", [0, 1, 2, 3], False),
+        ("churn", [0.1, 0.7], False),
+        ("y", [0.0, 1.0, 2.5], False),
+        ("response", ["agree", "disagree"], False),
+        ("left", ["left", "right"], False),
+        ("churned", [1], False),
+    ],
+)
+def test_the_values_must_be_those_of_an_outcome(name, values, is_outcome):
+    assert evident({name: values}) == [name] * is_outcome
+
+
+def test_the_other_columns_settle_a_doubtful_name():
+    assert evident({"response_1": FLAG, "response_2": FLAG}) == []
+    assert evident({"default": FLAG, "y": FLAG}) == ["y"]
+    assert evident({"subscribed": FLAG, "target": FLAG, "churned": FLAG}) == ["churned", "target"]
+    assert evident_outcomes(columns_of({"churned": FLAG, "fraud": FLAG})) == []
+
+
+@pytest.mark.parametrize(("n_rows", "rate"), [(1000, 0.2), (3000, 0.55), (20_000, 0.01)])
+def test_what_gives_an_event_away_is_told_from_strong_predictors(n_rows, rate):
+    rng = np.random.default_rng(0)
+    left = np.arange(n_rows) >= (1 - rate) * n_rows
+    luck, noise, amount = rng.random(n_rows), rng.normal(size=n_rows), rng.lognormal(size=n_rows)
+    days = rng.integers(0, 365, n_rows).astype("datetime64[D]")
+    plans = rng.choice(["a", "b", "c"], n_rows)
+    leaks = {
+        "refund": amount * left,
+        "some refunds": amount * np.where(left, luck < 0.4, luck < rate / 30),
+        "cancelled on": np.where(left & (luck < 0.3), days, np.datetime64("NaT")),
+        "next bill": np.where(left, np.datetime64("NaT"), days),
+        "reason": np.where(left, plans, "none"),
+        "status": np.where(left & (luck < 0.7), "closed", plans),
+        "negated": np.where(luck < 0.3, np.nan, ~left),
+        "score": expit(8 * left - 4 + noise),
+    }
+    predictors = {
+        "auc 0.97": np.sqrt(2) * ndtri(0.97) * left + noise,
+        "mostly zero": amount * (luck < np.where(left, 0.8, 0.1)),
+        "nobody leaves": ~left & (luck < 0.3),
+        "seldom filled": np.where(luck < 0.02, amount, np.nan),
+        "empty": np.full(n_rows, np.nan),
+    }
+    outcome = np.where(rng.random(n_rows) < 0.1, np.nan, left)
+    assert leaking(columns_of(leaks | predictors), outcome, False) == list(leaks)
+
+
+def test_a_date_for_either_way_of_leaving_is_a_leak():
+    rng = np.random.default_rng(0)
+    status = rng.choice(3, 1000, p=[0.7, 0.15, 0.15])
+    table = {"left on": np.where(status > 0, rng.random(1000), np.nan), "age": rng.random(1000)}
+    assert leaking(columns_of(table), status.astype(float), False) == ["left on"]
+
+
+@pytest.mark.parametrize(("n_rows", "zeros"), [(500, 0.3), (8000, 0.9)])
+def test_what_gives_an_amount_away_is_told_from_last_years(n_rows, zeros):
+    rng = np.random.default_rng(0)
+    now, noise = rng.normal(size=(2, n_rows))
+    spend, before = (np.exp(4 + z) * (z > ndtri(zeros)) for z in (now, 0.95 * now + 0.31 * noise))
+    leaks = {
+        "thousands": spend / 1000,
+        "log": np.log(np.where(spend > 0, spend, np.nan)),
+        "band": np.array(["none", "low", "high"])[np.digitize(spend, [0.01, 300])],
+        "tax": (spend * rng.choice([0.19, 0.21], n_rows)).round(2),
+        "bought": spend > 0,
+        "orders": (spend > 0) * rng.integers(1, 30, n_rows),
+    }
+    predictors = {"last year": before, "never buys": (spend == 0) & (noise > 0), "noise": noise}
+    assert leaking(columns_of(leaks | predictors), spend, True) == list(leaks)
+
+
+def test_a_few_rows_that_chance_separates_are_no_leak():
+    rng = np.random.default_rng(0)
+    table = {f"x{i}": rng.normal(size=30) * (rng.random(30) < i / 100) for i in range(200)}
+    table["separates"] = np.arange(30.0)
+    outcome = (np.arange(30) < 3).astype(float)
+    assert leaking(columns_of(table), outcome, False) == []
+    assert leaking(columns_of(table), outcome * 50, True) == []
+    assert leaking(columns_of(table), np.full(30, np.nan), False) == []
