@@ -38,11 +38,11 @@ _EVENT_CLASS = re.compile(
 )
 
 
-def evident_outcomes(columns: Sequence[Column]) -> list[str]:
-    """Their names, the plainest case first."""
+def evident_outcomes(columns: Sequence[Column], has_outcome: bool = False) -> list[str]:
+    """Their names, the plainest case first. `has_outcome` says that the user named another."""
     names = [" ".join(name_words(column.feature.name)) for column in columns]
     plain: list[tuple[int, str]] = []
-    doubtful: list[tuple[bool, str]] = []
+    doubtful: list[tuple[int, str]] = []
     repeats = Counter(names)
     for column, words in zip(columns, names, strict=True):
         is_series = repeats[words] > 1  # as `response_1` and `response_2` are
@@ -51,8 +51,8 @@ def evident_outcomes(columns: Sequence[Column]) -> list[str]:
         elif _DOUBTFUL.fullmatch(words) and not is_series and _classes(column) == {YES, NO}:
             doubtful.append((words != "y", column.feature.name))
     # Beside a plainer outcome, a column such as `default` describes the customer.
-    found = [name for _, name in sorted(plain) or sorted(doubtful)[:1]]
-    return found if len(found) < len(columns) else []
+    found = sorted(plain) if plain or has_outcome else sorted(doubtful)[:1]
+    return [name for _, name in found]
 
 
 def _plainness(column: Column, words: str, is_series: bool) -> int | None:

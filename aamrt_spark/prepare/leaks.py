@@ -24,7 +24,7 @@ _MIN_EXPLAINED = 0.2  # of an amount's ranks: a flag for a few extreme rows give
 
 
 def leaking(
-    columns: Sequence[Column], outcome: np.ndarray, is_amount: bool, event: int = 1
+    columns: Sequence[Column], outcome: np.ndarray, is_amount: bool, event: int
 ) -> list[str]:
     """`outcome` has each row's amount, or the number of its class from 0, or NaN for none.
 
@@ -156,4 +156,5 @@ def _are_bands(cells: np.ndarray, ranks: np.ndarray) -> bool:
     if explained <= _MIN_EXPLAINED * total or sizes.max() == n_rows:
         return False
     by_bands = (n_rows**3 - (sizes**3.0).sum()) / 12
-    return bool(explained / min(by_bands, total) >= _LIKE_BANDS + 1 / (n_rows - sizes.max()))
+    n_telling = n_rows - max(sizes.max(), np.bincount(ranks.astype(int)).max())  # ties tell nothing
+    return bool(explained / min(by_bands, total) >= _LIKE_BANDS + 1 / n_telling)

@@ -40,7 +40,7 @@ def _read(selection: Selection, name: str) -> OutcomeColumn:
 def _without_evident(selection: Selection) -> Selection:
     listed = selection.settings.features or ()
     free = [column for column in _free_columns(selection) if column.feature.name not in listed]
-    names = evident_outcomes(free)
+    names = evident_outcomes(free, has_outcome=bool(selection.outcome))
     if len(names) in (0, len(selection.compared)):
         return selection
     if not selection.outcome:
@@ -55,7 +55,9 @@ def _without_evident(selection: Selection) -> Selection:
 def _without_leaks(selection: Selection, outcome: OutcomeColumn) -> Selection:
     name, listed = outcome.feature.name, selection.settings.features or ()
     values = outcome.values(Column(outcome.feature, selection.sample.column(name)))
-    leaks = leaking(_free_columns(selection), values, outcome.record.is_amount)
+    leaks = leaking(
+        _free_columns(selection), values, outcome.record.is_amount, outcome.record.focus
+    )
     out = [leak for leak in leaks if leak not in listed]
     if len(out) == len(selection.compared):
         out = []

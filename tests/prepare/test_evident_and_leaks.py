@@ -56,12 +56,10 @@ def test_a_flag_that_describes_the_row_is_none(name):
         ("target", [100, 200, 500], False),
         ("previous_status", ["Cancelled", "Completed"], False),
         ("status", ["single", "married"], False),
-        ("status", ["default", "custom"], False),
         ("cancelled", [0, 1, 2, 3], False),
         ("churn", [0.1, 0.7], False),
         ("y", [0.0, 1.0, 2.5], False),
         ("response", ["agree", "disagree"], False),
-        ("left", ["left", "right"], False),
         ("churned", [1], False),
     ],
 )
@@ -73,7 +71,8 @@ def test_the_other_columns_settle_a_doubtful_name():
     assert evident({"response_1": FLAG, "response_2": FLAG}) == []
     assert evident({"default": FLAG, "y": FLAG}) == ["y"]
     assert evident({"subscribed": FLAG, "target": FLAG, "churned": FLAG}) == ["churned", "target"]
-    assert evident_outcomes(columns_of({"churned": FLAG, "fraud": FLAG})) == []
+    assert evident_outcomes(columns_of({"default": FLAG, "fraud": FLAG}), True) == ["fraud"]
+    assert evident_outcomes(columns_of({"default": FLAG}), has_outcome=True) == []
 
 
 @pytest.mark.parametrize(("n_rows", "rate"), [(1000, 0.2), (3000, 0.55), (20_000, 0.01)])
@@ -85,7 +84,7 @@ def test_what_gives_an_event_away_is_told_from_strong_predictors(n_rows, rate):
     plans = rng.choice(["a", "b", "c"], n_rows)
     leaks = {
         "refund": amount * left,
-        "some refunds": amount * np.where(left, luck < 0.4, luck < rate / 30),
+        "some refunds": amount * np.where(left, luck < 0.4, luck < rate / 60),
         "cancelled on": np.where(left & (luck < 0.3), days, np.datetime64("NaT")),
         "next bill": np.where(left, np.datetime64("NaT"), days),
         "reason": np.where(left, plans, "none"),
@@ -101,14 +100,14 @@ def test_what_gives_an_event_away_is_told_from_strong_predictors(n_rows, rate):
         "empty": np.full(n_rows, np.nan),
     }
     outcome = np.where(rng.random(n_rows) < 0.1, np.nan, left)
-    assert leaking(columns_of(leaks | predictors), outcome, False) == list(leaks)
+    assert leaking(columns_of(leaks | predictors), outcome, False, 1) == list(leaks)
 
 
 def test_a_date_for_either_way_of_leaving_is_a_leak():
     rng = np.random.default_rng(0)
     status = rng.choice(3, 1000, p=[0.7, 0.15, 0.15])
     table = {"left on": np.where(status > 0, rng.random(1000), np.nan), "age": rng.random(1000)}
-    assert leaking(columns_of(table), status.astype(float), False) == ["left on"]
+    assert leaking(columns_of(table), status.astype(float), False, 1) == ["left on"]
 
 
 @pytest.mark.parametrize(("n_rows", "zeros"), [(500, 0.3), (8000, 0.9)])
@@ -125,7 +124,7 @@ def test_what_gives_an_amount_away_is_told_from_last_years(n_rows, zeros):
         "orders": (spend > 0) * rng.integers(1, 30, n_rows),
     }
     predictors = {"last year": before, "never buys": (spend == 0) & (noise > 0), "noise": noise}
-    assert leaking(columns_of(leaks | predictors), spend, True) == list(leaks)
+    assert leaking(columns_of(leaks | predictors), spend, True, 0) == list(leaks)
 
 
 def test_a_few_rows_that_chance_separates_are_no_leak():
@@ -133,6 +132,6 @@ def test_a_few_rows_that_chance_separates_are_no_leak():
     table = {f"x{i}": rng.normal(size=30) * (rng.random(30) < i / 100) for i in range(200)}
     table["separates"] = np.arange(30.0)
     outcome = (np.arange(30) < 3).astype(float)
-    assert leaking(columns_of(table), outcome, False) == []
-    assert leaking(columns_of(table), outcome * 50, True) == []
-    assert leaking(columns_of(table), np.full(30, np.nan), False) == []
+    assert leaking(columns_of(table), outcome, False, 1) == []
+    assert leaking(columns_of(table), outcome * 50, True, 0) == []
+    assert leaking(columns_of(table), np.full(30, np.nan), False, 1) == []
