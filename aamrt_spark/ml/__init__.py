@@ -74,6 +74,17 @@ class AAMRTModel(Stage, SparkModel):
             raise AamrtError(f"The vector has {len(vector)} elements, not {len(self._inputs)}.")
         return self.model.predict_one({name: vector[i] for i, name in enumerate(self._inputs)})
 
+    def lift(self, dataset: DataFrame | None = None, *, of: Any = None) -> pd.DataFrame:
+        """`model.lift`, for a `dataset` like the one that this stage was fitted to."""
+        model, names = self.model, self.getOrDefault(self.elements)
+        if dataset is not None and names and model.outcome:
+            kept = _beside(names, [model.outcome], dataset)
+            weights = self._settings().get("row_weights")
+            if weights and weights.casefold() in map(str.casefold, dataset.columns):
+                kept[model._fit.settings["row_weights"]] = weights
+            dataset = unpacked(dataset, self.getFeaturesCol(), names, kept)
+        return model.lift(dataset, of=of)
+
     def explainParams(self) -> str:
         return "\n".join(self.explainParam(p) for p in self.params if p != self.document)
 
@@ -111,11 +122,11 @@ class AAMRT(Stage, Estimator[AAMRTModel]):
                 is_taken = column.casefold() in map(str.casefold, names)
                 settings["row_weights"] = f"{column} as weight" if is_taken else column
                 weights = {settings["row_weights"]: column}
-            taken = set(map(str.casefold, [*names, *weights]))
-            named = Settings(**{n: settings[n] for n in _NAMING_OTHERS if n in settings})
+            named = Settings(
+                **{n: settings[n] for n in (*_NAMING_OTHERS, "outcome") if n in settings}
+            )
             others = [n for each in _NAMING_OTHERS for n in getattr(named, each)]
-            kept = {name: name for name in others if name.casefold() not in taken}
-            find_columns(kept, [*names, *dataset.columns])
+            kept = _beside([*names, *weights], [*others, *filter(None, [named.outcome])], dataset)
             dataset = unpacked(dataset, self.getFeaturesCol(), names, weights | kept)
             settings["features"] = names
         fit = self._ESTIMATOR(**settings).fit(dataset)._fit
@@ -127,6 +138,14 @@ class Segmenter(AAMRT):
     """The stage with the defaults of `aamrt_spark.Segmenter`. It fits an `AAMRTModel`."""
 
     _ESTIMATOR = aamrt_spark.Segmenter
+
+
+def _beside(taken: list[str], wanted: list[str], dataset: DataFrame) -> dict[str, str]:
+    """The `wanted` columns to keep beside a vector's elements, which may hold some already."""
+    folded = set(map(str.casefold, taken))
+    kept = {name: name for name in wanted if name.casefold() not in folded}
+    find_columns(kept, [*taken, *dataset.columns])
+    return kept
 
 
 @lru_cache(maxsize=8)

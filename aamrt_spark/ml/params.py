@@ -22,6 +22,7 @@ _SETTING_OF = {
     "inputCols": "features",
     "weightCol": "row_weights",
 }
+_ALSO_SETTINGS = {"outcomeCol": "outcome", "outcomeWeight": "outcome_weight"}  # either may be set
 
 
 def _size(value: Any) -> int | str:
@@ -38,6 +39,18 @@ class Stage(
     DefaultParamsWritable,
 ):
     k = Param(Params._dummy(), "k", "A number of clusters, or the rule that chooses it.", _size)
+    outcomeCol = Param(
+        Params._dummy(),
+        "outcomeCol",
+        "A column that the clusters should differ in. No rule tests it.",
+        TypeConverters.toString,
+    )
+    outcomeWeight = Param(
+        Params._dummy(),
+        "outcomeWeight",
+        "The outcome's share of the error, from 0 to 1. By default it is chosen.",
+        TypeConverters.toFloat,
+    )
     settings = Param(
         Params._dummy(), "settings", "Other keywords of aamrt_spark.AAMRT.", TypeConverters.identity
     )
@@ -60,6 +73,18 @@ class Stage(
     def setK(self: Self, value: int | str) -> Self:
         return self._set(k=value)
 
+    def getOutcomeCol(self) -> str:
+        return self.getOrDefault(self.outcomeCol)
+
+    def setOutcomeCol(self: Self, value: str) -> Self:
+        return self._set(outcomeCol=value)
+
+    def getOutcomeWeight(self) -> float:
+        return self.getOrDefault(self.outcomeWeight)
+
+    def setOutcomeWeight(self: Self, value: float) -> Self:
+        return self._set(outcomeWeight=value)
+
     def setInputCols(self: Self, value: list[str]) -> Self:
         return self._set(inputCols=value)
 
@@ -80,10 +105,11 @@ class Stage(
 
     def _settings(self) -> dict[str, Any]:
         others = self.getOrDefault(self.settings)
-        for param, setting in _SETTING_OF.items():
-            if setting in others:
-                raise AamrtError(f"settings has {setting!r}. Set the parameter {param} instead.")
-        own = {s: self.getOrDefault(p) for p, s in _SETTING_OF.items() if self.isDefined(p)}
+        names = _SETTING_OF | _ALSO_SETTINGS
+        own = {s: self.getOrDefault(p) for p, s in names.items() if self.isDefined(p)}
+        for param, setting in names.items():
+            if setting in others and (setting in own or param in _SETTING_OF):
+                raise AamrtError(f"settings has {setting!r}. Set only the parameter {param}.")
         return {**others, **own, "seed": own["seed"] % 2**31}  # MLlib's seeds are signed longs
 
 

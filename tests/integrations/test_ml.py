@@ -16,7 +16,7 @@ from pyspark.ml.linalg import Vectors
 import aamrt_spark
 from aamrt_spark import AamrtError
 from aamrt_spark.ml import AAMRT, AAMRTModel, Segmenter
-from tests.tables import blobs
+from tests.tables import blobs, leavers
 
 ROOT = Path(__file__).parents[2]
 TABLE = blobs(200, 3, spread=9.0)
@@ -79,6 +79,40 @@ def test_parameters_reach_the_fit(frame):
     assert stage.getK() == "auto"
 
 
+@pytest.mark.compat
+def test_an_outcome_steers_a_stage_and_only_lift_needs_it(spark):
+    table, names = leavers(600), ["months", "calls"]
+    frame = spark.createDataFrame(table)
+    expected = aamrt_spark.AAMRT(3, outcome="left", outcome_weight=0.5).fit(table)
+    fitted = (
+        AAMRT(k=3, inputCols=[*names, "left"])
+        .setOutcomeCol("left")
+        .setOutcomeWeight(0.5)
+        .fit(frame)
+    )
+    assert fitted.model.to_sql() == expected.to_sql()
+    np.testing.assert_allclose(fitted.lift(), expected.lift())
+    assert labels(fitted.transform(frame.drop("left"))) == expected.predict(table).tolist()
+    with pytest.raises(AamrtError, match="only the parameter outcomeCol"):
+        AAMRT(outcomeCol="left", settings={"outcome": "calls"}).fit(frame)
+
+
+@pytest.mark.parametrize("more", [[], pytest.param(["left", "w"], marks=pytest.mark.slow)])
+def test_an_outcome_is_beside_a_vector_or_in_it(spark, more):
+    table = leavers(600).astype({"months": float, "calls": float})
+    table = table.assign(left=(table.left == "Yes") * 1.0, w=1.0 + table.index % 3)
+    features, settings = ["months", "calls", *more], {"outcome": "left", "outcome_weight": 0.5}
+    rows = VectorAssembler(inputCols=features, outputCol="features").transform(
+        spark.createDataFrame(table)
+    )
+    fitted = AAMRT(k=3, weightCol="w", settings=settings).fit(rows)
+    assert "left" not in fitted.model.features
+    table["cluster"] = labels(fitted.transform(rows.select("features")))
+    sums = table.assign(left=table.left * table.w).groupby("cluster").sum()
+    lift = fitted.lift(rows.select("features", "left", "w"))
+    np.testing.assert_allclose(lift["rate"].sort_index(), sums.left / sums.w)
+
+
 def test_vectors_may_be_sparse_unnamed_or_absent(spark):
     rows = [(Vectors.sparse(2, {i % 2: 5.0 + i / 100}), 1.0) for i in range(20)] + [(None, 2.0)]
     frame = spark.createDataFrame(rows, ["v", "w"])
@@ -129,7 +163,7 @@ print([row.prediction for row in labelled.collect()])
 @pytest.mark.compat
 def test_saving_overwriting_and_loading(frame, tmp_path):
     for k in (2, 4):
-        stage = AAMRT(k=k, settings={"scale": "robust"})
+        stage = AAMRT(k=k, outcomeCol="weight", outcomeWeight=0.1, settings={"scale": "robust"})
         pipeline = Pipeline(stages=[assembler(), stage]).fit(frame)
         pipeline.write().overwrite().save(str(tmp_path / "pipeline"))
         pipeline.stages[-1].write().overwrite().save(str(tmp_path / "model"))
@@ -139,7 +173,8 @@ def test_saving_overwriting_and_loading(frame, tmp_path):
     assert AAMRT.load(str(tmp_path / "estimator"))._settings() == stage._settings()
     assert AAMRTModel.load(str(tmp_path / "model")).summary == pipeline.stages[-1].summary
     loaded = PipelineModel.load(str(tmp_path / "pipeline"))
-    assert labels(loaded.transform(frame)) == labels(pipeline.transform(frame))
+    assert labels(loaded.transform(frame.drop("weight"))) == labels(pipeline.transform(frame))
+    assert loaded.stages[-1].lift().equals(pipeline.stages[-1].lift())
 
 
 def test_stages_keep_the_import_paths_that_saved_ones_record():

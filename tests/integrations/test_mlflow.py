@@ -103,6 +103,13 @@ def test_without_a_type_for_anything_only_unity_catalog_gets_inputs(registry, mo
     assert _Served(model).predict(unnamed).prediction.tolist() == model.predict(TABLE).tolist()
 
 
+def test_a_served_model_does_not_need_its_outcome():
+    model = AAMRT(3, outcome="churned").fit(TABLE)
+    served = mlflow.pyfunc.load_model(log_model(model, TABLE).model_uri)
+    labelled = served.predict(TABLE.drop(columns="churned"))
+    assert labelled.cluster.tolist() == model.predict(TABLE).tolist()
+
+
 def test_a_predictor_joins_the_active_run():
     model = RandomForest(CART("churned", n_leaves=3), n_trees=3).fit(TABLE)
     with mlflow.start_run() as run:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aamrt_spark import database_table
 from aamrt_spark.model.features import column_type
 
 HOW_TO_RUN = "run .ci/sql-engines to include it"
@@ -272,6 +273,18 @@ class Trino(RowStore):
             f"INSERT INTO {self.name(name)} SELECT {cells} FROM "
             f"UNNEST(CAST(json_parse('{text}') AS array(array(varchar)))) AS t (cells)"
         )
+
+
+def stored(engine, name, table):
+    """As a user would give it to a fit."""
+    if engine.dialect == "spark":
+        return engine.frame(table)
+    engine.load(name, table)
+    return (
+        engine.connection.table(name)
+        if engine.dialect == "duckdb"
+        else database_table(engine.url, name)
+    )
 
 
 def port_of(server):

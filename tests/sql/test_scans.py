@@ -17,7 +17,6 @@ from aamrt_spark import (
     AamrtError,
     GradientBoosting,
     Segmenter,
-    database_table,
     evaluate_labels,
 )
 from aamrt_spark.backends import LocalBackend, backend_for
@@ -37,6 +36,7 @@ from aamrt_spark.stats.requests import (
     SummaryRequest,
 )
 from tests.sql import samples as s
+from tests.sql.engines import stored
 from tests.tables import GRADES, blobs
 
 N_ROWS = 600
@@ -77,18 +77,6 @@ def hard_table():
 
 
 TABLE = hard_table()
-
-
-def stored(engine, name, table):
-    """As a user would give it to a fit."""
-    if engine.dialect == "spark":
-        return engine.frame(table)
-    engine.load(name, table)
-    return (
-        engine.connection.table(name)
-        if engine.dialect == "duckdb"
-        else database_table(engine.url, name)
-    )
 
 
 @pytest.fixture(scope="module")
