@@ -9,14 +9,20 @@ from aamrt_spark.api import Model, Predictor
 from aamrt_spark.api.tables import Table
 from aamrt_spark.evaluate.partition import label_sample
 from aamrt_spark.evaluate.plane import plane_of
-from aamrt_spark.evaluate.profiles import profile_columns, profile_of, sample_for_profile
+from aamrt_spark.evaluate.profiles import (
+    own_columns,
+    profile_columns,
+    profile_of,
+    sample_for_profile,
+)
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report import figures
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.traits import traits_of_fit
 
-__all__ = ["heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
+__all__ = ["gains", "heatmap", "importance", "plane", "size_curve", "sizes", "tree"]
 
 
 def tree(model: Model | Predictor) -> Figure:
@@ -37,6 +43,11 @@ def sizes(model: Model | Predictor) -> Figure:
     return figures.sizes(_clustering(model))
 
 
+def gains(model: Model | Predictor, table: Any = None, *, of: Value | None = None) -> Figure:
+    """The gains curve and each cluster's rate, as `model.lift` gives them."""
+    return figures.gains(Model(_clustering(model))._gains(table, of))
+
+
 def heatmap(
     model: Model | Predictor, table: Any = None, columns: Sequence[str] | None = None
 ) -> Figure:
@@ -48,6 +59,8 @@ def heatmap(
         return figures.heatmap(shown := displayed(fit), traits_of_fit(shown))
     backend = Table(table, fit).for_model(with_others=True)
     names = profile_columns(backend, columns)
+    if names is None and fit.outcome:  # the others include those that give the outcome away
+        names = own_columns(backend, fit)
     profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
     return figures.heatmap(displayed(fit), profile.telling)
 

@@ -10,6 +10,10 @@ max_clusters:         # the largest: 64 for `segment`, 20 for `fit`
 cv_folds: 10
 cv_rule: 1se          # or min
 
+# What the clusters should differ in. No rule tests it.
+outcome:              # churned; when empty, `segment` reports an evident one
+outcome_weight:       # from 0, which only reports it, to 1; chosen from the data when empty
+
 # Or what to predict. Give at most one of the first three.
 target:               # price: a regression or classification tree (CART)
 targets: []           # [spend, visits]: a multivariate regression tree (MRT)

@@ -30,14 +30,14 @@ from aamrt_spark.io.writing.atomic import local_path, write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.lift import Lift, lift_of
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report import sheets
 from aamrt_spark.report.display import with_display_names
+from aamrt_spark.report.gains import Gains, gains_of
 from aamrt_spark.report.naming import suggested_names
 from aamrt_spark.report.renaming import given_names, renamed
 from aamrt_spark.report.summaries import Profile
-from aamrt_spark.report.text import preparation
+from aamrt_spark.report.text import cluster_noun, preparation
 from aamrt_spark.settings import Settings
 
 
@@ -124,7 +124,7 @@ class Model(Fitted):
 
         Without a table, the rates are of fitted rows whose outcome did not help choose the rules.
         """
-        lift = self._lift(table, of)
+        lift = self._gains(table, of).lift
         frame = pd.DataFrame(lift.rows).assign(captured=lift.captured).set_index("cluster")
         frame = frame.rename(columns={"n_rows": "rows"})
         return frame[["rows", "rate", "low", "high", "lift", "captured"]]
@@ -250,16 +250,15 @@ class Model(Fitted):
         """With another threshold in the test that is printed on the line of `node`."""
         return self._edited("move_cut", table, node, threshold)
 
-    def _lift(self, table: Any, of: Any) -> Lift:
+    def _gains(self, table: Any, of: Any) -> Gains:
         from aamrt_spark.evaluate.lifting import with_outcome_of
 
         fit = self._fit
         if fit.outcome is None:
             raise AamrtError("This model has no outcome. Fit one with outcome='its column'.")
-        if table is not None:
-            fit = with_outcome_of(Table(table, fit).for_outcome(), fit)
-        if lift := lift_of(fit, of):
-            return lift
+        judged = None if table is None else with_outcome_of(Table(table, fit).for_outcome(), fit)
+        if gains := gains_of(fit, judged, noun=cluster_noun(fit), of=of):
+            return gains
         which = "The table" if table is not None else "The table of its last refit or edit"
         raise AamrtError(f"{which} has no value of {self.outcome!r}. Pass a table that has.")
 

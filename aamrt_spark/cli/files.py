@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import click
@@ -138,31 +138,42 @@ class Input:
         return [Location(str(address.database))] if address and address.is_embedded else []
 
 
-def input_options(command: Callable[..., None]) -> Callable[..., None]:
+def input_options(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
     """Add INPUT, --config and the options of reading, passed on as `data: Input`."""
 
     @wraps(command)
-    def with_input(input: str, table: str | None, engine: str | None, **others: Any) -> None:
+    def with_input(input: str | None, table: str | None, engine: str | None, **others: Any) -> None:
+        reading = {field.name: others.pop(field.name) for field in fields(ReadOptions)}
+        if input is None:
+            for name, flag in _given_flags().items():
+                if name in (*reading, "table", "engine"):
+                    raise click.UsageError(f"{flag} is for reading INPUT. Give one.")
+            return command(data=None, **others)
         location = Location(input)
         table = _table_in_database(location, table, engine)
-        options = ReadOptions(
-            **{field.name: others.pop(field.name) for field in fields(ReadOptions)}
-        )
-        command(data=Input(location, options, engine, table), **others)
+        return command(data=Input(location, ReadOptions(**reading), engine, table), **others)
 
-    for option in reversed(_INPUT_OPTIONS):
+    for option in reversed([click.argument("input", required=required), *_INPUT_OPTIONS]):
         with_input = option(with_input)
     return with_input
 
 
-def _table_in_database(location: Location, table: str | None, engine: str | None) -> str | None:
-    """One --config may serve both files and a database, so only a flag can be out of place."""
+optional_input_options = partial(input_options, required=False)
+
+
+def _given_flags() -> dict[str | None, str]:
+    """Those on the command line, by their parameters' names."""
     ctx = click.get_current_context()
-    flags = {
+    return {
         option.name: "/".join([*option.opts, *option.secondary_opts])
         for option in ctx.command.params
         if ctx.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
     }
+
+
+def _table_in_database(location: Location, table: str | None, engine: str | None) -> str | None:
+    """One --config may serve both files and a database, so only a flag can be out of place."""
+    flags = _given_flags()
     if not location.is_database:
         if "table" in flags:
             raise AamrtError(
@@ -193,7 +204,6 @@ def _checked(check: Callable[[str], str]) -> Callable[..., str | None]:
 
 
 _INPUT_OPTIONS = (
-    click.argument("input"),
     click.option(
         "--table", metavar="NAME", help="The table or view, if INPUT is a database's URL."
     ),

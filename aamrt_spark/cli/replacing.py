@@ -17,13 +17,14 @@ from aamrt_spark.io.session import spark_session
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.stamp import is_unchanged_report
 
-Kind = Literal["SQL", "a report as aamrt wrote it", "a profile"]
+Kind = Literal["SQL", "a report as aamrt wrote it", "a profile", "a gains table"]
 
 _HEAD = 4096
 _BEGINNINGS: dict[Kind, str] = {
     "SQL": r"(CASE|SELECT|CREATE|ALTER|UPDATE|WITH|DROP)\s|-- |/\*|\{\{|version: 2\s+models:"
     r"|[^,;\t\n]* (<=|>|=|<>|IS|IN|NOT) |(\d+|TRUE|FALSE)\s*\Z",
     "a profile": r"column,statistic,",
+    "a gains table": r"cluster,name,rows,share,rate,",
 }
 
 overwrite_option = click.option(

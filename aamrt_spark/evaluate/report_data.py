@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from aamrt_spark.backends import LocalBackend
+from aamrt_spark.evaluate.lifting import with_outcome_of
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
-from aamrt_spark.evaluate.partition import label_sample
+from aamrt_spark.evaluate.partition import has_outcome, label_sample
 from aamrt_spark.evaluate.plane import plane_of, without_tiny_clusters
 from aamrt_spark.evaluate.profiles import own_columns, profile_of, sample_for_profile
 from aamrt_spark.evaluate.recounting import recounted
@@ -20,6 +22,7 @@ from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value, column_type
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.lift import lift_of
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.summaries import Profile, ReportData
 from aamrt_spark.stats.backend import Backend
@@ -34,10 +37,15 @@ def gather_report_data(
         raise AamrtError(f"examples={n_examples!r} is not a whole number from 0 to {MAX_EXAMPLES}.")
     # A report is shared, so it shows only the columns that were asked for. Examples are whole rows.
     columns = list(dict.fromkeys([*own_columns(backend, fit), *values]))
-    sample = sample_for_profile(backend, fit, None if n_examples else columns, columns)
+    outcome = [name for name in backend.names if has_outcome([name], fit)]
+    sample = sample_for_profile(backend, fit, None if n_examples else columns, columns + outcome)
     profile = profile_of(backend, fit, sample, columns, values)
+    is_whole = sample.num_rows == backend.count()
     sample, clusters = label_sample(backend, fit, sample)
-    other = None if _has_fitted_sizes(profile, fit) else recounted(backend, fit, sample)
+    is_fitted = _has_fitted_sizes(profile, fit) and not (
+        outcome and _has_other_outcomes(sample, is_whole, fit)
+    )
+    other = None if is_fitted else recounted(backend, fit, sample)
     plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
         space = Space(fit.targets, sample.schema.names)
@@ -55,6 +63,26 @@ def _has_fitted_sizes(profile: Profile, fit: Fit) -> bool:
     shares = np.array([node.size for node in nodes]) / fit.tree.nodes[ROOT].size
     has_rows = profile.sizes.tolist() == [node.n_rows for node in nodes]
     return has_rows and np.allclose(profile.shares, shares)
+
+
+def _has_other_outcomes(sample: pa.Table, is_whole: bool, fit: Fit) -> bool:
+    """The fitted rows may come back with a later outcome. Sampling alone rarely looks like one."""
+    try:
+        own, found = lift_of(fit), lift_of(with_outcome_of(LocalBackend(sample), fit))
+    except AamrtError:  # a sample may lack a rare class
+        return False
+    if not (own and found):
+        return found is not None
+    if is_whole and own.n_rows != found.n_rows:
+        return True
+    is_exact = is_whole and own.n_judged == own.n_rows
+    pairs = zip(*(sorted(each.rows, key=lambda r: r.cluster) for each in (own, found)), strict=True)
+    return any(
+        abs(a.rate - b.rate)
+        > math.hypot(a.high - a.low, b.high - b.low) * (1e-6 if is_exact else 1)
+        and not math.isclose(a.rate, b.rate)
+        for a, b in pairs
+    )
 
 
 def _examples(fit: Fit, sample: pa.Table, clusters: np.ndarray, count: int) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def with_display_names(fit: Fit, names: Mapping[str, str]) -> Fit:
     """The fit with these beside any that it has."""
     columns = [feature.name for feature in fit.columns]
     listed = (fit.settings.get(name, ()) for name in ("exclude", "describe", "values"))
-    known = [*chain(*listed), *columns]
+    known = [*chain(*listed), *columns, *([fit.outcome.column] if fit.outcome else [])]
     for name in names:  # any column of a table may have one, so this cannot be an error
         close = get_close_matches(name, known, 1, _A_TYPO)
         if close and name.casefold() not in map(str.casefold, known):

@@ -1,14 +1,15 @@
-"""Of clusters that were grown for an outcome, such as churn: its rate or average in each."""
+"""Of clusters that are the leaves of a tree that predicts: each target's rate or average."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from aamrt_spark.model.classes import class_of_interest
 from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.targets import Target, target_of_channel
-from aamrt_spark.model.tree import ROOT, Node
+from aamrt_spark.model.tree import ROOT, Node, Tree
 from aamrt_spark.report import phrases
 from aamrt_spark.report.traits import HIDDEN, percent, rows_behind, traits_of_fit
 from aamrt_spark.report.words import rounded
@@ -17,7 +18,7 @@ _MOST = 2  # with more, the clusters are alike in many columns, and are named as
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TargetChannel:
     """One channel of the target at `position`."""
 
     column: str
@@ -41,11 +42,14 @@ class Outcome:
         value = float(self.target.own_units(np.array(node.mean[self.channel])))
         return percent(round(value, 9)) if self.is_rate else rounded(value, 3)
 
+    def by_node(self, tree: Tree) -> dict[int, str]:
+        return {number: self.text(node) for number, node in tree.nodes.items()}
+
     def phrase(self, node: Node) -> str:
         return f"{'' if self.is_rate else 'average '}{self.label} {self.text(node)}"
 
 
-def outcomes_of(fit: Fit) -> list[Outcome]:
+def outcomes_of(fit: Fit) -> list[TargetChannel]:
     if fit.task != "clusters" or not 0 < len(fit.predicted) <= _MOST:
         return []
     flags = {trait.feature.name for trait in traits_of_fit(fit) if trait.is_flag}
@@ -53,11 +57,13 @@ def outcomes_of(fit: Fit) -> list[Outcome]:
     for position, target in enumerate(fit.targets):
         feature, first = target.feature, int(np.searchsorted(owners, position))
         if target.is_nominal:
-            shares = root.mean[first : first + len(feature.categories)]
-            at = _class_of_interest(feature.categories, shares)
+            shares = np.array(root.mean[first : first + len(feature.categories)])
+            # A name says what most rows have, so of several classes the commonest is wanted.
+            rarity = shares if len(shares) == 2 else 1 - shares
+            at = class_of_interest(feature.name, feature.categories, rarity.tolist())
             label = phrases.category(feature, feature.categories[at])
             found.append(
-                Outcome(
+                TargetChannel(
                     feature.name,
                     label,
                     target,
@@ -71,14 +77,8 @@ def outcomes_of(fit: Fit) -> list[Outcome]:
         elif not target.is_transformed:
             label = " ".join(phrases.words(feature.name))
             found.append(
-                Outcome(
+                TargetChannel(
                     feature.name, label, target, position, first, feature.name in flags, root.n_rows
                 )
             )
     return found
-
-
-def _class_of_interest(classes: tuple[Value, ...], shares: tuple[float, ...]) -> int:
-    """Yes, if there is one. Otherwise the rarer of two, or the commonest of several."""
-    yes = (i for i, value in enumerate(classes) if str(value).lower() in ("yes", "y", "true", "1"))
-    return next(yes, int(np.argmin(shares) if len(classes) == 2 else np.argmax(shares)))

@@ -23,10 +23,11 @@ from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report import predictions, segments, text
-from aamrt_spark.report.display import displayed
+from aamrt_spark.report.display import display_name, displayed
+from aamrt_spark.report.gains import Gains, gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.stamp import stamped
-from aamrt_spark.report.summaries import ReportData
+from aamrt_spark.report.summaries import ReportData, Total
 from aamrt_spark.report.traits import Trait, percent, traits_of_fit
 from aamrt_spark.report.words import rounded
 
@@ -51,10 +52,16 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements, reading=fit.reading
     )
     queries, preparation = _queries(fit, render, CLUSTER_COLUMN, forms), text.preparation(fit)
+    gains = gains_of(fitted, data.recounted if data else None)
+    # The gains table speaks for the outcome, though it may also be described or summed.
+    outcome = display_name(fit, gains.lift.column).casefold() if gains else None
     fit = displayed(fit)
     traits, totals = (
         (data.profile.telling, data.profile.totals) if data else (traits_of_fit(fit), [])
     )
+    described: list[Trait | Total] = [*traits, *totals]
+    repeated = [each for each in described if each.feature.name.casefold() == outcome]
+    traits = [trait for trait in traits if trait not in repeated]
     return _render(
         "clusters.html",
         fit=fit,
@@ -64,7 +71,11 @@ def cluster_report(fit: Fit, data: ReportData | None) -> str:
         explained=explained(fit),
         segments=segments.segments_of(fit, traits, totals, fitted),
         traits=data.profile.traits if data else traits,
-        worth=data and segments.worth(fit, data.profile),
+        worth=data and segments.worth(fit, data.profile, without=repeated),
+        gains=gains,
+        gains_images=_images(_gains_figure(gains)) if gains else [],
+        repeated=repeated,
+        no_gains=[] if gains else without_figures(fitted, is_recounted),
         outcomes=[outcome.label for outcome in outcomes_of(fit)],
         changes=text.changes(fit),
         has_moves=text.shows_moves(fit),
@@ -96,10 +107,27 @@ def notebook_view(fit: Fit) -> str:
     return _render(
         "notebook.html",
         summary=[*summarise(shown), *text.changes(fit)],
+        outcome=text.summary_of_outcome(fit),
+        gains=gains_of(fit),
         segments=segments.segments_of(shown, traits_of_fit(shown)) if is_clustering else [],
         preparation=text.preparation(fit),
         images=_images(_model_figures(shown), most=1),
     )
+
+
+def _gains_figure(gains: Gains) -> Iterator[tuple[str, str, Any]]:
+    from aamrt_spark.report import figures
+
+    if 1 < len(gains.rows) <= _MAX_DRAWN_LEAVES:
+        how = "A segment whose bar crosses the dashed line may be no different from all rows."
+        if not gains.lift.differ:
+            how = "Among several segments, a bar can miss the dashed line by chance alone."
+        elif gains.has_curve:
+            how = (
+                f"The curve takes the segments from the highest {gains.statistic} down. The "
+                f"further it rises above the diagonal, the more it pays to target them. {how}"
+            )
+        yield "The gains chart", how, figures.gains(gains)
 
 
 def _tree_figure(fit: Fit) -> Iterator[tuple[str, str, Any]]:

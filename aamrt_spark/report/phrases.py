@@ -125,7 +125,8 @@ def is_year(name: list[str], value: object) -> bool:
 
 def _counted_thing(name: list[str]) -> list[str]:
     """ "reviews", of `number_of_reviews`, `n_reviews` or `reviews_count`; or else nothing."""
-    rest = name[1 + (name[1:2] == ["of"]) :] if name[0] in _COUNT_WORDS else []
+    is_count = name[0] in _COUNT_WORDS or name[:2] == ["no", "of"]
+    rest = name[1 + (name[1:2] == ["of"]) :] if is_count else []
     rest = name[:-1] if name[-1] in ("cnt", "count") else rest
     return rest if any(_is_plural([word]) for word in rest) else []
 

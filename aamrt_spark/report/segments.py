@@ -1,6 +1,6 @@
 """The verdict, and each segment, in words for someone who will never see the tree."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,12 +108,12 @@ def separation(fit: Fit, silhouette: float) -> str:
     return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
 
 
-def worth(fit: Fit, profile: Profile) -> list[str]:
+def worth(fit: Fit, profile: Profile, without: Container[object] = ()) -> list[str]:
     """For each value column, the segment that holds most beyond its share of the rows."""
     sentences, whole = [], "the weight" if fit.settings.get("row_weights") else "the rows"
     for total in profile.totals:
         excess = np.ma.filled(total.shares - profile.shares, 0.0)
-        if not (total.overall > 0 and excess.max() > 0):
+        if total in without or not (total.overall > 0 and excess.max() > 0):
             continue
         at = int(excess.argmax())
         own, share = percent(profile.shares[at]), percent(total.shares[at])

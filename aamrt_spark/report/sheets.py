@@ -1,8 +1,9 @@
-"""A profile as a table: for pandas, as CSV, or as a workbook. Users' text stays text."""
+"""A profile or a gains table for pandas or a spreadsheet. Users' text stays text."""
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.cells import DATE, MOMENT, Sheet, new_workbook
 from aamrt_spark.report.display import displayed
+from aamrt_spark.report.gains import Gains
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.words import plain, rule_in_words
@@ -54,13 +56,29 @@ def _header(fit: Fit) -> list[str]:
 
 
 def profile_csv(profile: Profile, fit: Fit) -> str:
+    lines = ([_inert(name), plain(what), *figures] for name, what, figures in _lines(profile))
+    return _csv([map(plain, _header(fit)), *lines])
+
+
+def gains_csv(gains: Gains) -> str:
+    lines: list[list[Any]] = [
+        ["cluster", "name", "rows", "share", "rate", "low", "high", "lift", "captured"]
+    ]
+    for row, captured in zip(gains.lift.rows, gains.lift.captured, strict=True):
+        figures = gains.shares[row.cluster], row.rate, row.low, row.high, row.lift, captured
+        shown = [figure if math.isfinite(figure) else None for figure in figures]
+        lines.append([row.cluster, _inert(gains.fit.named[row.cluster]), row.n_rows, *shown])
+    return _csv(lines)
+
+
+def _inert(text: str) -> str:
     """A spreadsheet takes text that begins with a sign for a formula, unless a quote leads."""
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + plain(text)
+
+
+def _csv(lines: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(plain, _header(fit)))
-    for column, statistic, figures in _lines(profile):
-        quote = "'" * column.lstrip().startswith(("=", "+", "-", "@"))
-        writer.writerow([quote + plain(column), plain(statistic), *figures])
+    csv.writer(text, lineterminator="\n").writerows(lines)
     return "\ufeff" + text.getvalue()  # by the mark, Excel knows UTF-8
 
 

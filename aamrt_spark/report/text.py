@@ -3,7 +3,7 @@
 import json
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.display import display_name, displayed
+from aamrt_spark.report.gains import Gains, gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.predictions import (
     complexity_table,
@@ -40,7 +41,8 @@ _LONGEST_ALIGNED_TEST = 64
 def describe(fit: Fit) -> str:
     if fit.task == "clusters":
         paragraphs = [*summary_of_clusters(fit), *changes(fit)]
-        tables = [_nodes(fit, _cluster_labels(fit))]
+        tables = [_wrapped(said)] if (said := summary_of_outcome(fit)) else []
+        tables.append(_nodes(fit, _cluster_labels(fit)))
         tables += [_moves(fit, fit.lineage)] if fit.lineage and shows_moves(fit) else []
         if lines := preparation(fit):
             tables.append("\n- ".join(["How the columns were prepared:", *lines]))
@@ -50,7 +52,11 @@ def describe(fit: Fit) -> str:
         paragraphs, tables = summary_of_predictions(fit), [_nodes(fit, leaf_predictions(fit))]
         explains = fit.task == "classification" and fit.settings.get("explain")
         tables.append(fidelity_table(fit) if explains else complexity_table(fit))
-    return "\n\n".join(["\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs), *tables])
+    return "\n\n".join([_wrapped(paragraphs), *tables])
+
+
+def _wrapped(paragraphs: Iterable[str]) -> str:
+    return "\n".join(textwrap.fill(text, _WIDTH) for text in paragraphs)
 
 
 def changes(fit: Fit) -> tuple[str, ...]:
@@ -105,6 +111,11 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     return [*paragraphs, *_constraints(fit)]
 
 
+def summary_of_outcome(fit: Fit) -> list[str]:
+    gains = gains_of(fit, noun=cluster_noun(fit))
+    return gains.summary if gains else without_figures(fit)
+
+
 def _constraints(fit: Fit) -> Iterator[str]:
     if fit.first_splits:
         name = plain(fit.tree.splits[ROOT].feature.name)
@@ -139,17 +150,16 @@ def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
     tests = ["  " * depth_of(node) + f"{node}) {node_test(fit, node)}" for node in nodes]
     width = min(max(map(len, tests)), _LONGEST_ALIGNED_TEST)
     count_width = max(4, len(f"{root.n_rows:,}"))
-    outcomes = {outcome: max(len(outcome.label), 7) for outcome in outcomes_of(displayed(fit))}
-    titles = "".join(f"  {outcome.label:>{room}}" for outcome, room in outcomes.items())
-    rates = rate_columns(fit)
-    rooms = {title: max(map(len, [title, *cells.values()])) for title, cells in rates.items()}
-    titles += "".join(f"  {title:>{room}}" for title, room in rooms.items())
+    rates = rate_columns(fit) | {o.label: o.by_node(tree) for o in outcomes_of(displayed(fit))}
+    if gains := gains_of(fit):
+        rates[gains.title] = gains.by_node()
+    rooms = {title: max(map(len, [title, *own.values()])) for title, own in rates.items()}
+    titles = "".join(f"  {title:>{room}}" for title, room in rooms.items())
     lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error{titles}"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
         line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
         line += f"  {node.error / (root.error or 1):6.1%}"
-        line += "".join(f"  {outcome.text(node):>{room}}" for outcome, room in outcomes.items())
         line += "".join(f"  {rates[title][number]:>{room}}" for title, room in rooms.items())
         lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
     return "\n".join(lines + ["", MISSING_RULE] * bool(tree.splits))
@@ -161,6 +171,20 @@ def _moves(fit: Fit, lineage: Lineage) -> str:
         for cluster, name, counts in zip(lineage.ids, lineage.names, lineage.moves, strict=True)
     ]
     return text_table(["rows of the previous", *(f"now {i}" for i in fit.tree.cluster_ids)], rows)
+
+
+def gains_text(gains: Gains) -> str:
+    table, names = gains.table, gains.fit.named
+    targets = {row.cluster for row in gains.targets}
+    rows = [[f"{c}{' *' if c in targets else ''}", *cells.values()] for c, cells in table.items()]
+    header, *lines = text_table([gains.noun, *gains.titles], rows).splitlines()
+    named = (
+        f"{line:{len(header)}}  {plain(names[c])}" for line, c in zip(lines, table, strict=True)
+    )
+    key = f"{'* Worth targeting first. ' if targets else ''}{gains.key}"
+    return "\n\n".join(
+        [_wrapped(gains.summary), "\n".join([header, *named]), _wrapped([key])]
+    ).rstrip()
 
 
 def drift_text(checks: pd.DataFrame) -> str:

@@ -17,4 +17,4 @@ def table():
 
 @pytest.fixture(scope="session")
 def large(table):
-    return AAMRT(30, search="greedy").fit(table)
+    return AAMRT(30, search="greedy", outcome="churned", outcome_weight=0).fit(table)

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.figures.canvas import POINTS, Picture, badge, check_drawable, fitted, inches
+from aamrt_spark.report.gains import gains_of
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED
 from aamrt_spark.report.predictions import leaf_captions
 from aamrt_spark.report.traits import Trait, percent, strongest, traits_of_fit
@@ -35,7 +36,11 @@ def tree(fit: Fit) -> Figure:
     traits = strongest(traits_of_fit(fit), fit, _MAX_TRAITS) if fit.tree.splits else []
     starts = {node: _MARGIN + _INDENT * depth_of(node) for node in nodes}
     share_x = max(starts[node] + inches(tests[node]) for node in nodes) + 0.75
-    result_x = share_x + (0.7 if is_clustering else 0.3)
+    gains = gains_of(fit)
+    rates = gains.by_node() if gains else {}
+    title = fitted(gains.title, 20) if gains else ""
+    rate_x = share_x + (max(map(inches, [title, *rates.values()])) + 0.25 if gains else 0)
+    result_x = rate_x + (0.7 if is_clustering else 0.3)
     traits_x = result_x + max(map(inches, results.values())) + 0.2
     width = max(traits_x + _TRAIT_WIDTH * len(traits) + _MARGIN, 5.6)
     lines = {node: 0.8 + _LINE * line for line, node in enumerate(nodes)}
@@ -53,12 +58,15 @@ def tree(fit: Fit) -> Figure:
         axes.text(starts[node], y, tests[node], color=colour, size=POINTS, va="center")
         share = percent(fit.tree.nodes[node].size / fit.tree.nodes[ROOT].size)
         axes.text(share_x, y, share, color=colour, size=POINTS, ha="right", va="center")
+        if gains:
+            axes.text(rate_x, y, rates[node], color=colour, size=POINTS, ha="right", va="center")
         if node in results:
             axes.barh(y, width, 0.92 * _LINE, color="#F3F5F7", zorder=0)
             axes.text(result_x, y, results[node], color=INK, size=POINTS, va="center")
             if is_clustering:
-                badge(axes, share_x + 0.4, y, fit.tree.clusters[node])
-    axes.text(share_x, 0.55, "share", color=MUTED, size=POINTS - 1, ha="right", va="bottom")
+                badge(axes, rate_x + 0.4, y, fit.tree.clusters[node])
+    for x, text in ((share_x, "share"), (rate_x, title)):
+        axes.text(x, 0.55, text, color=MUTED, size=POINTS - 1, ha="right", va="bottom")
     _profiles(axes, fit, traits, traits_x, lines)
     if traits:
         key = "Bars: below (left) or above (right) the average of all rows."
