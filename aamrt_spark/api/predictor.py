@@ -20,6 +20,7 @@ from aamrt_spark.model.contributions import class_fidelity
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Output, Scorer
+from aamrt_spark.report.predictions import rate_columns
 
 
 class Predictor(Fitted):
@@ -119,6 +120,8 @@ class Predictor(Fitted):
         """
         fit = replace(self._fit, tree=self._tree)
         if fit.task != "classification" or fit.settings.get("explain"):
+            if truth is None and rate_columns(fit):  # such as a target of 0s and 1s
+                truth = self.targets[0]
             return self.as_clusters().evaluate(table, truth=truth, resamples=resamples)
         target = fit.targets[0].feature
         more = [replace(target, name=truth)] if isinstance(truth, str) else []

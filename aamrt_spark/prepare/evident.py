@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from aamrt_spark.model.classes import NO, OTHER_EVENTS, OUTCOME_EVENTS, YES, class_keys, class_words
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import TIME_TYPES
@@ -74,7 +76,7 @@ def _plainness(column: Column, words: str, is_series: bool) -> int | None:
 
 def _classes(column: Column) -> set[str]:
     """Empty for times, and for a column with many values."""
-    values = column.array.filter(~column.missing).unique()
+    values = column.array.filter(pa.array(~column.missing)).unique()
     if column.feature.type in TIME_TYPES or len(values) > _MOST_SPELLINGS:
         return set()
     return {key for key in class_keys(values.to_pylist()) if key}

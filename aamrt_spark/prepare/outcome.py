@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from aamrt_spark.model.classes import YES, class_keys, class_of_interest
@@ -111,7 +112,7 @@ def _amount(column: Column, record: Outcome) -> OutcomeColumn:
 
 def _spellings(column: Column) -> tuple[list[Value], np.ndarray]:
     """The distinct values, sorted, and their rows."""
-    counted = pc.value_counts(column.array.filter(~column.missing))
+    counted = pc.value_counts(column.array.filter(pa.array(~column.missing)))
     if len(counted) > MAX_CATEGORIES:
         raise _too_many(column)
     counted = counted.take(pc.sort_indices(counted.field("values")))

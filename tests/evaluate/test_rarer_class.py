@@ -115,6 +115,12 @@ def test_the_command_gives_each_leafs_rate_and_interval(tree, tmp_path, monkeypa
         tree.evaluate(NEW.assign(left="Moved"))
 
 
+def test_a_regression_tree_of_a_flag_is_checked_too():
+    fitted, new = (rows.assign(left=(rows.left == "Yes") * 1) for rows in (TABLE, NEW))
+    result = CART("left", n_leaves=2).fit(fitted).evaluate(new, resamples=0)
+    np.testing.assert_allclose(result.clusters["rate"], new.left.groupby(new.months >= 8).mean())
+
+
 def test_clusters_get_the_rate_of_a_truth_and_the_baseline_of_purity():
     result = evaluate_labels(NEW.assign(new=NEW.months < 8), "new", truth="left", resamples=0)
     rates = (NEW.left == "Yes").groupby(NEW.months < 8).mean()

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.rarer_class import rarer_class_of
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.figures.canvas import POINTS, Picture, badge, check_drawable, fitted, inches
 from aamrt_spark.report.gains import gains_of
@@ -33,7 +34,9 @@ def tree(fit: Fit) -> Figure:
         else leaf_captions(fit)
     )
     results = {leaf: fitted(text, 40) for leaf, text in results.items()}
-    traits = strongest(traits_of_fit(fit), fit, _MAX_TRAITS) if fit.tree.splits else []
+    rarer = [] if is_clustering else rarer_class_of(fit)
+    traits = [trait for trait in traits_of_fit(fit) if not rarer or trait.category in rarer]
+    traits = strongest(traits, fit, _MAX_TRAITS) if fit.tree.splits else []
     starts = {node: _MARGIN + _INDENT * depth_of(node) for node in nodes}
     share_x = max(starts[node] + inches(tests[node]) for node in nodes) + 0.75
     gains = gains_of(fit)
