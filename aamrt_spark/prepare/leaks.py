@@ -15,7 +15,9 @@ from aamrt_spark.model.features import FEW_VALUES
 from aamrt_spark.prepare.quantiles import mid_ranks
 
 _SCREENED_ROWS = 5000
-_ENTROPY_REMOVED = 0.75  # of the classes'; a predictor with an AUC of 0.97 removes about 0.55
+# Of two classes' entropy; a predictor with an AUC of 0.97 leaves about 0.45. Several classes are
+# often kinds of thing, which a plain measurement tells apart, so less may be left of theirs.
+_ENTROPY_LEFT = 0.2
 # Of the rows without the event few are filled in, and those with it are far likelier to be.
 _MOST_STRAYS, _MIN_LIKELIHOOD_RATIO, _MIN_PRECISION = 0.02, 20, 2 / 3
 _N_BINS = 20
@@ -43,7 +45,7 @@ def leaking(
             column
             for column in suspects
             if (
-                _tells_amount(_Codes(column, taken), ranks)
+                _tells_amount(_Codes(column, taken), ranks, labels)
                 if is_amount
                 else _tells_class(_Codes(column, taken), labels, events)
             )
@@ -68,8 +70,10 @@ class _Codes:
         self.is_nominal = feature.kind == "nominal"
         self.needs_bins = not self.is_nominal and len(counts) - 1 > FEW_VALUES
         self.quantiles = ((np.cumsum(counts) - counts / 2) / max(1, counts.sum()))[self.codes]
-        # The commonest value, such as 0 or "none", may be a blank too.
-        self.fillings = self.present, self.present & (self.codes != counts.argmax())
+        # Which rows are filled in, if 0 or the commonest value, such as "none", is a blank too.
+        self.fillings = [self.present, self.present & (self.codes != counts.argmax())]
+        if is_number:
+            self.fillings.append(self.present & (values != 0))
 
     def bins(self, edges: np.ndarray) -> np.ndarray:
         """Between these quantiles, from 1."""
@@ -77,13 +81,13 @@ class _Codes:
 
 
 def _events(shares: np.ndarray, is_of_interest: np.ndarray) -> np.ndarray:
-    """(classes, events): each class that may be an event, and all but the commonest together.
+    """(classes, events): the class of interest, and all but the commonest class together.
 
     Rows that are all of a common class are only a group in which nobody has the event.
     """
-    each = np.eye(len(shares), dtype=int)
-    events = np.column_stack([each, 1 - each[shares.argmax()]])
-    return events[:, shares @ events < np.where(is_of_interest @ events, 2 / 3, 1 / 3)]
+    events = np.column_stack([is_of_interest, np.arange(len(shares)) != shares.argmax()]) * 1
+    sizes = shares @ events
+    return events[:, (sizes > 0) & (sizes < np.where(is_of_interest @ events, 2 / 3, 1 / 3))]
 
 
 def _some_of_each(classes: np.ndarray) -> np.ndarray:
@@ -122,8 +126,8 @@ def _determines(table: np.ndarray) -> bool:
     totals = table.sum(axis=0)
     shares = totals / max(1, totals.sum())
     predicted = (table - 1 + shares) / table.sum(axis=1, keepdims=True).clip(min=1)
-    loss = 7 - xlogy(table, predicted.clip(min=0)).sum()
-    return bool(loss < (1 - _ENTROPY_REMOVED) * -xlogy(totals, shares).sum())
+    loss = 5 - xlogy(table, predicted.clip(min=0)).sum()
+    return bool(loss < _ENTROPY_LEFT / (len(totals) - 1) * -xlogy(totals, shares).sum())
 
 
 def _needs_an_event(filled: np.ndarray, totals: np.ndarray, events: np.ndarray) -> bool:
@@ -139,9 +143,11 @@ def _needs_an_event(filled: np.ndarray, totals: np.ndarray, events: np.ndarray) 
     )
 
 
-def _tells_amount(column: _Codes, ranks: np.ndarray) -> bool:
+def _tells_amount(column: _Codes, ranks: np.ndarray, is_not_zero: np.ndarray) -> bool:
     cells = column.bins(np.arange(1, _N_BINS) / _N_BINS) if column.needs_bins else column.codes
-    if any(_are_bands(each.astype(int), ranks) for each in (cells, *column.fillings)):
+    fillings = (filled * 1 for filled in column.fillings)
+    alike = [each for each in fillings if np.mean(each == is_not_zero) >= 1 - _MOST_STRAYS]
+    if any(_are_bands(each, ranks) for each in (cells, *alike)):
         return True
     present = column.present
     return 0 < present.mean() < 1 and _are_bands(cells[present], mid_ranks(ranks[present]))

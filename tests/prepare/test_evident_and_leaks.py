@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.special import expit, ndtri
+from sklearn.datasets import load_iris
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature, column_type
@@ -121,7 +122,7 @@ def test_what_gives_an_amount_away_is_told_from_last_years(n_rows, zeros):
         "band": np.array(["none", "low", "high"])[np.digitize(spend, [0.01, 300])],
         "tax": (spend * rng.choice([0.19, 0.21], n_rows)).round(2),
         "bought": spend > 0,
-        "orders": (spend > 0) * rng.integers(1, 30, n_rows),
+        "orders": (spend > 0) * rng.geometric(0.7, n_rows),
     }
     predictors = {"last year": before, "never buys": (spend == 0) & (noise > 0), "noise": noise}
     assert leaking(columns_of(leaks | predictors), spend, True, 0) == list(leaks)
@@ -135,3 +136,16 @@ def test_a_few_rows_that_chance_separates_are_no_leak():
     assert leaking(columns_of(table), outcome, False, 1) == []
     assert leaking(columns_of(table), outcome * 50, True, 0) == []
     assert leaking(columns_of(table), np.full(30, np.nan), False, 1) == []
+
+
+def test_measurements_that_tell_species_apart_are_no_leak():
+    points, species = load_iris(return_X_y=True)
+    table = {f"x{i}": each for i, each in enumerate(points.T)} | {"code": 7 * species % 4}
+    assert leaking(columns_of(table), species.astype(float), False, 0) == ["code"]
+
+
+def test_a_factor_of_an_amount_is_no_leak():
+    rng = np.random.default_rng(0)
+    months = np.where(rng.random(2000) < 0.12, 1, rng.integers(5, 70, 2000))
+    paid = months * rng.uniform(20, 100, 2000)
+    assert leaking(columns_of({"months": months}), paid, True, 0) == []
