@@ -1,11 +1,28 @@
-"""Choosing an outcome's share of the error."""
+"""Choosing an outcome's share of the error. Only the rows whose outcome is seen have a say.
+
+A tree is grown at a few weights. The one that wins ranks the outcome best, for the variation
+in the features that it gives up.
+"""
 
 from dataclasses import replace
 
+import numpy as np
+
 from aamrt_spark.learn.outcome.steering import Steering
+from aamrt_spark.learn.policy import with_useful_leaves
+from aamrt_spark.learn.search.steady import steady_trees
+from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress
+from aamrt_spark.tree.binned_tree import BinnedTree
+from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.training import TrainingData
+
+# Of the outcome to the features, once each is divided by what a tree of its own explains.
+_ODDS = (0, 0.25, 0.5, 1, 2, 4)
+_PRICE_OF_VARIATION = 0.55  # in Gini: so 0.01 of AUC is worth 3.6% of the variation explained
+_BY_CHANCE = 2  # standard errors of a difference between two segments
+_USUAL_SIZE, _LARGEST_SIZE = 6, 8
 
 
 def with_steering(
@@ -18,11 +35,43 @@ def with_steering(
     steering = Steering(data.sample, selection)
     if weight is None:
         progress("weighing the outcome")
-        weight = choose_weight(steering, selection)
+        weight = _best_weight(steering, selection)
     outcome = replace(outcome, record=replace(outcome.record, weight=weight))
     steered = TrainingData(steering.rows(weight), is_sample=not data.is_in_memory)
     return replace(selection, outcome=outcome), steered if weight else None
 
 
-def choose_weight(steering: Steering, selection: Selection) -> float:
-    return float(f"{1 / (1 + steering.ease):.3f}")
+def _best_weight(steering: Steering, selection: Selection) -> float:
+    settings, asked = selection.settings, selection.settings.n_clusters
+    size = min(asked, _LARGEST_SIZE) if isinstance(asked, int) else _USUAL_SIZE
+    limits = with_useful_leaves(Limits.of(settings, selection.roles.n_rows, size), settings)
+    trees = {}
+    for odds in _ODDS:
+        weight = round(odds / (odds + steering.ease), 3)
+        (trees[weight],) = steady_trees(steering.rows(weight), limits, size, 1.0).values()
+    features = steering.rows(0.0).criterion
+    plain = trees[0.0].explained(features) or 1.0
+
+    def merit(weight: float) -> float:
+        kept = trees[weight].explained(features) / plain
+        return round(_gini(trees[weight], steering) + _PRICE_OF_VARIATION * kept, 9)
+
+    return max(trees, key=merit)
+
+
+def _gini(tree: BinnedTree, steering: Steering) -> float:
+    """How far two rows' segments differ in the outcome on average, less what chance would give.
+
+    It is a share of the outcome's mean deviation, which for yes and no makes it 2 AUC - 1.
+    """
+    criterion, block, channels = steering.rows(1.0).criterion, steering.block, steering.channels
+    sums = np.array([tree.moments[leaf].sums for leaf in tree.leaves])
+    sizes, means = criterion.present(sums)[:, -1], criterion.means(sums)[:, channels]
+    seen = block.row_weights * criterion.present(block.values)[:, -1]
+    offsets = block.values[:, 1 + channels] - criterion.means(tree.moments[ROOT].sums)[channels]
+    if not (deviation := (seen @ np.abs(offsets)).sum()):
+        return 0.0
+    row_weight = 1.0 if block.encoding.counts_rows else seen @ seen / seen.sum()
+    variances = np.outer(row_weight / sizes.clip(1e-300), seen @ offsets**2 / seen.sum())
+    squares = (means[:, None] - means) ** 2 - _BY_CHANCE**2 * (variances[:, None] + variances)
+    return float(sizes @ np.sqrt(squares.clip(0)).sum(axis=2) @ sizes / seen.sum() / deviation)
