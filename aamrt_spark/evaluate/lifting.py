@@ -15,8 +15,7 @@ from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.tree import Tree
 from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
-from aamrt_spark.prepare.infinities import infinity_error
-from aamrt_spark.prepare.outcome import as_recorded
+from aamrt_spark.prepare.outcome import as_recorded, infinite_outcome
 from aamrt_spark.prepare.scaling import outcome_target
 from aamrt_spark.sampling.draw import draw_sample
 from aamrt_spark.settings import Settings
@@ -48,7 +47,7 @@ def with_outcome_of(backend: Backend, fit: Fit) -> Fit:
     requests = MomentsRequest([Cluster(tree.subtree(tree.splits))]), SummaryRequest()
     found, summary = Scheduler(rows, encoding).answer(requests)
     if not np.isfinite(found.squares).all():
-        raise infinity_error(name)
+        raise infinite_outcome(name)
     moments = sum_upwards({leaf: found.group(i) for i, leaf in enumerate(tree.leaves)}, tree.splits)
     leaves = label_rows(tree, sample, {leaf: leaf for leaf in tree.leaves})
     at_node = {leaf: np.flatnonzero(leaves == leaf) for leaf in tree.leaves}

@@ -11,6 +11,7 @@ import numpy as np
 from aamrt_spark.model.targets import Target
 from aamrt_spark.numeric.answers import answer
 from aamrt_spark.prepare.infinities import infinity_error
+from aamrt_spark.prepare.outcome import infinite_outcome
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.planning import Plan, has_unbinned_values
 from aamrt_spark.prepare.scaling import calibrate
@@ -120,6 +121,8 @@ class TableRows:
 
     def _overflow_error(self, targets: Sequence[Target]) -> Exception:
         """One more scan, of these columns alone, tells an infinity from a value that is far."""
+        if (outcome := self._settings.outcome) in (target.feature.name for target in targets):
+            return infinite_outcome(str(outcome))
         weights = self._scheduler.encoding.row_weights
         unscaled = Encoding(targets=tuple(Target(t.feature) for t in targets), row_weights=weights)
         (bounds,) = Scheduler(self._backend, unscaled).answer([SummaryRequest(ranges=True)])
@@ -127,8 +130,6 @@ class TableRows:
         if not (infinite := list(compress(targets, is_infinite))):
             return overflow_error(targets[0])
         names = [target.feature.name for target in infinite]
-        if self._settings.outcome in names:
-            return infinity_error(str(self._settings.outcome))
         can_be_eased = self._settings.clusters and all(t.scale != "auto" for t in infinite)
         return InfinitiesFound(names) if can_be_eased else infinity_error(names[0])
 

@@ -17,6 +17,7 @@ from aamrt_spark.model.tree import ROOT
 
 _UPPER = 0.975  # of a 95% interval
 _BY_CHANCE = 0.01  # clusters differ if chance would make them differ so much less often than this
+_ENOUGH_SAMPLED = 0.1  # of the judged rows, for eased amounts to tell more than all the plain ones
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,15 @@ def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
     for i, node in enumerate(cluster_nodes(tree, fit.targets)):
         rate = low = high = math.nan
         if is_known[i] and not are_hidden[i]:
-            rate, (low, high) = float(rates[i]), interval(tallies[i], outcome, focus)
+            rate, (low, high) = float(rates[i]), _interval(tallies[i], outcome, focus, overall)
         ratio = rate / overall if overall > 0 else math.nan
         share = node.size / tree.nodes[ROOT].size
         rows.append(
             LiftRow(tree.cluster_ids[i], node.n_rows, share, rate, low, high, ratio, float(held[i]))
         )
     rows.sort(key=lambda row: math.inf if math.isnan(row.rate) else -row.rate)
+    if whole.eased.n_rows >= _ENOUGH_SAMPLED * whole.judged.n_rows:
+        tallies = [pooled([node.eased for node in nodes]) for nodes in members]
     chance = _chance_of_means(tallies) if outcome.is_amount else _chance_of_rates(tallies, focus)
     return Lift(
         outcome.column,
@@ -112,10 +115,13 @@ def _focus(outcome: Outcome, of: Value | None) -> int:
     return keys.index(wanted)
 
 
-def interval(tally: Tally, outcome: Outcome, focus: int) -> tuple[float, float]:
-    if outcome.is_amount:
-        return _mean_interval(tally, outcome.tail)
-    return rate_interval(tally.means[focus], tally.effective_rows)
+def _interval(tally: Tally, outcome: Outcome, focus: int, overall: float) -> tuple[float, float]:
+    if not outcome.is_amount:
+        return rate_interval(tally.means[focus], tally.effective_rows)
+    # A cluster with a high mean is the likeliest home of the table's largest values.
+    part = np.clip(tally.means[0] / overall, 0.5, 2) / 2 if overall > 0 else 1.0
+    low, high = _mean_interval(tally, float(part) * outcome.tail)
+    return low if outcome.is_signed else max(low, min(0.0, tally.means[0])), high
 
 
 def rate_interval(rate: float, n_rows: float) -> tuple[float, float]:

@@ -26,13 +26,15 @@ class NodeOutcome:
     """`n_rows` and `weight` are of all the node's rows that have the outcome.
 
     `judged` are those of them whose outcome had no part in choosing the rules. `error` is what the
-    others added to the node's error while it was grown, and so is what pruning needs.
+    others added to the node's error while it was grown, and so is what pruning needs. `eased` is
+    of the sampled ones among the judged, with an amount's skew taken out.
     """
 
     n_rows: int
     weight: float
     judged: Tally
     error: float = 0.0
+    eased: Tally = Tally()
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Outcome:
     """With no `classes` it is an amount. Otherwise rates are of the class at `focus`.
 
     `weight` is its share of the error that the rules were grown on. `tail` is an amount's third
-    moment over its second, which says how far a large value that was not seen could lie.
+    moment over its second, which says how far a large value that was not seen could lie, and
+    `is_signed` says that some are negative.
     `nodes` is empty after a refit or an edit on a table that lacks the column.
     """
 
@@ -49,6 +52,7 @@ class Outcome:
     focus: int = 0
     weight: float = 0.0
     tail: float = 0.0
+    is_signed: bool = False
     nodes: Mapping[int, NodeOutcome] = field(default_factory=dict)
 
     @property

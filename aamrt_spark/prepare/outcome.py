@@ -12,7 +12,8 @@ from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.outcome import Outcome
-from aamrt_spark.prepare.infinities import has_infinity, infinity_error
+from aamrt_spark.prepare.easing import choose_easing
+from aamrt_spark.prepare.infinities import has_infinity
 from aamrt_spark.prepare.kinds import values_of, words_among_numbers
 from aamrt_spark.report.columns import numbers_clause
 from aamrt_spark.settings import MAX_CATEGORIES
@@ -37,6 +38,14 @@ class OutcomeColumn:
             return np.where(column.missing, np.nan, column.numbers)
         positions = np.array([*self.class_of, len(self.record.classes)], dtype=float)
         return np.where(column.missing, np.nan, positions[column.codes(self.feature.categories)])
+
+
+def eased(amounts: np.ndarray) -> np.ndarray:
+    """So that a few large ones do not hide what the rest do. Centred, and at most 1 in size."""
+    if not len(amounts):
+        return amounts
+    values = easing.apply(amounts) if (easing := choose_easing(amounts)) else amounts
+    return (values - values.mean()) / (np.ptp(values) or 1)
 
 
 def read_outcome(column: Column, is_nominal: bool, weights: np.ndarray | None) -> OutcomeColumn:
@@ -106,7 +115,7 @@ def _has_classes(column: Column) -> bool:
 
 def _amount(column: Column, record: Outcome) -> OutcomeColumn:
     if has_infinity(column):
-        raise infinity_error(column.feature.name)
+        raise infinite_outcome(column.feature.name)
     return OutcomeColumn(record, Feature(column.feature.name, column.feature.type))
 
 
@@ -118,6 +127,13 @@ def _spellings(column: Column) -> tuple[list[Value], np.ndarray]:
     counted = counted.take(pc.sort_indices(counted.field("values")))
     values = values_of(Column(column.feature, counted.field("values")))
     return values, counted.field("counts").to_numpy()
+
+
+def infinite_outcome(name: str) -> AamrtError:
+    return AamrtError(
+        f"The outcome {name!r} holds a value that is infinite or too large, which leaves it no "
+        "mean. Replace that with NULL or a smaller number."
+    )
 
 
 def _all_alike(name: str) -> AamrtError:

@@ -53,17 +53,15 @@ def _without_evident(selection: Selection) -> Selection:
 
 
 def _without_leaks(selection: Selection, outcome: OutcomeColumn) -> Selection:
-    name, listed = outcome.feature.name, selection.settings.features or ()
+    name = outcome.feature.name
     values = outcome.values(Column(outcome.feature, selection.sample.column(name)))
     leaks = leaking(
         _free_columns(selection), values, outcome.record.is_amount, outcome.record.focus
     )
-    out = [leak for leak in leaks if leak not in listed]
-    if len(out) == len(selection.compared):
-        out = []
-    kept = tuple(Finding(leak, "kept_leak", (name,)) for leak in leaks if leak not in out)
-    selection = replace(selection, findings=(*selection.findings, *kept))
-    return _left_out(selection, [Finding(leak, "leak", (name,)) for leak in out])
+    if len(leaks) < len(selection.compared):
+        return _left_out(selection, [Finding(leak, "leak", (name,)) for leak in leaks])
+    kept = (Finding(leak, "kept_leak", (name,)) for leak in leaks)
+    return replace(selection, findings=(*selection.findings, *kept))
 
 
 def _free_columns(selection: Selection) -> list[Column]:

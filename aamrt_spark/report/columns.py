@@ -61,7 +61,7 @@ _CAUTIONS = {
     "rare_classes": "Some classes of {column!r} are in so few rows that the model does not keep "
     "them, and their rows count as having no class. To keep them, list every class in ordinal.",
     "kept_leak": "Column {column!r} gives away the outcome {values[0]!r}, so it will say little of "
-    "rows whose outcome is still to come. Unless it is known beforehand, exclude it.",
+    "rows whose outcome is still to come. It was kept, as there is no other. Add some.",
     "rare_parts": "Some values of {column!r} are in so few rows that the model does not keep "
     "them. They share the part of missing values.",
 }

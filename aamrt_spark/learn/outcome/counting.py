@@ -7,7 +7,7 @@ import numpy as np
 
 from aamrt_spark.model.outcome import NodeOutcome, Outcome, Tally
 from aamrt_spark.numeric.block import Block
-from aamrt_spark.prepare.outcome import OutcomeColumn
+from aamrt_spark.prepare.outcome import OutcomeColumn, eased
 from aamrt_spark.stats.results import Moments
 
 
@@ -24,65 +24,71 @@ def counted(
     """
     counter = _Counter(outcome, sample, np.zeros(len(sample)) if seen is None else seen)
     nodes = {number: counter.node(moments[number], at_node[number]) for number in sorted(at_node)}
-    return replace(outcome.record, tail=counter.tail, nodes=nodes)
+    return replace(counter.with_shape(outcome.record), nodes=nodes)
 
 
 class _Counter:
     def __init__(self, outcome: OutcomeColumn, sample: Block, seen: np.ndarray) -> None:
-        encoding = sample.encoding
-        self._outcome, self._target = outcome, encoding.targets[-1]
-        self._counts_rows, self._weights, self._seen = (
-            encoding.counts_rows,
-            sample.row_weights,
-            seen,
-        )
-        stop = encoding.channels.stop
-        self._columns = [0, encoding.flags[-1], *range(stop - self._target.n_channels, stop)]
-        self._values = sample.values[:, self._columns]
-        self._has_value = self._values[:, 1] == 0
-        record = outcome.record
-        # From channels, one for each spelling and any other, to what is reported.
-        self._to_means = np.eye(1)
-        if not record.is_amount:
-            class_of = [*outcome.class_of, -1][: self._target.n_channels]
-            self._to_means = np.equal.outer(class_of, range(len(record.classes))).astype(float)
-        self._in_focus = self._values[:, 2:] @ self._to_means[:, record.focus]
+        encoding, record = sample.encoding, outcome.record
+        self._is_amount, self._counts_rows = record.is_amount, encoding.counts_rows
+        self._target, self._weights, self._seen = encoding.targets[-1], sample.row_weights, seen
+        stop, self._flag = encoding.channels.stop, encoding.flags[-1]
+        self._channels = slice(stop - self._target.n_channels, stop)
+        self._values = sample.values[:, self._channels]
+        self._has_value = sample.values[:, self._flag] == 0
+        self._to_means, self._eased = np.eye(1), np.zeros(len(sample))
+        if record.is_amount:
+            self._amounts = sample.column(outcome.feature).numbers[self._has_value]
+            self._eased[self._has_value] = eased(self._amounts)
+        else:  # there is a channel for each spelling, and one for all other values
+            classes = range(len(record.classes))
+            self._to_means = np.equal.outer([*outcome.class_of, -1], classes).astype(float)
+        self._in_focus = self._values @ self._to_means[:, record.focus]
 
-    @property
-    def tail(self) -> float:
+    def with_shape(self, record: Outcome) -> Outcome:
         values, weights = self._in_focus[self._has_value], self._weights[self._has_value]
-        if not (self._outcome.record.is_amount and len(values) and np.ptp(values)):
-            return 0.0
+        if not (self._is_amount and len(values) and np.ptp(values)):
+            return record
         offsets = values - np.average(values, weights=weights)
-        return float(weights @ offsets**3 / (weights @ offsets**2)) * self._target.unit
+        tail = float(weights @ offsets**3 / (weights @ offsets**2)) * self._target.unit
+        return replace(record, tail=tail, is_signed=bool(self._amounts.min() < 0))
 
     def node(self, moments: Moments, rows: np.ndarray) -> NodeOutcome:
-        sums, seen, values = moments.sums[self._columns], self._seen[rows], self._values[rows]
-        weight = max(0.0, float(sums[0] - sums[1]))
+        weight = max(0.0, moments.weight - float(moments.sums[self._flag]))
         n_rows = round(moments.n_rows * weight / (moments.weight or 1))
         if len(rows) and moments.weight != moments.n_rows:
             n_rows = round(moments.n_rows * self._has_value[rows].mean())
+        rows = rows[self._has_value[rows]]
+        seen, values = self._seen[rows], self._values[rows]
         n_judged = round(n_rows - (seen / self._weights[rows]).sum())
         judged = weight - float(seen.sum())
         if n_judged <= 0 or judged <= 0:
             return NodeOutcome(n_rows, weight, Tally())
-        means = (sums[2:] - seen @ values[:, 2:]) @ self._to_means / judged
+        means = (moments.sums[self._channels] - seen @ values) @ self._to_means / judged
         effective = judged if self._counts_rows else n_judged * self._efficiency(rows)
-        tally = Tally(n_judged, judged, effective, tuple(means.clip(0, 1).tolist()))
-        if self._outcome.record.is_amount:
-            squares = moments.squares[self._columns[2]] - seen @ values[:, 2] ** 2
-            squares = max(0.0, squares - judged * means[0] ** 2) * self._target.unit**2
-            own = tuple(self._target.own_units(means).tolist())
-            tally = replace(tally, means=own, squares=float(squares))
-        return NodeOutcome(n_rows, weight, tally)
+        if not self._is_amount:
+            shares = tuple(means.clip(0, 1).tolist())
+            return NodeOutcome(n_rows, weight, Tally(n_judged, judged, effective, shares))
+        (squares,) = moments.squares[self._channels] - seen @ values**2 - judged * means**2
+        squares = max(0.0, float(squares)) * self._target.unit**2
+        mean = tuple(self._target.own_units(means).tolist())
+        tally = Tally(n_judged, judged, effective, mean, squares)
+        return NodeOutcome(n_rows, weight, tally, eased=self._eased_tally(rows))
 
     def _efficiency(self, rows: np.ndarray) -> float:
         """What a weighted row is worth: Kish's share, or less if heavy rows are unusual ones."""
-        if not len(rows := rows[self._has_value[rows]]):
-            rows = np.flatnonzero(self._has_value)
+        if not len(rows):
+            return 1.0
         weights, values = self._weights[rows] / self._weights[rows].mean(), self._in_focus[rows]
+        kish = float(1 / np.mean(weights**2))
         squares = (values - np.average(values, weights=weights)) ** 2
-        kish = 1 / np.mean(weights**2)
-        return float(
-            min(kish, weights @ squares / (weights**2 @ squares)) if np.ptp(values) else kish
-        )
+        return min(kish, weights @ squares / (weights**2 @ squares)) if np.ptp(values) else kish
+
+    def _eased_tally(self, rows: np.ndarray) -> Tally:
+        weights, values = self._weights[rows] - self._seen[rows], self._eased[rows]
+        if not (total := float(weights.sum())):
+            return Tally()
+        mean = float(weights @ values / total)
+        effective = total if self._counts_rows else float(total**2 / (weights @ weights))
+        squares = float(weights @ (values - mean) ** 2)
+        return Tally(int(np.count_nonzero(weights)), total, effective, (mean,), squares)

@@ -3,7 +3,6 @@
 import zlib
 
 import numpy as np
-from scipy.stats import binom, rankdata
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.numeric.block import Block, mix_bits
@@ -27,7 +26,7 @@ def seen_weights(block: Block, selection: Selection) -> np.ndarray:
         return block.row_weights * has_value
     strata = np.nan_to_num(values, nan=-1.0)
     if selection.outcome.record.is_amount:
-        strata = np.floor(_STRATA * rankdata(strata, "min") / len(strata))
+        strata = np.floor(_STRATA * np.searchsorted(np.sort(strata), strata) / len(strata))
     strata[~has_value] = -1
     digests, lots = _digests(block, selection, values), np.empty(len(block))
     for stratum in np.unique(strata):
@@ -35,6 +34,8 @@ def seen_weights(block: Block, selection: Selection) -> np.ndarray:
         lots[strata == stratum] = (own.argsort().argsort() + (own % 2**20 + 0.5) / 2**20) / len(own)
     if block.weights is None or not block.encoding.counts_rows:
         return block.row_weights * (lots > 1 - share) * has_value
+    from scipy.stats import binom  # which is slow to import
+
     return binom.ppf(lots, block.weights, share) * has_value
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from aamrt_spark.binning.cuts import Cuts
 from aamrt_spark.learn.outcome.holdout import seen_weights
 from aamrt_spark.numeric.block import Block
-from aamrt_spark.prepare.easing import choose_easing
+from aamrt_spark.prepare.outcome import eased
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.requests import MomentsRequest
 from aamrt_spark.stats.steps import run
@@ -92,13 +92,10 @@ def _masked(block: Block, seen: np.ndarray, selection: Selection) -> Block:
     values = outcome.values(block.column(outcome.feature))[rows]
     own = np.zeros((len(rows), encoding.targets[-1].n_channels))
     shown = values[is_hidden == 0]
-    if not outcome.record.is_amount:
-        own[is_hidden == 0] = np.unique(shown, return_inverse=True)[1][:, None] == range(
-            own.shape[1]
-        )
-    elif len(shown):
-        eased = easing.apply(shown) if (easing := choose_easing(shown)) else shown
-        own[is_hidden == 0, 0] = (eased - eased.mean()) / (np.ptp(eased) or 1)
+    if outcome.record.is_amount:
+        own[is_hidden == 0, 0] = eased(shown)
+    else:
+        own[is_hidden == 0] = np.eye(own.shape[1])[np.unique(shown, return_inverse=True)[1]]
     masked = block.take(rows)
     masked.values[:, encoding.channels.stop - own.shape[1] : encoding.channels.stop] = own
     masked.values[:, encoding.flags[-1]] = is_hidden

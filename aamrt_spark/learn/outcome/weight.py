@@ -1,9 +1,10 @@
 """Choosing an outcome's share of the error. Only the rows whose outcome is seen have a say.
 
 A tree is grown at a few weights. The one that wins ranks the outcome best, for the variation
-in the features that it gives up.
+in the features that it gives up. If even that one only follows chance, the weight is 0.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +21,8 @@ from aamrt_spark.tree.training import TrainingData
 
 # Of the outcome to the features, once each is divided by what a tree of its own explains.
 _ODDS = (0, 0.25, 0.5, 1, 2, 4)
-_PRICE_OF_VARIATION = 0.55  # in Gini: so 0.01 of AUC is worth 3.6% of the variation explained
-_BY_CHANCE = 2  # standard errors of a difference between two segments
+_PRICE_OF_VARIATION = 0.5  # in Gini: 0.01 of AUC is worth 4% of the variation explained
+_TRIES_A_FEATURE = 2000  # about 100 cuts in a tree, each held to a twentieth of the usual chance
 _USUAL_SIZE, _LARGEST_SIZE = 6, 8
 
 
@@ -56,11 +57,12 @@ def _best_weight(steering: Steering, selection: Selection) -> float:
         kept = trees[weight].explained(features) / plain
         return round(_gini(trees[weight], steering) + _PRICE_OF_VARIATION * kept, 9)
 
-    return max(trees, key=merit)
+    best = max(trees, key=merit)
+    return best if _beats_chance(trees[best], steering) else 0.0
 
 
 def _gini(tree: BinnedTree, steering: Steering) -> float:
-    """How far two rows' segments differ in the outcome on average, less what chance would give.
+    """How far two rows' segments differ in the outcome, on average.
 
     It is a share of the outcome's mean deviation, which for yes and no makes it 2 AUC - 1.
     """
@@ -69,9 +71,15 @@ def _gini(tree: BinnedTree, steering: Steering) -> float:
     sizes, means = criterion.present(sums)[:, -1], criterion.means(sums)[:, channels]
     seen = block.row_weights * criterion.present(block.values)[:, -1]
     offsets = block.values[:, 1 + channels] - criterion.means(tree.moments[ROOT].sums)[channels]
-    if not (deviation := (seen @ np.abs(offsets)).sum()):
-        return 0.0
-    row_weight = 1.0 if block.encoding.counts_rows else seen @ seen / seen.sum()
-    variances = np.outer(row_weight / sizes.clip(1e-300), seen @ offsets**2 / seen.sum())
-    squares = (means[:, None] - means) ** 2 - _BY_CHANCE**2 * (variances[:, None] + variances)
-    return float(sizes @ np.sqrt(squares.clip(0)).sum(axis=2) @ sizes / seen.sum() / deviation)
+    deviation = seen.sum() * (seen @ np.abs(offsets)).sum() or np.inf
+    return float(sizes @ np.abs(means[:, None] - means).sum(axis=2) @ sizes / deviation)
+
+
+def _beats_chance(tree: BinnedTree, steering: Steering) -> bool:
+    """Whether some split's chi-squared is above that of the best of many random ones."""
+    criterion, seen = steering.rows(1.0).criterion, steering.seen
+    if not (tree.cuts and (total := criterion.error(tree.moments[ROOT]))):
+        return False
+    n_rows = seen.sum() if criterion.encoding.counts_rows else seen.sum() ** 2 / (seen @ seen)
+    strongest = max(tree.gain(node, criterion) for node in tree.cuts)
+    return n_rows * strongest / total > 2 * math.log(_TRIES_A_FEATURE * len(steering.block.bins))

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from aamrt_spark.model.document.values import as_count, as_number, as_text, each, require
+from aamrt_spark.model.document.values import as_count, as_number, as_text, each, of_type, require
 from aamrt_spark.model.outcome import NodeOutcome, Outcome, Tally
 from aamrt_spark.model.tree import Tree
 
@@ -12,6 +12,8 @@ def write_outcome(outcome: Outcome | None) -> dict[str, Any]:
     if outcome is None:
         return {}
     nodes = [{"node": number, **asdict(node)} for number, node in outcome.nodes.items()]
+    for entry in () if outcome.is_amount else nodes:
+        del entry["eased"]
     own = {name: value for name, value in vars(outcome).items() if name != "nodes"}
     return {"outcome": own, "outcome_nodes": nodes}
 
@@ -26,10 +28,11 @@ def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
         as_count(entry["focus"]),
         as_number(entry["weight"], 0),
         as_number(entry["tail"]),
+        of_type(bool, entry["is_signed"]),
         dict(each(_read_node, body["outcome_nodes"])),
     )
     width, nodes = len(outcome.classes) or 1, outcome.nodes
-    judged = [node.judged for node in nodes.values() if node.judged.weight]
+    judged = [t for node in nodes.values() for t in (node.judged, node.eased) if t.weight]
     require(
         outcome.focus < width
         and outcome.weight <= 1
@@ -41,13 +44,20 @@ def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
 
 
 def _read_node(entry: Any) -> tuple[int, NodeOutcome]:
-    judged = entry["judged"]
-    tally = Tally(
-        as_count(judged["n_rows"]),
-        as_number(judged["weight"], 0),
-        as_number(judged["effective_rows"], 0),
-        each(as_number, judged["means"]),
-        as_number(judged["squares"], 0),
+    return as_count(entry["node"]), NodeOutcome(
+        as_count(entry["n_rows"]),
+        as_number(entry["weight"], 0),
+        _read_tally(entry["judged"]),
+        as_number(entry["error"], 0),
+        _read_tally(entry["eased"]) if "eased" in entry else Tally(),
     )
-    n_rows, weight = as_count(entry["n_rows"]), as_number(entry["weight"], 0)
-    return as_count(entry["node"]), NodeOutcome(n_rows, weight, tally, as_number(entry["error"], 0))
+
+
+def _read_tally(entry: Any) -> Tally:
+    return Tally(
+        as_count(entry["n_rows"]),
+        as_number(entry["weight"], 0),
+        as_number(entry["effective_rows"], 0),
+        each(as_number, entry["means"]),
+        as_number(entry["squares"], 0),
+    )
