@@ -18,6 +18,7 @@ dbutils.widgets.text("table", "main.default.customers", "Table to segment")
 dbutils.widgets.text("view", "main.default.customer_segments", "View to create or replace")
 dbutils.widgets.text("folder", "/Volumes/main/default/segments", "Folder for model and report")
 dbutils.widgets.text("clusters", "auto", "Number of segments, or auto")
+dbutils.widgets.text("outcome", "", "Column to differ in, such as churned")
 dbutils.widgets.text("exclude", "", "Columns to leave out, with commas")
 dbutils.widgets.dropdown("demo", "no", ["no", "yes"], "Create the table, with synthetic rows")
 
@@ -26,6 +27,7 @@ dbutils.widgets.dropdown("demo", "no", ["no", "yes"], "Create the table, with sy
 table, view = dbutils.widgets.get("table"), dbutils.widgets.get("view")
 folder = Path(dbutils.widgets.get("folder"))
 clusters = dbutils.widgets.get("clusters").strip()
+outcome = dbutils.widgets.get("outcome").strip() or None
 exclude = [name.strip() for name in dbutils.widgets.get("exclude").split(",") if name.strip()]
 
 if dbutils.widgets.get("demo") == "yes":
@@ -36,13 +38,15 @@ rows = spark.table(table)
 
 # MAGIC %md
 # MAGIC ## Fit
-# MAGIC The report says how each column was prepared, and which setting undoes it.
+# MAGIC With an outcome, the report opens with whom to target.
+# MAGIC It says how each column was prepared, and which setting undoes it.
 # MAGIC If the folder has a model from an earlier run, its rules, ids and names stay while they fit.
 
 # COMMAND ----------
 
 saved = folder / "model.json"
-segmenter = Segmenter(int(clusters) if clusters.isdigit() else clusters, exclude=exclude)
+size = int(clusters) if clusters.isdigit() else clusters
+segmenter = Segmenter(size, outcome=outcome, exclude=exclude)
 model = segmenter.fit(rows, previous=load_model(saved) if saved.exists() else None, progress=print)
 
 # To rename segments: model = model.with_names({0: "Regulars"})

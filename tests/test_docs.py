@@ -79,6 +79,8 @@ def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys, no
             assert pd.read_csv(flags["out"]).cluster.tolist() == model.predict(table).tolist()
         elif command == "profile":
             assert len(pd.read_excel(flags["out"])) == model.n_clusters
+        elif command == "lift":
+            assert f"{model.lift().rate.iloc[0]:.1%}" in printed
         else:
             assert printed == f"{model.to_sql(**flags) if command == 'sql' else model}\n"
         if command in ("fit", "segment"):

@@ -218,7 +218,7 @@ class Gains:
         judged = {leaf: nodes[leaf] for leaf in tree.leaves if nodes[leaf].judged.weight}
         for node in tree.nodes:
             below = [each for leaf, each in judged.items() if is_below(leaf, node)]
-            if not below or are_few(nodes[node].judged.n_rows, self.lift.n_rows):
+            if not below or are_few(nodes[node].n_rows, self.lift.n_rows):
                 texts[node] = HIDDEN if nodes[node].n_rows else UNKNOWN
                 continue
             rates, weights = zip(*((n.judged.means[at], n.weight) for n in below), strict=True)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from aamrt_spark import load_model
+from aamrt_spark.cli import run_job
 
 
 @pytest.fixture
@@ -57,3 +58,13 @@ def test_mistakes_are_explained(refusal, mailed):
         "lift model --out shop.csv": "does not look like a gains table",
     }.items():
         assert message in refusal(line)
+
+
+@pytest.mark.slow
+def test_spark_gives_the_same_gains(spark, aamrt, mailed, monkeypatch):
+    flags = ["mailed.csv", "--clusters", "3", "--outcome", "reply", "--outcome-weight", "0.5"]
+    aamrt(f"segment {' '.join(flags)} --out local")
+    monkeypatch.setattr("sys.argv", ["segment.py", *flags, "--out", "job"])
+    run_job("segment")
+    assert aamrt("lift job").out == aamrt("lift local").out
+    assert aamrt("lift job mailed.csv --engine spark").out == aamrt("lift local mailed.csv").out

@@ -34,7 +34,8 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
         "table": "spark_catalog.default.shoppers",
         "view": "spark_catalog.default.shopper_segments",
         "folder": str(tmp_path / "volume"),
-        "exclude": "churned, region",
+        "outcome": "churned",
+        "exclude": "age, region",
         "demo": "yes",
     }
 
@@ -56,4 +57,5 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
         zip(model.cluster_names, model.cluster_sizes, strict=True)
     )
     assert sum(model.cluster_sizes) == 120_000
+    assert "held-out rows" in report
     assert report == (tmp_path / "volume/report.html").read_text(encoding="utf-8")

@@ -73,7 +73,7 @@ def _rates(axes: Axes, found: Gains) -> None:
         axes.axvline(overall, color=MUTED, linestyle="--", linewidth=1)
         title = f"Dashed: {found.text(overall)} overall. Bars: 95% intervals."
         axes.set_title(title, size=POINTS - 1, color=MUTED, loc="right")
-    labels = [fitted(f"{row.cluster}: {names[row.cluster]}", 34) for row in rows]
+    labels = [fitted(f"{row.cluster}: {names[row.cluster]}", 42) for row in rows]
     axes.set_yticks(range(len(rows)), labels)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
