@@ -63,7 +63,7 @@ class Gains:
         """What comes before a cluster's figure."""
         if self.lift.of is None:
             return f"Average {self.column} is"
-        return f"{self.column} is {self._class} in"
+        return f"{self.column} is {self._class} for"
 
     @property
     def population(self) -> str:
@@ -122,7 +122,8 @@ class Gains:
         if not self.lift.differ:
             return f"The {self.noun}s do not differ beyond chance in {self.measure}"
         if not self.targets:
-            return f"The {self.noun}s differ in {self.measure}, but none is surely above average"
+            doubt = f"none is surely above the overall {self.statistic}"
+            return f"The {self.noun}s differ in {self.measure}, but {doubt}"
         ids, share = [row.cluster for row in self.targets], self._together(self.targets)[0]
         if len(ids) > _MOST_LISTED:
             who = counted(len(ids), self.noun)

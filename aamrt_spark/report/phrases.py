@@ -133,6 +133,8 @@ def _counted_thing(name: list[str]) -> list[str]:
 
 def _is_plural(name: list[str]) -> bool:
     last = name[-1]
+    if last in ("children", "people"):
+        return True
     return len(last) > 3 and last[-1] == "s" and last[-2] not in "sui" and not _AMOUNTS & set(name)
 
 

@@ -78,13 +78,13 @@ def test_a_report_has_held_out_rates_or_those_of_its_table(no_plots):
     model = AAMRT(3, outcome="y", describe=["y"]).fit(table)
     top, rate = model.lift().index[0], model.lift().rate.iloc[0]
     report = said(model.to_html(table))
-    assert f"y is true in {rate:.1%}" in report
+    assert f"y is true for {rate:.1%}" in report
     assert "held-out rows" in report
     assert "Here y is from all rows" in report
 
     for other in (table[::2], table.assign(y=~table.y)):
         report = said(model.to_html(other))
-        assert f"y is true in {other.y[model.predict(other) == top].mean():.1%}" in report
+        assert f"y is true for {other.y[model.predict(other) == top].mean():.1%}" in report
         assert "held-out" not in report
 
     report = said(model.to_html(table[::2].drop(columns="y")))

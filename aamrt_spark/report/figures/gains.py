@@ -27,6 +27,7 @@ def gains(found: Gains) -> Figure:
     height = 1.1 + NAME_HEIGHT * len(found.rows)
     if found.has_curve:
         figure, panels = chart(11.5, max(height, _CURVE_INCHES), 2)
+        figure.set_layout_engine("constrained", w_pad=0.15)  # a square panel drifts sideways
         _curve(panels[0], found)
     else:
         figure, panels = chart(8, height)

@@ -21,6 +21,7 @@ from aamrt_spark.report.summaries import Axis, Plane
 from aamrt_spark.report.words import rounded
 
 _BADGE_ROOM = (3, 2)  # cells
+_SHORT_LABEL = 30
 
 
 def plane(fit: Fit, grid: Plane) -> Figure:
@@ -71,7 +72,7 @@ def _set_up(axes: Axes, name: str, axis: Axis) -> None:
         powers = np.outer(axis.linear_width * 10.0 ** np.arange(16), steps).ravel()
         ticks.set_ticks([t for t in (*-powers, 0, *powers) if axis.edges[0] <= t <= axis.edges[-1]])
         ticks.set_minor_locator(NullLocator())
-        label += " (compressed scale)"
+        label += ("\n" if len(label) > _SHORT_LABEL else " ") + "(compressed scale)"
     ticks.set_major_formatter(FuncFormatter(lambda number, _: rounded(number)))
     axes.set(**{f"{name}lim": axis.edges[[0, -1]], f"{name}label": label})
 
