@@ -121,7 +121,7 @@ class TableRows:
 
     def _overflow_error(self, targets: Sequence[Target]) -> Exception:
         """One more scan, of these columns alone, tells an infinity from a value that is far."""
-        if (outcome := self._settings.outcome) in (target.feature.name for target in targets):
+        if (outcome := self._settings.outcome) in [target.feature.name for target in targets]:
             return infinite_outcome(str(outcome))
         weights = self._scheduler.encoding.row_weights
         unscaled = Encoding(targets=tuple(Target(t.feature) for t in targets), row_weights=weights)

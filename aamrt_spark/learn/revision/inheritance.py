@@ -127,14 +127,21 @@ def entered_unasked(fit: Fit, previous: Fit) -> list[str]:
     return [f.name for f in fit.columns if f.name.casefold() not in known | _spoken_for(settings)]
 
 
-def with_absent_columns(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
-    """An excluded column or an outcome that this table lacks may be back in the next."""
+def with_absent_outcome(fit: Fit, previous: Fit, columns: Sequence[str], is_fresh: bool) -> Fit:
+    """An outcome that this table lacks may be back in the next. Fresh rules never saw it."""
     outcome = previous.outcome
-    if outcome and not fit.outcome and outcome.column.casefold() not in _lower(columns):
-        asked = {name: previous.settings[name] for name in ("outcome", "outcome_weight")}
-        note = f"The table lacks the outcome {outcome.column!r}, so the model has no rates for it."
-        fit = replace(fit, settings={**fit.settings, **asked}, notes=(*fit.notes, note))
-        fit = replace(fit, outcome=replace(outcome, nodes={}))
+    if fit.outcome or not outcome or outcome.column.casefold() in _lower(columns):
+        return fit
+    asked = {name: previous.settings[name] for name in ("outcome", "outcome_weight")}
+    note = f"The table lacks the outcome {outcome.column!r}, so the model has no rates for it."
+    outcome = replace(outcome, nodes={}, weight=0.0 if is_fresh else outcome.weight)
+    return replace(
+        fit, settings={**fit.settings, **asked}, notes=(*fit.notes, note), outcome=outcome
+    )
+
+
+def still_excluding(fit: Fit, previous: Fit, columns: Sequence[str]) -> Fit:
+    """An excluded column that this table lacks may be back in the next."""
     before = previous.settings.get("exclude", ())
     exclude = [*fit.settings["exclude"], *_among(before, _lower(before) - _lower(columns))]
     return replace(fit, settings={**fit.settings, "exclude": exclude})
