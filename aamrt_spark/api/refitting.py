@@ -28,7 +28,7 @@ def refitted(backend: Backend, settings: Settings, previous: Fit, progress: Prog
             "column out, add it to exclude."
         )
     fit = replace(fit, notes=(*fit.notes, *warnings)).saying(*warnings)
-    return inheritance.with_absent_columns(fit, previous, backend.names)
+    return inheritance.still_excluding(fit, previous, backend.names)
 
 
 def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Progress) -> Fit:
@@ -39,7 +39,8 @@ def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Pr
     if not is_prepared:
         settings = inheritance.without_unused(settings, previous, columns)
     if not why:
-        return refit(backend, settings, how, previous, is_prepared, progress)
+        fit = refit(backend, settings, how, previous, is_prepared, progress)
+        return inheritance.with_absent_outcome(fit, previous, columns, is_fresh=False)
     if how == "thresholds":
         raise AamrtError(f"The previous rules cannot stay, since {why}. Use refit='fresh'.")
     fit = _fresh(backend, settings, previous, progress)
@@ -48,4 +49,5 @@ def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Pr
 
 def _fresh(backend: Backend, settings: Settings, previous: Fit, progress: Progress) -> Fit:
     fit = fit_table(backend, settings, progress)
+    fit = inheritance.with_absent_outcome(fit, previous, backend.names, is_fresh=True)
     return match_clusters(backend, fit, previous, carried_to(backend, previous, settings.seed))

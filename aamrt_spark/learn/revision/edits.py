@@ -13,7 +13,8 @@ from aamrt_spark.learn.outcome.steering import as_grown
 from aamrt_spark.learn.revision.inheritance import (
     known_from,
     recorded_settings,
-    with_absent_columns,
+    still_excluding,
+    with_absent_outcome,
 )
 from aamrt_spark.learn.revision.recount import Recount, empty_leaves, recount
 from aamrt_spark.learn.revision.resizing import divided
@@ -159,7 +160,8 @@ def _edited(
             f"No row of this table reaches node {empty[0]}, in {cluster_noun(fit)} "
             f"{fit.tree.clusters[empty[0]]}. Edit with the table that was fitted, or refit first."
         )
-    edited = with_absent_columns(counted.fit, fit, backend.names)
+    edited = with_absent_outcome(counted.fit, fit, backend.names, is_fresh=False)
+    edited = still_excluding(edited, fit, backend.names)
     return replace(counted, fit=replace(edited, baseline=after_edit(fit, edited)))
 
 

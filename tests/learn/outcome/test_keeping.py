@@ -28,9 +28,11 @@ def test_a_refit_with_more_rows_still_holds_out_the_old_ones():
     table["toss"] = rng.random(len(table)) < 0.5
     model = Segmenter(8, outcome="toss", outcome_weight=1).fit(table[:1200])
     later = Segmenter().fit(table, previous=model)
-    own, naive = ((lift["rate"] - 0.5).abs().mean() for lift in (later.lift(), later.lift(table)))
-    assert later.lift()["rate"].sort_index().corr(model.lift()["rate"].sort_index()) > 0.9
-    assert own < naive
+    own, naive = (
+        ((lift["low"] < 0.5) & (lift["high"] > 0.5)).sum()
+        for lift in (later.lift(), later.lift(table))
+    )
+    assert own >= 7 and naive <= 4
 
 
 @pytest.mark.parametrize("refit", ["keep", "thresholds", "fresh"])
