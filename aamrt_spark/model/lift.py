@@ -40,7 +40,7 @@ class LiftRow:
 
 @dataclass(frozen=True)
 class Lift:
-    """`rows` run from the highest rate, and `rate` is that of them all.
+    """`rows` run from the highest rate, and `rate` is that of all rows, held out or not.
 
     The rates rest on `n_judged` of the `n_rows` that have the outcome. `of` is the class that they
     count, or None for an amount. The clusters `differ` if they do so beyond chance.
@@ -72,8 +72,8 @@ def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
     rates = np.array([tally.means[focus] if tally.weight else np.nan for tally in tallies])
     is_known = ~np.isnan(rates)
     totals = np.where(is_known, rates * weights, 0.0)
-    overall = totals.sum() / weights[is_known].sum() if is_known.any() else math.nan
-    held = totals / totals.sum() if overall > 0 and totals.min() >= 0 else totals * np.nan
+    overall = outcome.overall[focus]
+    held = totals / totals.sum() if totals.sum() > 0 and totals.min() >= 0 else totals * np.nan
     are_hidden = are_few([sum(node.n_rows for node in nodes) for nodes in members], whole.n_rows)
 
     rows = []

@@ -44,6 +44,7 @@ class Outcome:
     `weight` is its share of the error that the rules were grown on. `tail` is an amount's third
     moment over its second, which says how far a large value that was not seen could lie, and
     `is_signed` says that some are negative.
+    `overall` has the `means` of all rows, which no choice of rules can flatter.
     `nodes` is empty after a refit or an edit on a table that lacks the column.
     """
 
@@ -53,6 +54,7 @@ class Outcome:
     weight: float = 0.0
     tail: float = 0.0
     is_signed: bool = False
+    overall: tuple[float, ...] = ()
     nodes: Mapping[int, NodeOutcome] = field(default_factory=dict)
 
     @property

@@ -19,7 +19,10 @@ _SCREENED_ROWS = 5000
 # often kinds of thing, which a plain measurement tells apart, so less may be left of theirs.
 _ENTROPY_LEFT = 0.2
 # Of the rows without the event few are filled in, and those with it are far likelier to be.
-_MOST_STRAYS, _MIN_LIKELIHOOD_RATIO, _MIN_PRECISION = 0.02, 20, 2 / 3
+_MOST_STRAYS, _MIN_LIKELIHOOD_RATIO = 0.02, 20
+# Of the filled rows, this times the share of the events that they hold may lack the event. A flag
+# for a small group at high risk, such as those who complained, has more that do.
+_MOST_MISSES = 1 / 3
 _N_BINS = 20
 _LIKE_BANDS = 0.96  # of what exact bands would explain; a rank correlation of 0.95 reaches 0.9
 _MIN_EXPLAINED = 0.2  # of an amount's ranks: a flag for a few extreme rows gives little away
@@ -138,7 +141,7 @@ def _needs_an_event(filled: np.ndarray, totals: np.ndarray, events: np.ndarray) 
         np.any(
             (strays <= _MOST_STRAYS * n_without)
             & (hits / n_with >= _MIN_LIKELIHOOD_RATIO * (strays + 1) / n_without)
-            & (hits >= _MIN_PRECISION * (hits + strays + 3))
+            & ((strays + 2) / (hits + strays + 2) <= _MOST_MISSES * hits / n_with)
         )
     )
 

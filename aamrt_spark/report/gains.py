@@ -168,7 +168,9 @@ class Gains:
 
     @property
     def summary(self) -> list[str]:
-        return [f"{self.headline}.", f"{self.comparison} {self.basis}"]
+        others = [repr(name) for name in self.outcome.classes if name != self.lift.of]
+        more = f" Lift can also be of {in_prose(others, 'or')}." if others[1:] else ""
+        return [f"{self.headline}.", f"{self.comparison} {self.basis}{more}"]
 
     def text(self, number: float) -> str:
         if not math.isfinite(number):
@@ -213,7 +215,7 @@ class Gains:
         return " ".join(said)
 
     def by_node(self) -> dict[int, str]:
-        """A node's rate is that of its leaves, each counted in full as in the overall rate."""
+        """A node's rate is that of its leaves, each counted in full."""
         nodes, tree, texts = self.outcome.nodes, self.fit.tree, {}
         at = 0 if self.lift.of is None else self.outcome.classes.index(self.lift.of)
         judged = {leaf: nodes[leaf] for leaf in tree.leaves if nodes[leaf].judged.weight}

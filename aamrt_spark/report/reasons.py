@@ -89,10 +89,13 @@ def _stability(share: float, of_groups: bool) -> str:
 
 def no_difference(fit: Fit) -> Iterator[str]:
     """Only for an outcome that the user wished the clusters to differ in."""
-    lift = lift_of(fit)
-    if lift and not lift.differ and fit.settings.get("outcome_weight") != 0:
+    outcome = fit.outcome
+    if not outcome or fit.settings.get("outcome_weight") == 0:
+        return
+    lifts = (lift_of(fit, of) for of in outcome.classes or [None])
+    if all(lift and not lift.differ for lift in lifts):
         yield (
-            f"The segments do not differ in {lift.column!r} beyond chance, so none is a better "
+            f"The segments do not differ in {outcome.column!r} beyond chance, so none is a better "
             "target than another. More rows, or columns that bear on it, may change that."
         )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.model.outcome import NodeOutcome, Outcome, Tally
+from aamrt_spark.model.tree import ROOT
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.prepare.outcome import OutcomeColumn, eased
 from aamrt_spark.stats.results import Moments
@@ -24,7 +25,8 @@ def counted(
     """
     counter = _Counter(outcome, sample, np.zeros(len(sample)) if seen is None else seen)
     nodes = {number: counter.node(moments[number], at_node[number]) for number in sorted(at_node)}
-    return replace(counter.with_shape(outcome.record), nodes=nodes)
+    overall = counter.means(moments[ROOT].sums[counter.channels], nodes[ROOT].weight or 1.0)
+    return replace(counter.with_shape(outcome.record), overall=overall, nodes=nodes)
 
 
 class _Counter:
@@ -33,8 +35,8 @@ class _Counter:
         self._is_amount, self._counts_rows = record.is_amount, encoding.counts_rows
         self._target, self._weights, self._seen = encoding.targets[-1], sample.row_weights, seen
         stop, self._flag = encoding.channels.stop, encoding.flags[-1]
-        self._channels = slice(stop - self._target.n_channels, stop)
-        self._values = sample.values[:, self._channels]
+        self.channels = slice(stop - self._target.n_channels, stop)
+        self._values = sample.values[:, self.channels]
         self._has_value = sample.values[:, self._flag] == 0
         self._to_means, self._eased = np.eye(1), np.zeros(len(sample))
         if record.is_amount:
@@ -53,6 +55,13 @@ class _Counter:
         tail = float(weights @ offsets**3 / (weights @ offsets**2)) * self._target.unit
         return replace(record, tail=tail, is_signed=bool(self._amounts.min() < 0))
 
+    def means(self, sums: np.ndarray, weight: float) -> tuple[float, ...]:
+        """From the channels' sums."""
+        means = sums @ self._to_means / weight
+        return tuple(
+            (self._target.own_units(means) if self._is_amount else means.clip(0, 1)).tolist()
+        )
+
     def node(self, moments: Moments, rows: np.ndarray) -> NodeOutcome:
         weight = max(0.0, moments.weight - float(moments.sums[self._flag]))
         n_rows = round(moments.n_rows * weight / (moments.weight or 1))
@@ -64,15 +73,13 @@ class _Counter:
         judged = weight - float(seen.sum())
         if n_judged <= 0 or judged <= 0:
             return NodeOutcome(n_rows, weight, Tally())
-        means = (moments.sums[self._channels] - seen @ values) @ self._to_means / judged
+        sums = moments.sums[self.channels] - seen @ values
         effective = judged if self._counts_rows else n_judged * self._efficiency(rows)
+        tally = Tally(n_judged, judged, effective, self.means(sums, judged))
         if not self._is_amount:
-            shares = tuple(means.clip(0, 1).tolist())
-            return NodeOutcome(n_rows, weight, Tally(n_judged, judged, effective, shares))
-        (squares,) = moments.squares[self._channels] - seen @ values**2 - judged * means**2
-        squares = max(0.0, float(squares)) * self._target.unit**2
-        mean = tuple(self._target.own_units(means).tolist())
-        tally = Tally(n_judged, judged, effective, mean, squares)
+            return NodeOutcome(n_rows, weight, tally)
+        (squares,) = moments.squares[self.channels] - seen @ values**2 - sums**2 / judged
+        tally = replace(tally, squares=max(0.0, float(squares)) * self._target.unit**2)
         return NodeOutcome(n_rows, weight, tally, eased=self._eased_tally(rows))
 
     def _efficiency(self, rows: np.ndarray) -> float:

@@ -29,6 +29,7 @@ def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
         as_number(entry["weight"], 0),
         as_number(entry["tail"]),
         of_type(bool, entry["is_signed"]),
+        each(as_number, entry["overall"]),
         dict(each(_read_node, body["outcome_nodes"])),
     )
     width, nodes = len(outcome.classes) or 1, outcome.nodes
@@ -36,7 +37,7 @@ def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
     require(
         outcome.focus < width
         and outcome.weight <= 1
-        and (not nodes or tree.nodes.keys() <= nodes.keys())
+        and (not nodes or (tree.nodes.keys() <= nodes.keys() and len(outcome.overall) == width))
         and all(len(tally.means) == width and tally.effective_rows for tally in judged),
         "its outcome does not fit the model",
     )

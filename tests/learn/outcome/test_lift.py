@@ -34,9 +34,8 @@ def test_the_model_s_own_lift_adds_up(steered, table):
     lift = steered.lift()
     assert lift["rows"].sort_index().tolist() == steered.cluster_sizes
     assert lift["rate"].is_monotonic_decreasing and lift["captured"].iloc[-1] == pytest.approx(1)
-    assert np.average(lift["lift"], weights=lift["rows"]) == pytest.approx(1)
-    overall = np.average(lift["rate"], weights=lift["rows"])
-    assert overall == pytest.approx(table["gone"].mean(), abs=0.01)
+    assert np.average(lift["lift"], weights=lift["rows"]) == pytest.approx(1, abs=0.05)
+    assert list(lift["rate"] / lift["lift"]) == pytest.approx([table["gone"].mean()] * 6)
     pd.testing.assert_frame_equal(Model.from_json(steered.to_json()).lift(), lift)
 
 
