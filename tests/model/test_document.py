@@ -18,6 +18,7 @@ from tests.tables import GRADES, mixed
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
 SINCE_2 = ["guided", "edited", "explanation"]
+IN_3 = [("clusters", 3), ("outcome", 3)]
 SAVED = (FIXTURES / f"v{document.VERSION}/clusters.json").read_text()
 
 
@@ -33,7 +34,7 @@ def test_a_model_comes_back_whole(settings, tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "version"),
-    [*((k, v) for k in KINDS for v in (1, 2)), *((k, 2) for k in SINCE_2), ("clusters", 3)],
+    [*((k, v) for k in KINDS for v in (1, 2)), *((k, 2) for k in SINCE_2), *IN_3],
 )
 @pytest.mark.compat
 def test_every_kind_and_format_version_still_opens(kind, version):
@@ -49,6 +50,8 @@ def test_every_kind_and_format_version_still_opens(kind, version):
     assert model.importance.importance.to_dict() == pytest.approx(expected.pop("importance"))
     if errors := expected.pop("errors", None):
         assert model.size_table.error.tolist() == pytest.approx(errors)
+    if rates := expected.pop("rates", None):
+        assert model.lift()["rate"].tolist() == pytest.approx(rates)
     if moves := expected.pop("moves", None):
         assert model.moves.to_numpy().tolist() == moves
     assert {name: getattr(model, name) for name in expected} == expected
@@ -121,7 +124,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("clusters", 1), ("clusters", 3), *((k, 2) for k in KINDS + SINCE_2)]
+    ("kind", "version"), [("clusters", 1), *IN_3, *((k, 2) for k in KINDS + SINCE_2)]
 )
 @pytest.mark.slow
 def test_any_edit_is_refused_or_harmless(kind, version):

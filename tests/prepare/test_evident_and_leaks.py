@@ -96,6 +96,7 @@ def test_what_gives_an_event_away_is_told_from_strong_predictors(n_rows, rate):
     predictors = {
         "auc 0.97": np.sqrt(2) * ndtri(0.97) * left + noise,
         "mostly zero": amount * (luck < np.where(left, 0.8, 0.1)),
+        "complained": luck < np.where(left, 0.2, 0.2 * rate / (1 - rate) / 6),
         "nobody leaves": ~left & (luck < 0.3),
         "seldom filled": np.where(luck < 0.02, amount, np.nan),
         "empty": np.full(n_rows, np.nan),

@@ -75,7 +75,7 @@ def test_nobody_is_a_target_for_a_coin_toss(no_plots):
 
 def test_a_report_has_held_out_rates_or_those_of_its_table(no_plots):
     table = rows(y=np.random.default_rng(2).random(600) < np.array([0.1, 0.2, 0.7])[GROUP])
-    model = AAMRT(3, outcome="y", describe=["y"]).fit(table)
+    model = AAMRT(3, outcome="y", outcome_weight=0.5, describe=["y"]).fit(table)
     top, rate = model.lift().index[0], model.lift().rate.iloc[0]
     report = said(model.to_html(table))
     assert f"y is true for {rate:.1%}" in report
