@@ -11,6 +11,8 @@ from aamrt_spark.numeric.block import Block
 from aamrt_spark.prepare.outcome import OutcomeColumn, eased
 from aamrt_spark.stats.results import Moments
 
+_ROUNDING = 1e-13
+
 
 def counted(
     outcome: OutcomeColumn,
@@ -56,11 +58,10 @@ class _Counter:
         return replace(record, tail=tail, is_signed=bool(self._amounts.min() < 0))
 
     def means(self, sums: np.ndarray, weight: float) -> tuple[float, ...]:
-        """From the channels' sums."""
+        """From the channels' sums. Subtracting leaves a trace where every judged row has 0."""
         means = sums @ self._to_means / weight
-        return tuple(
-            (self._target.own_units(means) if self._is_amount else means.clip(0, 1)).tolist()
-        )
+        means = self._target.own_units(means) if self._is_amount else means.clip(0, 1)
+        return tuple(np.where(np.abs(means) < _ROUNDING * self._target.unit, 0.0, means).tolist())
 
     def node(self, moments: Moments, rows: np.ndarray) -> NodeOutcome:
         weight = max(0.0, moments.weight - float(moments.sums[self._flag]))

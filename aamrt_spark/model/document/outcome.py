@@ -38,6 +38,7 @@ def read_outcome(body: dict[str, Any], tree: Tree) -> Outcome | None:
         outcome.focus < width
         and outcome.weight <= 1
         and (not nodes or (tree.nodes.keys() <= nodes.keys() and len(outcome.overall) == width))
+        and all(node.weight >= node.judged.weight for node in nodes.values())
         and all(len(tally.means) == width and tally.effective_rows for tally in judged),
         "its outcome does not fit the model",
     )
