@@ -34,7 +34,7 @@ def refitted(backend: Backend, settings: Settings, previous: Fit, progress: Prog
 def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Progress) -> Fit:
     how, columns = given.refit, backend.names
     settings = inheritance.inherited(given, previous, columns)
-    why = inheritance.why_rules_cannot_stay(settings, previous)
+    why = inheritance.why_rules_cannot_stay(settings, previous, columns)
     is_prepared = not why and inheritance.prepares_alike(settings, previous, columns)
     if not is_prepared:
         settings = inheritance.without_unused(settings, previous, columns)
@@ -48,6 +48,8 @@ def _following_on(backend: Backend, given: Settings, previous: Fit, progress: Pr
 
 
 def _fresh(backend: Backend, settings: Settings, previous: Fit, progress: Progress) -> Fit:
-    fit = fit_table(backend, settings, progress)
+    fit = fit_table(
+        backend, inheritance.for_fresh_rules(settings, previous, backend.names), progress
+    )
     fit = inheritance.with_absent_outcome(fit, previous, backend.names, is_fresh=True)
     return match_clusters(backend, fit, previous, carried_to(backend, previous, settings.seed))

@@ -119,6 +119,16 @@ def _evaluate(
     clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
     notes = list(_notes(partition, totals, paired))
     notes += weights_notes(fit, partition.row_weights) if fit else []
+    steering = fit.outcome if fit and fit.outcome and fit.outcome.weight else None
+    if (
+        steering
+        and partition.truth
+        and partition.truth.name.casefold() == steering.column.casefold()
+    ):
+        notes.append(
+            f"The rules were steered by {steering.column!r}, so on the fitted rows some agreement "
+            "with it is built in. The model's own lift is free of that."
+        )
     if resamples and len(codes):
         recluster = (
             by_tree(fit, sample.rows) if fit else by_k_means(impute_means(points), settings.seed)

@@ -1,5 +1,6 @@
 """A model's outcome, counted on another table."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,9 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate.partition import row_weights_if_any
 from aamrt_spark.learn.outcome.counting import counted
 from aamrt_spark.model.columns import Column
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature, find_columns
+from aamrt_spark.model.findings import Finding
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
 from aamrt_spark.model.tree import Tree
@@ -17,6 +19,7 @@ from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.outcome import as_recorded, infinite_outcome
 from aamrt_spark.prepare.scaling import outcome_target
+from aamrt_spark.report.columns import cautions
 from aamrt_spark.sampling.draw import draw_sample
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
@@ -41,6 +44,9 @@ def with_outcome_of(backend: Backend, fit: Fit) -> Fit:
     rows = LocalBackend(sample) if sample.num_rows == backend.count() else backend
     sample, weights = weighted_rows(sample, row_weights)
     outcome = as_recorded(Column(Feature(name, kind), sample.column(name)), fit.outcome)
+    if outcome.has_strays:
+        (note,) = cautions([Finding(name, "stray_answers", outcome.record.classes)])
+        warnings.warn(note, AamrtWarning, stacklevel=2)
     target = outcome_target(Column(outcome.feature, sample.column(name)), weights)
 
     encoding = Encoding(targets=(target,), nullable=(0,), row_weights=row_weights)

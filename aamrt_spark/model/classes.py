@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 
 from aamrt_spark.model.features import Value
 
@@ -19,7 +20,7 @@ OTHER_EVENTS = (
     "default|left|leaver?|quit|exit|response|purchased?|bought|subscribed|unsubscribed|renewed"
     "|retained|clicked|click|convert|delinquent|bankrupt|bad|spam|survived|died|success|failure"
 )
-_EVENT = re.compile(rf"\b({OUTCOME_EVENTS}|{OTHER_EVENTS}|inactive|positive)\b")
+_EVENT = re.compile(rf"\b({OUTCOME_EVENTS}|{OTHER_EVENTS}|inactive|positive|lost|expired)\b")
 _NEGATION = re.compile(r"\b(no(?! ?show)|not|non|none|never|without|\w+n t)\b")
 
 _ENGLISH = {"yes": YES, "true": YES, "no": NO, "false": NO}
@@ -34,18 +35,34 @@ _ANSWERS = {
         "нет", "nem", "ei", "hayir", "hay\u0131r", "falsch", "onwaar", "faux", "falso",
     ), NO),
 }  # fmt: skip
+_MOST_STRAYS = 0.01  # of the rows
 _INITIALS = ({"y", "n"}, {"t", "f"}, {"j", "n"})
 _UNKNOWN = ("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "missing", "unknown")
 
 
-def class_keys(values: Sequence[Value]) -> list[str | None]:
+def class_keys(values: Sequence[Value], counts: Sequence[int] = ()) -> list[str | None]:
     """For each value, a text that is the same for spellings of one class; None for no answer.
 
-    Where every value is an answer to a yes/no question, the keys are `YES` and `NO`.
+    Where every value is an answer to a yes/no question, the keys are `YES` and `NO`. With the
+    `counts` of their rows, a few stray words among yes and no are no answer either.
     """
     keys = [None if key in _UNKNOWN else key for key in map(_folded, values)]
+    if counts and {_ANSWERS.get(key or "") for key in keys} >= {YES, NO}:
+        strays = [bool(key and key not in _ANSWERS and class_words(key)) for key in keys]
+        if sum(compress(counts, strays)) <= _MOST_STRAYS * sum(counts):
+            keys = [None if is_stray else key for key, is_stray in zip(keys, strays, strict=True)]
     answers = _ANSWERS if _are_answers({key for key in keys if key}) else _ENGLISH
     return [key and answers.get(key, key) for key in keys]
+
+
+def class_positions(classes: Sequence[str], values: Sequence[Value]) -> list[int | None]:
+    """For each value, which of the classes it spells, if any."""
+    known = class_keys(classes)
+    own = ["1" if key == YES else NO for key in known] if set(known) == {YES, NO} else classes
+    together = class_keys([*own, *values])[len(own) :]
+    alone = (class_keys([*own, value])[-1] for value in values)  # beside a stray word
+    keys = (one if one in known else other for one, other in zip(together, alone, strict=True))
+    return [known.index(key) if key in known else None for key in keys]
 
 
 def class_of_interest(column: str, classes: Sequence[Value], shares: Sequence[float]) -> int:

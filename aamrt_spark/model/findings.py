@@ -20,7 +20,7 @@ Treatment = Literal[
 ]  # fmt: skip
 Caution = Literal[
     "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",
-    "rare_values", "rare_classes", "rare_parts", "kept_leak",
+    "rare_values", "rare_classes", "rare_parts", "kept_leak", "stray_answers",
 ]  # fmt: skip
 
 

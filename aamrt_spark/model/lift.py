@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, ndtri, rel_entr, stdtrit
 
-from aamrt_spark.model.classes import class_keys
+from aamrt_spark.model.classes import class_positions
 from aamrt_spark.model.clusters import cluster_nodes
-from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
@@ -74,12 +73,11 @@ def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
     totals = np.where(is_known, rates * weights, 0.0)
     overall = outcome.overall[focus]
     held = totals / totals.sum() if totals.sum() > 0 and totals.min() >= 0 else totals * np.nan
-    are_hidden = are_few([sum(node.n_rows for node in nodes) for nodes in members], whole.n_rows)
 
     rows = []
     for i, node in enumerate(cluster_nodes(tree, fit.targets)):
         rate = low = high = math.nan
-        if is_known[i] and not are_hidden[i]:
+        if is_known[i]:
             rate, (low, high) = float(rates[i]), _interval(tallies[i], outcome, focus, overall)
         ratio = rate / overall if overall > 0 else math.nan
         share = node.size / tree.nodes[ROOT].size
@@ -87,9 +85,10 @@ def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
             LiftRow(tree.cluster_ids[i], node.n_rows, share, rate, low, high, ratio, float(held[i]))
         )
     rows.sort(key=lambda row: math.inf if math.isnan(row.rate) else -row.rate)
-    if whole.eased.n_rows >= _ENOUGH_SAMPLED * whole.judged.n_rows:
+    is_eased = whole.eased.n_rows >= _ENOUGH_SAMPLED * whole.judged.n_rows
+    if is_eased:
         tallies = [pooled([node.eased for node in nodes]) for nodes in members]
-    chance = _chance_of_means(tallies) if outcome.is_amount else _chance_of_rates(tallies, focus)
+    chance = _chance(tallies, focus, outcome.is_amount, is_eased or not outcome.is_amount)
     return Lift(
         outcome.column,
         None if outcome.is_amount else outcome.classes[focus],
@@ -106,13 +105,13 @@ def _focus(outcome: Outcome, of: Value | None) -> int:
         return outcome.focus
     if outcome.is_amount:
         raise AamrtError(f"The outcome {outcome.column!r} is an amount. Leave out of={of!r}.")
-    *keys, wanted = class_keys([*outcome.classes, of])
-    if wanted not in keys:
+    (position,) = class_positions(outcome.classes, [of])
+    if position is None:
         raise AamrtError(
             f"The outcome {outcome.column!r} has no class {of!r}. Choose from "
             f"{listing(outcome.classes)}."
         )
-    return keys.index(wanted)
+    return position
 
 
 def _interval(tally: Tally, outcome: Outcome, focus: int, overall: float) -> tuple[float, float]:
@@ -150,29 +149,27 @@ def _variance_of_mean(tally: Tally) -> float:
     return tally.squares / tally.weight / (tally.effective_rows - 1)
 
 
-def _chance_of_rates(tallies: list[Tally], focus: int) -> float:
-    """Pearson's test of equal rates."""
+def _chance(tallies: list[Tally], focus: int, is_amount: bool, is_bounded: bool) -> float:
+    """That equal means would look so different. If `is_bounded`, values lie from 0 to 1."""
     filled = [tally for tally in tallies if tally.weight]
     if len(filled) < 2:
         return 1.0
-    n_rows, rates = np.array([(t.effective_rows, t.means[focus]) for t in filled]).T
-    overall = np.average(rates, weights=n_rows)
-    if not 0 < overall < 1:
+    n_rows, means = np.array([(t.effective_rows, t.means[focus]) for t in filled]).T
+    mean, whole = np.average(means, weights=n_rows), pooled(filled)
+    variance = whole.squares / whole.weight if is_amount else mean * (1 - mean)
+    if variance <= 0:
         return 1.0
-    spread = n_rows @ (rates - overall) ** 2 / (overall * (1 - overall))
-    return float(chdtrc(len(filled) - 1, spread))
+    spread = deviance(n_rows, means) if is_bounded else n_rows @ (means - mean) ** 2
+    return float(chdtrc(len(filled) - 1, spread / variance))
 
 
-def _chance_of_means(tallies: list[Tally]) -> float:
-    """The F test of equal means."""
-    filled = [tally for tally in tallies if tally.weight]
-    n_rows = np.array([tally.effective_rows for tally in filled])
-    if len(filled) < 2 or n_rows.sum() <= len(filled):
-        return 1.0
-    means = np.array([tally.means[0] for tally in filled])
-    between = n_rows @ (means - np.average(means, weights=n_rows)) ** 2 / (len(filled) - 1)
-    freedom = n_rows.sum() - len(filled)
-    within = n_rows @ [tally.squares / tally.weight for tally in filled] / freedom
-    if not within:
-        return float(np.ptp(means) == 0)
-    return float(fdtrc(len(filled) - 1, freedom, between / within))
+def deviance(n_rows: np.ndarray, means: np.ndarray) -> float:
+    """Between groups of values from 0 to 1. Over their variance, it is the G test's statistic.
+
+    It is near the sum of squares, which would take one event in a small group for a finding.
+    """
+    means = means.clip(0, 1)
+    mean = np.average(means, weights=n_rows)
+    return float(
+        2 * n_rows @ (rel_entr(means, mean) + rel_entr(1 - means, 1 - mean)) * mean * (1 - mean)
+    )

@@ -41,17 +41,23 @@ class NodeOutcome:
 class Outcome:
     """With no `classes` it is an amount. Otherwise rates are of the class at `focus`.
 
-    `weight` is its share of the error that the rules were grown on. `tail` is an amount's third
-    moment over its second, which says how far a large value that was not seen could lie, and
-    `is_signed` says that some are negative.
-    `overall` has the `means` of all rows, which no choice of rules can flatter.
+    `is_evident` says that nobody asked for it. `weight` is its share of the error that the rules
+    were grown on, and `seen_rows` a checksum of the rows that they saw. If that was another table,
+    the rows that now judge them `may_be_seen` too.
+
+    `tail` is an amount's third moment over its second, which says how far a large value that was
+    missed could lie. `overall` has the `means` of all rows, which no choice of rules can flatter.
     `nodes` is empty after a refit or an edit on a table that lacks the column.
     """
 
     column: str
     classes: tuple[str, ...] = ()
     focus: int = 0
+    is_evident: bool = False
+    placeholders: tuple[float | str, ...] = ()
     weight: float = 0.0
+    seen_rows: int = 0
+    may_be_seen: bool = False
     tail: float = 0.0
     is_signed: bool = False
     overall: tuple[float, ...] = ()
@@ -60,6 +66,10 @@ class Outcome:
     @property
     def is_amount(self) -> bool:
         return not self.classes
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
 
 
 def pooled(tallies: Sequence[Tally]) -> Tally:

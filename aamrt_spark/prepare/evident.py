@@ -76,7 +76,7 @@ def _plainness(column: Column, words: str, is_series: bool) -> int | None:
 
 def _classes(column: Column) -> set[str]:
     """Empty for times, and for a column with many values."""
-    values = column.array.filter(pa.array(~column.missing)).unique()
+    values, counts = column.array.filter(pa.array(~column.missing)).value_counts().flatten()
     if column.feature.type in TIME_TYPES or len(values) > _MOST_SPELLINGS:
         return set()
-    return {key for key in class_keys(values.to_pylist()) if key}
+    return {key for key in class_keys(values.to_pylist(), counts.to_pylist()) if key}

@@ -33,26 +33,27 @@ def leaking(
 ) -> list[str]:
     """`outcome` has each row's amount, or the number of its class from 0, or NaN for none.
 
-    `event` is the number of the class of interest.
+    `event` is the number of the class of interest. An amount's event is not being 0.
     """
     known = np.flatnonzero(~np.isnan(outcome))
     values = outcome[known]
     if len(known) == 0 or values.min() == values.max():
         return []
     numbers, classes = np.unique(values != 0 if is_amount else values, return_inverse=True)
-    events = _events(np.bincount(classes) / len(classes), numbers == event)
+    shares, is_of_interest = np.bincount(classes) / len(classes), numbers == (is_amount or event)
 
     def among(suspects: Sequence[Column], rows: np.ndarray) -> list[Column]:
         taken, ranks, labels = known[rows], mid_ranks(values[rows]), classes[rows]
-        return [
-            column
-            for column in suspects
-            if (
-                _tells_amount(_Codes(column, taken), ranks, labels)
-                if is_amount
-                else _tells_class(_Codes(column, taken), labels, events)
-            )
-        ]
+
+        def leaks(codes: _Codes) -> bool:
+            events = _events(shares, is_of_interest, codes.needs_bins)
+            if _needs_an_event(codes, labels, events[:, events[0] == 0] if is_amount else events):
+                return True
+            if is_amount:
+                return _tells_amount(codes, ranks, labels)
+            return _tells_class(codes, labels, len(shares))
+
+        return [column for column in suspects if leaks(_Codes(column, taken))]
 
     if len(known) > _SCREENED_ROWS:
         columns = among(columns, _some_of_each(classes))
@@ -83,14 +84,16 @@ class _Codes:
         return (1 + np.searchsorted(edges, self.quantiles)) * self.present
 
 
-def _events(shares: np.ndarray, is_of_interest: np.ndarray) -> np.ndarray:
+def _events(shares: np.ndarray, is_of_interest: np.ndarray, is_measured: bool) -> np.ndarray:
     """(classes, events): the class of interest, and all but the commonest class together.
 
-    Rows that are all of a common class are only a group in which nobody has the event.
+    Rows that are all of a common class are only a group in which nobody has the event, unless
+    something `is_measured` for them alone, such as a date.
     """
     events = np.column_stack([is_of_interest, np.arange(len(shares)) != shares.argmax()]) * 1
     sizes = shares @ events
-    return events[:, (sizes > 0) & (sizes < np.where(is_of_interest @ events, 2 / 3, 1 / 3))]
+    largest = np.where(is_of_interest @ events, 2 / 3, 1 / 2 if is_measured else 1 / 3)
+    return events[:, (sizes > 0) & (sizes < largest)]
 
 
 def _some_of_each(classes: np.ndarray) -> np.ndarray:
@@ -101,27 +104,19 @@ def _some_of_each(classes: np.ndarray) -> np.ndarray:
     return np.concatenate([order[shuffled == each][:most] for each in range(n_classes)])
 
 
-def _tells_class(column: _Codes, classes: np.ndarray, events: np.ndarray) -> bool:
-    n_classes = len(events)
-
-    def counts(rows: np.ndarray) -> np.ndarray:
-        return np.bincount(classes[rows], minlength=n_classes)
-
+def _tells_class(column: _Codes, classes: np.ndarray, n_classes: int) -> bool:
     cells = column.codes
     if column.needs_bins:  # cut where the classes would end if the column sorted them
-        sizes = counts(column.present)
+        sizes = np.bincount(classes[column.present], minlength=n_classes)
         middles = np.bincount(classes, column.quantiles, n_classes) / sizes.clip(min=1)
         cells = column.bins(np.cumsum(sizes[np.argsort(middles)]) / sizes.sum())
-    table = np.bincount(cells * n_classes + classes, minlength=(cells.max() + 1) * n_classes)
-    table = table.reshape(-1, n_classes)
-    totals, filled = table.sum(axis=0), [counts(rows) for rows in column.fillings]
-    if column.is_nominal:  # a status has one value for most rows with the event
-        filled += list(table[(2 * table @ events >= totals @ events).any(axis=1)])
-    return (
-        _determines(table)
-        or _determines(table[1:])
-        or any(_needs_an_event(each, totals, events) for each in filled)
-    )
+    table = _cross_table(cells, classes, n_classes)
+    return _determines(table) or _determines(table[1:])
+
+
+def _cross_table(cells: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+    counts = np.bincount(cells * n_classes + classes, minlength=(cells.max() + 1) * n_classes)
+    return counts.reshape(-1, n_classes)
 
 
 def _determines(table: np.ndarray) -> bool:
@@ -133,8 +128,14 @@ def _determines(table: np.ndarray) -> bool:
     return bool(loss < _ENTROPY_LEFT / (len(totals) - 1) * -xlogy(totals, shares).sum())
 
 
-def _needs_an_event(filled: np.ndarray, totals: np.ndarray, events: np.ndarray) -> bool:
-    """From the counts by class of the rows that are filled in, and of all rows."""
+def _needs_an_event(column: _Codes, classes: np.ndarray, events: np.ndarray) -> bool:
+    """Whether the column is blank but for rows with one of the events."""
+    n_classes = len(events)
+    totals = np.bincount(classes, minlength=n_classes)
+    filled = np.array([np.bincount(classes[rows], minlength=n_classes) for rows in column.fillings])
+    if column.is_nominal:  # a status has one value for most rows with the event
+        table = _cross_table(column.codes, classes, n_classes)
+        filled = np.vstack([filled, table[(2 * table @ events >= totals @ events).any(axis=1)]])
     hits, strays = filled @ events, filled @ (1 - events)
     n_with, n_without = totals @ events, totals @ (1 - events)
     return bool(

@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aamrt_spark.model.classes import YES, class_keys, class_of_interest
+from aamrt_spark.model.classes import NO, YES, class_keys, class_of_interest, class_positions
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import TIME_TYPES, Feature, Value
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.infinities import has_infinity
 from aamrt_spark.prepare.kinds import values_of, words_among_numbers
+from aamrt_spark.prepare.known import held
 from aamrt_spark.report.columns import numbers_clause
 from aamrt_spark.settings import MAX_CATEGORIES
 
@@ -25,12 +26,14 @@ _MOST_CLASSES = 20
 class OutcomeColumn:
     """The `feature` lists the spellings of the `record`'s classes, and `class_of` their positions.
 
-    Any other value is of none of the classes, but for its placeholders, which are no answer.
+    Its placeholders are no answer. Beside two classes that includes any other value, which
+    `has_strays` tells of. Beside more, such a value is of none of the classes.
     """
 
     record: Outcome
     feature: Feature
     class_of: tuple[int, ...] = ()
+    has_strays: bool = False
 
     def values(self, column: Column) -> np.ndarray:
         """Each row's amount or class, with one more class for other values, and NaN for none."""
@@ -41,40 +44,40 @@ class OutcomeColumn:
 
 
 def eased(amounts: np.ndarray) -> np.ndarray:
-    """So that a few large ones do not hide what the rest do. Centred, and at most 1 in size."""
+    """From 0 to 1, and so that a few large ones do not hide what the rest do."""
     if not len(amounts):
         return amounts
     values = easing.apply(amounts) if (easing := choose_easing(amounts)) else amounts
-    return (values - values.mean()) / (np.ptp(values) or 1)
+    return (values - values.min()) / (np.ptp(values) or 1)
 
 
 def read_outcome(column: Column, is_nominal: bool, weights: np.ndarray | None) -> OutcomeColumn:
     """Numbers are an amount unless they are declared nominal, or are two codes such as 0 and 1."""
-    name = column.feature.name
-    if column.feature.type in TIME_TYPES:
+    name, feature = column.feature.name, column.feature
+    if feature.type in TIME_TYPES:
         raise AamrtError(
-            f"The outcome {name!r} is a {column.feature.type}. Give a column that says whether it "
+            f"The outcome {name!r} is a {feature.type}. Give a column that says whether it "
             "happened, or a number of days."
         )
+    placeholders = (v if isinstance(v, str) else float(v) for v in feature.placeholders)  # type: ignore[arg-type]
+    record = Outcome(name, placeholders=tuple(placeholders))
     if not (is_nominal or _has_classes(column)):
-        outcome = _amount(column, Outcome(name))
         if len(np.unique(column.numbers[~column.missing])) < 2:
             raise _all_alike(name)
-        return outcome
+        return as_recorded(column, record)
     spellings, counts = _spellings(column)
-    keys = np.array(class_keys(spellings), dtype=object)
-    commonest_first = dict.fromkeys(keys[i] for i in np.argsort(-counts, kind="stable"))
-    sizes = {key: counts[keys == key].sum() for key in commonest_first if key}
+    keys = np.array(class_keys(spellings, counts.tolist()), dtype=object)
+    sizes = {key: counts[keys == key].sum() for key in sorted(set(filter(None, keys)))}
     if len(sizes) > _MOST_CLASSES:
         raise _too_many(column)
     labels = [
         str(spellings[int(np.argmax(counts * (keys == key)))])
-        for key in sorted(sizes)
-        if key == YES or sizes[key] >= fewest_rows(len(column.array))
+        for key, size in sizes.items()
+        if key in (YES, NO) or size >= fewest_rows(len(column.array))
     ]
     if len(labels) < 2:
         raise _all_alike(name)
-    outcome = as_recorded(column, Outcome(name, tuple(labels)))
+    outcome = as_recorded(column, replace(record, classes=tuple(labels)))
     values = outcome.values(Column(outcome.feature, column.array))
     shares = [float(np.average(values == i, weights=weights)) for i in range(len(labels))]
     focus = class_of_interest(name, labels, shares)
@@ -82,28 +85,37 @@ def read_outcome(column: Column, is_nominal: bool, weights: np.ndarray | None) -
 
 
 def as_recorded(column: Column, record: Outcome) -> OutcomeColumn:
-    """A later table's column, with the classes that a model has."""
-    record, name = replace(record, nodes={}), column.feature.name
+    """A column read as a model's outcome, in whatever spelling this table has."""
+    record, name, kind = replace(record, nodes={}), column.feature.name, column.feature.type
+    is_text = kind == "string"
+    fitting = [
+        v for v in record.placeholders if isinstance(v, str) == is_text and kind != "boolean"
+    ]
+    column = Column(Feature(name, kind, placeholders=held(column, fitting)), column.array)
     if record.is_amount:
-        if column.feature.type in ("string", *TIME_TYPES, "boolean"):
+        if kind not in NUMBER_TYPES and not column.missing.all():
             raise AamrtError(
-                f"The outcome {name!r} was an amount, and here it is {column.feature.type}. "
-                "Convert it to numbers."
+                f"The outcome {name!r} was an amount, and here it is {kind}. Convert it to numbers."
             )
-        return _amount(column, record)
-    spellings, n_classes = _spellings(column)[0], len(record.classes)
-    keys = class_keys([*record.classes, *spellings])
-    known, own = keys[:n_classes], dict(zip(spellings, keys[n_classes:], strict=True))
-    listed = {value: known.index(key) for value, key in own.items() if key in known}
-    others = [value for value, key in own.items() if key and value not in listed]
-    if others and record.focus not in listed.values():
+        if has_infinity(column):
+            raise infinite_outcome(name)
+        own = column.feature if kind in NUMBER_TYPES else Feature(name, "float64")
+        return OutcomeColumn(record, own)
+    spellings, counts = _spellings(column)
+    positions = class_positions(record.classes, spellings)
+    listed = {v: at for v, at in zip(spellings, positions, strict=True) if at is not None}
+    others = [value for value in spellings if value not in listed and class_keys([value])[0]]
+    n_others = sum(count for value, count in zip(spellings, counts, strict=True) if value in others)
+    if record.focus not in positions and n_others >= fewest_rows(len(column.array)):
         raise AamrtError(
             f"The outcome {name!r} has {listing(others, most=3)} here, and its classes were "
             f"{listing(record.classes)}. Spell them as in the fitted table."
         )
-    unanswered = tuple(value for value, key in own.items() if key is None)
-    feature = Feature(name, column.feature.type, "nominal", tuple(listed), unanswered)
-    return OutcomeColumn(record, feature, tuple(listed.values()))
+    of_no_class = () if record.is_binary else others
+    unanswered = (value for value in spellings if value not in (*listed, *of_no_class))
+    placeholders = (*column.feature.placeholders, *unanswered)
+    feature = Feature(name, kind, "nominal", tuple(listed), placeholders)
+    return OutcomeColumn(record, feature, tuple(listed.values()), record.is_binary and bool(others))
 
 
 def _has_classes(column: Column) -> bool:
@@ -111,12 +123,6 @@ def _has_classes(column: Column) -> bool:
         return True
     values = np.unique(column.numbers[~column.missing])
     return len(values) == 2 and bool(np.all(values % 1 == 0)) and np.ptp(values) <= 2
-
-
-def _amount(column: Column, record: Outcome) -> OutcomeColumn:
-    if has_infinity(column):
-        raise infinite_outcome(column.feature.name)
-    return OutcomeColumn(record, Feature(column.feature.name, column.feature.type))
 
 
 def _spellings(column: Column) -> tuple[list[Value], np.ndarray]:
@@ -139,7 +145,8 @@ def infinite_outcome(name: str) -> AamrtError:
 def _all_alike(name: str) -> AamrtError:
     return AamrtError(
         f"The outcome {name!r} is empty or the same in all but a few sampled rows, so nothing can "
-        "differ in it. If an empty cell means no, fill it in. Otherwise choose another column."
+        "differ in it. If an empty cell means no, fill it in. If it is that rare in a large table, "
+        "raise sample_size."
     )
 
 

@@ -53,6 +53,8 @@ def columns_set_aside(backend: Backend, settings: Settings) -> dict[str, Feature
     for name in settings.set_aside:
         kind = backend.type_of(name)
         is_listed = name in (settings.features or ()) and name != settings.outcome
+        if name == settings.outcome and kind is None:
+            raise AamrtError(f"The outcome {name!r} is nested or mixes types. Convert it to text.")
         if name in features or is_listed:
             raise AamrtError(
                 f"Column {name!r} has two roles. Make it a feature, a target or the row weights."

@@ -135,9 +135,9 @@ def columns_to_read(backend: Backend, settings: Settings, known: Known) -> list[
     """Those that may be compared, then any others that rules may test. Reads no rows."""
     required = find_columns([*settings.must_split_on, *known.tested], backend.names)
     if both := set(required) & set(find_columns(settings.set_aside, backend.names)):
-        raise AamrtError(
-            f"Column {both.pop()!r} has two roles, so rules cannot test it. Name another."
-        )
+        name = both.pop()
+        role = "is the outcome" if name == settings.outcome else "has two roles"
+        raise AamrtError(f"Column {name!r} {role}, so rules cannot test it. Name another.")
     own = list(known.features) if known.is_whole else candidate_columns(backend, settings)
     return list(dict.fromkeys([*own, *required]))
 

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, column_type
@@ -11,6 +13,7 @@ from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.evident import evident_outcomes
 from aamrt_spark.prepare.leaks import leaking
 from aamrt_spark.prepare.outcome import OutcomeColumn, as_recorded, read_outcome
+from aamrt_spark.prepare.placeholders import with_placeholders
 from aamrt_spark.prepare.selection import Selection
 
 
@@ -18,23 +21,48 @@ def with_outcome(selection: Selection) -> Selection:
     """With the `outcome` that was given or, where columns are prepared, an evident one."""
     settings, known = selection.settings, selection.known
     if settings.outcome:
-        selection = replace(selection, outcome=_read(selection, settings.outcome))
-    if known.is_whole:  # an earlier model's decisions stand
-        return selection
-    if settings.prepare:
-        selection = _without_evident(selection)
-    return _without_leaks(selection, selection.outcome) if selection.outcome else selection
+        selection = _with_given(selection, settings.outcome)
+    if not known.is_whole:  # or else an earlier model's decisions stand
+        selection = _without_evident(selection) if settings.prepare else selection
+        selection = _without_leaks(selection, selection.outcome) if selection.outcome else selection
+    if (outcome := selection.outcome) and outcome.has_strays:
+        finding = Finding(outcome.feature.name, "stray_answers", outcome.record.classes)
+        selection = replace(selection, findings=(*selection.findings, finding))
+    return selection
+
+
+def _with_given(selection: Selection, name: str) -> Selection:
+    known = selection.known.outcome
+    if not (known and known.column.casefold() == name.casefold()):
+        return replace(selection, outcome=_read(selection, name))
+    if not known.is_evident:
+        return replace(selection, outcome=as_recorded(_column(selection, name)[0], known))
+    with suppress(AamrtError):
+        return replace(selection, outcome=as_recorded(_column(selection, name)[0], known))
+    return _with_evident(selection, name)
+
+
+def _with_evident(selection: Selection, name: str) -> Selection:
+    """Nobody asked for it, so it cannot stop a fit."""
+    outcome, settings = None, replace(selection.settings, outcome=None, outcome_weight=None)
+    with suppress(AamrtError):
+        outcome = _read(selection, name)
+        outcome = replace(outcome, record=replace(outcome.record, is_evident=True))
+        settings = replace(settings, outcome=name, outcome_weight=0.0)
+    return replace(selection, outcome=outcome, settings=settings)
 
 
 def _read(selection: Selection, name: str) -> OutcomeColumn:
-    settings, known = selection.settings, selection.known.outcome
-    table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
-    array = table.column(name)
-    column = Column(Feature(name, column_type(array.type) or "string"), array)
-    if known and known.column.casefold() == name.casefold():
-        return as_recorded(column, known)
+    settings, (column, weights) = selection.settings, _column(selection, name)
+    column = with_placeholders(column, settings, weights)
     outcome = read_outcome(column, name in (*settings.nominal, *(settings.ordinal or ())), weights)
     return replace(outcome, record=replace(outcome.record, weight=settings.outcome_weight or 0.0))
+
+
+def _column(selection: Selection, name: str) -> tuple[Column, np.ndarray | None]:
+    table, weights = weighted_rows(selection.sample, selection.roles.row_weights)
+    array = table.column(name)
+    return Column(Feature(name, column_type(array.type) or "string"), array), weights
 
 
 def _without_evident(selection: Selection) -> Selection:
@@ -44,9 +72,7 @@ def _without_evident(selection: Selection) -> Selection:
     if len(names) in (0, len(selection.compared)):
         return selection
     if not selection.outcome:
-        with suppress(AamrtError):  # nobody asked for it, so it cannot be at fault
-            settings = replace(selection.settings, outcome=names[0], outcome_weight=0.0)
-            selection = replace(selection, outcome=_read(selection, names[0]), settings=settings)
+        selection = _with_evident(selection, names[0])
     reported = selection.settings.outcome
     findings = [Finding(name, "outcome" if name == reported else "other_outcome") for name in names]
     return _left_out(selection, findings)

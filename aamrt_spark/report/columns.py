@@ -62,6 +62,8 @@ _CAUTIONS = {
     "them, and their rows count as having no class. To keep them, list every class in ordinal.",
     "kept_leak": "Column {column!r} gives away the outcome {values[0]!r}, so it will say little of "
     "rows whose outcome is still to come. It was kept, as there is no other. Add some.",
+    "stray_answers": "The outcome {column!r} has values besides {values[0]!r} and {values[1]!r}, "
+    "which count as missing. If they mean one of those, spell them so.",
     "rare_parts": "Some values of {column!r} are in so few rows that the model does not keep "
     "them. They share the part of missing values.",
 }

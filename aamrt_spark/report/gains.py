@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 
 from aamrt_spark.model.classes import YES, class_keys
-from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.lift import Lift, LiftRow, lift_of
@@ -132,7 +131,7 @@ class Gains:
         who = f"By weight, {who}" if self.fit.settings.get("row_weights") else who.capitalize()
         held = sum(row.held for row in self.targets)
         return f"{who} {'hold' if ids[1:] else 'holds'} {percent(share)} of {self.population}" + (
-            f" and {percent(held)} of {self.whole}"
+            f" and {'an estimated ' if self.is_held_out else ''}{percent(held)} of {self.whole}"
             if self.has_curve
             else f", with above-average {self.column}"
         )
@@ -164,6 +163,8 @@ class Gains:
         )
         if self.fitted and _sizes(self.fitted) == _sizes(self.fit):
             return f"{said} If it is the fitted one, that flatters them."
+        if self.outcome.may_be_seen and not self.fitted:
+            return f"{said} Any rows that also helped to choose the rules flatter them."
         return said
 
     @property
@@ -221,7 +222,7 @@ class Gains:
         judged = {leaf: nodes[leaf] for leaf in tree.leaves if nodes[leaf].judged.weight}
         for node in tree.nodes:
             below = [each for leaf, each in judged.items() if is_below(leaf, node)]
-            if not below or are_few(nodes[node].n_rows, self.lift.n_rows):
+            if not below:
                 texts[node] = HIDDEN if nodes[node].n_rows else UNKNOWN
                 continue
             rates, weights = zip(*((n.judged.means[at], n.weight) for n in below), strict=True)

@@ -105,6 +105,13 @@ def test_what_gives_an_event_away_is_told_from_strong_predictors(n_rows, rate):
     assert leaking(columns_of(leaks | predictors), outcome, False, 1) == list(leaks)
 
 
+def test_a_date_for_those_who_did_not_renew_is_a_leak():
+    rng = np.random.default_rng(0)
+    renewed = rng.random(1000) < 0.6
+    table = {"left on": np.where(~renewed & (rng.random(1000) < 0.6), rng.random(1000), np.nan)}
+    assert leaking(columns_of(table), 1.0 * renewed, False, 1) == ["left on"]
+
+
 def test_a_date_for_either_way_of_leaving_is_a_leak():
     rng = np.random.default_rng(0)
     status = rng.choice(3, 1000, p=[0.7, 0.15, 0.15])
@@ -123,6 +130,7 @@ def test_what_gives_an_amount_away_is_told_from_last_years(n_rows, zeros):
         "band": np.array(["none", "low", "high"])[np.digitize(spend, [0.01, 300])],
         "tax": (spend * rng.choice([0.19, 0.21], n_rows)).round(2),
         "bought": spend > 0,
+        "refund": 0.3 * spend * (rng.random(n_rows) < 0.5 if zeros > 0.5 else 1),
         "orders": (spend > 0) * rng.geometric(0.7, n_rows),
     }
     predictors = {"last year": before, "never buys": (spend == 0) & (noise > 0), "noise": noise}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.outcome import NodeOutcome, Outcome, Tally
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.numeric.block import Block
@@ -25,16 +26,20 @@ def counted(
 
     `seen` has the weight of each sampled row that helped to choose the rules.
     """
-    counter = _Counter(outcome, sample, np.zeros(len(sample)) if seen is None else seen)
+    seen = np.zeros(len(sample)) if seen is None else seen
+    counter = _Counter(outcome, sample, seen, moments[ROOT].n_rows)
     nodes = {number: counter.node(moments[number], at_node[number]) for number in sorted(at_node)}
     overall = counter.means(moments[ROOT].sums[counter.channels], nodes[ROOT].weight or 1.0)
     return replace(counter.with_shape(outcome.record), overall=overall, nodes=nodes)
 
 
 class _Counter:
-    def __init__(self, outcome: OutcomeColumn, sample: Block, seen: np.ndarray) -> None:
+    def __init__(
+        self, outcome: OutcomeColumn, sample: Block, seen: np.ndarray, n_rows: int
+    ) -> None:
         encoding, record = sample.encoding, outcome.record
         self._is_amount, self._counts_rows = record.is_amount, encoding.counts_rows
+        self._is_binary, self._fewest = record.is_binary, fewest_rows(n_rows)
         self._target, self._weights, self._seen = encoding.targets[-1], sample.row_weights, seen
         stop, self._flag = encoding.channels.stop, encoding.flags[-1]
         self.channels = slice(stop - self._target.n_channels, stop)
@@ -64,7 +69,8 @@ class _Counter:
         return tuple(np.where(np.abs(means) < _ROUNDING * self._target.unit, 0.0, means).tolist())
 
     def node(self, moments: Moments, rows: np.ndarray) -> NodeOutcome:
-        weight = max(0.0, moments.weight - float(moments.sums[self._flag]))
+        strays = moments.sums[self.channels][-1] if self._is_binary else 0.0  # beyond the sample
+        weight = max(0.0, moments.weight - float(moments.sums[self._flag] + strays))
         n_rows = round(moments.n_rows * weight / (moments.weight or 1))
         if len(rows) and moments.weight != moments.n_rows:
             n_rows = round(moments.n_rows * self._has_value[rows].mean())
@@ -72,7 +78,9 @@ class _Counter:
         seen, values = self._seen[rows], self._values[rows]
         n_judged = round(n_rows - (seen / self._weights[rows]).sum())
         judged = weight - float(seen.sum())
-        if n_judged <= 0 or judged <= 0:
+        # Some copies of each weighted row are judged, so those rest on all the node's rows.
+        n_behind = max(n_judged, np.count_nonzero(seen < self._weights[rows]))
+        if n_behind < self._fewest or judged <= 0:
             return NodeOutcome(n_rows, weight, Tally())
         sums = moments.sums[self.channels] - seen @ values
         effective = judged if self._counts_rows else n_judged * self._efficiency(rows)

@@ -15,8 +15,8 @@ _STRATA = 20
 def seen_weights(block: Block, selection: Selection) -> np.ndarray:
     """For each sampled row, how much of its weight may be seen: all or none, or some of its copies.
 
-    The lot is drawn from a row's features, so an edit, or a refit with more rows, holds out nearly
-    the same ones. It is drawn within strata of the outcome, so that a rare one is shared evenly.
+    The lot is drawn from a row's features alone, so an edit, or a refit with more rows, holds out
+    nearly the same ones. It is drawn within strata of the outcome, to share a rare one evenly.
     """
     assert selection.outcome
     values = selection.outcome.values(block.column(selection.outcome.feature))
@@ -39,15 +39,25 @@ def seen_weights(block: Block, selection: Selection) -> np.ndarray:
     return binom.ppf(lots, block.weights, share) * has_value
 
 
+def checksum(block: Block, selection: Selection, seen: np.ndarray) -> int:
+    """Of the rows that are seen. It is small enough for any JSON reader."""
+    return int(_content(block, selection)[seen > 0].sum() % 2**48)
+
+
 def _digests(block: Block, selection: Selection, values: np.ndarray) -> np.ndarray:
     """One for each row. Rows with the same features are told apart by counting them off."""
-    digests = np.full(len(block), selection.settings.seed, dtype=np.uint64)
-    for feature in selection.compared:
-        digests += mix_bits(_bits(block.column(feature)))
+    digests = _content(block, selection)
     order = np.lexsort([block.row_weights, values, digests])
     firsts = np.searchsorted(digests[order], digests[order])
     digests[order] += (np.arange(len(block)) - firsts).astype(np.uint64)
     return mix_bits(mix_bits(digests))
+
+
+def _content(block: Block, selection: Selection) -> np.ndarray:
+    digests = np.zeros(len(block), dtype=np.uint64)
+    for feature in selection.compared:
+        digests += mix_bits(_bits(block.column(feature)))
+    return digests
 
 
 def _bits(column: Column) -> np.ndarray:

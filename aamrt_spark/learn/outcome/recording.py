@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from aamrt_spark.learn.outcome.counting import counted
+from aamrt_spark.learn.outcome.holdout import checksum
 from aamrt_spark.learn.outcome.steering import Steering
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT, Node, Tree
@@ -18,7 +19,7 @@ def with_outcome_apart(
     if not (column := selection.outcome):
         return fit
     weight = column.record.weight
-    steering = Steering(sample, selection) if weight else None
+    steering = Steering(sample, selection) if weight and tree.cuts else None
     at_node = sample.block.route(tree.cuts)
     seen = steering.seen if steering else None
     outcome = counted(column, tree.moments, sample.block, at_node, seen)
@@ -26,7 +27,10 @@ def with_outcome_apart(
         whole = weight * (fit.tree.nodes[ROOT].error or 1.0)
         shares = steering.error_shares(tree.cuts).items()
         nodes = {n: replace(outcome.nodes[n], error=whole * share) for n, share in shares}
-        outcome = replace(outcome, nodes=dict(sorted(nodes.items())))
+        own = checksum(sample.block, selection, steering.seen)
+        may_be_seen = outcome.may_be_seen or outcome.seen_rows not in (0, own)
+        nodes = dict(sorted(nodes.items()))
+        outcome = replace(outcome, nodes=nodes, seen_rows=own, may_be_seen=may_be_seen)
     n_channels = fit.targets[-1].n_channels
 
     def without(node: Node) -> Node:

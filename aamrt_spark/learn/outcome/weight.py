@@ -6,12 +6,14 @@ in the features that it gives up. If even that one only follows chance, the weig
 
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from aamrt_spark.learn.outcome.steering import Steering
 from aamrt_spark.learn.policy import with_useful_leaves
 from aamrt_spark.learn.search.steady import steady_trees
+from aamrt_spark.model.lift import deviance
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.stats.steps import Progress
@@ -76,10 +78,12 @@ def _gini(tree: BinnedTree, steering: Steering) -> float:
 
 
 def _beats_chance(tree: BinnedTree, steering: Steering) -> bool:
-    """Whether some split's chi-squared is above that of the best of many random ones."""
-    criterion, seen = steering.rows(1.0).criterion, steering.seen
-    if not (tree.cuts and (total := criterion.error(tree.moments[ROOT]))):
-        return False
-    n_rows = seen.sum() if criterion.encoding.counts_rows else seen.sum() ** 2 / (seen @ seen)
-    strongest = max(tree.gain(node, criterion) for node in tree.cuts)
-    return n_rows * strongest / total > 2 * math.log(_TRIES_A_FEATURE * len(steering.block.bins))
+    """Whether some split's G statistic is above that of the best of many random ones."""
+    criterion, seen, strongest = steering.rows(1.0).criterion, steering.seen, 0.0
+    row_weight = 1.0 if criterion.encoding.counts_rows else seen @ seen / (seen.sum() or 1)
+    for node, channel in product(tree.cuts, steering.channels):
+        sums = np.array([tree.moments[side].sums for side in (2 * node, 2 * node + 1)])
+        sizes, means = criterion.present(sums)[:, channel], criterion.means(sums)[:, channel]
+        if variance := criterion.channel_errors(tree.moments[node])[channel] / (sizes.sum() or 1):
+            strongest = max(strongest, deviance(sizes / row_weight, means) / variance)
+    return strongest > 2 * math.log(_TRIES_A_FEATURE * len(steering.block.bins))

@@ -120,6 +120,18 @@ def without_unused(settings: Settings, previous: Fit, columns: Sequence[str]) ->
     return replace(settings, features=_among(columns, allowed))
 
 
+def for_fresh_rules(settings: Settings, previous: Fit, columns: Sequence[str]) -> Settings:
+    """An evident outcome is found anew. Without an outcome's column, nor can its leaks be."""
+    if not (outcome := previous.outcome):
+        return settings
+    if outcome.column.casefold() not in _lower(columns):
+        return without_unused(settings, previous, columns)
+    is_carried = _lower([settings.outcome or ""]) == _lower([outcome.column])
+    if outcome.is_evident and is_carried and settings.prepare and not settings.is_steered:
+        return replace(settings, outcome=None, outcome_weight=None)
+    return settings
+
+
 def entered_unasked(fit: Fit, previous: Fit) -> list[str]:
     """The columns that `fit` uses and `previous` did not, unless a setting names them."""
     settings = Settings.from_mapping(fit.settings)
@@ -166,12 +178,12 @@ def _folded(value: Any) -> Any:
     return set(map(str.casefold, value)) if isinstance(value, list) else value
 
 
-def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
+def why_rules_cannot_stay(settings: Settings, previous: Fit, columns: Sequence[str]) -> str | None:
     """A clause, if the settings rule out what the previous rules do."""
     old = Settings.from_mapping(previous.settings)
     if (settings.first_split or "").casefold() != (old.first_split or "").casefold():
         return f"first_split is now {settings.first_split!r}"
-    if _steers_otherwise(settings, old, previous):
+    if _steers_otherwise(settings, previous, columns):
         return "the outcome or its weight has changed"
 
     def says(of: Settings, name: str) -> tuple[Any, ...]:
@@ -192,13 +204,14 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit) -> str | None:
     return f"the settings of {listing(changed)}, which they test, have changed" if changed else None
 
 
-def _steers_otherwise(settings: Settings, old: Settings, previous: Fit) -> bool:
-    """Rules can stay without an outcome, and with another one that is only reported."""
-    if not (settings.outcome and previous.outcome) or _lower([settings.outcome]) != _lower(
-        [previous.outcome.column]
-    ):
-        return settings.is_steered
-    return settings.outcome_weight not in (old.outcome_weight, previous.outcome.weight)
+def _steers_otherwise(settings: Settings, previous: Fit, columns: Sequence[str]) -> bool:
+    """Steered rules stay only with their outcome, so that no other's rates pass for unflattered."""
+    old, name = previous.outcome, (settings.outcome or "").casefold()
+    if old and name == old.column.casefold():
+        return settings.outcome_weight not in (previous.settings["outcome_weight"], old.weight)
+    if old and not name and old.column.casefold() not in _lower(columns):
+        return False
+    return settings.is_steered or bool(old and old.weight)
 
 
 def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:

@@ -13,7 +13,7 @@ def test_an_edit_judges_untouched_segments_on_the_same_rows(steered, table):
         assert (edited.outcome, edited.outcome_weight) == ("gone", steered.outcome_weight)
         figures = (model.lift().loc[others, "rows":"high"] for model in (edited, steered))
         pd.testing.assert_frame_equal(*figures)
-    with pytest.raises(AamrtError, match="'gone' has two roles"):
+    with pytest.raises(AamrtError, match="'gone' is the outcome"):
         steered.split(first, table, on="gone")
 
 
@@ -79,3 +79,28 @@ def test_a_leak_stays_out_of_a_refit(table):
     for settings in ({}, {"refit": "fresh"}, {"outcome": "churned"}, {"scale": "rank"}):
         model = Segmenter(4, **settings).fit(table, previous=first)
         assert model.outcome == "churned" and {"churned", "refund"}.isdisjoint(model.features)
+
+
+def test_rules_from_another_table_say_that_shared_rows_flatter_them(steered, table):
+    caveat = "Any rows that also helped to choose the rules"
+    same = Segmenter(seed=5).fit(table, previous=steered)
+    pd.testing.assert_frame_equal(same.lift(), steered.lift())
+    later = Segmenter().fit(table.assign(a=table["a"] + 0.01), previous=steered)
+    again = Segmenter().fit(table, previous=later)
+    said = [caveat in " ".join(str(model).split()) for model in (same, later, again)]
+    assert said == [False, True, True]
+
+
+def test_steered_rules_do_not_outlive_their_outcome(steered, table):
+    renamed = Segmenter(6, outcome="y2", outcome_weight=0)
+    model = renamed.fit(table.rename(columns={"gone": "y2"}), previous=steered)
+    assert "the outcome or its weight has changed" in " ".join(model.changes)
+
+
+def test_an_evident_outcome_never_stops_a_refit(table):
+    table = table.rename(columns={"gone": "churned"}).assign(refund=lambda t: t["churned"] * t["a"])
+    first, fresh = Segmenter(4).fit(table), Segmenter(4, refit="fresh")
+    worded = table.assign(churned=np.where(table["churned"], "Churned", "Stayed"))
+    pd.testing.assert_frame_equal(Segmenter().fit(worded, previous=first).lift(), first.lift())
+    assert fresh.fit(table.assign(churned=None), previous=first).n_clusters == 4
+    assert "refund" not in fresh.fit(table.drop(columns="churned"), previous=first).features

@@ -72,7 +72,7 @@ def test_any_spelling_of_yes_and_no_gives_the_same_segments(no, yes, table, stee
     assert model.to_sql() == steered.to_sql()
     pd.testing.assert_frame_equal(model.lift(), steered.lift())
     if "Attrited Customer" in yes:
-        with pytest.raises(AamrtError, match="'gone' has 'Attrited Customer'.* here, and its"):
+        with pytest.raises(AamrtError, match=r"'gone' has 'Attrited Customer'.* here, and its"):
             steered.lift(spelled)
     else:
         pd.testing.assert_frame_equal(steered.lift(spelled), steered.lift(table))
@@ -98,7 +98,7 @@ def test_several_classes_have_a_rate_each(table):
         by_hand = (table["status"] == of).groupby(model.predict(table)).mean()
         assert lift["rate"].sort_index().tolist() == pytest.approx(by_hand.tolist())
     assert model.lift(of="upgraded")["lift"].iloc[0] > 3
-    with pytest.raises(AamrtError, match="no class 'paused'. Choose from 'cancelled'"):
+    with pytest.raises(AamrtError, match=r"no class 'paused'. Choose from 'cancelled'"):
         model.lift(of="paused")
 
 
@@ -148,7 +148,7 @@ def test_a_class_of_a_few_rows_is_not_stored(table):
 
 
 def test_lift_says_what_it_lacks(table, steered):
-    with pytest.raises(AamrtError, match="no outcome. Fit one with outcome="):
+    with pytest.raises(AamrtError, match=r"no outcome. Fit one with outcome="):
         Segmenter(3, exclude=["gone"]).fit(table).lift()
     with pytest.raises(AamrtError, match="no column 'gone'"):
         steered.lift(table.drop(columns="gone"))
@@ -158,3 +158,40 @@ def test_lift_says_what_it_lacks(table, steered):
     del document["outcome_nodes"][-1]
     with pytest.raises(AamrtError, match="its outcome does not fit the model"):
         Model.from_json(json.dumps(document))
+
+
+def test_a_stray_word_among_yes_and_no_counts_as_missing(steered, table):
+    words = np.where(table["gone"], np.where(table["a"] > 0, "Yes", "y"), "No").astype(object)
+    words[:6] = "tbd"
+    spelled, gaps = table.assign(gone=words), table.assign(gone=table["gone"].mask(words == "tbd"))
+    with pytest.warns(match="'gone' has values besides 'False' and 'True', which count as missing"):
+        pd.testing.assert_frame_equal(steered.lift(spelled), steered.lift(gaps))
+    evident = Segmenter(4).fit(spelled.rename(columns={"gone": "churned"}))
+    by_hand = gaps["gone"].astype(float).groupby(evident.predict(table)).mean()
+    assert evident.lift()["rate"].sort_index().tolist() == pytest.approx(by_hand.tolist())
+
+
+def test_an_outcome_s_placeholders_are_missing_in_later_tables_too(table):
+    coded = table.assign(gone=np.where(table["a"] > 3, 7, table["gone"]))
+    model = AAMRT(3, outcome="gone", outcome_weight=0, placeholders={"gone": [7]}).fit(coded)
+    known = coded[coded["gone"] != 7]
+    by_hand = known["gone"].groupby(model.predict(known)).mean()
+    for lift in (model.lift(), Model.from_json(model.to_json()).lift(coded)):
+        assert lift["rate"].sort_index().tolist() == pytest.approx(by_hand.tolist())
+
+
+def test_the_amount_of_a_few_held_out_rows_is_neither_shown_nor_stored(table):
+    table = table[:100].assign(gone=np.random.default_rng(1).lognormal(5, 1, 100).round() + 0.125)
+    model = AAMRT(12, outcome="gone", outcome_weight=0.7).fit(table)
+    judged = [node["judged"]["n_rows"] for node in json.loads(model.to_json())["outcome_nodes"]]
+    assert model.lift()["rate"].isna().any() and min(filter(None, judged)) >= 5
+
+
+def test_a_few_events_are_not_taken_for_a_difference():
+    said = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.normal(size=(600, 4))).add_prefix("x")
+        model = Segmenter(6, outcome="y").fit(table.assign(y=rng.random(600) < 0.015))
+        said.append(model.outcome_weight == 0 and "beyond chance" in " ".join(model.notes))
+    assert sum(said) >= 9

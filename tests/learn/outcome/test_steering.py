@@ -137,7 +137,7 @@ def test_a_leak_is_left_out_until_it_is_given_a_weight(table):
         (None, {"outcome": "gon"}, "no column 'gon'.*gone"),
         (None, {"outcome": None, "outcome_weight": 0.5}, "needs an outcome"),
         (None, {"outcome_weight": 2}, "from 0 to 1"),
-        (None, {"split_on": ["gone", "a"]}, "'gone' has two roles"),
+        (None, {"split_on": ["gone", "a"]}, "'gone' is the outcome"),
         (None, {"guide": "mixture"}, "cannot be steered"),
         ("no", {}, "'gone' is empty or the same"),
         (np.nan, {}, "'gone' is empty or the same"),
