@@ -63,6 +63,7 @@ def test_a_month_in_which_nobody_left_keeps_the_rules(steered, table):
     assert model.to_sql() == steered.to_sql() and not model.lift()["rate"].any()
 
 
+@pytest.mark.slow
 def test_a_reported_outcome_can_be_added_and_later_steered_by(table):
     plain = Segmenter(5, exclude=["gone"]).fit(table)
     reported = Segmenter(5, outcome="gone", outcome_weight=0).fit(table, previous=plain)
@@ -73,6 +74,7 @@ def test_a_reported_outcome_can_be_added_and_later_steered_by(table):
     assert Segmenter(5, exclude=["gone"]).fit(table, previous=steered).outcome is None
 
 
+@pytest.mark.slow
 def test_a_leak_stays_out_of_a_refit(table):
     table = table.rename(columns={"gone": "churned"}).assign(refund=lambda t: t["churned"] * t["a"])
     first = Segmenter(4).fit(table)

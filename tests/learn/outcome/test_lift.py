@@ -187,6 +187,7 @@ def test_the_amount_of_a_few_held_out_rows_is_neither_shown_nor_stored(table):
     assert model.lift()["rate"].isna().any() and min(filter(None, judged)) >= 5
 
 
+@pytest.mark.slow
 def test_a_few_events_are_not_taken_for_a_difference():
     said = []
     for seed in range(10):

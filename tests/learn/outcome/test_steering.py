@@ -85,6 +85,7 @@ def test_natural_groups_are_divided_where_the_outcome_differs_within_one():
         lambda **own: RandomForest(AAMRT(6, **own), n_trees=4, max_features=4),
     ],
 )
+@pytest.mark.slow
 def test_every_kind_of_clustering_is_steered_in_one_scan(estimator, table):
     model = estimator(outcome="gone", outcome_weight=0.9, sample_size=1200).fit(table)
     assert model.scans == 1 + ("first_split" in repr(estimator()))  # which must list its values
@@ -92,6 +93,7 @@ def test_every_kind_of_clustering_is_steered_in_one_scan(estimator, table):
     assert model.lift()["lift"].iloc[0] > 1.7
 
 
+@pytest.mark.slow
 def test_a_wide_table_is_steered_through_its_projection():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(900, 100))).add_prefix("x")
