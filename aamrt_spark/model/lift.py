@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import chdtrc, ndtri, rel_entr, stdtrit
 
 from aamrt_spark.model.classes import class_positions
-from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
@@ -23,13 +22,12 @@ _ENOUGH_SAMPLED = 0.1  # of the judged rows, for eased amounts to tell more than
 class LiftRow:
     """`rate` is a mean for an amount. It is NaN, with what follows from it, for too few rows.
 
-    `share` is of all rows' weight, and `held` of the whole outcome. `held` is NaN for an amount
-    that is negative in some cluster, and `lift` for one whose mean is not above 0.
+    `held` is the cluster's share of the whole outcome. It is NaN for an amount that is negative in
+    some cluster, and so is `lift` for one whose mean is not above 0.
     """
 
     cluster: int
     n_rows: int
-    share: float
     rate: float
     low: float
     high: float
@@ -75,15 +73,13 @@ def lift_of(fit: Fit, of: Value | None = None) -> Lift | None:
     held = totals / totals.sum() if totals.sum() > 0 and totals.min() >= 0 else totals * np.nan
 
     rows = []
-    for i, node in enumerate(cluster_nodes(tree, fit.targets)):
+    for i, (cluster, leaves) in enumerate(tree.members.items()):
         rate = low = high = math.nan
         if is_known[i]:
             rate, (low, high) = float(rates[i]), _interval(tallies[i], outcome, focus, overall)
         ratio = rate / overall if overall > 0 else math.nan
-        share = node.size / tree.nodes[ROOT].size
-        rows.append(
-            LiftRow(tree.cluster_ids[i], node.n_rows, share, rate, low, high, ratio, float(held[i]))
-        )
+        n_rows = sum(tree.nodes[leaf].n_rows for leaf in leaves)
+        rows.append(LiftRow(cluster, n_rows, rate, low, high, ratio, float(held[i])))
     rows.sort(key=lambda row: math.inf if math.isnan(row.rate) else -row.rate)
     is_eased = whole.eased.n_rows >= _ENOUGH_SAMPLED * whole.judged.n_rows
     if is_eased:
@@ -140,13 +136,10 @@ def _mean_interval(tally: Tally, tail: float) -> tuple[float, float]:
     if n_rows < 2:
         return -math.inf, math.inf
     t = float(stdtrit(n_rows - 1, _UPPER))
-    plain, shift = t * math.sqrt(_variance_of_mean(tally)), t * t * abs(tail) / (2 * n_rows)
+    plain = t * math.sqrt(tally.squares / tally.weight / (n_rows - 1))
+    shift = t * t * abs(tail) / (2 * n_rows)
     long = shift + math.hypot(shift, plain)
     return (mean - plain, mean + long) if tail > 0 else (mean - long, mean + plain)
-
-
-def _variance_of_mean(tally: Tally) -> float:
-    return tally.squares / tally.weight / (tally.effective_rows - 1)
 
 
 def _chance(tallies: list[Tally], focus: int, is_amount: bool, is_bounded: bool) -> float:

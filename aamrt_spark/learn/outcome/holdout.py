@@ -8,7 +8,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.numeric.block import Block, mix_bits
 from aamrt_spark.prepare.selection import Selection
 
-SEEN = 2 / 3  # of a table's rows, at most
+_SEEN = 2 / 3  # of a table's rows, at most
 _STRATA = 20
 
 
@@ -21,7 +21,7 @@ def seen_weights(block: Block, selection: Selection) -> np.ndarray:
     assert selection.outcome
     values = selection.outcome.values(block.column(selection.outcome.feature))
     has_value = ~np.isnan(values)
-    share = SEEN * selection.roles.weight / block.weight
+    share = _SEEN * selection.roles.weight / block.weight
     if share >= 1:  # the rows outside the sample are enough
         return block.row_weights * has_value
     strata = np.nan_to_num(values, nan=-1.0)
