@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.elements import Element
+from aamrt_spark.model.events import Events, Snapshot
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.reading import Reading
@@ -135,6 +136,8 @@ class Fit:
     sampled_pooled: tuple[float, ...] = ()  # each feature's share of unlisted values, if known
     baseline: Baseline = field(default_factory=Baseline)
     outcome: Outcome | None = None
+    events: Events | None = None  # if the rows were made from a log
+    snapshot: Snapshot | None = None
 
     @property
     def next_id(self) -> int:

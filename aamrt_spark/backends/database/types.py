@@ -4,8 +4,8 @@ import re
 
 import pyarrow as pa
 
-from aamrt_spark.backends.sql.functions import FUNCTIONS
 from aamrt_spark.backends.sql.stored import StoredColumn
+from aamrt_spark.sql.functions import FUNCTIONS
 
 INSTANT, WALL_CLOCK = pa.timestamp("us", "UTC"), pa.timestamp("us")
 _INTEGER, _SINGLE, _DOUBLE, _TEXT = pa.int64(), pa.float32(), pa.float64(), pa.string()

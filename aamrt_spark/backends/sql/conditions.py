@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.backends.labelling import Labelling
-from aamrt_spark.backends.sql.functions import FUNCTIONS
 from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY, Column
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value, find_columns
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing
 from aamrt_spark.sql.conditions import ALWAYS, NEVER, ConditionWriter
 from aamrt_spark.sql.dialect import Dialect
+from aamrt_spark.sql.functions import FUNCTIONS
 from aamrt_spark.sql.names import unused_name
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aamrt_spark.backends.sql.functions import Functions
+from aamrt_spark.sql.functions import Functions
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from aamrt_spark.backends.sql.functions import Functions
 from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.sql.functions import Functions
 
 # A string or a double, as Spark's are written.
 _CONSTANT = re.compile(r"('(?:[^'\\]|\\.)*'|\(-[\d.]+e[-+]?\d+\)|\b[\d.]+e[-+]?\d+)")
