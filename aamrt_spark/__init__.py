@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from aamrt_spark.api import Model, Predictor, load_model
 from aamrt_spark.api.estimators import AAMRT, CART, MRT, GradientBoosting, RandomForest, Segmenter
+from aamrt_spark.api.events import from_events
 from aamrt_spark.api.fitting import evaluate_labels, explain_labels, select_variables
 from aamrt_spark.api.reading import read_table
+from aamrt_spark.events.table import EventTable
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ __all__ = [
     "AamrtError",
     "AamrtWarning",
     "DatabaseTable",
+    "EventTable",
     "GradientBoosting",
     "Model",
     "Predictor",
@@ -36,6 +39,7 @@ __all__ = [
     "database_table",
     "evaluate_labels",
     "explain_labels",
+    "from_events",
     "load_model",
     "read_table",
     "select_variables",

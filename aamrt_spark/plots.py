@@ -57,20 +57,20 @@ def heatmap(
         if columns is not None:
             raise AamrtError("columns are those of a table. Pass one.")
         return figures.heatmap(shown := displayed(fit), traits_of_fit(shown))
-    backend = Table(table, fit).for_model(with_others=True)
-    names = profile_columns(backend, columns)
-    if names is None and fit.outcome:  # the others include those that give the outcome away
-        names = own_columns(backend, fit)
-    profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
+    with Table(table, fit).for_model(with_others=True) as backend:
+        names = profile_columns(backend, columns)
+        if names is None and fit.outcome:  # the others include those that give the outcome away
+            names = own_columns(backend, fit)
+        profile = profile_of(backend, fit, sample_for_profile(backend, fit, names), names)
     return figures.heatmap(displayed(fit), profile.telling)
 
 
 def plane(model: Model | Predictor, table: Any, axes: Sequence[str] | str | None = None) -> Figure:
     """A sample on two features, with the cuts, or on its principal "components"."""
     fit = _clustering(model)
-    backend = Table(table, fit).for_model()
-    names = profile_columns(backend, [feature.name for feature in fit.columns])
-    sample, clusters = label_sample(backend, fit, sample_for_profile(backend, fit, names))
+    with Table(table, fit).for_model() as backend:
+        names = profile_columns(backend, [feature.name for feature in fit.columns])
+        sample, clusters = label_sample(backend, fit, sample_for_profile(backend, fit, names))
     return figures.plane(displayed(fit), plane_of(fit, sample, clusters, axes))
 
 

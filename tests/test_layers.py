@@ -8,8 +8,8 @@ import aamrt_spark
 PACKAGE = Path(aamrt_spark.__file__).parent
 LAYERS = [
     "model", "settings", "sql", "report", "binning", "stats", "numeric", "backends", "io",
-    "sources", "tree", "sampling", "prepare", "guides", "choose_k", "learn", "evaluate", "api",
-    "__init__", "plots", "datasets", "ml", "mlflow", "cli", "__main__",
+    "sources", "events", "tree", "sampling", "prepare", "guides", "choose_k", "learn", "evaluate",
+    "api", "__init__", "plots", "datasets", "ml", "mlflow", "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -27,6 +27,7 @@ def fit_model(
         raise AamrtError("previous is for a clustering, and must be a Model.")
     report = progress or silently
     rows = Table(table, previous._fit if previous else None, report)
+    settings = rows.settings_for(settings)
     with rows.for_fit(settings) as backend:
         if previous is not None:
             from aamrt_spark.api.refitting import refitted
@@ -38,9 +39,13 @@ def fit_model(
             from aamrt_spark.learn.revision.adoption import with_adopted
 
             fit = with_adopted(backend, fit, settings, report)
-    fit = rows.remembered_in(fit)
+        fit = rows.remembered_in(fit, backend)
+    entities = rows.entities
+    fit = replace(fit, notes=(*fit.notes, *(entities._cautions if entities else ())))
     for note in fit.notes:
         warnings.warn(note, AamrtWarning, stacklevel=3)
+    if entities:  # these have been said already
+        fit = replace(fit, notes=(*entities._notes, *fit.notes))
     return model_of(fit)
 
 
@@ -54,8 +59,9 @@ def select_variables(table: Any, targets: Sequence[str] = (), **settings: Any) -
     from aamrt_spark.learn.fitting import find_relevant
 
     kind = {"targets": targets} if Settings(targets=targets).predicts else {}
-    given = settings_of_kind(kind, settings)
-    with Table(table).for_fit(given) as backend:
+    rows = Table(table)
+    given = rows.settings_for(settings_of_kind(kind, settings))
+    with rows.for_fit(given) as backend:
         names, notes = find_relevant(backend, given)
     for note in notes:
         warnings.warn(note, AamrtWarning, stacklevel=2)

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark import sql
+from aamrt_spark.api import following
 from aamrt_spark.api.fitted import Fitted
 from aamrt_spark.api.pruned import keep_ids_and_names
 from aamrt_spark.api.tables import Table, columns_to_score, truth_features, with_labels
@@ -26,6 +27,7 @@ from aamrt_spark.evaluate.profiles import (
     value_columns,
 )
 from aamrt_spark.evaluate.report_data import gather_report_data
+from aamrt_spark.events.history import timeline_of
 from aamrt_spark.io.writing.atomic import local_path, write_files
 from aamrt_spark.model.clusters import CLUSTER_COLUMN, check_ids, cluster_nodes, validate_names
 from aamrt_spark.model.errors import AamrtError
@@ -141,8 +143,7 @@ class Model(Fitted):
 
     def transform(self, table: Any, column: str = CLUSTER_COLUMN, *, labels: str = "ids") -> Any:
         """The same kind of table, plus a column of cluster "ids" or "names"."""
-        if labels not in ("ids", "names"):
-            raise AamrtError(f"labels={labels!r} is not known. Choose 'ids' or 'names'.")
+        _check_labels(labels)
         tree, names = self._fit.tree, self.cluster_names
         shown = pa.array(names if labels == "names" else self.cluster_ids)
         labelling = Labelling(
@@ -153,6 +154,34 @@ class Model(Fitted):
         )
         return with_labels(table, self._fit, labelling)
 
+    def history(
+        self, customers: Any, every: str = "month", *, since: Any = None, labels: str = "ids"
+    ) -> Any:
+        """Each entity's cluster at the end of each week, month or quarter, by one query."""
+        _check_labels(labels)
+        return following.history(customers, self._fit, every, since, labels)
+
+    def migration(
+        self, before: Any, after: Any, on: str | None = None, value: str | None = None
+    ) -> pd.DataFrame:
+        """The rows that went from each cluster (a line) to each (a column), or their `value`.
+
+        `on` is the key of plain tables. A value is the later one, but for those who are gone.
+        """
+        return following.migration(before, after, self._fit, on, value)
+
+    def movers(
+        self,
+        before: Any,
+        after: Any,
+        on: str | None = None,
+        *,
+        left: int | None = None,
+        joined: int | None = None,
+    ) -> Any:
+        """The key, `before` and `after` of all who moved, or who `left` or `joined` a cluster."""
+        return following.movers(before, after, self._fit, on, left, joined)
+
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
         fit = self._fit
@@ -162,6 +191,7 @@ class Model(Fitted):
             cluster_names=fit.names,
             elements=fit.elements,
             reading=fit.reading,
+            events=fit.events,
             **options,
         )
 
@@ -199,25 +229,27 @@ class Model(Fitted):
                     f"{'Example rows' if examples else 'Totals'} come from a table. Pass one."
                 )
             return cluster_report(self._fit, None)
-        backend, fit = Table(table, self._fit).for_model(with_others=True), self._fit
-        summed = value_columns(backend, fit, values)
-        return cluster_report(fit, gather_report_data(backend, fit, examples, summed))
+        rows, fit = Table(table, self._fit), self._fit
+        with rows.for_model(with_others=True) as backend:
+            data = gather_report_data(backend, fit, examples, value_columns(backend, fit, values))
+        return cluster_report(fit, data, rows.entities and timeline_of(rows.entities, fit))
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
         """A table's shares, error, NULLs and unseen categories beside the fit's, a check a row."""
-        return drift_of(Table(table, self._fit).for_model(), self._fit, tolerance)
+        with Table(table, self._fit).for_model() as backend:
+            return drift_of(backend, self._fit, tolerance)
 
     def evaluate(
         self, table: Any, *, truth: str | None = None, resamples: int = DEFAULT_RESAMPLES
     ) -> Evaluation:
         """Validity indices and stability on a table, and agreement with its column `truth`."""
-        backend = Table(table, self._fit).for_model(*truth_features(self._fit, truth))
-        return evaluate_fit(backend, self._fit, truth=truth, resamples=resamples)
+        with Table(table, self._fit).for_model(*truth_features(self._fit, truth)) as backend:
+            return evaluate_fit(backend, self._fit, truth=truth, resamples=resamples)
 
     def compare(self, table: Any, *, truth: str | None = None) -> Comparison:
         """The tree beside other families of clustering, on one scaled sample of a table."""
-        backend = Table(table, self._fit).for_model(*truth_features(self._fit, truth))
-        return compare_fit(backend, self._fit, truth=truth)
+        with Table(table, self._fit).for_model(*truth_features(self._fit, truth)) as backend:
+            return compare_fit(backend, self._fit, truth=truth)
 
     def prune(self, n_clusters: int | None = None, *, alpha: float | None = None) -> "Model":
         """The best model of another size, or at a cost per cluster, without touching the data."""
@@ -250,30 +282,43 @@ class Model(Fitted):
         """With another threshold in the test that is printed on the line of `node`."""
         return self._edited("move_cut", table, node, threshold)
 
+    def _sizes_over_time(self, customers: Any, every: str, since: Any = None) -> pd.DataFrame:
+        return following.sizes_over_time(customers, self._fit, every, since)
+
     def _gains(self, table: Any, of: Any) -> Gains:
         from aamrt_spark.evaluate.lifting import with_outcome_of
 
         fit = self._fit
         if fit.outcome is None:
-            raise AamrtError("This model has no outcome. Fit one with outcome='its column'.")
-        judged = None if table is None else with_outcome_of(Table(table, fit).for_outcome(), fit)
+            name = ((fit.events and fit.events.outcomes) or ["its column"])[-1]
+            raise AamrtError(f"This model has no outcome. Fit one with outcome={name!r}.")
+        judged = None
+        if table is not None:
+            with Table(table, fit).for_outcome() as backend:
+                judged = with_outcome_of(backend, fit)
         if gains := gains_of(fit, judged, noun=cluster_noun(fit), of=of):
             return gains
         which = "The table" if table is not None else "The table of its last refit or edit"
         raise AamrtError(f"{which} has no value of {self.outcome!r}. Pass a table that has.")
 
     def _profile(self, table: Any, columns: Any, values: Any) -> Profile:
-        backend, fit = Table(table, self._fit).for_model(with_others=True), self._fit
-        names, summed = profile_columns(backend, columns), value_columns(backend, fit, values)
-        sample = sample_for_profile(backend, fit, names, summed)
-        return profile_of(backend, fit, sample, names, summed)
+        fit = self._fit
+        with Table(table, fit).for_model(with_others=True) as backend:
+            names, summed = profile_columns(backend, columns), value_columns(backend, fit, values)
+            sample = sample_for_profile(backend, fit, names, summed)
+            return profile_of(backend, fit, sample, names, summed)
 
     def _edited(self, edit: str, table: Any, *arguments: Any) -> "Model":
         from aamrt_spark.learn.revision import edits  # scoring needs none of this
 
         rows = Table(table, self._fit)
-        backend = rows.for_model(with_others=True)
-        check_previous(backend, self._fit, "model")
-        edited = getattr(edits, edit)(backend, self._fit, *arguments)
-        edited = replace(edited, reading=self._fit.reading, elements=self._fit.elements)
-        return Model(rows.remembered_in(edited))
+        with rows.for_model(with_others=True) as backend:
+            check_previous(backend, self._fit, "model")
+            edited = getattr(edits, edit)(backend, self._fit, *arguments)
+            edited = replace(edited, reading=self._fit.reading, elements=self._fit.elements)
+            return Model(rows.remembered_in(edited, backend))
+
+
+def _check_labels(labels: str) -> None:
+    if labels not in ("ids", "names"):
+        raise AamrtError(f"labels={labels!r} is not known. Choose 'ids' or 'names'.")

@@ -102,7 +102,10 @@ class Predictor(Fitted):
 
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """The prediction as a bare expression, or another `form`; see docs/sql.md."""
-        return sql.render_predictions(self._scorer, dialect, reading=self._fit.reading, **options)
+        fit = self._fit
+        return sql.render_predictions(
+            self._scorer, dialect, reading=fit.reading, events=fit.events, **options
+        )
 
     def to_html(self) -> str:
         """The report, as one offline page."""
@@ -125,8 +128,8 @@ class Predictor(Fitted):
             return self.as_clusters().evaluate(table, truth=truth, resamples=resamples)
         target = fit.targets[0].feature
         more = [replace(target, name=truth)] if isinstance(truth, str) else []
-        backend = Table(table, fit).for_model(*more)
-        return evaluate_classifier(backend, fit, target.name if truth is None else truth)
+        with Table(table, fit).for_model(*more) as backend:
+            return evaluate_classifier(backend, fit, target.name if truth is None else truth)
 
     def prune(self, n_leaves: int | None = None, *, alpha: float | None = None) -> "Predictor":
         """The best tree of another size, or at a cost per leaf, without touching the data."""

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from aamrt_spark.api import model_given
-from aamrt_spark.api.tables import is_path, naming_keywords, source_of
+from aamrt_spark.api.opening import is_path, naming_keywords, source_of
 from aamrt_spark.io.location import FORMATS, Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import find_columns

@@ -3,33 +3,36 @@
 A backend is a table that has been through this already, and a database's is used as it is.
 """
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
+from aamrt_spark.api.events import events_for, is_log
+from aamrt_spark.api.logs import settings_for, with_log
+from aamrt_spark.api.opening import is_path, naming_keywords, source_of
 from aamrt_spark.backends import (
     backend_for,
     columns_in_memory,
+    in_process,
     is_backend,
     is_database,
     is_spark,
     labelled,
 )
 from aamrt_spark.backends.labelling import Labelling
-from aamrt_spark.io.location import MISSING_WORDS, Location, ReadOptions, warn
-from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.events.table import EventTable
+from aamrt_spark.io.location import MISSING_WORDS, ReadOptions, warn
+from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.model.routing import stored_value, to_datetime
 from aamrt_spark.model.tree import features_of
 from aamrt_spark.settings import Settings
-from aamrt_spark.sources.opening import open_file
 from aamrt_spark.sources.text.values import looks_typed
 from aamrt_spark.sources.typed.frames import FrameSource, holds_text
 from aamrt_spark.sources.typed.needs import needs_of_fit, needs_of_model
@@ -39,51 +42,71 @@ from aamrt_spark.sql.casts import cast_notes
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.steps import Progress, silently
 
-_READING_FLAG = re.compile(r"--(?:no-)?([a-z][-a-z]+)")
-
 
 class Table:
     """A caller's table, to be read as `fit` read its own, if there is one."""
 
     def __init__(self, given: Any, fit: Fit | None = None, progress: Progress = silently) -> None:
+        given = entities_of(given, fit)
         self._given, self._fit, self._source = given, fit, None
+        self.entities = given if isinstance(given, EventTable) else None
         self._explaining = nullcontext if isinstance(given, Source) else naming_keywords
-        if not (is_backend(given) or is_database(given)):
+        if not (self.entities or is_backend(given) or is_database(given)):
             with self._explaining():
                 self._source = source_of(given, ReadOptions(), fit, progress=progress)
+
+    def settings_for(self, given: Settings) -> Settings:
+        return settings_for(self.entities, given, self._fit) if self.entities else given
 
     @contextmanager
     def for_fit(self, settings: Settings) -> Iterator[Backend]:
         if self._source is None:
-            backend = backend_for(self._given)
-            _warn_of_text_in_a_database(backend, settings, self._fit)
-            yield backend
+            with self._as_it_is(settings.cache) as backend:
+                _warn_of_text_in_a_database(backend, settings, self._fit)
+                yield backend
             return
         with self._explaining():
             table = self._source.for_fit(settings)
         with self._source.kept(table, settings.cache) as table:
             yield backend_for(table)
 
-    def for_model(self, *more: Feature, with_others: bool = False) -> Backend:
-        assert self._fit is not None
-        if self._source is None:
-            return backend_for(self._given)
-        with self._explaining():
-            return backend_for(self._source.for_model(self._fit, *more, with_others=with_others))
+    def for_model(
+        self, *more: Feature, with_others: bool = False
+    ) -> AbstractContextManager[Backend]:
+        return self._typed(
+            lambda source, fit: source.for_model(fit, *more, with_others=with_others)
+        )
 
-    def for_outcome(self) -> Backend:
+    def for_outcome(self) -> AbstractContextManager[Backend]:
         """With no more typed than labelling and counting the model's outcome need."""
+        return self._typed(Source.for_outcome)
+
+    def _typed(self, read: Callable[[Source, Fit], Any]) -> AbstractContextManager[Backend]:
         assert self._fit is not None
         if self._source is None:
-            return backend_for(self._given)
+            return self._as_it_is(self._fit.settings.get("cache"))
         with self._explaining():
-            return backend_for(self._source.for_outcome(self._fit))
+            return nullcontext(backend_for(read(self._source, self._fit)))
 
-    def remembered_in(self, fit: Fit) -> Fit:
+    def _as_it_is(self, cache: bool | None) -> AbstractContextManager[Backend]:
+        return self.entities.kept(cache) if self.entities else nullcontext(backend_for(self._given))
+
+    def remembered_in(self, fit: Fit, backend: Backend) -> Fit:
         """A fit that was made from this table, with how it was read."""
+        before = self._fit
+        if self.entities:
+            fit = with_reading(with_log(fit, self.entities, backend), self.entities._log.reading)
+            for note in cast_notes(self.entities._events.columns, fit.reading):
+                warn(note)
+            return fit
+        events = before and before.events
+        if before and events and {f.name for f in fit.features} <= set(events.features):
+            # The table holds a log's features, so the model still tells how to make them.
+            return replace(fit, events=events, snapshot=None, reading=before.reading)
+        fit = replace(fit, events=None, snapshot=None)
         if self._source is None:
             return fit
-        fit, before = with_reading(fit, self._source.reading), self._fit
+        fit = with_reading(fit, self._source.reading)
         new = [
             feature
             for feature in features_of(fit.trees)
@@ -95,36 +118,32 @@ class Table:
         return fit
 
 
-def is_path(table: Any) -> bool:
-    return isinstance(table, str | os.PathLike)
+def entities_of(table: Any, fit: Fit | None, is_labelled: bool = False) -> Any:
+    """An `EventTable` with the model's features if the table is one or is the model's log.
 
-
-def source_of(
-    table: Any,
-    options: ReadOptions,
-    fit: Fit | None,
-    engine: str | None = None,
-    progress: Progress = silently,
-) -> Source:
-    if isinstance(table, Source):  # which a command has opened, with its flags
+    Otherwise the table, to use from here on.
+    """
+    if not (fit and fit.events):
         return table
-    if not is_path(table):
-        return FrameSource(table, options, fit, progress)
-    if (location := Location(os.fsdecode(table))).is_database:
-        raise AamrtError(f"{location} is a database. Pass read_table(url, table='NAME').")
-    return open_file(location, options, fit, engine=engine, progress=progress)
+    if isinstance(table, EventTable):
+        return table._following(fit.events)
+    if is_path(table):
+        with naming_keywords():
+            names = source_of(table, ReadOptions(), fit).names
+    elif isinstance(table, Source) or is_backend(table):
+        names = table.names
+    elif is_spark(table) or is_database(table):
+        names = table.columns
+    else:
+        given = table
+        table, backend = in_process.with_types(table)
+        table, names = (table if in_process.is_only_a_stream(table) else given), backend.names
+    return events_for(table, fit, is_labelled=is_labelled) if is_log(names, fit) else table
 
 
-@contextmanager
-def naming_keywords() -> Iterator[None]:
-    """A message about reading names the commands' flags."""
-    try:
-        yield
-    except AamrtError as error:
-        flags = (flag.replace("-", "_") for flag in _READING_FLAG.findall(str(error)))
-        if names := [f"{name}=" for name in dict.fromkeys(flags) if hasattr(ReadOptions, name)]:
-            error.args = (f"{error}\nIn Python, use read_table(..., {', '.join(names)}).",)
-        raise
+def _to_label(table: Any, fit: Fit) -> Any:
+    table = entities_of(table, fit, is_labelled=True)
+    return table.table if isinstance(table, EventTable) else table
 
 
 def truth_features(fit: Fit, truth: str | None) -> list[Feature]:
@@ -135,6 +154,7 @@ def truth_features(fit: Fit, truth: str | None) -> list[Feature]:
 
 
 def columns_to_score(table: Any, fit: Fit, features: Sequence[Feature]) -> pa.Table:
+    table = _to_label(table, fit)
     needs_typing = is_path(table)
     if not (needs_typing or is_database(table) or is_spark(table)):
         table, needs_typing = holds_text(table, features)
@@ -145,6 +165,7 @@ def columns_to_score(table: Any, fit: Fit, features: Sequence[Feature]) -> pa.Ta
 
 
 def with_labels(table: Any, fit: Fit, labelling: Labelling) -> Any:
+    table = _to_label(table, fit)
     if is_database(table):
         return labelled(table, labelling)
     with naming_keywords():

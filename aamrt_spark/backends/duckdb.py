@@ -8,14 +8,15 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.backends.duckdb_columns import plain_columns
-from aamrt_spark.backends.spool import tables_of
+from aamrt_spark.backends.duckdb_columns import plain_columns, quoted
+from aamrt_spark.backends.spool import keep_alive, tables_of
 from aamrt_spark.backends.sql.conditions import TableConditions
 from aamrt_spark.backends.sql.query import Columns, Query
 from aamrt_spark.backends.sql.routes import Router, scan_in_sql
 from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.backends.streamed import StreamedBackend, explaining, rows_per_read
 from aamrt_spark.sql.dialects import dialect_named
+from aamrt_spark.sql.steps import Step
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Request
@@ -26,6 +27,8 @@ _PLACE = StoredColumn("place", "place", pa.int64(), "BIGINT")
 
 
 class DuckDBBackend(StreamedBackend):
+    has_loose_text = True  # a relation does not show its collations
+
     def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
         self._relation = relation  # a temporary file may last only as long as this object
         with explaining(duckdb.Error):
@@ -44,6 +47,19 @@ class DuckDBBackend(StreamedBackend):
         if self._router.chooses_sql(encoding, requests, reads_a_copy=self.cached is not None):
             return scan_in_sql(self._conditions, self._run, encoding, requests)
         return super().scan(encoding, requests, n_leaves)
+
+    def derived(self, steps: Sequence[Step], types: object) -> duckdb.DuckDBPyRelation:
+        rows = self._plain
+        with explaining(duckdb.Error):
+            for step in steps:
+                if step.copies:
+                    rows = rows.project(f"*, unnest({list(step.copies[1])}) AS {step.copies[0]}")
+                rows = rows.filter(step.where) if step.where else rows
+                items = ", ".join([*step.groups, *step.items(quoted)])
+                groups = ", ".join(step.groups)
+                rows = rows.aggregate(items, groups) if groups else rows.project(items)
+        keep_alive(self._relation, rows)
+        return rows
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
         with explaining(duckdb.Error):

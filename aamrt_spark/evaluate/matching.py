@@ -61,7 +61,7 @@ def match_clusters(backend: Backend, fit: Fit, previous: Fit, moved: Fit) -> Fit
     before, after = np.meshgrid(previous.tree.cluster_ids, list(ids.values()), indexing="ij")
     same = with_same_rows(before.ravel(), after.ravel(), (weight * is_near).ravel())
     given = {cluster: name for cluster, name in given_names(previous).items() if cluster in same}
-    return renamed(fit, given, previous.named, previous.names)
+    return renamed(replace(fit, events=previous.events), given, previous.named, previous.names)
 
 
 def _overlap(backend: Backend, fit: Fit, previous: Fit, moved: Fit) -> list[GroupMoments]:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
-from typing import Literal
+from datetime import date, datetime, timezone
+from typing import Any, Literal
 
+from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, Value
 
 RECENCY, TENURE, ORDERS = "recency_days", "tenure_days", "orders"
 SPEND, AVERAGE_ORDER = "spend", "average_order"
 NEXT_ORDERS, NEXT_SPEND = "next_orders", "next_spend"
+COUNTS = (RECENCY, TENURE, ORDERS, NEXT_ORDERS)
 SHARE = "share_"
 AS_OF = "as_of"
 _NAME_BYTES = 50  # PostgreSQL cuts a name at 63
@@ -117,3 +119,21 @@ class Timeline:
     step_days: int
     sizes: tuple[Mapping[int, int], ...]
     moves: tuple[Move, ...]
+
+
+def comes_before(column: str, outcome: str) -> bool:
+    """Whether, by their names, these are a log's feature and what followed it."""
+    name = column.casefold()
+    is_feature = name in (RECENCY, TENURE, ORDERS, SPEND, AVERAGE_ORDER) or name.startswith(SHARE)
+    return is_feature and outcome.casefold() in (NEXT_ORDERS, NEXT_SPEND)
+
+
+def whole_day(given: Any, name: str) -> date:
+    """The day of a date or time, or of its text as 2024-06-30 or 20240630."""
+    if isinstance(given, datetime) and given.tzinfo:
+        given = given.astimezone(timezone.utc)
+    parts = re.fullmatch(r"(\d{4})-?(\d\d)-?(\d\d)([ T].*)?", str(given).strip())
+    try:
+        return date(*map(int, parts.group(1, 2, 3) if parts else (0, 0, 0)))
+    except ValueError:
+        raise AamrtError(f"{name}={given!r} is not a date. Write it as 2024-06-30.") from None

@@ -24,7 +24,8 @@ def with_reading(fit: Fit, reading: Reading) -> Fit:
 
     shown = (*fit.settings.get("describe", ()), *fit.settings.get("values", ()))
     aside = (fit.settings.get(name) or "" for name in ("row_weights", "outcome"))
-    named = (*(f.name for f in fit.columns), *shown, *aside)
+    logged = fit.events.columns if fit.events else ()
+    named = (*(f.name for f in (*fit.columns, *logged)), *shown, *aside)
     known = set(map(str.casefold, named))
     columns = {name: each for name, each in reading.columns.items() if name.casefold() in known}
     return replace(

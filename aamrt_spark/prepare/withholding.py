@@ -7,6 +7,7 @@ import numpy as np
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.events import comes_before
 from aamrt_spark.model.features import Feature, column_type
 from aamrt_spark.model.findings import Finding
 from aamrt_spark.numeric.weights import weighted_rows
@@ -81,9 +82,9 @@ def _without_evident(selection: Selection) -> Selection:
 def _without_leaks(selection: Selection, outcome: OutcomeColumn) -> Selection:
     name = outcome.feature.name
     values = outcome.values(Column(outcome.feature, selection.sample.column(name)))
-    leaks = leaking(
-        _free_columns(selection), values, outcome.record.is_amount, outcome.record.focus
-    )
+    # However well a log's past tells its future, it was known in time.
+    free = [c for c in _free_columns(selection) if not comes_before(c.feature.name, name)]
+    leaks = leaking(free, values, outcome.record.is_amount, outcome.record.focus)
     if len(leaks) < len(selection.compared):
         return _left_out(selection, [Finding(leak, "leak", (name,)) for leak in leaks])
     kept = (Finding(leak, "kept_leak", (name,)) for leak in leaks)

@@ -7,6 +7,7 @@ from typing import Any
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
+from aamrt_spark.model.events import Events
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.routing import leaf_of_row
 from aamrt_spark.model.tree import Tree
@@ -25,14 +26,15 @@ def render(
     cluster_names: Sequence[str] | None = None,
     elements: Mapping[str, Element] | None = None,
     reading: Reading | None = None,
+    events: Events | None = None,
     **options: Any,
 ) -> str:
     """SQL that labels rows exactly as `tree` does; by default a bare CASE that gives cluster ids.
 
     `Options` lists the options, and docs/sql.md explains them.
     """
-    given = read_options(options, unused=("target", "probabilities"))
-    return _Clusters(tree, dialect, given, cluster_names, elements, reading).text()
+    given = read_options(options, ("target", "probabilities"), events)
+    return _Clusters(tree, dialect, given, cluster_names, elements, reading, events).text()
 
 
 def cluster_expressions(
@@ -50,8 +52,9 @@ class _Clusters(Export):
         cluster_names: Sequence[str] | None,
         elements: Mapping[str, Element] | None = None,
         reading: Reading | None = None,
+        events: Events | None = None,
     ) -> None:
-        super().__init__([tree], dialect, options, elements, reading)
+        super().__init__([tree], dialect, options, elements, reading, events)
         self._tree, self._cluster_names = tree, cluster_names
         self._column = options.column or CLUSTER_COLUMN
 

@@ -3,10 +3,12 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError, AamrtWarning, listing, suggestion
+from aamrt_spark.model.events import Events
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.tree import Tree, features_of
@@ -18,9 +20,11 @@ from aamrt_spark.sql.conditions import ConditionWriter
 from aamrt_spark.sql.dialects import dialect_named
 from aamrt_spark.sql.elements import element_sql, readable_elements
 from aamrt_spark.sql.expressions import filter_lines, indented, wrapped
+from aamrt_spark.sql.from_log import from_log
 from aamrt_spark.sql.names import Names, check_view_name, unused_name
-from aamrt_spark.sql.options import Options
+from aamrt_spark.sql.options import QUERIES, Options
 
+_DBT_TABLE = "\0"  # which no name or literal holds
 _MAX_CHECKED_ROWS = 1000  # after which no further tree of an ensemble adds its own
 
 
@@ -32,7 +36,13 @@ class Export(ABC):
         options: Options,
         elements: Mapping[str, Element] | None = None,
         reading: Reading | None = None,
+        events: Events | None = None,
     ) -> None:
+        # A query starts from the log. Its rules read what it has made, under the model's names.
+        self._log = events if options.form in QUERIES else None
+        self._log_options, self._log_reading = options, reading or Reading()
+        if self._log:
+            options, reading = replace(options, rename={}), None
         self.trees, self.dialect, self.options = trees, dialect_named(dialect), options
         self._names = Names(self.dialect, options.name_case)
         self._features = features_of(trees)
@@ -102,8 +112,8 @@ class Export(ABC):
             case "check":
                 return self._check()
             case "dbt":
-                *select, source = self._select(dbt.relation(table))
-                return [*map(dbt.as_text, select), source]
+                lines = list(map(dbt.as_text, self._select(_DBT_TABLE)))
+                return [line.replace(_DBT_TABLE, dbt.relation(table)) for line in lines]
             case "dbt_schema":
                 return [dbt.schema(view, self.possible_values(), names)]
         only, *others = self.expressions(self._table_writer()).values()
@@ -142,7 +152,8 @@ class Export(ABC):
 
     @property
     def _table_columns(self) -> list[str]:
-        return [*self._source_names.values(), *(self.options.keep or ())]
+        made = [self._log.entity.name, *self._log.features] if self._log else []
+        return [*self._source_names.values(), *(self.options.keep or made)]
 
     @property
     def _is_view(self) -> bool:
@@ -168,12 +179,17 @@ class Export(ABC):
         )
 
     def _select(self, source: str) -> list[str]:
-        kept = [self._names.column(name) for name in self.options.keep or ()]
+        start, keep = list[str](), self.options.keep
+        if self._log:
+            start, source, keep = from_log(
+                self._log, self._log_reading, self._log_options, self._writer({}), source
+            )
+        kept = [self._names.column(name) for name in keep or ()]
         items = [[", ".join(kept) or self.dialect.all_columns], self._select_list()]
         if self._is_view and self.dialect.star_shifts and not kept:
             items.reverse()
         source = self._aliased(self.dialect.table.format(source))
-        return ["SELECT", *indented(_join_items(items)), f"FROM {source}"]
+        return [*start, "SELECT", *indented(_join_items(items)), f"FROM {source}"]
 
     def _aliased(self, table: str) -> str:
         if not self.dialect.table_hides_column:

@@ -1,4 +1,4 @@
-"""What a scan needs of each engine, beyond the conditions of `to_sql`. `{}` marks a slot.
+"""What a scan and a log's features need of each engine, beyond conditions. `{}` marks a slot.
 
 docs/sources.md says which engines have been run.
 """
@@ -9,6 +9,12 @@ from dataclasses import dataclass, replace
 @dataclass(frozen=True)
 class Functions:
     double: str = "CAST({} AS DOUBLE)"
+    integer: str = "CAST({} AS BIGINT)"
+    text: str = "CAST({} AS VARCHAR)"
+    date: str = "CAST({} AS DATE)"
+    """Of a date, a wall-clock reading or their ISO text."""
+    today: str = "CURRENT_DATE"
+    now: str = "CURRENT_TIMESTAMP"
     days: str = ""
     """Of a date, since 1970."""
     micros: str = ""
@@ -46,6 +52,7 @@ class Functions:
 
 
 _SPARK = Functions(
+    text="CAST({} AS STRING)",
     days="unix_date({})",
     micros="unix_micros({})",
     # A cast to an instant would go through the session's zone.
@@ -93,6 +100,7 @@ FUNCTIONS = {
     ),
     "sqlite": Functions(
         double="CAST({} AS REAL)",
+        date="{}",
         days="CAST(julianday(date({})) - 2440587.5 AS INTEGER)",
         micros="(strftime('%s', substr({0}, 1, 19)) * 1000000 "
         "+ CAST(round(CAST('0' || substr({0}, 20, 7) AS REAL) * 1e6) AS INTEGER))",
@@ -103,6 +111,8 @@ FUNCTIONS = {
     ),
     "postgres": _POSTGRES,
     "mysql": Functions(
+        integer="CAST({} AS SIGNED)",
+        text="CAST({} AS CHAR)",
         days="DATEDIFF({}, DATE '1970-01-01')",
         micros="CAST(UNIX_TIMESTAMP({}) * 1000000 AS SIGNED)",
         micros_ntz="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {})",
@@ -110,6 +120,11 @@ FUNCTIONS = {
     ),
     "clickhouse": Functions(
         double="toFloat64({})",
+        integer="toInt64({})",
+        text="toString({})",
+        date="{}",
+        today="today()",
+        now="now()",
         days="toInt64(toDate32({}))",
         micros="toUnixTimestamp64Micro(toDateTime64({}, 6))",
         micros_ntz="toUnixTimestamp64Micro(toDateTime64(toString({}), 6, 'UTC'))",
@@ -128,6 +143,8 @@ FUNCTIONS = {
     ),
     "bigquery": Functions(
         double="CAST({} AS FLOAT64)",
+        integer="CAST({} AS INT64)",
+        text="CAST({} AS STRING)",
         days="UNIX_DATE({})",
         micros="UNIX_MICROS({})",
         micros_ntz="UNIX_MICROS(TIMESTAMP({}, 'UTC'))",
@@ -136,6 +153,7 @@ FUNCTIONS = {
     ),
     "redshift": replace(
         _POSTGRES,
+        now="CAST(GETDATE() AS TIMESTAMPTZ)",  # CURRENT_TIMESTAMP runs only on the leader node
         days="DATEDIFF(day, DATE '1970-01-01', {})",
         micros="DATEDIFF(microsecond, TIMESTAMP '1970-01-01', {} AT TIME ZONE 'UTC')",
         micros_ntz="DATEDIFF(microsecond, TIMESTAMP '1970-01-01', {})",
@@ -149,6 +167,9 @@ FUNCTIONS = {
     ),
     "sqlserver": Functions(
         double="CAST({} AS FLOAT)",
+        text="CAST({} AS NVARCHAR(MAX))",
+        today="CAST(GETDATE() AS DATE)",
+        now="SYSDATETIMEOFFSET()",
         days="DATEDIFF(day, CAST('1970-01-01' AS DATE), {})",
         micros="DATEDIFF_BIG(microsecond, CAST('1970-01-01' AS DATETIME2), "
         "CAST(SWITCHOFFSET({}, '+00:00') AS DATETIME2))",
@@ -160,6 +181,8 @@ FUNCTIONS = {
     ),
     "oracle": Functions(
         double="CAST({} AS BINARY_DOUBLE)",
+        integer="CAST({} AS NUMBER(19))",
+        text="TO_CHAR({})",
         days="(TRUNC({}) - DATE '1970-01-01')",
         micros="(ROUND((CAST(SYS_EXTRACT_UTC({0}) AS DATE) - DATE '1970-01-01') * 86400) * 1000000 "
         "+ TO_NUMBER(TO_CHAR({0}, 'FF6')))",

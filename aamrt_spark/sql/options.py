@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import date
 from numbers import Integral
 from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, listing, suggestion
+from aamrt_spark.model.events import Events, whole_day
 
 FORMS = ("case", "select", "view", "alter_view", "update", "where", "check", "dbt", "dbt_schema")
 LABELS = ("ids", "names")
 NAME_CASES = ("auto", "exact", "lower", "upper")
 
+QUERIES = ("select", "view", "alter_view", "dbt")
 _STATEMENTS = ("select", "view", "alter_view", "update", "dbt", "dbt_schema")
 # Options that mean something only in some forms. In any other they are a mistake worth reporting.
 _FORMS_TAKING = {
     "table": (*_STATEMENTS, "check"),
     "view": ("view", "alter_view", "dbt", "dbt_schema"),
-    "keep": ("select", "view", "alter_view", "dbt"),
+    "keep": QUERIES,
+    "as_of": QUERIES,
     "column": _STATEMENTS,
     "cluster": ("where",),
     "qualifier": ("case", "where"),
@@ -53,19 +57,31 @@ class Options:
     probabilities: bool = False
     keep: Sequence[str] | None = None
     casts: bool = True
+    as_of: date | None = None
 
 
-def read_options(given: Mapping[str, Any], unused: Sequence[str]) -> Options:
+def read_options(
+    given: Mapping[str, Any], unused: Sequence[str], events: Events | None = None
+) -> Options:
     """An option given as None has its default. The `unused` ones are for another kind of model."""
     known = [option.name for option in fields(Options)]
     for name in given:
         if name not in known:
             raise AamrtError(f"There is no SQL option {name!r}. {suggestion(name, known)}")
     given = {name: value for name, value in given.items() if value is not None}
-    for name, value in given.items():
-        _check_value(name, value)
+    for name in filter("as_of".__ne__, given):
+        _check_value(name, given[name])
+    if "as_of" in given:
+        given["as_of"] = whole_day(given["as_of"], "as_of")
+    if events and given.get("form") in QUERIES:
+        given.setdefault("table", events.table)
+    if events and given.get("form") == "update":
+        raise AamrtError(
+            "A log has many lines for each row that this model labels, so there is nothing to "
+            "update. Use the form 'view' or 'select'."
+        )
     options = Options(**given)
-    for name in unused:
+    for name in unused if events else (*unused, "as_of"):
         if getattr(options, name) != getattr(Options, name):
             raise AamrtError(f"This kind of model has no use for `{name}`. Leave it out.")
     for name, forms in _FORMS_TAKING.items():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, suggestion
+from aamrt_spark.model.events import Events
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Output, Scorer, balanced_sum
@@ -16,9 +17,15 @@ from aamrt_spark.sql.options import Options, read_options
 
 
 def render_predictions(
-    scorer: Scorer, dialect: str, *, reading: Reading | None = None, **options: Any
+    scorer: Scorer,
+    dialect: str,
+    *,
+    reading: Reading | None = None,
+    events: Events | None = None,
+    **options: Any,
 ) -> str:
-    return _Predictions(scorer, dialect, read_options(options, unused=("labels",)), reading).text()
+    given = read_options(options, ("labels",), events)
+    return _Predictions(scorer, dialect, given, reading, events).text()
 
 
 def prediction_expressions(
@@ -30,9 +37,14 @@ def prediction_expressions(
 
 class _Predictions(Export):
     def __init__(
-        self, scorer: Scorer, dialect: str, options: Options, reading: Reading | None = None
+        self,
+        scorer: Scorer,
+        dialect: str,
+        options: Options,
+        reading: Reading | None = None,
+        events: Events | None = None,
     ) -> None:
-        super().__init__(scorer.trees, dialect, options, reading=reading)
+        super().__init__(scorer.trees, dialect, options, reading=reading, events=events)
         self._scorer = scorer
         stem = options.column or PREDICTION_COLUMN
         self._columns = scorer.columns(stem, options.target, options.probabilities)

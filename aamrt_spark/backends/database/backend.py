@@ -1,7 +1,8 @@
 """The backend of a table in a database. Only the sample and sums leave it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from aamrt_spark.backends.sql.query import Columns, Query
 from aamrt_spark.backends.sql.routes import is_resampled, scan_in_sql
 from aamrt_spark.model.features import ColumnType
 from aamrt_spark.sql.literals import double_literal
+from aamrt_spark.sql.steps import Step
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Request, SampleRequest
@@ -74,6 +76,15 @@ class DatabaseBackend:
 
     def cache_encoded(self, encoding: Encoding, n_leaves: int) -> AbstractContextManager[None]:
         return nullcontext()
+
+    @cached_property
+    def has_loose_text(self) -> bool:
+        return self._table._dialect.loose_collation or self._table._may_have_loose_text()
+
+    def derived(
+        self, steps: Sequence[Step], types: Mapping[str, pa.DataType | None]
+    ) -> DatabaseTable:
+        return self._table._derived(steps, types)
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
         texts = (query.text(self._source, self._functions, self._table._alias) for query in queries)

@@ -1,6 +1,6 @@
-"""What a user holds: a table in a database, or one with a model's columns added."""
+"""What a user holds: a table in a database, or one that a query makes of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from aamrt_spark.backends.labelling import Labelling, refuse_existing
 from aamrt_spark.backends.sql.conditions import new_columns_sql
 from aamrt_spark.backends.sql.stored import StoredColumn
 from aamrt_spark.sql.names import Names, unused_name
+from aamrt_spark.sql.steps import Step, nested
 
 
 def database_table(url: str, name: str) -> "DatabaseTable":
@@ -25,7 +26,7 @@ def database_table(url: str, name: str) -> "DatabaseTable":
     """
     connection = Connection(parse_address(url))
     relation = relation_named(connection, name)
-    return DatabaseTable(connection, relation, stored_columns(connection, relation))
+    return DatabaseTable(connection, relation, stored_columns(connection, relation), name=name)
 
 
 class DatabaseTable:
@@ -37,6 +38,7 @@ class DatabaseTable:
         origin: Relation,
         stored: Sequence[StoredColumn],
         query: str | None = None,
+        name: str | None = None,
     ) -> None:
         self._connection, self._origin, self._query = connection, origin, query
         self._dialect, self._stored = connection.dialect, list(stored)
@@ -45,6 +47,7 @@ class DatabaseTable:
         self._source = f"({query})" if query else quoted(self._dialect, *parts)
         # On BigQuery, an alias hides a column of the same name.
         self._alias = unused_name("t", self.columns)
+        self._name = name  # as its user gave it
         self._is_stored = query is None and origin.kind in ("table", "materialized view")
 
     @property
@@ -60,8 +63,8 @@ class DatabaseTable:
         self._create("table", name, overwrite)
 
     def __repr__(self) -> str:
-        name, labelled = ".".join(self._origin.parts), ", labelled" * bool(self._query)
-        return f"<DatabaseTable {name} in {self._connection.address}{labelled}>"
+        name, made = ".".join(self._origin.parts), "made from " * bool(self._query)
+        return f"<DatabaseTable {made}{name} in {self._connection.address}>"
 
     def _rows(self, *statements: str) -> list[Row]:
         """Run these in order on one connection, and return the rows of the last."""
@@ -86,6 +89,25 @@ class DatabaseTable:
         ]
         query = self._select(*new)
         return DatabaseTable(self._connection, self._origin, [*self._stored, *added], query)
+
+    def _derived(
+        self, steps: Sequence[Step], types: Mapping[str, pa.DataType | None]
+    ) -> "DatabaseTable":
+        dialect, columns = self._dialect, {}
+        for name in steps[-1].outputs:
+            stored = name if name in self.columns else Names(dialect).stored(name)
+            columns[name] = StoredColumn(
+                stored, quoted(dialect, stored), types[name], str(types[name])
+            )
+        query = nested(steps, self._source, self._alias, dialect, lambda name: columns[name].sql)
+        return DatabaseTable(self._connection, self._origin, list(columns.values()), query)
+
+    def _is_beside(self, other: "DatabaseTable") -> bool:
+        return self._connection.address == other._connection.address
+
+    def _followed_by(self, other: "DatabaseTable") -> "DatabaseTable":
+        query = f"{self._query} UNION ALL {other._query}"
+        return DatabaseTable(self._connection, self._origin, self._stored, query)
 
     def _select(self, *new: str) -> str:
         """By name: with *, a column that the table gains would break a view, or shift it."""

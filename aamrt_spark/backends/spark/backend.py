@@ -35,6 +35,7 @@ from aamrt_spark.backends.sql.routes import Router, scan_in_sql
 from aamrt_spark.model.features import ColumnType
 from aamrt_spark.numeric import spark_tasks
 from aamrt_spark.numeric.scan import Gather, Pack
+from aamrt_spark.sql.steps import Step
 from aamrt_spark.stats.backend import Answers
 from aamrt_spark.stats.encoding import Encoding
 from aamrt_spark.stats.requests import Request, SampleRequest
@@ -70,6 +71,7 @@ class SparkBackend(BatchBackend):
         self._router = Router(self._conditions)
         self._count: int | None = None
         self.names = [column.name for column in columns]
+        self.has_loose_text = any(c.kind == "string" and c.may_be_loose for c in columns)
 
     def type_of(self, name: str) -> ColumnType | None:
         return self._conditions.column_named(name).kind
@@ -99,6 +101,20 @@ class SparkBackend(BatchBackend):
         if self._router.chooses_sql(encoding, requests):
             return scan_in_sql(self._conditions, self._run, encoding, requests)
         return super().scan(encoding, requests, n_leaves)
+
+    def derived(self, steps: Sequence[Step], types: object) -> DataFrame:
+        rows = self._table
+        for step in steps:
+            if step.copies:
+                name, numbers = step.copies
+                rows = rows.withColumn(name, F.expr(f"explode(array({str(list(numbers))[1:-1]}))"))
+            rows = rows.where(step.where) if step.where else rows
+            outputs = map(F.expr, step.outputs.values())
+            rows = (
+                rows.groupBy(*step.groups).agg(*outputs) if step.groups else rows.select(*outputs)
+            )
+            rows = rows.toDF(*step.groups, *step.outputs)
+        return rows
 
     def _run(self, queries: Sequence[Query]) -> list[Columns]:
         return side_by_side(lambda query: collect_columns(applied(query, self._table)), queries)

@@ -2,13 +2,14 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import pyarrow as pa
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -72,6 +73,22 @@ def side_by_side(work: Callable[[T], Columns], parts: Sequence[T]) -> list[Colum
         return [work(parts[0])]
     with ThreadPoolExecutor(_JOBS) as pool:
         return list(pool.map(work, parts))
+
+
+@contextmanager
+def persisted(table: DataFrame) -> Iterator[None]:
+    """A cache that was there already is its maker's to release."""
+    is_ours = False
+    with suppress(PySparkException):  # serverless compute refuses to cache
+        level = table.storageLevel
+        if not (level.useMemory or level.useDisk):
+            table.persist()
+            is_ours = True
+    try:
+        yield
+    finally:
+        if is_ours:
+            table.unpersist()
 
 
 def is_plain_scan(table: DataFrame) -> bool:

@@ -188,4 +188,4 @@ def _told(counted: Recount, old: Fit, said: str, remade: Sequence[int]) -> Fit:
 
     kept = {c: name for c, name in old.named.items() if c not in remade}
     same = [cluster for cluster in kept if is_same(before[cluster], after[cluster])]
-    return renamed(fit, counted.given, kept, old.names, same)
+    return renamed(replace(fit, events=old.events), counted.given, kept, old.names, same)

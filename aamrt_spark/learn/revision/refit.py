@@ -61,7 +61,9 @@ def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, 
     counted = recount(data, selection, previous, decision.old, rules)
     same = decision.with_same_rows(rules)
     given = {cluster: name for cluster, name in counted.given.items() if cluster in same}
-    fit = renamed(counted.fit, given, previous.named, previous.names)
+    fit = renamed(
+        replace(counted.fit, events=previous.events), given, previous.named, previous.names
+    )
     fit = replace(fit, baseline=decision.baseline(rules, fit))
     said = [account.what_changed(decision.old, rules, counted, noun)]
     if why:

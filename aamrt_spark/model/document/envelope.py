@@ -9,6 +9,7 @@ from typing import Any
 
 from aamrt_spark.model.clusters import validate_names
 from aamrt_spark.model.document.baseline import read_baseline, write_baseline
+from aamrt_spark.model.document.events import read_events, read_snapshot, write_events
 from aamrt_spark.model.document.outcome import read_outcome, write_outcome
 from aamrt_spark.model.document.reading import read_reading, write_reading
 from aamrt_spark.model.document.trees import read_tree, write_tree
@@ -59,6 +60,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         "sampled_above": fit.sampled_above,
         **write_baseline(fit.baseline),
         **write_outcome(fit.outcome),
+        **write_events(fit.events, fit.snapshot),
         "ensemble": fit.ensemble and _write_ensemble(fit.ensemble),
         "names": fit.names,
         "given_names": fit.given_names,
@@ -296,6 +298,8 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         sampled_pooled=amounts(body.get("sampled_pooled", [])),
         baseline=read_baseline(body, features),
         outcome=read_outcome(body, larger or tree),
+        events=read_events(body.get("events"), _read_feature),
+        snapshot=read_snapshot(body, larger or tree),
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
         guidance=None if body.get("guidance") is None else _read_guidance(body["guidance"]),

@@ -45,16 +45,7 @@ class ArrowRows(ChunkedRows):
     def select(self, parsers: Parsers) -> Any:
         if self._whole and not any(parsers.values()):
             return self._stored
-        chunks = (parsed(chunk, parsers) for chunk in self._chunks())
-        first = list(islice(chunks, 2))
-        if len(first) == 1:
-            return first[0]
-        scratch = Scratch()
-        with scratch.writing() as path:
-            write_parquet(chain(first, chunks), path, use_dictionary=False, compression="none")
-        relation = parquet_relation([path], list(parsers))
-        keep_alive(scratch, relation)
-        return relation
+        return held(parsed(chunk, parsers) for chunk in self._chunks())
 
     def whole(self, parsers: Parsers) -> pa.Table:
         return pa.concat_tables(parsed(chunk, parsers) for chunk in self._chunks())
@@ -70,3 +61,16 @@ class ArrowRows(ChunkedRows):
 
     def _chunks(self) -> Iterator[pa.Table]:
         return in_chunks(self._tables())
+
+
+def held(chunks: Iterator[pa.Table]) -> Any:
+    """The only chunk, or else a DuckDB relation over a temporary copy of them all."""
+    first = list(islice(chunks, 2))
+    if len(first) == 1:
+        return first[0]
+    scratch = Scratch()
+    with scratch.writing() as path:
+        write_parquet(chain(first, chunks), path, use_dictionary=False, compression="none")
+    relation = parquet_relation([path], first[0].column_names)
+    keep_alive(scratch, relation)
+    return relation

@@ -12,7 +12,7 @@ import pyarrow as pa
 from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import FEW_VALUES, Feature
+from aamrt_spark.model.features import FEW_VALUES, Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words
 from aamrt_spark.settings import Settings
@@ -103,6 +103,22 @@ class Source:
     def for_outcome(self, fit: Fit) -> Any:
         """The table, with the model's outcome, its row weights and the tested columns typed."""
         return self._filled_rows().select(self._parsers(needs_of_outcome(self.names, fit)))
+
+    def for_columns(
+        self, keys: Sequence[str], values: Sequence[str], features: Sequence[Feature] = ()
+    ) -> Any:
+        """At least these columns, and these of the model's. Text in `keys` keeps its spelling."""
+        own, codes = find_columns([*keys, *values], self.names), find_columns(keys, self.names)
+        events = self._fit.events if self._fit else None
+        texts = [f for f in (events.columns if events else ()) if f.type == "string"]
+        needs = needs_of_model(self.names, texts, features)
+        needs = replace(
+            needs,
+            required=needs.required | set(own),
+            categories=needs.categories | set(self._stored_as_text(codes)),
+        )
+        parsers = self._parsers(needs)
+        return self._filled_rows().select({n: parsers[n] for n in parsers if n in needs.required})
 
     def for_scoring(self, features: Sequence[Feature]) -> Any:
         """Every row, with these columns of the model typed."""

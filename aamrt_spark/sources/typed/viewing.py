@@ -18,7 +18,7 @@ def viewed(source: Source, needs: Needs) -> Any:
     table = source.rows.whole(parsers)
     if is_spark(table):
         return table
-    frame = pd.DataFrame({name: _in_pandas(table[name]) for name in table.column_names})
+    frame = in_pandas(table)
     origin = Origin(
         source.reading,
         source.options.decimal,
@@ -38,6 +38,10 @@ def _spellings(written: dict[str, set[str]], parsers: Parsers) -> dict[str, pa.T
     texts = pa.table({name: pa.array(each, pa.string()) for name, each in padded.items()})
     values = parsed(texts, {name: parsers[name] for name in written})
     return {n: pa.table({"value": values[n], "text": texts[n]}).drop_null() for n in written}
+
+
+def in_pandas(table: pa.Table) -> pd.DataFrame:
+    return pd.DataFrame({name: _in_pandas(table[name]) for name in table.column_names})
 
 
 def _in_pandas(column: pa.ChunkedArray) -> pd.Series:

@@ -1,0 +1,65 @@
+"""What a fit makes of a log's entities: the roles of their columns, and what it remembers."""
+
+from dataclasses import replace
+
+from aamrt_spark.events.history import sequels_of
+from aamrt_spark.events.table import EventTable
+from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.events import NEXT_ORDERS, NEXT_SPEND, SPEND, Snapshot
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.settings import Settings
+from aamrt_spark.stats.backend import Backend
+
+
+def settings_for(entities: EventTable, settings: Settings, previous: Fit | None) -> Settings:
+    """Neither the entity nor what came later is a feature, and no value is a placeholder."""
+    events, outcomes = entities._events, entities._seen.outcomes
+    kept_out = {name.casefold() for name in (events.entity.name, NEXT_ORDERS, NEXT_SPEND)}
+    for name in (*(settings.features or ()), *settings.must_split_on):
+        if name.casefold() in kept_out:
+            raise AamrtError(
+                f"Rules cannot test {name!r}, which says nothing of what was done up to "
+                f"{entities.as_of}. Take it out of features, split_on and first_split."
+            )
+    for name in settings.set_aside:
+        if name.casefold() in {NEXT_ORDERS, NEXT_SPEND} - set(outcomes):
+            raise AamrtError(
+                f"There is no {name!r} as of {entities.as_of}. It needs horizon_days, a log that "
+                f"goes on after that day{', and amount' * (name.casefold() == NEXT_SPEND)}."
+            )
+    before = Settings.from_mapping(previous.settings) if previous else settings
+    has_role = {n.casefold() for own in (settings, before) for n in (*own.unfitted, *own.set_aside)}
+    entity, *later = (
+        [name] * (name.casefold() not in has_role) for name in (events.entity.name, *outcomes)
+    )
+    others = [name for names in later for name in names]
+    is_shown = settings.clusters and not previous
+    settings = replace(
+        settings,
+        exclude=[*settings.exclude, *entity, *others * (not is_shown)],
+        describe=[*settings.describe, *others * is_shown],
+    )
+    if not is_shown:
+        return settings
+    given = {name.casefold() for name in settings.placeholders or ()}
+    plain = {name: () for name in [*events.features, *outcomes] if name.casefold() not in given}
+    money = [n for n in entities.columns if n in (SPEND, NEXT_SPEND) and n not in settings.exclude]
+    return replace(
+        settings,
+        values=settings.values or money,
+        placeholders={**plain, **(settings.placeholders or {})}
+        if settings.prepare
+        else settings.placeholders,
+    )
+
+
+def with_log(fit: Fit, entities: EventTable, backend: Backend) -> Fit:
+    """With the definition of the features, and what each cluster did next."""
+    outcomes = entities._seen.outcomes
+    sequels = sequels_of(backend, fit, outcomes) if outcomes and fit.task == "clusters" else {}
+    return replace(
+        fit,
+        events=entities._events,
+        snapshot=Snapshot(entities.as_of, entities._days_after, sequels),
+        adopted=fit.adopted and replace(fit.adopted, events=entities._events),
+    )

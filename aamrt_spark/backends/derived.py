@@ -1,0 +1,48 @@
+"""Making one table from another where its rows live. Those of this process go through DuckDB."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from aamrt_spark.backends import backend_for
+from aamrt_spark.backends.sql.conditions import TableConditions
+from aamrt_spark.backends.sql.fetching import as_stored, fetched
+from aamrt_spark.backends.sql.query import Columns, Query
+from aamrt_spark.sql.steps import Step
+
+Types = Mapping[str, pa.DataType | None]
+
+
+class SqlBackend(Protocol):
+    names: list[str]
+    _conditions: TableConditions
+
+    @property
+    def has_loose_text(self) -> bool:
+        """Whether GROUP BY may take different text for equal."""
+
+    def derived(self, steps: Sequence[Step], types: Types) -> Any:
+        """A table of the same engine, which has not run yet. `types` are the last step's."""
+
+    def _run(self, queries: Sequence[Query]) -> list[Columns]: ...
+
+
+def derived(backend: SqlBackend, steps: Sequence[Step], types: Types) -> SqlBackend:
+    made: Any = backend_for(backend.derived(steps, types))
+    return made
+
+
+def collected(
+    backend: SqlBackend, most_of: str | None = None, limit: int | None = None
+) -> pa.Table:
+    """The rows of a small table, or the first ones: those with the `most_of` a column, if given."""
+    conditions = backend._conditions
+    stored = [conditions.column_named(name) for name in backend.names]
+    aliases = {c.name: f"{conditions.unused_prefix}{i}" for i, c in enumerate(stored)}
+    outputs = [f"{fetched(c, conditions)} AS {aliases[c.name]}" for c in stored]
+    order = most_of and aliases[conditions.column_named(most_of).name]
+    query = Query(outputs, order=order, descending=True, limit=limit)
+    (columns,) = backend._run([query])
+    arrays = map(as_stored, stored, columns or [[] for _ in stored])
+    return pa.table(dict(zip(backend.names, arrays, strict=True)))
