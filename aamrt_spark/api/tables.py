@@ -93,23 +93,22 @@ class Table:
 
     def remembered_in(self, fit: Fit, backend: Backend) -> Fit:
         """A fit that was made from this table, with how it was read."""
-        before = self._fit
-        if self.entities:
-            fit = with_reading(with_log(fit, self.entities, backend), self.entities._log.reading)
-            for note in cast_notes(self.entities._events.columns, fit.reading):
-                warn(note)
-            return fit
+        before, entities = self._fit, self.entities
         events = before and before.events
-        if before and events and {f.name for f in fit.features} <= set(events.features):
+        if entities:
+            fit = with_reading(with_log(fit, entities, backend), entities._log.reading)
+        elif before and events and {f.name for f in fit.features} <= set(events.features):
             # The table holds a log's features, so the model still tells how to make them.
             return replace(fit, events=events, snapshot=None, reading=before.reading)
-        fit = replace(fit, events=None, snapshot=None)
-        if self._source is None:
-            return fit
-        fit = with_reading(fit, self._source.reading)
+        else:
+            fit = replace(fit, events=None, snapshot=None)
+            if self._source is None:
+                return fit
+            fit = with_reading(fit, self._source.reading)
+        read = (fit.events.time, *fit.events.amount) if fit.events else features_of(fit.trees)
         new = [
             feature
-            for feature in features_of(fit.trees)
+            for feature in read
             if not before
             or before.reading.spelled(feature.name) != fit.reading.spelled(feature.name)
         ]
