@@ -44,7 +44,7 @@ class _Image:
     width: int
 
 
-def cluster_report(fit: Fit, data: ReportData | None) -> str:
+def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -> str:
     fitted, is_recounted = fit, bool(data and data.recounted)
     fit = (data and data.recounted) or fit
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
