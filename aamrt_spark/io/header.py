@@ -18,7 +18,7 @@ from aamrt_spark.model.reading import TextOptions
 
 HEAD_ROWS = 1000
 _MOST_TITLES, _COMPARED_VALUES = 100, 50
-_NUMBER = re.compile(r"[-+($€£¥ ]*[.,]?\d[\d.,' \u00a0]*(?:[eE][-+]?\d+)?[-%)€ ]*")
+NUMBER = re.compile(r"[-+($€£¥ ]*[.,]?\d[\d.,' \u00a0]*(?:[eE][-+]?\d+)?[-%)€ ]*")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 Row = Sequence[str]
@@ -60,7 +60,7 @@ def find_start(place: str, rows: Mapping[int, Row], hints: Hints) -> Start:
     start = max(ways, key=lambda i: len(named(i)))
     names = named(start)
     is_named = bool(names) and (
-        len(names) in (len(wanted), len(head.rows[start])) or not all(map(_NUMBER.fullmatch, names))
+        len(names) in (len(wanted), len(head.rows[start])) or not all(map(NUMBER.fullmatch, names))
     )
     if options.header is False or (fitted.header is False and not (options.header or is_named)):
         if options.skip is not None:
@@ -142,7 +142,7 @@ class _Head:
 
     def looks_like_data(self, i: int) -> bool:
         row = self.rows[i]
-        n_numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+        n_numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in row)
         body = self._from(i + 1, unlike=row)
         _, n_values, n_recurring = body.compared(row)
         # A column may be named like one of its values, as in `churn`, while others are not.
@@ -227,7 +227,7 @@ def _n_filled(row: Row) -> int:
 
 def _shape(cell: str) -> str:
     """What the numbers, dates, codes or truth values of a column share. Words share nothing."""
-    if _NUMBER.fullmatch(cell):
+    if NUMBER.fullmatch(cell):
         return "9"
     if cell.lower() in ("true", "false"):
         return "true"

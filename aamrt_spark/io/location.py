@@ -149,7 +149,8 @@ def output_delimiter(out: Location, source: Location, own: str | None) -> str:
     """The input's `own`, unless the two names differ in what they promise."""
     if "tsv" in out.suffixes:
         return "\t"
-    return "," if own is None or ("tsv" in source.suffixes and "csv" in out.suffixes) else own
+    is_other = "tsv" in source.suffixes or (own == " " and "csv" not in source.suffixes)
+    return "," if own is None or (is_other and "csv" in out.suffixes) else own
 
 
 def warn(message: str) -> None:

@@ -67,7 +67,8 @@ class CsvFile:
                 if len(lines[-1]) > MAX_ROW_CHARACTERS:
                     raise too_long(self.name, n_read + len(lines))
                 counts = set(map(str.count, lines, repeat(dialect.delimiter)))
-                if (dialect.escape and '"' in block) or counts != {len(self.layout.names) - 1}:
+                are_cells_unclear = dialect.is_aligned or (dialect.escape and '"' in block)
+                if are_cells_unclear or counts != {len(self.layout.names) - 1}:
                     yield list(self._checked(lines, text, n_read))
                 else:
                     yield lines

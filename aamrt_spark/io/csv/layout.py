@@ -7,11 +7,11 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from aamrt_spark.io.header import Hints, Start, find_start, unique_names
+from aamrt_spark.io.header import NUMBER, Hints, Start, find_start, unique_names
 from aamrt_spark.model.errors import AamrtError, listing
 
 MAX_ROW_CHARACTERS = 16 << 20
@@ -20,10 +20,22 @@ _DELIMITERS = ",|;\t"  # of two that fit alike, the later is less likely to be p
 
 @dataclass(frozen=True)
 class Dialect:
-    """`escape` stands before a quote inside quotes. It is empty if quotes are ordinary text."""
+    """`escape` stands before a quote inside quotes. It is empty if quotes are ordinary text.
+
+    In text that `is_aligned`, any run of spaces parts two cells, and none may be empty.
+    """
 
     delimiter: str
     escape: str
+    is_aligned: bool = False
+
+    def unaligned(self, text: str) -> str:
+        """With one delimiter between cells."""
+        if not self.is_aligned:
+            return text
+        inside = r'[^"\\]|\\.|""' if self._backslash else '[^"]|""'
+        quoted = rf'(?<![^ \r\n])"(?:{inside})*"' if self.escape else "(?!)"
+        return re.sub(rf"({quoted})|(?<![^\r\n]) +| +(?![^ \r\n])", r"\1", text)
 
     @property
     def padded_quote(self) -> re.Pattern[str]:
@@ -36,7 +48,7 @@ class Dialect:
         quoting: Any = csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE
         lines = map(partial(self.padded_quote.sub, '"'), lines) if strict else lines
         return csv.reader(
-            lines,
+            map(self.unaligned, lines),
             delimiter=self.delimiter,
             escapechar=self._backslash,
             quoting=quoting,
@@ -44,6 +56,8 @@ class Dialect:
         )
 
     def written(self, value: str) -> str:
+        if self.is_aligned and not value:
+            return '""'
         if not any(mark in value for mark in f'"\r\n{self.delimiter}'):
             return value
         text, escape = io.StringIO(), self._backslash
@@ -71,10 +85,10 @@ def find_layout(file: str, head: Sequence[str], hints: Hints) -> CsvLayout:
         raise not_in_encoding(file, hints)
     head = [line.removeprefix("\ufeff") for line in head[:1]] + list(head[1:])
     options, fitted = hints.options, hints.fitted
-    delimiter = options.delimiter or max(_DELIMITERS, key=partial(_evenness, head))
+    delimiter = options.delimiter or _delimiter(head, options.skip or 0)
     # The fit's way stays unless the file's own shows more of what the model knows.
     ways = [
-        Dialect(each, _escape(head, each) if has_quotes else "")
+        _dialect(head, each, has_quotes)
         for each in dict.fromkeys([options.delimiter or fitted.delimiter or delimiter, delimiter])
         for has_quotes in dict.fromkeys(
             [fitted.quotes is not False, True] if options.quotes is None else [options.quotes]
@@ -144,13 +158,43 @@ def _rows(head: Sequence[str], dialect: Dialect, strict: bool = False) -> list[l
     return rows
 
 
-def _evenness(head: Sequence[str], delimiter: str) -> tuple[float, int]:
+def _delimiter(head: Sequence[str], skip: int) -> str:
+    evenness = {each: _evenness(head, _dialect(head, each)) for each in reversed(_DELIMITERS)}
+    best = max(evenness, key=evenness.__getitem__) if any(evenness.values()) else ","
+    table = [line for line in head if line.strip("\r\n")][skip:]
+    is_aligned = _has_aligned_columns(table) and (
+        _evenness(head, _dialect(head, " ")) > evenness[best]
+    )
+    return " " if is_aligned else best
+
+
+def _has_aligned_columns(lines: Sequence[str]) -> bool:
+    """Names, sentences, dates and `12 kg` have spaces too, so it takes more than an even count:
+    most lines are padded inside and as wide as the first, and one column holds numbers.
+    """
+    if 2 * sum("  " in line.strip() for line in lines) <= len(lines):
+        return False
+    first, *below = _rows(lines, _dialect(lines, " ")) or [[]]
+    rows = [row for row in below if len(row) == len(first)]
+    n_numbers = (sum(bool(NUMBER.fullmatch(c)) for c in cells) for cells in zip(*rows, strict=True))
+    return len(rows) >= 0.9 * len(below) and any(2 * n > len(rows) for n in n_numbers)
+
+
+def _dialect(head: Sequence[str], delimiter: str, has_quotes: bool = True) -> Dialect:
+    """Two spaces are padding, unless the rows are more even with an empty cell between them."""
+    plain = Dialect(delimiter, _escape(head, delimiter) if has_quotes else "")
+    aligned = replace(plain, is_aligned=True)
+    is_padded = delimiter == " " and any(aligned.unaligned(line) != line for line in head)
+    return aligned if is_padded and _evenness(head, aligned) >= _evenness(head, plain) else plain
+
+
+def _evenness(head: Sequence[str], dialect: Dialect) -> float:
     """The share of rows that have the commonest number of cells, if that is several."""
     widths: Counter[int] = Counter()
-    if any(delimiter in line for line in head):
-        widths.update(map(len, _rows(head, Dialect(delimiter, _escape(head, delimiter)))))
+    if any(dialect.delimiter in line for line in head):
+        widths.update(map(len, _rows(head, dialect)))
     n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 0))
-    return (n_rows / widths.total(), _DELIMITERS.index(delimiter)) if width > 1 else (0, 0)
+    return n_rows / widths.total() if width > 1 else 0
 
 
 def _escape(head: Sequence[str], delimiter: str) -> str:

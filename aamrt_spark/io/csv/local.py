@@ -57,7 +57,7 @@ def local_parts(location: Location, hints: Hints) -> CsvParts:
 
 def _cells(rows: list[str], layout: CsvLayout) -> dict[str, pa.ChunkedArray]:
     """By their columns' names in lower case."""
-    text, dialect = "".join(rows), layout.dialect
+    text, dialect = layout.dialect.unaligned("".join(rows)), layout.dialect
     start = rf"(?<![^{re.escape(dialect.delimiter)}\r\n])"
     if dialect.escape == "\\":  # Arrow's own option would also drop the backslash of C:\temp
         text = re.sub(rf'(?s){start}"(?:[^"\\]|\\.|"")*"', _with_doubled_quotes, text)

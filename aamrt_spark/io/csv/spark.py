@@ -77,6 +77,8 @@ class SparkCsv:
         if head and re.search('^[^"]*\r(?!\n)', head[0]):
             raise NotPlain("its lines end in carriage returns. Save it with line feeds")
         layout = find_layout(shown(files[0]), head, self._hints)
+        if layout.dialect.is_aligned:
+            raise NotPlain("its columns are aligned by spaces. Save it with commas")
         header = head[layout.lines_above_header : layout.lines_above_data]
         if layout.start.skip or (len(header) > 1 and len(files) > 1):
             raise NotPlain("its header is not its first line alone. Remove any titles")
