@@ -20,7 +20,7 @@ Treatment = Literal[
 ]  # fmt: skip
 Caution = Literal[
     "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",
-    "rare_values", "rare_classes", "rare_parts", "kept_leak", "stray_answers",
+    "rare_values", "rare_classes", "rare_parts", "kept_leak", "stray_answers", "repeated_id",
 ]  # fmt: skip
 
 
@@ -30,7 +30,8 @@ class Finding:
 
     `values` are those that the finding is about, such as placeholders, or the column that a copy
     repeats. For text that is mostly numbers they are the other words, which may be none, with
-    None for those that are too rare to name.
+    None for those that are too rare to name. For a repeated id they are the likely column of
+    times, or None, and then those whose product is the amount.
     """
 
     column: str

@@ -18,9 +18,9 @@ _FEW_VALUES = 20  # may be plans or regions
 _FEW_CODES = 64  # may be stores, which serve as categories
 _CHANCE_REPEATS = 8  # where so many are expected, none occurs once in 3,000 tables
 _CODE_DIGITS, _PHONE_DIGITS, _LONG_DIGITS = 6, 7, 8
-# The years 2000 to 2099 as 20240131 and 20240131235959, and in seconds to nanoseconds since 1970.
+# Up to 2099: from 1900 as 20240131 or 20240131235959, and from 2000 in seconds to nanoseconds.
 _TIME_RANGES = (
-    *((2e7 * unit, 2.1e7 * unit) for unit in (1, 1e6)),
+    *((1.9e7 * unit, 2.1e7 * unit) for unit in (1, 1e6)),
     *((9.4e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)),
 )
 
@@ -69,7 +69,7 @@ def why_an_id(column: Column, n_rows: int) -> Flaw | None:
     """`column` is a sample of the table's `n_rows`."""
     feature = column.feature
     if vocabulary.is_a_loaders_own(feature.name) or (
-        vocabulary.names_a_loading(feature.name) and _holds_times(column)
+        vocabulary.names_a_loading(feature.name) and holds_times(column)
     ):
         return "loading"
     if feature.type == "string":
@@ -120,7 +120,7 @@ def why_doubtful(column: Column, n_rows: int) -> Flaw | None:
     name = column.feature.name
     if reason := why_an_id(column, n_rows):
         return reason
-    if vocabulary.names_upkeep(name) and _holds_times(column):
+    if vocabulary.names_upkeep(name) and holds_times(column):
         return "upkeep"
     naming = vocabulary.id_naming(name)
     if column.feature.type == "string":
@@ -144,7 +144,7 @@ def is_serial(column: Column) -> bool:
     return values.n_distinct == values.count > 1 and values.would_repeat
 
 
-def _holds_times(column: Column) -> bool:
+def holds_times(column: Column) -> bool:
     kind = column.feature.type
     if kind == "string":
         return is_date_text(column)

@@ -35,6 +35,7 @@ from aamrt_spark.prepare.kinds import (
     words_among_numbers,
 )
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
+from aamrt_spark.prepare.logs import repeated_id
 from aamrt_spark.prepare.outcome import OutcomeColumn
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
@@ -229,6 +230,8 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
         raise _nothing_usable(left_out)
     findings += [*left_out.values(), *filter(None, map(lookalikes, features))]
     findings += filter(None, (mostly_rare(column, settings) for column in kept))
+    if settings.clusters and (log := repeated_id(columns, backend.count())):
+        findings.append(log)
     if settings.split_on:
         features = tuple(feature for feature in features if feature.name in required)
     return Selection(

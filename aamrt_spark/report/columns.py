@@ -1,6 +1,7 @@
 """Findings about columns in words: the lines of a model's preparation, and its warnings."""
 
 import json
+import shlex
 from collections.abc import Iterable, Sequence
 
 from aamrt_spark.model.errors import listing
@@ -109,12 +110,30 @@ def cautions(findings: Sequence[Finding]) -> list[str]:
         for f in findings
         if f.kind in _CAUTIONS
     ]
+    lines += [_log_advice(finding) for finding in findings if finding.kind == "repeated_id"]
     doubts = _grouped((flaw_text(f), f.column) for f in findings if f.is_kept)
     return lines + [
         f"Kept {listing(columns)}, though {reason}. If such a column says nothing about the rows, "
         "list it in exclude; if it does, list it in features, or in nominal if it holds codes."
         for reason, columns in doubts.items()
     ]
+
+
+def _log_advice(finding: Finding) -> str:
+    time, *amount = (str(name or "") for name in finding.values or ())
+    given = {"entity": [finding.column], "time": [time], "amount": amount}
+    keywords, flags = [], []
+    for role, names in given.items():
+        if names:
+            value = json.dumps(names if names[1:] else names[0], ensure_ascii=False)
+            keywords.append(f"{role}={value if names[0] else '...'}")
+            flags.append(f"--{role} {shlex.quote(','.join(names) or 'COLUMN')}")
+    return (
+        f"The ids in {finding.column!r} repeat. Each row is put in a segment by itself, so one id "
+        f"may be in several. For one segment per id, {'' if time else 'give each row a date and '}"
+        f"fit from_events(table, {', '.join(keywords)}), or pass {' '.join(flags)}. If you do mean "
+        f"to segment the rows, list {finding.column!r} in exclude."
+    )
 
 
 def numbers_clause(strays: Sequence[Value | None] | None) -> str:
