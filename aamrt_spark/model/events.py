@@ -11,8 +11,9 @@ from aamrt_spark.model.features import Feature, Value
 
 RECENCY, TENURE, ORDERS = "recency_days", "tenure_days", "orders"
 SPEND, AVERAGE_ORDER = "spend", "average_order"
+RECENT_ORDERS, RECENT_SPEND, RECENT_DAYS = "recent_orders", "recent_spend", 90
 NEXT_ORDERS, NEXT_SPEND = "next_orders", "next_spend"
-COUNTS = (RECENCY, TENURE, ORDERS, NEXT_ORDERS)
+COUNTS = (RECENCY, TENURE, ORDERS, RECENT_ORDERS, NEXT_ORDERS)
 SHARE = "share_"
 AS_OF = "as_of"
 _NAME_BYTES = 50  # PostgreSQL cuts a name at 63
@@ -61,7 +62,13 @@ class Events:
     @property
     def features(self) -> list[str]:
         money = [SPEND, AVERAGE_ORDER] if self.amount else []
-        return [RECENCY, TENURE, ORDERS, *money, *self.shares]
+        recent = [RECENT_ORDERS, RECENT_SPEND][: 1 + bool(self.amount)] if self.has_recent else []
+        return [RECENCY, TENURE, ORDERS, *money, *recent, *self.shares]
+
+    @property
+    def has_recent(self) -> bool:
+        """Unless the window makes all the sums recent."""
+        return self.window_days is None or self.window_days > RECENT_DAYS
 
     @property
     def outcomes(self) -> list[str]:
@@ -124,7 +131,8 @@ class Timeline:
 def comes_before(column: str, outcome: str) -> bool:
     """Whether, by their names, these are a log's feature and what followed it."""
     name = column.casefold()
-    is_feature = name in (RECENCY, TENURE, ORDERS, SPEND, AVERAGE_ORDER) or name.startswith(SHARE)
+    own = RECENCY, TENURE, ORDERS, SPEND, AVERAGE_ORDER, RECENT_ORDERS, RECENT_SPEND
+    is_feature = name in own or name.startswith(SHARE)
     return is_feature and outcome.casefold() in (NEXT_ORDERS, NEXT_SPEND)
 
 

@@ -14,6 +14,9 @@ from aamrt_spark.model.events import (
     NEXT_SPEND,
     ORDERS,
     RECENCY,
+    RECENT_DAYS,
+    RECENT_ORDERS,
+    RECENT_SPEND,
     SPEND,
     TENURE,
     Events,
@@ -114,6 +117,7 @@ class EventSteps:
         if events.amount:
             tests["net"] = _within(age, None)
             tests |= {"window": in_window} if events.window_days else {}
+            tests |= {"recent": _within(age, RECENT_DAYS)} if events.has_recent else {}
             tests |= {"next": f"{age} < 0"} if events.horizon_days else {}
             tests |= {"period": _within(age, period_days)} if period_days else {}
         if events.shares:  # of what was bought, so that returns cannot take one below 0
@@ -136,10 +140,12 @@ class EventSteps:
             n("oldest"): f"MAX({placed(_within(age, None))})",
             n("placed"): f"COUNT({placed(_within(age, events.window_days))})",
         }
+        if events.has_recent:
+            counts[n("placed_recent")] = f"COUNT({placed(_within(age, RECENT_DAYS))})"
         if events.horizon_days:
             counts[n("placed_next")] = f"COUNT({placed(f'{age} < 0', 'next')})"
         if period_days and not events.amount:
-            counts[n("placed_lately")] = f"COUNT({placed(_within(age, period_days))})"
+            counts[n("placed_period")] = f"COUNT({placed(_within(age, period_days))})"
         return counts
 
     def _columns(self, period_days: int | None) -> dict[str, str]:
@@ -152,13 +158,16 @@ class EventSteps:
         if events.amount:
             columns[SPEND] = money("window" if events.window_days else "net")
             columns[AVERAGE_ORDER] = f"{columns[SPEND]} / NULLIF({n('placed')}, 0)"
+        if events.has_recent:
+            columns[RECENT_ORDERS] = n("placed_recent")
+            columns |= {RECENT_SPEND: money("recent")} if events.amount else {}
         for i, name in enumerate(events.shares, 1):
             columns[name] = f"{double(n(f'total_part{i}'))} / NULLIF({n('total_gross')}, 0)"
         if events.horizon_days:
             columns[NEXT_ORDERS] = n("placed_next")
             columns |= {NEXT_SPEND: money("next")} if events.amount else {}
         if period_days:
-            columns[PERIOD_VALUE] = money("period") if events.amount else double(n("placed_lately"))
+            columns[PERIOD_VALUE] = money("period") if events.amount else double(n("placed_period"))
         return columns
 
     def _key(self, feature: Feature) -> str:

@@ -39,7 +39,9 @@ def messy_log(n_customers=120, seed=0):
     ]
     rng.shuffle(lines)
     names = ["who", "at", "qty", "price", "ref", "kind"]
-    columns = ([v and str(v) if isinstance(v, str) else v for v in c] for c in zip(*lines, strict=True))
+    columns = (
+        [v and str(v) if isinstance(v, str) else v for v in c] for c in zip(*lines, strict=True)
+    )
     return pa.table(dict(zip(names, columns, strict=True)))
 
 
@@ -57,7 +59,7 @@ def with_times(log, clock):
 
 
 def expected(log, as_of=LAST, *, by_order=True, priced=True, window=None, horizon=0, kinds=()):
-    """For each customer: recency, tenure, orders, spend, average, shares, next orders and spend."""
+    """Each customer's columns, in order."""
     lines = defaultdict(list)
     for line in log.to_pylist():
         if line["who"] and line["at"]:
@@ -77,6 +79,8 @@ def expected(log, as_of=LAST, *, by_order=True, priced=True, window=None, horizo
         if priced:
             spend = float(sum(line[2] for line in recent))
             row += [spend, spend / n_orders if n_orders else None]
+        row.append(sum(age < 90 for age in ages))
+        row += [float(sum(line[2] for line in past if line[0] < 90))] * priced
         bought = [line for line in recent if line[2] > 0]
         for kind in kinds:
             part, whole = (sum(b[2] for b in bought if k in (b[3], ...)) for k in (kind, ...))

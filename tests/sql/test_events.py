@@ -153,7 +153,7 @@ def test_a_tree_that_predicts_starts_from_the_log_too(connect):
 def test_every_dialect_parses_and_dbt_renders_the_same(model, dialect):
     select = model.to_sql(dialect, form="select", table="shop.sales")
     read = {"sqlserver": "tsql"}.get(dialect, dialect)
-    assert len(sqlglot.parse_one(select, read=read).named_selects) == 11
+    assert len(sqlglot.parse_one(select, read=read).named_selects) == 13
     template = jinja2.Template(model.to_sql(dialect, form="dbt", table="shop.sales"))
     assert template.render(source="{}.{}".format) == select
     assert "next_" not in select

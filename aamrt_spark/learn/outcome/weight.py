@@ -1,6 +1,6 @@
 """Choosing an outcome's share of the error. Only the rows whose outcome is seen have a say.
 
-A tree is grown at a few weights. The one that wins ranks the outcome best, for the variation
+A tree is grown at a few weights. The one that wins tells the outcome best, for the variation
 in the features that it gives up. If even that one only follows chance, the weight is 0.
 """
 
@@ -55,9 +55,16 @@ def _best_weight(steering: Steering, selection: Selection) -> float:
     features = steering.rows(0.0).criterion
     plain = trees[0.0].explained(features) or 1.0
 
+    if selection.outcome and selection.outcome.record.is_amount:
+        # Ranks would hide how much more the best segments hold.
+        shares = {w: tree.explained(steering.rows(1.0).criterion) for w, tree in trees.items()}
+        told = {weight: share / (max(shares.values()) or 1) for weight, share in shares.items()}
+    else:
+        told = {weight: _gini(tree, steering) for weight, tree in trees.items()}
+
     def merit(weight: float) -> float:
         kept = trees[weight].explained(features) / plain
-        return round(_gini(trees[weight], steering) + _PRICE_OF_VARIATION * kept, 9)
+        return round(told[weight] + _PRICE_OF_VARIATION * kept, 9)
 
     best = max(trees, key=merit)
     return best if _beats_chance(trees[best], steering) else 0.0
