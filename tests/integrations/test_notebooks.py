@@ -1,12 +1,13 @@
 """Both notebooks run from top to bottom."""
 
 import runpy
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from aamrt_spark import load_model
+from aamrt_spark import from_events, load_model
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
@@ -31,11 +32,9 @@ def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
 def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     """Databricks' own widgets and display functions are stood in for."""
     widgets = {
-        "table": "spark_catalog.default.shoppers",
+        "table": "spark_catalog.default.shop_orders",
         "view": "spark_catalog.default.shopper_segments",
         "folder": str(tmp_path / "volume"),
-        "outcome": "churned",
-        "exclude": "age, region",
         "demo": "yes",
     }
 
@@ -53,9 +52,16 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     }
     runpy.run_path(str(NOTEBOOKS / "databricks_segmentation.py"), provided)
     model, (report, counts) = load_model(tmp_path / "volume/model.json"), shown
-    assert dict(map(tuple, counts.collect())) == dict(
-        zip(model.cluster_names, model.cluster_sizes, strict=True)
+    today = from_events(
+        spark.table(widgets["table"]).toPandas(),
+        entity="customer_id",
+        time="ordered_at",
+        amount=["quantity", "price"],
+        order="order_id",
+        as_of=spark.sql("SELECT current_date()").first()[0],
     )
-    assert sum(model.cluster_sizes) == 120_000
+    expected = Counter(model.cluster_names[cluster] for cluster in model.predict(today))
+    assert dict(map(tuple, counts.collect())) == expected
+    assert (len(expected), expected.total()) == (model.n_clusters, 20_000)
     assert "held-out rows" in report
     assert report == (tmp_path / "volume/report.html").read_text(encoding="utf-8")
