@@ -81,4 +81,14 @@ not_missing: []       # [NA]: where it means Namibia
 decimal:              # "." or ","
 date_order:           # dmy or mdy
 
+# If INPUT is a log, such as orders. A model remembers all but as_of.
+entity:               # customer_id: whose each line is
+time:                 # ordered_at
+amount: []            # [quantity, price]: several are multiplied
+order:                # order_id; when empty, a day is one order
+category:             # department: gives a share for each of its commonest values
+as_of:                # 2024-06-30: the last day that features see, also when labelling
+window_days:          # count and sum only so many days
+horizon_days:         # 90: hold these back for next_orders and next_spend
+
 dialect:              # of rules.sql: that of INPUT's database, or spark

@@ -81,12 +81,12 @@ def _opened(
     if day is None and last - first < horizon:
         raise AamrtError(
             f"The log runs from {first} to {last}, which leaves no orders before the last "
-            f"{horizon.days} days. Give fewer horizon_days."
+            f"{horizon.days} days. Give fewer `horizon_days`."
         )
     notes = [] if day else opened.strays()
     day = day or last - horizon
     if day < first:
-        raise AamrtError(f"The log runs from {first} to {last}. Give an as_of later than {day}.")
+        raise AamrtError(f"The log runs from {first} to {last}. Give an `as_of` later than {day}.")
     notes += opened.omissions(max(day, min(day, last) + min(horizon, last - min(day, last))))
     for note in notes:
         warn(note)
@@ -109,7 +109,7 @@ def _days(**given: Any) -> dict[str, Any]:
         is_whole = isinstance(days, Integral) and not isinstance(days, bool)
         if days is not None and not (is_whole and 1 <= days <= _MAX_DAYS):
             raise AamrtError(
-                f"{name}={days!r} is not allowed. Give a whole number from 1 to {_MAX_DAYS:,}."
+                f"`{name}={days!r}` is not allowed. Give a whole number from 1 to {_MAX_DAYS:,}."
             )
     return {name: days and int(days) for name, days in given.items()}
 
@@ -134,12 +134,12 @@ def _log(table: Any, roles: dict[str, list[str]], days: dict[str, Any], fit: Fit
     def feature(role: str, name: str) -> Feature:
         column = backend._conditions.column_named(name)
         if (other := taken.setdefault(column.name, role)) != role:
-            raise AamrtError(f"Column {name!r} is both {other} and {role}. Give each its own.")
+            raise AamrtError(f"Column {name!r} is both `{other}` and `{role}`. Give each its own.")
         is_wrong = column.kind not in NUMBER_TYPES if role == "amount" else column.kind is None
         if is_wrong or (role == "category" and column.kind in TIME_TYPES):
             wanted = "numbers" if role == "amount" else "dates" if role == "time" else "codes"
             raise AamrtError(
-                f"Column {name!r} is {column.shown}. Give {role} a column of {wanted}."
+                f"Column {name!r} is {column.shown}. Give `{role}` a column of {wanted}."
             )
         assert column.kind
         return Feature(column.name, column.kind, "nominal" if name in keys else "quantitative")

@@ -103,7 +103,7 @@ class Folder:
             return None
         dialects: dict[str, str] = {}
         for options in self._sql_options():
-            rules = _rules_of(model, options) or model.to_sql(options["dialect"])
+            rules = _rules_of(model, options) or rules_sql(model, options["dialect"])
             dialects.setdefault(rules, options["dialect"])
         if len(dialects) > 1:
             names = list(dialects.values())
@@ -122,7 +122,7 @@ class Folder:
         """Those by which the model gives the folder's SQL. Several dialects may write it alike."""
         if self._rules is None or (model := self.saved.model) is None:
             return
-        for options in _expression_options(model):
+        for options in _rules_options(model):
             is_found = False
             for dialect in DIALECTS:
                 if _is_same(_rules_of(model, own := {"dialect": dialect, **options}), self._rules):
@@ -161,8 +161,13 @@ def save_model(model: AnyModel, path: Path) -> None:
     write_files(texts)
 
 
-def _expression_options(model: AnyModel) -> Iterator[SqlOptions]:
-    """The ways to write a bare expression, the usual ones first."""
+def rules_sql(model: AnyModel, dialect: str, form: str | None = None, **options: Any) -> str:
+    """By default a bare expression, or the whole query where no table has its columns."""
+    return model.to_sql(dialect, form=form or ("select" if model._fit.events else None), **options)
+
+
+def _rules_options(model: AnyModel) -> Iterator[SqlOptions]:
+    """The ways to write a folder's SQL, the usual ones first."""
     choices: dict[str, tuple[Any, ...]] = {"casts": (None, False)}
     if isinstance(model, Model):
         choices |= {"labels": (None, "names"), "comments": (None, True)}
@@ -174,7 +179,7 @@ def _rules_of(model: AnyModel, options: SqlOptions) -> str:
     """Empty where the dialect or the options cannot express the model."""
     with warnings.catch_warnings(), suppress(AamrtError):
         warnings.simplefilter("ignore", AamrtWarning)
-        return model.to_sql(**options)
+        return rules_sql(model, **options)
     return ""
 
 

@@ -65,7 +65,9 @@ def _migration(before: Any, after: Any, fit: Fit, on: Any, value: Any) -> tuple[
     known = [t._events for t in tables if isinstance(t, EventTable)] or filter(None, [fit.events])
     on = next((events.entity.name for events in known), None) if on is None else on
     if not isinstance(on, str):
-        raise AamrtError("Rows are matched by a key. Give its column's name, as on='customer_id'.")
+        raise AamrtError(
+            "Rows are matched by a key. Give its column's name, as `on='customer_id'`."
+        )
     if not isinstance(value, str | None):
         raise AamrtError(f"value={value!r} is not allowed: it must be a column's name.")
 

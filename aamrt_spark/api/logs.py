@@ -24,8 +24,8 @@ def settings_for(entities: EventTable, settings: Settings, previous: Fit | None)
     for name in settings.set_aside:
         if name.casefold() in {NEXT_ORDERS, NEXT_SPEND} - set(outcomes):
             raise AamrtError(
-                f"There is no {name!r} as of {entities.as_of}. It needs horizon_days, a log that "
-                f"goes on after that day{', and amount' * (name.casefold() == NEXT_SPEND)}."
+                f"There is no {name!r} as of {entities.as_of}. It needs `horizon_days`, a log that "
+                f"goes on after that day{', and `amount`' * (name.casefold() == NEXT_SPEND)}."
             )
     before = Settings.from_mapping(previous.settings) if previous else settings
     has_role = {n.casefold() for own in (settings, before) for n in (*own.unfitted, *own.set_aside)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from aamrt_spark.cli.logs import LOG_KEYS
 from aamrt_spark.io.documents import read_text
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError, suggestion
@@ -14,6 +15,7 @@ from aamrt_spark.settings import Settings
 SETTING_KEYS = tuple(setting.name for setting in fields(Settings))
 OPTION_KEYS = (
     *(option.name for option in fields(ReadOptions)),
+    *LOG_KEYS,
     "table",
     "engine",
     "dialect",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -67,11 +68,13 @@ def command(
     model = data.overriding(model)
     progress(f"reading {data.location}")
     source = data.open(model=model, progress=progress)
-    table = source.for_model(model._fit, with_others=True)
-    for edit in edits:
-        model = edit(model, backend_for(table))
-        progress(model.changes[-1])
-    outputs.write(model, source, table, progress)
+    customers = data.events(source, model)
+    with customers.kept(model._fit.settings.get("cache")) if customers else nullcontext():
+        table = customers or backend_for(source.for_model(model._fit, with_others=True))
+        for edit in edits:
+            model = edit(model, table)
+            progress(model.changes[-1])
+        outputs.write(model, source, table, progress)
 
 
 def _edit(kind: str, text: str) -> Callable[[Model, Any], Model]:

@@ -1,7 +1,7 @@
 """What the commands share: reading a model, writing a file and opening INPUT."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import partial, wraps
 from typing import Any, TypeVar
 
@@ -10,9 +10,13 @@ from click.core import ParameterSource
 
 from aamrt_spark import Model, Predictor
 from aamrt_spark.api import model_from_json
+from aamrt_spark.api.events import events_for, is_log
 from aamrt_spark.api.folder import MODEL_FILE
 from aamrt_spark.backends.database.address import parse_address
 from aamrt_spark.cli.config import config_option
+from aamrt_spark.cli.logs import LOG_KEYS, LOG_OPTIONS, flag_of
+from aamrt_spark.cli.settings import split_names
+from aamrt_spark.events.table import EventTable
 from aamrt_spark.io.documents import read_text, write_texts
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError
@@ -91,6 +95,8 @@ class Input:
     engine: str | None
     table: str | None = None
     """Its name in the database, if the location is one."""
+    log: Mapping[str, Any] = field(default_factory=dict)
+    """The keywords of `from_events` that were given."""
 
     @property
     def dialect(self) -> str:
@@ -110,17 +116,35 @@ class Input:
         model: Model | Predictor | None = None,
         progress: Progress = silently,
     ) -> AnySource:
+        fit = model._fit if model else None
+        if self.log and not (fit and fit.events):
+            if lacking := [flag_of(key) for key in ("entity", "time") if key not in self.log]:
+                raise AamrtError(
+                    f"{flag_of(next(iter(self.log)))} is for a log of events. Name the log's "
+                    f"columns with {' and '.join(lacking)} too."
+                )
+            fit = None  # how its table was read says nothing of a log
         if self.table:
             return DatabaseSource(self.location, self.table)
-        fit = model._fit if model else None
         return open_file(
             self.location, self.options, fit, *outputs, engine=self.engine, progress=progress
         )
 
+    def events(
+        self, source: AnySource, model: Model | Predictor | None, is_labelled: bool = False
+    ) -> EventTable | None:
+        """A row per entity, if the flags or the model say that the source is a log."""
+        # One --config serves a fit and its labelling, which holds no days back.
+        keywords = {k: v for k, v in self.log.items() if not (is_labelled and k == "horizon_days")}
+        fit = model._fit if model else None
+        if not (keywords or is_log(source.names, fit)):
+            return None
+        return events_for(table_of(source), fit, is_labelled=is_labelled, **keywords)
+
     def as_table(self, model: Model | Predictor | None = None) -> Any:
         """What any call of a model, or any fit, takes as its table."""
         source = self.open(model=model)
-        return source.stored if isinstance(source, DatabaseSource) else source
+        return self.events(source, model) or table_of(source)
 
     def refuse_overlap(self, output: Location) -> None:
         if output.is_database:
@@ -138,20 +162,27 @@ class Input:
         return [Location(str(address.database))] if address and address.is_embedded else []
 
 
+def table_of(source: AnySource) -> Any:
+    """As the Python API takes it."""
+    return source.stored if isinstance(source, DatabaseSource) else source
+
+
 def input_options(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
     """Add INPUT, --config and the options of reading, passed on as `data: Input`."""
 
     @wraps(command)
     def with_input(input: str | None, table: str | None, engine: str | None, **others: Any) -> None:
-        reading = {field.name: others.pop(field.name) for field in fields(ReadOptions)}
+        reading = {option.name: others.pop(option.name) for option in fields(ReadOptions)}
+        others["amount"] = split_names(others["amount"])
+        log = {key: value for key in LOG_KEYS if (value := others.pop(key))}
         if input is None:
             for name, flag in _given_flags().items():
-                if name in (*reading, "table", "engine"):
+                if name in (*reading, *LOG_KEYS, "table", "engine"):
                     raise click.UsageError(f"{flag} is for reading INPUT. Give one.")
             return command(data=None, **others)
         location = Location(input)
         table = _table_in_database(location, table, engine)
-        return command(data=Input(location, ReadOptions(**reading), engine, table), **others)
+        return command(data=Input(location, ReadOptions(**reading), engine, table, log), **others)
 
     for option in reversed([click.argument("input", required=required), *_INPUT_OPTIONS]):
         with_input = option(with_input)
@@ -187,7 +218,7 @@ def _table_in_database(location: Location, table: str | None, engine: str | None
         raise AamrtError(
             f"{location} runs the queries itself. Leave out --engine spark and spark-submit."
         )
-    for name in (field.name for field in fields(ReadOptions)):
+    for name in (option.name for option in fields(ReadOptions)):
         if name in flags:
             raise AamrtError(f"{flags[name]} is for reading a file, not a database. Leave it out.")
     return table
@@ -248,4 +279,5 @@ _INPUT_OPTIONS = (
     ),
     click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024."),
+    *LOG_OPTIONS,
 )

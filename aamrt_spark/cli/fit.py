@@ -1,5 +1,6 @@
 """`aamrt fit`: fit a model, and write it with its SQL and report."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -18,7 +19,8 @@ from aamrt_spark.settings import Settings
 
 _INPUT_HELP = (
     "INPUT is a CSV, JSON Lines, Parquet, ORC or Excel path or URI, table:catalog.schema.name, or "
-    "a database's URL, such as postgresql://host/shop, with --table."
+    "a database's URL, such as postgresql://host/shop, with --table. For a log such as "
+    "orders, give --entity, --time and --amount."
 )
 
 
@@ -72,10 +74,14 @@ def _fit(
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
     source = data.open(model=earlier, progress=progress)
-    table = source.for_fit(settings, with_others=settings.clusters)
-    with source.kept(table, settings.cache) as table:
-        model = fit_model(backend_for(table), settings, progress, earlier)
-        outputs.write(model, source, table, progress)
+    with ExitStack() as stack:  # the fit and its report share one cache
+        table: Any = data.events(source, earlier)
+        if table:
+            stack.enter_context(table.kept(settings.cache))
+        else:
+            typed = source.for_fit(settings, with_others=settings.clusters)
+            table = backend_for(stack.enter_context(source.kept(typed, settings.cache)))
+        outputs.write(fit_model(table, settings, progress, earlier), source, table, progress)
 
 
 command = fit_command(Settings(), "Cluster a table, or predict its --target, and print the tree.")

@@ -7,35 +7,21 @@ import click
 import pyarrow as pa
 
 from aamrt_spark.backends import backend_for
-from aamrt_spark.cli.files import (
-    Input,
-    input_options,
-    model_location,
-    output_options,
-    read_clusters,
-    read_model,
-)
+from aamrt_spark.cli.destination import PLACES, Destination, out_format_option, replace_option
+from aamrt_spark.cli.files import Input, input_options, output_options, read_clusters, read_model
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.evaluate.unfamiliar import UnfamiliarValues
-from aamrt_spark.io.location import FORMATS, Location, warn
-from aamrt_spark.io.writing.atomic import check_replaceable
+from aamrt_spark.io.location import warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import features_of
-from aamrt_spark.sources.stored.database import DatabaseSource, check_output
+from aamrt_spark.sources.stored.database import DatabaseSource
 
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.option(
-    "--out",
-    metavar="PATH",
-    required=True,
-    help="A path, a URI or table:NAME; in a database, view:NAME or table:NAME.",
-)
-@click.option(
-    "--out-format", type=click.Choice(FORMATS), help="By default from PATH's name, or Parquet."
-)
-@click.option("--overwrite", is_flag=True, help="Replace what is at PATH.")
+@click.option("--out", metavar="PATH", required=True, help=f"Receives the table: {PLACES}.")
+@out_format_option
+@replace_option
 @output_options
 @input_options
 @quiet_option
@@ -50,20 +36,11 @@ def command(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Copy a table, adding each row's cluster or prediction."""
-    output = Location(out)
-    data.refuse_overlap(output)
-    if output.overlaps(model_location(model_path)):
-        raise AamrtError(f"Writing {out} would replace the model. Choose another --out.")
-    if data.table:
-        check_output(output, out_format)
-    elif output.view is not None:
-        raise AamrtError(
-            f"{out} needs a database's URL as INPUT, and --table. For the SQL of a view, use "
-            "`aamrt sql --form view`."
-        )
-    elif output.path is not None:
-        check_replaceable(output.path, overwrite)
+    """Copy a table, adding each row's cluster or prediction.
+
+    A log of events gives a row per entity, with its features.
+    """
+    output = Destination(out, out_format, overwrite, model_path, data)
     model = data.overriding(read_clusters(model_path) if as_clusters else read_model(model_path))
     given = {name: value for name, value in options.items() if value}
     if unused := [name for name in given if name not in signature(model.transform).parameters]:
@@ -71,7 +48,15 @@ def command(
 
     progress = progress_printer(quiet)
     progress(f"reading {data.location}")
-    source = data.open(output, model=model, progress=progress)
+    source = data.open(output.place, model=model, progress=progress)
+    if customers := data.events(source, model, is_labelled=True):
+        progress(f"labelling as of {customers.as_of}")
+        output.write(source, model.transform(customers, **given))
+        progress(f"wrote {out}")
+        if output.place.view:
+            other = " `aamrt sql --form view` gives one for the current date."
+            warn(f"{out} stays as of {customers.as_of}.{other if model._fit.events else ''}")
+        return
     features, unfamiliar = features_of(model._fit.trees), UnfamiliarValues(model._fit)
     lazy_tables = []
 
@@ -90,7 +75,7 @@ def command(
     else:  # only the warnings read the weights, so a fault in those stops nothing
         labelled = source.labelled(features, transform, [*filter(None, [unfamiliar.weights])])
     progress("labelling")
-    source.write(labelled, output, out_format, overwrite)
+    output.write(source, labelled, is_copy=True)
     progress(f"wrote {out}")
     try:
         for table in lazy_tables:

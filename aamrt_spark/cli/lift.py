@@ -4,7 +4,7 @@ import click
 
 from aamrt_spark.cli.files import Input, optional_input_options, read_clusters, write_text
 from aamrt_spark.cli.messages import idle_quiet_option
-from aamrt_spark.cli.replacing import check_out, overwrite_option
+from aamrt_spark.cli.replacing import check_csv_out, overwrite_option
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.sheets import gains_csv
@@ -23,11 +23,9 @@ def command(
 ) -> None:
     """Rank the clusters by the outcome: the model's own figures, or those of INPUT."""
     if out is not None:
-        if not out.lower().endswith(".csv"):
-            raise AamrtError(f"Cannot write a gains table to {out}. End the name with .csv.")
         if data:
             data.refuse_overlap(Location(out))
-        check_out(out, "a gains table", overwrite)
+        check_csv_out(out, "a gains table", overwrite)
     model = read_clusters(model_path)
     if model.outcome is None:
         raise AamrtError(f"{model_path} has no outcome. Fit a model with --outcome COLUMN.")

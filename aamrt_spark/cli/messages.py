@@ -19,6 +19,7 @@ from aamrt_spark.model.errors import AamrtError, AamrtWarning
 
 _URL = re.compile(r"(?:jdbc:)?[\w+]+:/.*", re.DOTALL)
 _URLS = "aamrt.urls"
+_KEYWORD = re.compile(r"`(\w+)(?:='?([^`']*)'?)?`")
 
 
 class ExplainingGroup(click.Group):
@@ -39,15 +40,30 @@ class ExplainingGroup(click.Group):
         logging.disable(logging.ERROR)
         with warnings.catch_warnings():
             warnings.simplefilter("default", AamrtWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(self._show_warning, ctx)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
                 raise  # click ends quietly, as `aamrt show | head` expects
             except Exception as error:
+                if isinstance(error, AamrtError):
+                    error.args = (self._naming_flags(ctx, str(error)),)
                 if message := shortage(error) or _explanation(error):
                     raise click.ClickException(message) from error
                 raise
+
+    def _show_warning(self, ctx: click.Context, message: Warning | str, *_: Any, **__: Any) -> None:
+        click.echo(f"Warning: {self._naming_flags(ctx, str(message))}", err=True)
+
+    def _naming_flags(self, ctx: click.Context, message: str) -> str:
+        """With the command's flags for the keywords that the Python API writes in backticks."""
+        command = self.commands.get(ctx.invoked_subcommand or "", self)
+        flags = {p.name: p.opts[0] for p in command.params if isinstance(p, click.Option)}
+
+        def as_flag(found: re.Match[str]) -> str:
+            return f"{flags[found[1]]} {found[2] or ''}".rstrip() if found[1] in flags else found[0]
+
+        return _KEYWORD.sub(as_flag, message)
 
 
 def _explanation(error: Exception) -> str | None:
@@ -83,10 +99,6 @@ def progress_printer(quiet: bool) -> Callable[[str], None]:
             click.echo(f"[{time.monotonic() - start:5.1f} s] {step}", err=True)
 
     return report
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
 
 
 quiet_option = click.option("--quiet", "-q", is_flag=True, help="Do not report progress.")

@@ -6,10 +6,9 @@ from typing import Any
 
 import click
 
-from aamrt_spark import DatabaseTable, Model
+from aamrt_spark import Model
 from aamrt_spark.api import model_of
-from aamrt_spark.api.folder import MODEL_FILE, AnyModel, Folder, ModelFile
-from aamrt_spark.backends import backend_for
+from aamrt_spark.api.folder import MODEL_FILE, AnyModel, Folder, ModelFile, rules_sql
 from aamrt_spark.cli.files import AnySource, Input, model_location
 from aamrt_spark.cli.replacing import refuse_losing
 from aamrt_spark.io.documents import check_writable, text_at, write_texts
@@ -17,6 +16,7 @@ from aamrt_spark.io.location import Location, warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.model.tree import features_of
+from aamrt_spark.sources.stored.database import DatabaseSource
 from aamrt_spark.sql import DIALECTS
 from aamrt_spark.sql.casts import cast_notes
 from aamrt_spark.stats.steps import Progress
@@ -67,23 +67,24 @@ class Outputs:
         self._checked()
 
     def write(self, model: AnyModel, source: AnySource, table: Any, progress: Progress) -> None:
-        fit = with_reading(model._fit, source.reading)
-        model = model_of(fit)
-        for note in cast_notes(features_of(fit.trees), fit.reading):
-            warn(note)
+        if not model._fit.events:  # which remembers how its log was read
+            fit = with_reading(model._fit, source.reading)
+            model = model_of(fit)
+            for note in cast_notes(features_of(fit.trees), fit.reading):
+                warn(note)
         progress("writing the report")
         report = (
-            model.to_html(backend_for(table), examples=self._examples)
+            model.to_html(table, examples=self._examples)
             if isinstance(model, Model)
             else model.to_html()
         )
         folder = self._checked()  # again, since a fit may take hours
-        is_loose = isinstance(table, DatabaseTable) and table._may_have_loose_text()
+        is_loose = isinstance(source, DatabaseSource) and source.stored._may_have_loose_text()
         # Where a model follows on from the folder's, so does its SQL.
         is_open = not (self._dialect or self._data.table)
         own = is_open and any(map(folder.saved.holds, self._carried)) and folder.rules_for(model)
         dialect = self._dialect or self._data.dialect
-        rules = own or model.to_sql(dialect, exact_text=is_loose or None)
+        rules = own or rules_sql(model, dialect, exact_text=is_loose or None)
         folder.write(model, rules, report)
         progress(f"wrote {', '.join(map(str, folder.files))}")
         click.echo(model)  # last, so that a closed pipe cannot cost the model
@@ -140,7 +141,7 @@ def _rules(model: AnyModel, dialect: str | None, folder: Folder, path: str) -> s
     for known in () if dialect else (folder, Folder.around(model_location(path))):
         if known and (rules := known.rules_for(model)):
             return rules
-    return model.to_sql(dialect or "spark")
+    return rules_sql(model, dialect or "spark")
 
 
 def _folder_meant(place: Location) -> Folder | None:

@@ -17,7 +17,9 @@ from aamrt_spark.io.session import spark_session
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.stamp import is_unchanged_report
 
-Kind = Literal["SQL", "a report as aamrt wrote it", "a profile", "a gains table"]
+Kind = Literal[
+    "SQL", "a report as aamrt wrote it", "a profile", "a gains table", "a migration table"
+]
 
 _HEAD = 4096
 _BEGINNINGS: dict[Kind, str] = {
@@ -25,6 +27,7 @@ _BEGINNINGS: dict[Kind, str] = {
     r"|[^,;\t\n]* (<=|>|=|<>|IS|IN|NOT) |(\d+|TRUE|FALSE)\s*\Z",
     "a profile": r"column,statistic,",
     "a gains table": r"cluster,name,rows,share,rate,",
+    "a migration table": r"before,name,",
 }
 
 overwrite_option = click.option(
@@ -50,6 +53,12 @@ def check_out(out: str, kind: Kind, overwrite: bool, model: AnyModel | None = No
         if not folder.saved.holds(model):
             refuse_losing([f"{place} belongs to another model, {folder.saved.place}."])
         refuse_losing([*folder.rules_work()] if kind == "SQL" else [])
+
+
+def check_csv_out(out: str, kind: Kind, overwrite: bool) -> None:
+    if not out.lower().endswith(".csv"):
+        raise AamrtError(f"Cannot write {kind} to {out}. End the name with .csv.")
+    check_out(out, kind, overwrite)
 
 
 def _is_free(place: Location, kind: Kind) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from aamrt_spark import Model, Predictor
+from aamrt_spark.api.folder import rules_sql
 from aamrt_spark.cli.files import (
     model_location,
     output_options,
@@ -12,6 +13,7 @@ from aamrt_spark.cli.files import (
     read_model,
     write_text,
 )
+from aamrt_spark.cli.logs import DAY
 from aamrt_spark.cli.replacing import check_out, overwrite_option
 from aamrt_spark.io.location import Location
 from aamrt_spark.model.errors import AamrtError
@@ -41,11 +43,11 @@ def _renames(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option(
     "--form",
     type=click.Choice(FORMS),
-    default=Options.form,
-    show_default=True,
-    help="`where` picks one cluster's rows. `check` returns no rows if an engine labels correctly.",
+    help="By default `case`, or `select` for a model of a log. `where` picks one cluster's rows. "
+    "`check` returns no rows if an engine labels correctly.",
 )
 @click.option("--table", metavar="NAME", help="The table to label.")
+@click.option("--as-of", type=DAY, help="For a model of a log. By default, the current date.")
 @click.option("--view", metavar="NAME", help="The name of the view or dbt model.")
 @click.option(
     "--keep",
@@ -100,7 +102,7 @@ def command(
     if out is not None:
         check_out(out, "SQL", overwrite, read_model(model_path))
     model = read_clusters(model_path) if as_clusters else read_model(model_path)
-    text = model.to_sql(dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
+    text = rules_sql(model, dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
     if out is None:
         # As bytes, so that neither the locale nor line-ending conversion changes a value.
         click.echo(text.encode(), nl=False)

@@ -49,10 +49,12 @@ def period_ends(every: Any, first: date, last: date) -> list[date]:
     days = (first + timedelta(n) for n in range((last - first).days + 1))
     ends = list(filter(is_end, days))
     if not ends:
-        raise AamrtError(f"No {every} ends from {first} to {last}. Give a shorter period in every.")
+        raise AamrtError(
+            f"No {every} ends from {first} to {last}. Give a shorter period in `every`."
+        )
     if len(ends) > _MAX_PERIODS:
         raise AamrtError(
             f"There are {len(ends):,} {every}s from {first} to {last}, and the limit is "
-            f"{_MAX_PERIODS}. Give a longer period, or since='{ends[-_MAX_PERIODS]}'."
+            f"{_MAX_PERIODS}. Give a longer period, or `since='{ends[-_MAX_PERIODS]}'`."
         )
     return ends

@@ -110,7 +110,7 @@ class Log:
         return [
             f"The log is taken to end on {last}. Left out {later['lines'].sum():,} line(s) that "
             f"{self.events.time.name!r} dates long after, from {day_of(later['day'].min())}. To "
-            "count them, give as_of."
+            "count them, give `as_of`."
         ] if len(later) else []  # fmt: skip
 
     def _until(self, last: date) -> pd.DataFrame:
@@ -151,7 +151,7 @@ def clock_of(backend: SqlBackend, time: Feature) -> Clock:
     found = collected(derived(backend, known, {name: column.type}), limit=_FIRST_VALUES)
     values = sorted(value for value in found[0].to_pylist() if value == value)
     if not values:
-        raise AamrtError(f"Column {time.name!r} has no values. Give time the column of dates.")
+        raise AamrtError(f"Column {time.name!r} has no values. Give `time` the column of dates.")
     usual = values[len(values) // 2]
     if time.type in NUMBER_TYPES or re.fullmatch("[0-9]+", str(usual)):
         for clock, (low, high) in _CLOCKS.items():
@@ -163,6 +163,6 @@ def clock_of(backend: SqlBackend, time: Feature) -> Clock:
         if backend._conditions.dialect.text_times:
             return "utc"
     raise AamrtError(
-        f"Column {time.name!r} holds {usual!r}, which is not read as a date. Give time a column of "
-        "dates or times, of numbers such as 20240630, or of seconds or milliseconds since 1970."
+        f"Column {time.name!r} holds {usual!r}, which is not read as a date. Give `time` a column "
+        "of dates or times, of numbers such as 20240630, or of seconds or milliseconds since 1970."
     )

@@ -79,7 +79,9 @@ class Migration:
         if value:
             column = conditions.column_named(value)
             if column.kind not in NUMBER_TYPES:
-                raise AamrtError(f"Column {value!r} is {column.shown}. Give value one of numbers.")
+                raise AamrtError(
+                    f"Column {value!r} is {column.shown}. Give `value` one of numbers."
+                )
             is_missing = conditions.is_missing(Feature(column.name, column.kind))
             amount = f"CASE WHEN {is_missing} THEN 0 ELSE {column.sql} END"
         outputs = {

@@ -70,7 +70,7 @@ class EventTable:
             was, now = getattr(fitted, name), getattr(own, name)
             is_window = name == "window_days"
             if now not in (None, was) if is_window else bool(was) != bool(now):
-                how = f"{name}={was}" if is_window else f"{'' if was else 'no '}{name}"
+                how = f"`{name}={was}`" if is_window else f"{'' if was else 'no '}`{name}`"
                 raise AamrtError(
                     f"The model's features were made with {how}, and these were not, so they mean "
                     "something else. Make them alike, pass the log itself, or fit a new model."
@@ -98,7 +98,7 @@ class EventTable:
         horizon, days = self._events.horizon_days or 0, self._days_after
         return [
             f"The log ends {days} day(s) after {self.as_of}, so what came next is counted in "
-            f"those, not in {horizon}. Give an earlier as_of, or fewer horizon_days."
+            f"those, not in {horizon}. Give an earlier `as_of`, or fewer `horizon_days`."
         ] * (0 < days < horizon)
 
     @property

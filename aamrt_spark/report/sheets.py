@@ -71,6 +71,11 @@ def gains_csv(gains: Gains) -> str:
     return _csv(lines)
 
 
+def migration_csv(moves: pd.DataFrame, fit: Fit) -> str:
+    lines = ([c, _inert(fit.named.get(c, "")), *figures] for c, *figures in moves.itertuples())
+    return _csv([["before", "name", *moves.columns], *lines])
+
+
 def _inert(text: str) -> str:
     """A spreadsheet takes text that begins with a sign for a formula, unless a quote leads."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + plain(text)

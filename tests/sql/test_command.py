@@ -65,7 +65,7 @@ def test_a_number_is_an_id_or_else_a_name(run, model):
     ("flags", "message"),
     [
         ([], "Missing option '--dialect'"),
-        (["--dialect=duckdb", "--form=select"], "needs `table`"),
+        (["--dialect=duckdb", "--form=select"], "needs --table"),
         (["--dialect=duckdb", "--form=where", "--cluster=7"], "no cluster '7'"),
         (["--dialect=duckdb", "--rename=age"], "Cannot use 'age'"),
     ],

@@ -19,6 +19,7 @@ class DatabaseSource:
 
     def __init__(self, location: Location, name: str) -> None:
         self.stored = database_table(location.text, name)
+        self.names = self.stored.columns
 
     def for_fit(self, settings: Settings, with_others: bool = False) -> DatabaseTable:
         return self.stored
@@ -30,7 +31,12 @@ class DatabaseSource:
         return nullcontext(table)
 
     def write(
-        self, table: DatabaseTable, out: Location, format: str | None, overwrite: bool
+        self,
+        table: DatabaseTable,
+        out: Location,
+        format: str | None,
+        overwrite: bool,
+        is_copy: bool = True,
     ) -> None:
         check_output(out, format)
         if out.view:

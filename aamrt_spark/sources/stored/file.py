@@ -39,8 +39,13 @@ class FileSource(Source, ABC):
         self._cell_names: set[str] = set()  # of a CSV file or a sheet, and in lower case
 
     @abstractmethod
-    def write(self, table: Any, out: Location, format: str | None, overwrite: bool) -> None:
-        """Write a table that `labelled` made."""
+    def write(
+        self, table: Any, out: Location, format: str | None, overwrite: bool, is_copy: bool = True
+    ) -> None:
+        """A copy is what `labelled` made, and keeps the layout of this source's file.
+
+        Any other table was computed from the source by its engine.
+        """
 
     @abstractmethod
     def _without_empty_rows(self, names: list[str]) -> tuple[Rows, int]:

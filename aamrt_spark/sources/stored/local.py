@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from aamrt_spark.backends import in_process
 from aamrt_spark.backends.spool import Spool
 from aamrt_spark.io.csv.local import local_parts
 from aamrt_spark.io.local_engine import explain_errors
@@ -25,6 +26,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.sources.rows import Rows
 from aamrt_spark.sources.rows.arrow import ArrowRows
+from aamrt_spark.sources.rows.chunks import columns_of, in_chunks
 from aamrt_spark.sources.stored.file import FileSource, is_filled
 from aamrt_spark.stats.steps import Progress, silently
 
@@ -62,19 +64,23 @@ class LocalSource(FileSource):
         return Parts(self.location, str(self.format))
 
     def write(
-        self, table: Iterator[pa.Table], out: Location, format: str | None, overwrite: bool
+        self, table: Any, out: Location, format: str | None, overwrite: bool, is_copy: bool = True
     ) -> None:
         assert out.path is not None
-        format, options = output_format(out, format), self._with_layout()
+        format = output_format(out, format)
+        options, csv = (self._with_layout(), self._csv) if is_copy else (ReadOptions(), None)
         delimiter = output_delimiter(out, self.location, options.delimiter)
+        if not is_copy:
+            backend = in_process.backend_for(table)
+            table = in_chunks(columns_of(backend, backend.names))
         with (
             explain_errors(f"Cannot write {out} as {format}"),
             staged(out.path, overwrite=overwrite) as path,
         ):
             if format == "xlsx":
-                write_workbook(self._as_cells(table), path, options.sheet)
-            elif format == "csv" and self._csv and self._csv.can_be_copied_with(delimiter):
-                copy_rows(self._csv, table, path, options.codec, self.decimal_mark)
+                write_workbook(self._as_cells(table) if is_copy else table, path, options.sheet)
+            elif format == "csv" and csv and csv.can_be_copied_with(delimiter):
+                copy_rows(csv, table, path, options.codec, self.decimal_mark)
             else:
                 write_chunks(table, path, format, delimiter)
 

@@ -73,7 +73,14 @@ class SparkSource(FileSource):
                         stack.callback(table.persist().unpersist)
             yield table
 
-    def write(self, table: DataFrame, out: Location, format: str | None, overwrite: bool) -> None:
+    def write(
+        self,
+        table: DataFrame,
+        out: Location,
+        format: str | None,
+        overwrite: bool,
+        is_copy: bool = True,
+    ) -> None:
         writer = table.write.mode("overwrite" if overwrite else "error")
         if overwrite and self._has_files_in(out):
             raise AamrtError(f"{out} holds the files of {self.location}. Choose another --out.")
@@ -83,14 +90,13 @@ class SparkSource(FileSource):
         format = output_format(out, format)
         _refuse_feather(format)
         if format == "xlsx":
-            self._write_workbook(table, out, overwrite)
+            self._write_workbook(table, out, overwrite, is_copy)
             return
         writer = writer.format(format)
         if format in TEXT_FORMATS:
             writer = writer.options(**_WRITE_OPTIONS[format], **_TIME_FORMATS)
-            writer = writer.option(
-                "sep", output_delimiter(out, self.location, self._with_layout().delimiter)
-            )
+            own = self._with_layout().delimiter if is_copy else None
+            writer = writer.option("sep", output_delimiter(out, self.location, own))
             writer = writer.option("compression", _compression(out))
         if out.path is not None and _shares_our_disk(self.spark):
             with staged(out.path, overwrite=overwrite) as path:
@@ -98,11 +104,14 @@ class SparkSource(FileSource):
         else:
             writer.save(out.text)
 
-    def _write_workbook(self, table: DataFrame, out: Location, overwrite: bool) -> None:
+    def _write_workbook(
+        self, table: DataFrame, out: Location, overwrite: bool, is_copy: bool
+    ) -> None:
         if out.path is None:
             raise AamrtError(f"A workbook cannot go to {out}. Give a local path, or use .csv.")
         with staged(out.path, overwrite=overwrite) as path:
-            write_workbook(self._as_cells(iter([from_spark(table)])), path, self._found.sheet)
+            chunks, sheet = iter([from_spark(table)]), self._found.sheet if is_copy else None
+            write_workbook(self._as_cells(chunks) if is_copy else chunks, path, sheet)
 
     def _has_files_in(self, out: Location) -> bool:
         """A table, a view of it and its folder are different names for the same files."""
