@@ -13,7 +13,7 @@ RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
 	unset SPARK_HOME PYTHONDONTWRITEBYTECODE; \
 	PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
 SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
-	--driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
+	--conf spark.sql.shuffle.partitions=2 --driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
 
 .PHONY: help setup demo test test-slow lint zip pins
 
@@ -29,14 +29,18 @@ $(VENV)/installed: $(PINS) pyproject.toml
 	"$(BIN)/pip" install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
-demo: zip  ## Segment a messy table through spark-submit, then label it with the SQL
+demo: zip  ## Segment a log of orders through spark-submit, then create and query the nightly view
 	@mkdir -p $(DEMO)
-	@$(RUN) python scripts/demo_table.py $(DEMO)/customers.csv
-	@$(SUBMIT) --py-files $(ZIP) jobs/segment.py $(DEMO)/customers.csv --out $(DEMO)
-	@printf '\nThe tree as SQL, in $(DEMO)/rules.sql:\n\n'
-	@cat $(DEMO)/rules.sql
-	@printf '\nThe table, labelled by running that SQL:\n\n'
-	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/customers.csv $(DEMO)/rules.sql
+	@$(RUN) python scripts/demo_orders.py $(DEMO)/orders.csv
+	@$(SUBMIT) --py-files $(ZIP) jobs/segment.py $(DEMO)/orders.csv --out $(DEMO) \
+		--entity customer_id --time ordered_at --amount quantity,price --order order_id \
+		--horizon-days 90 --outcome next_spend
+	@$(RUN) aamrt sql $(DEMO)/model.json --dialect spark --form view --table orders \
+		--view segments --column segment --labels names --as-of 2025-12-31 > $(DEMO)/view.sql
+	@printf '\nFrom orders to segments, in $(DEMO)/view.sql. Without --as-of, it follows the calendar:\n\n'
+	@cat $(DEMO)/view.sql
+	@printf '\nThat view, queried for the last day of the log:\n\n'
+	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/orders.csv $(DEMO)/view.sql
 
 test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
 	@$(RUN) OMP_NUM_THREADS=1 python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)

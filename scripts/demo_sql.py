@@ -1,4 +1,4 @@
-"""Label a CSV file with nothing but Spark SQL and the rules: demo_sql.py FILE RULES"""
+"""Create the view of segments and query it, with nothing but Spark SQL: demo_sql.py ORDERS VIEW"""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,12 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 if __name__ == "__main__":
-    table, rules = sys.argv[1], Path(sys.argv[2]).read_text(encoding="utf-8")
-    spark = SparkSession.builder.getOrCreate()
-    spark.read.csv(table, header=True, inferSchema=True).createOrReplaceTempView("customers")
-    spark.sql(f"""
-        SELECT cluster, count(*) AS customers, median(basket_value) AS basket,
-               median(days_since_order) AS days, round(avg(int(churned)), 2) AS churn
-        FROM (SELECT *, {rules} AS cluster FROM customers)
-        GROUP BY cluster ORDER BY cluster
-    """).show()
+    orders, view = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).read_text(encoding="utf-8")
+    spark = SparkSession.builder.config("spark.sql.warehouse.dir", str(orders.parent)).getOrCreate()
+    spark.catalog.createTable("orders", str(orders), "csv", header="true", inferSchema="true")
+    spark.sql(view)
+    spark.sql("""
+        SELECT segment, count(*) AS customers, median(recency_days) AS median_recency_days,
+               median(orders) AS median_orders, round(median(spend)) AS median_spend
+        FROM segments GROUP BY segment ORDER BY median_spend DESC
+    """).show(truncate=False)
