@@ -18,6 +18,7 @@ from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.contributions import class_fidelity, explained
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
+from aamrt_spark.model.events import Timeline
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
@@ -81,6 +82,7 @@ def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -
         has_moves=text.shows_moves(fit),
         preparation=preparation,
         data=data,
+        timeline=timeline,
         separation=data and segments.separation(fit, data.silhouette),
         images=_images(_cluster_figures(fit, traits, data)),
         queries=queries,
