@@ -19,7 +19,7 @@ from aamrt_spark.cli.settings import split_names
 from aamrt_spark.events.table import EventTable
 from aamrt_spark.io.documents import read_text, write_texts
 from aamrt_spark.io.location import FORMATS, MISSING_WORDS, Location, ReadOptions
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.sources.opening import (
     DATE_ORDERS,
@@ -31,6 +31,7 @@ from aamrt_spark.sources.opening import (
 )
 from aamrt_spark.sources.stored.database import DatabaseSource
 from aamrt_spark.sources.stored.file import FileSource
+from aamrt_spark.sources.typed.needs import own_names
 from aamrt_spark.sql.options import LABELS
 from aamrt_spark.stats.steps import Progress, silently
 
@@ -137,9 +138,16 @@ class Input:
         # One --config serves a fit and its labelling, which holds no days back.
         keywords = {k: v for k, v in self.log.items() if not (is_labelled and k == "horizon_days")}
         fit = model._fit if model else None
-        if not (keywords or is_log(source.names, fit)):
-            return None
-        return events_for(table_of(source), fit, is_labelled=is_labelled, **keywords)
+        if keywords or is_log(source.names, fit):
+            return events_for(table_of(source), fit, is_labelled=is_labelled, **keywords)
+        if fit and fit.events and not own_names(fit.events.features, source.names):
+            fitted = listing(feature.name for feature in fit.events.columns)
+            raise AamrtError(
+                f"The model was fitted on a log with {fitted}, and this table has "
+                f"{listing(source.names)}. If it is a log too, name its columns with --entity, "
+                "--time and the others."
+            )
+        return None
 
     def as_table(self, model: Model | Predictor | None = None) -> Any:
         """What any call of a model, or any fit, takes as its table."""

@@ -10,6 +10,7 @@ from aamrt_spark.cli.destination import PLACES, Destination, out_format_option, 
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.logs import DAY
 from aamrt_spark.cli.messages import progress_printer, quiet_option
+from aamrt_spark.io.location import warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.events import AS_OF
 from aamrt_spark.report.words import plain, text_table
@@ -55,6 +56,8 @@ def command(
     if output:
         output.write(source, model.history(customers, every, since=since, labels=labels))
         progress(f"wrote {out}")
+        if output.place.view:
+            warn(f"{out} stays at these periods. To add later ones, write it again.")
     click.echo(_text(sizes, model))
 
 

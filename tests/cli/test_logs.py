@@ -195,6 +195,7 @@ def test_migration_between_two_tables(aamrt, shop, tables):
         ("label log orders.csv --as-of 2020-01-01 --out new.csv", "--as-of"),
         (f"fit orders.csv {FLAGS} --horizon-days 400 --out new", "fewer --horizon-days"),
         ("sql fitted --dialect spark --as-of 2024-01-31", "no use for --as-of"),
+        ("drift log shop.csv", "name its columns with --entity, --time"),
         ("history fitted shop.csv", "--entity, --time and --amount"),
         ("migration fitted shop.csv", "AFTER, with --on KEY"),
         ("migration fitted shop.csv shop.csv", "--on customer_id"),
