@@ -113,6 +113,11 @@ def test_flags_override_the_model(aamrt, orders, expected, suffix):
     assert_same(read_table(f"then.{suffix}"), expected("2024-03-31"))
 
 
+def test_a_log_with_other_names_is_told_of_the_flags(refusal, orders):
+    orders.add_prefix("the_").to_csv("other.csv", index=False)
+    assert "name its columns with --entity, --time" in refusal("drift log other.csv")
+
+
 def test_a_model_of_a_plain_table_labels_a_log_that_the_config_describes(aamrt, expected):
     expected(LAST).drop(columns=["who", "cluster"]).to_csv("plain.csv", index=False)
     aamrt("fit plain.csv --clusters 3 --out plain")
@@ -186,6 +191,13 @@ def test_migration_between_two_tables(aamrt, shop, tables):
     )
 
 
+def test_movers_cannot_replace_the_later_table(aamrt, refusal):
+    for name, day in (("was", "2024-03-31"), ("now", LAST)):
+        aamrt(f"label log sqlite:///shop.db --table sales --as-of {day} --out table:{name}")
+    line = "migration log sqlite:///shop.db --table was now --movers table:now --overwrite"
+    assert "'now' is the input" in refusal(line)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -195,7 +207,6 @@ def test_migration_between_two_tables(aamrt, shop, tables):
         ("label log orders.csv --as-of 2020-01-01 --out new.csv", "--as-of"),
         (f"fit orders.csv {FLAGS} --horizon-days 400 --out new", "fewer --horizon-days"),
         ("sql fitted --dialect spark --as-of 2024-01-31", "no use for --as-of"),
-        ("drift log shop.csv", "name its columns with --entity, --time"),
         ("history fitted shop.csv", "--entity, --time and --amount"),
         ("migration fitted shop.csv", "AFTER, with --on KEY"),
         ("migration fitted shop.csv shop.csv", "--on customer_id"),

@@ -15,15 +15,23 @@ _REPLACES_TABLES = ("clickhouse", "snowflake", "bigquery", "databricks", "duckdb
 
 
 def create(
-    connection: Connection, kind: str, name: str, query: str, origin: Relation, overwrite: bool
+    connection: Connection,
+    kind: str,
+    name: str,
+    query: str,
+    origin: Relation,
+    overwrite: bool,
+    *others: Relation,
 ) -> None:
-    """`query` reads `origin`, and `kind` is view or table."""
+    """`query` reads `origin` and any `others`, and `kind` is view or table."""
     if kind == "view":
         check_view_name(name, connection.dialect)
     parts = spelled(connection.dialect, name)
     with _if_lost(f"{name!r} is as it was. Run it again."):
         earlier = find(connection, parts)
-        is_input = earlier and may_read(connection, origin, earlier)
+        is_input = earlier and any(
+            may_read(connection, read, earlier) for read in (origin, *others)
+        )
     if earlier:
         if is_input:
             raise AamrtError(

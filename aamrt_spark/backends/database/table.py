@@ -38,9 +38,11 @@ class DatabaseTable:
         origin: Relation,
         stored: Sequence[StoredColumn],
         query: str | None = None,
+        others: Sequence[Relation] = (),
         name: str | None = None,
     ) -> None:
         self._connection, self._origin, self._query = connection, origin, query
+        self._others = others  # what the query reads beside `origin`
         self._dialect, self._stored = connection.dialect, list(stored)
         # A SQLite file cannot be attached to another if one of its views says `main`.
         parts = origin.parts[-1:] if self._dialect.name == "sqlite" else origin.parts
@@ -100,14 +102,16 @@ class DatabaseTable:
                 stored, quoted(dialect, stored), types[name], str(types[name])
             )
         query = nested(steps, self._source, self._alias, dialect, lambda name: columns[name].sql)
-        return DatabaseTable(self._connection, self._origin, list(columns.values()), query)
+        return DatabaseTable(
+            self._connection, self._origin, list(columns.values()), query, self._others
+        )
 
     def _is_beside(self, other: "DatabaseTable") -> bool:
         return self._connection.address == other._connection.address
 
     def _followed_by(self, other: "DatabaseTable") -> "DatabaseTable":
         query = f"{self._query} UNION ALL {other._query}"
-        return DatabaseTable(self._connection, self._origin, self._stored, query)
+        return DatabaseTable(self._connection, self._origin, self._stored, query, [other._origin])
 
     def _select(self, *new: str) -> str:
         """By name: with *, a column that the table gains would break a view, or shift it."""
@@ -115,4 +119,5 @@ class DatabaseTable:
         return "SELECT " + ",\n".join([own, *new]) + f"\nFROM {self._source} {self._alias}"
 
     def _create(self, kind: str, name: str, overwrite: bool) -> None:
-        create(self._connection, kind, name, self._query or self._select(), self._origin, overwrite)
+        query = self._query or self._select()
+        create(self._connection, kind, name, query, self._origin, overwrite, *self._others)
