@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from aamrt_spark.backends import backend_for, is_backend, is_database
+from aamrt_spark.backends import backend_for, in_process, is_backend, is_database
 from aamrt_spark.backends.derived import SqlBackend
-from aamrt_spark.events.engines import in_sql
+from aamrt_spark.events.engines import in_sql, with_flat_memory
 from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
@@ -71,6 +71,8 @@ def in_engine(
             typed = source.for_columns(keys, values, features)
     names = [*keys, *values, *(feature.name for feature in features)]
     backend = in_sql(typed, find_columns(names, (source or backend_for(typed)).names))
+    if source and not in_process.is_relation(table):  # whose connection is its caller's to set
+        with_flat_memory(backend)
     if source is None:
         return backend, Reading(), getattr(table, "_name", None)
     return (

@@ -28,6 +28,13 @@ def in_sql(table: Any, names: Sequence[str]) -> SqlBackend:
     return in_sql(connect().from_arrow(rows) if isinstance(rows, pa.Table) else rows, names)
 
 
+def with_flat_memory(backend: SqlBackend) -> None:
+    if (relation := getattr(backend, "_relation", None)) is not None:
+        from aamrt_spark.io.local_engine import limit_memory
+
+        limit_memory(relation)
+
+
 def computed(*relations: Any) -> Any:
     """The rows of DuckDB's queries, which then need not run again."""
     import duckdb

@@ -63,6 +63,10 @@ class Log:
             last_true_day(days, counts)
         )
 
+    @property
+    def n_lines(self) -> int:
+        return int(self._days["lines"].sum())
+
     def decimals(self, as_of: date) -> int:
         days = self._until(as_of)
         usual = (days["size"] / days["priced"])[days["size"] > 0].median()

@@ -18,6 +18,8 @@ from aamrt_spark.model.events import COUNTS, Events, whole_day
 from aamrt_spark.sql.events import DAYS_BACK
 from aamrt_spark.stats.backend import Backend
 
+_LINES_A_TASK = 500_000
+
 
 class EventTable:
     """What `from_events` returns. Every call takes it as a table."""
@@ -111,6 +113,8 @@ class EventTable:
 
     @cached_property
     def _rows(self) -> Any:
+        if is_spark(self._query):  # whose cache would keep every partition of the shuffle
+            return self._query.coalesce(1 + self._log.n_lines // _LINES_A_TASK)
         return computed(self._query) if in_process.is_relation(self._query) else self._query
 
     def _derived(

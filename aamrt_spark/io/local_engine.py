@@ -6,13 +6,24 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
+from aamrt_spark.backends.spool import Scratch, keep_alive
 from aamrt_spark.model.errors import AamrtError
+
+_MB_A_THREAD = 256
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect()
+    scratch = Scratch()  # or it would spill into the working folder
+    connection = duckdb.connect(config={"temp_directory": scratch.path})
+    keep_alive(scratch, connection)
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection
+
+
+def limit_memory(relation: duckdb.DuckDBPyRelation) -> None:
+    """Of a connection that `connect` made. Beyond that, its groups go to disk."""
+    ((threads,),) = relation.query("limited", "SELECT current_setting('threads')").fetchall()
+    relation.query("limited", f"SET memory_limit = '{_MB_A_THREAD * max(2, threads)}MB'")
 
 
 @contextmanager

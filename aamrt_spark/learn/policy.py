@@ -43,6 +43,7 @@ _ROWS_A_SEGMENT = 4  # on average, at least
 _FEWEST, _MOST = 4, 8  # segments in a useful division
 _SMALLEST, _LARGEST = 0.02, 0.6  # shares of the rows in one of them
 _SEGMENT_PRICE = 0.006  # the k-th segment must explain k times this share of all variation
+_PRICE_FOR_AMOUNTS = _SEGMENT_PRICE / 3  # where one steers, more segments grade it more finely
 
 
 def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) -> TreePlan:
@@ -59,7 +60,11 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
         plan = _of_size_asked(data, selection, limits)
     elif selection.is_steered:
         fewest = max(natural.size, settings.min_clusters or 1) if natural else settings.min_clusters
-        plan = _division(data, replace(settings, min_clusters=fewest), limits, None, has_gaps)
+        is_amount = selection.outcome and selection.outcome.record.is_amount
+        price = _PRICE_FOR_AMOUNTS if is_amount else _SEGMENT_PRICE
+        plan = _division(
+            data, replace(settings, min_clusters=fewest), limits, None, has_gaps, price
+        )
         if natural and plan.sizing:
             plan = replace(plan, sizing=replace(plan.sizing, basis="steered"))
         return plan
@@ -151,7 +156,12 @@ def _of_natural_groups(groups: Groups, limits: Limits, settings: Settings) -> Tr
 
 
 def _division(
-    data: TrainingData, settings: Settings, limits: Limits, size: int | None, has_gaps: bool | None
+    data: TrainingData,
+    settings: Settings,
+    limits: Limits,
+    size: int | None,
+    has_gaps: bool | None,
+    price: float = _SEGMENT_PRICE,
 ) -> TreePlan:
     """Without a `size`, as many segments as pay their price."""
     fewest, most = (size, size) if size else _useful_sizes(data, settings, limits)
@@ -166,12 +176,12 @@ def _division(
     stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
 
     def cost(tree: BinnedTree) -> tuple[bool, float]:
-        price, criterion = _SEGMENT_PRICE * math.comb(tree.n_clusters + 1, 2), data.rows.criterion
-        return tree.largest_share > largest, price - tree.explained(criterion) / criterion.reach
+        paid, criterion = price * math.comb(tree.n_clusters + 1, 2), data.rows.criterion
+        return tree.largest_share > largest, paid - tree.explained(criterion) / criterion.reach
 
     chosen = min(trees, key=lambda size: cost(trees[size]))
     is_lopsided, least = cost(trees[chosen])
-    about_as_good = is_lopsided, least + 2 * _SEGMENT_PRICE
+    about_as_good = is_lopsided, least + 2 * price
     basis: Basis = "given" if size else "division"
     sizing = Sizing(chosen, basis, "stability", stabilities, has_structure=has_gaps)
     if settings.sizing == "natural":
