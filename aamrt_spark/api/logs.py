@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from aamrt_spark.events.history import sequels_of
+from aamrt_spark.events.sequels import sequels_of
 from aamrt_spark.events.table import EventTable
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.events import NEXT_ORDERS, NEXT_SPEND, SPEND, Snapshot

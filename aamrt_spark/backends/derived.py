@@ -46,3 +46,30 @@ def collected(
     (columns,) = backend._run([query])
     arrays = map(as_stored, stored, columns or [[] for _ in stored])
     return pa.table(dict(zip(backend.names, arrays, strict=True)))
+
+
+def column_sql(rows: SqlBackend, name: str) -> str:
+    return rows._conditions.column_named(name).sql
+
+
+def totals(
+    rows: SqlBackend,
+    steps: Sequence[Step],
+    groups: dict[str, pa.DataType],
+    summed: Sequence[str] = (),
+) -> list[Sequence[Any]]:
+    """For each of the few groups of what `steps` make: its keys, its rows and its sums.
+
+    A sum is rounded, so that it does not depend on the order of adding.
+    """
+    double = rows._conditions.functions.double.format
+    sums = {"k_count": "COUNT(*)", **{f"sum_{name}": f"SUM({double(name)})" for name in summed}}
+    types = groups | dict.fromkeys(sums, pa.float64()) | {"k_count": pa.int64()}
+    last = [Step("totals", sums, groups=[*groups]), Step("result", {name: name for name in types})]
+    found = collected(derived(rows, [*steps, *last], types))
+    lines = zip(*(column.to_pylist() for column in found.columns), strict=True)
+    n_kept = len(groups) + 1
+    rounded = (
+        [*line[:n_kept], *(float(f"{v or 0:.12g}") for v in line[n_kept:])] for line in lines
+    )
+    return sorted(rounded, key=lambda line: [(key is None, key) for key in line[: len(groups)]])

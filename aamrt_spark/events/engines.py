@@ -5,11 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from aamrt_spark import sql
 from aamrt_spark.backends import backend_for, in_process, is_database, is_spark
 from aamrt_spark.backends.derived import SqlBackend
 from aamrt_spark.backends.spool import tables_of
 from aamrt_spark.backends.streamed import explaining
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.sources.rows.chunks import columns_of, in_chunks
 from aamrt_spark.sources.typed.frames import FrameSource
 from aamrt_spark.sources.typed.source import Source
@@ -87,3 +89,7 @@ def in_order(table: Any, n_keys: int = 1) -> Any:
     """By its first columns, in this process: DuckDB's groups come in another order each time."""
     keys = ", ".join(f"#{i + 1}" for i in range(n_keys))
     return table.order(keys) if in_process.is_relation(table) else table
+
+
+def cluster_sql(rows: SqlBackend, fit: Fit, labels: str = "ids") -> str:
+    return sql.cluster_expressions(fit.tree, fit.names, labels, rows._conditions)[0]

@@ -1,4 +1,4 @@
-"""Each entity's cluster on many days, and what followed the fit's day. Each is one query."""
+"""Each entity's cluster on many days, by one query."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,29 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark import sql
-from aamrt_spark.backends.derived import SqlBackend, collected, derived
+from aamrt_spark.backends.derived import column_sql, totals
 from aamrt_spark.events.days import period_ends
-from aamrt_spark.events.engines import in_sql
+from aamrt_spark.events.engines import cluster_sql, in_sql
 from aamrt_spark.events.table import EventTable
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
-from aamrt_spark.model.events import AS_OF, NEXT_ORDERS, NEXT_SPEND, Move, Sequel, Timeline
+from aamrt_spark.model.events import AS_OF, Move, Timeline
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.tree import is_below
 from aamrt_spark.sql.events import DAYS_BACK, PERIOD_VALUE
-from aamrt_spark.sql.expressions import case_lines
 from aamrt_spark.sql.steps import Step
 
 _STEPS = (91, 30, 7)  # days: the longest of which the log has _FEWEST_STEPS
 _FEWEST_STEPS, _MOST_DATES = 4, 8
-
-
-def cluster_sql(rows: SqlBackend, fit: Fit, labels: str = "ids") -> str:
-    return sql.cluster_expressions(fit.tree, fit.names, labels, rows._conditions)[0]
-
-
-def column_sql(rows: SqlBackend, name: str) -> str:
-    return rows._conditions.column_named(name).sql
 
 
 def history_of(
@@ -101,44 +90,3 @@ def timeline_of(entities: EventTable, fit: Fit) -> Timeline | None:
     return Timeline(
         dates, step, tuple(dict(sorted(s.items())) for s in sizes.values()), tuple(moves)
     )
-
-
-def sequels_of(table: Any, fit: Fit, outcomes: Sequence[str]) -> dict[int, Sequel]:
-    """For every node of the largest tree."""
-    tree = fit.larger_tree or fit.tree
-    rows = in_sql(table, [*(feature.name for feature in tree.features), *outcomes])
-    leaves = {leaf: str(position) for position, leaf in enumerate(tree.leaves)}
-    outputs = {
-        "k_leaf": "\n".join(case_lines(tree, leaves, rows._conditions)),
-        "k_orders": f"CASE WHEN {column_sql(rows, NEXT_ORDERS)} > 0 THEN 1 ELSE 0 END",
-        "k_spend": column_sql(rows, NEXT_SPEND) if NEXT_SPEND in outcomes else "0",
-    }
-    found = totals(rows, [Step("keys", outputs)], {"k_leaf": pa.int64()}, ["k_orders", "k_spend"])
-    own = {tree.leaves[leaf]: Sequel(n, int(again), spend) for leaf, n, again, spend in found}
-    return {
-        node: Sequel.of_all([Sequel(), *(own[leaf] for leaf in own if is_below(leaf, node))])
-        for node in tree.nodes
-    }
-
-
-def totals(
-    rows: SqlBackend,
-    steps: Sequence[Step],
-    groups: dict[str, pa.DataType],
-    summed: Sequence[str] = (),
-) -> list[Sequence[Any]]:
-    """For each of the few groups of what `steps` make: its keys, its rows and its sums.
-
-    A sum is rounded, so that it does not depend on the order of adding.
-    """
-    double = rows._conditions.functions.double.format
-    sums = {"k_count": "COUNT(*)", **{f"sum_{name}": f"SUM({double(name)})" for name in summed}}
-    types = groups | dict.fromkeys(sums, pa.float64()) | {"k_count": pa.int64()}
-    last = [Step("totals", sums, groups=[*groups]), Step("result", {name: name for name in types})]
-    found = collected(derived(rows, [*steps, *last], types))
-    lines = zip(*(column.to_pylist() for column in found.columns), strict=True)
-    n_kept = len(groups) + 1
-    rounded = (
-        [*line[:n_kept], *(float(f"{v or 0:.12g}") for v in line[n_kept:])] for line in lines
-    )
-    return sorted(rounded, key=lambda line: [(key is None, key) for key in line[: len(groups)]])

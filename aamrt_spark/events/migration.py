@@ -4,9 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.backends.derived import SqlBackend, collected, derived
-from aamrt_spark.events.engines import stacked
-from aamrt_spark.events.history import cluster_sql, column_sql, totals
+from aamrt_spark.backends.derived import SqlBackend, collected, column_sql, derived, totals
+from aamrt_spark.events.engines import cluster_sql, stacked
 from aamrt_spark.io.location import warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.events import Move

@@ -68,15 +68,18 @@ class EventTable:
     def _following(self, fitted: Events) -> "EventTable":
         """With the features that a model was fitted on."""
         own = self._events
-        for name in ("amount", "order", "window_days"):
-            was, now = getattr(fitted, name), getattr(own, name)
-            is_window = name == "window_days"
-            if now not in (None, was) if is_window else bool(was) != bool(now):
-                how = f"`{name}={was}`" if is_window else f"{'' if was else 'no '}`{name}`"
-                raise AamrtError(
-                    f"The model's features were made with {how}, and these were not, so they mean "
-                    "something else. Make them alike, pass the log itself, or fit a new model."
-                )
+        differences = {
+            "amount": bool(own.amount) != bool(fitted.amount),
+            "order": bool(own.order) != bool(fitted.order),
+            "window_days": own.window_days not in (None, fitted.window_days),
+        }
+        for name in filter(differences.get, differences):
+            was = getattr(fitted, name)
+            how = f"`{name}={was}`" if isinstance(was, int) else f"{'' if was else 'no '}`{name}`"
+            raise AamrtError(
+                f"The model's features were made with {how}, and these were not, so they mean "
+                "something else. Make them alike, or fit a new model."
+            )
         category = own.category
         if category and fitted.category:
             fitted.category.check_type(category.type, category.type)

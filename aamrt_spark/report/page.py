@@ -18,7 +18,6 @@ from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.contributions import class_fidelity, explained
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
-from aamrt_spark.model.events import Timeline
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes

@@ -83,7 +83,7 @@ def test_a_later_log_gets_the_models_own_categories(model):
 
 @pytest.mark.parametrize("change", [{"window_days": 200}, {"order": None}, {"amount": None}])
 def test_features_that_mean_something_else_are_refused(model, change):
-    with pytest.raises(AamrtError, match=f"made with {next(iter(change))}"):
+    with pytest.raises(AamrtError, match=f"made with .*`{next(iter(change))}"):
         model.transform(from_events(LOG, **ROLES | change, category="kind"))
 
 
