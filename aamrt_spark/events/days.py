@@ -50,7 +50,7 @@ def period_ends(every: Any, first: date, last: date) -> list[date]:
     ends = list(filter(is_end, days))
     if not ends:
         raise AamrtError(
-            f"No {every} ends from {first} to {last}. Give a shorter `every`, or an earlier `since`."
+            f"No {every} ends from {first} to {last}. Give a shorter `every` or earlier `since`."
         )
     if len(ends) > _MAX_PERIODS:
         raise AamrtError(

@@ -22,7 +22,7 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 def limit_memory(relation: duckdb.DuckDBPyRelation) -> None:
     """Of a connection that `connect` made. Beyond that, its groups go to disk."""
-    ((threads,),) = relation.query("limited", "SELECT current_setting('threads')").fetchall()
+    ((threads,),) = duckdb.connect().execute("SELECT current_setting('threads')").fetchall()
     relation.query("limited", f"SET memory_limit = '{_MB_A_THREAD * max(2, threads)}MB'")
 
 

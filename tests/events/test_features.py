@@ -155,13 +155,13 @@ def test_periods_end_where_the_calendar_says(every, code):
         ({"entity": "whom"}, "no column 'whom'"),
         ({"time": "kind"}, "Column 'kind' holds .*, which is not read as a date"),
         ({"time": "qty", "amount": None}, "Column 'qty' holds 2, which is not read as a date"),
-        ({"amount": "kind"}, "Give amount a column of numbers"),
-        ({"order": "who"}, "'who' is both entity and order"),
+        ({"amount": "kind"}, "Give `amount` a column of numbers"),
+        ({"order": "who"}, "'who' is both `entity` and `order`"),
         ({"entity": ["who", "ref"]}, "must be a column's name"),
         ({"as_of": "30/06/2024"}, "Write it as 2024-06-30"),
         ({"as_of": "2001-01-01"}, "runs from 2023-01-01 to 2024-06-30"),
-        ({"horizon_days": 900}, "Give fewer horizon_days"),
-        ({"window_days": 0}, "window_days=0 is not allowed"),
+        ({"horizon_days": 900}, "Give fewer `horizon_days`"),
+        ({"window_days": 0}, "window_days=0` is not allowed"),
     ],
 )
 def test_what_is_refused(changes, message):
