@@ -232,7 +232,7 @@ class Model(Fitted):
         rows, fit = Table(table, self._fit), self._fit
         with rows.for_model(with_others=True) as backend:
             data = gather_report_data(backend, fit, examples, value_columns(backend, fit, values))
-        return cluster_report(fit, data, rows.entities and timeline_of(rows.entities, fit))
+        return cluster_report(fit, data, timeline_of(rows.entities, fit) if rows.entities else None)
 
     def drift(self, table: Any, *, tolerance: float = DEFAULT_TOLERANCE) -> pd.DataFrame:
         """A table's shares, error, NULLs and unseen categories beside the fit's, a check a row."""

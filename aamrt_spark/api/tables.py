@@ -32,6 +32,7 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.remembering import with_reading
 from aamrt_spark.model.routing import stored_value, to_datetime
 from aamrt_spark.model.tree import features_of
+from aamrt_spark.report.entities import with_own_words
 from aamrt_spark.settings import Settings
 from aamrt_spark.sources.text.values import looks_typed
 from aamrt_spark.sources.typed.frames import FrameSource, holds_text
@@ -96,10 +97,13 @@ class Table:
         before, entities = self._fit, self.entities
         events = before and before.events
         if entities:
-            fit = with_reading(with_log(fit, entities, backend), entities._log.reading)
+            fit = with_own_words(with_log(fit, entities, backend))
+            fit = with_reading(fit, entities._log.reading)
         elif before and events and {f.name for f in fit.features} <= set(events.features):
             # The table holds a log's features, so the model still tells how to make them.
-            return replace(fit, events=events, snapshot=None, reading=before.reading)
+            return with_own_words(
+                replace(fit, events=events, snapshot=None, reading=before.reading)
+            )
         else:
             fit = replace(fit, events=None, snapshot=None)
             if self._source is None:

@@ -20,6 +20,7 @@ from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.prepare.rare import common_values
+from aamrt_spark.report.words import node_test
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Category, Cluster, Number, SquaredDistance
@@ -76,7 +77,7 @@ def drift_of(backend: Backend, fit: Fit, tolerance: float = DEFAULT_TOLERANCE) -
     for (cluster, name), node, now in zip(fit.named.items(), nodes, shares, strict=True):
         pair = node.size / root.size, now
         checks.append(_Check("share", f"{cluster}: {name}", *pair, shifted(*pair)))
-    checks.append(_error(centres, errors, tolerance))
+    checks.append(_error(centres, errors, tolerance, node_test(fit, ROOT)))
     sums = {f: column_sums(c, r) for f, c, r in zip(features, columns, results, strict=True)}
     for line in _column_shares(backend, fit, sums, summary):
         is_worse = line.check == "missing" or line.now > line.fitted
@@ -95,7 +96,7 @@ def _has_shifted(tolerance: float, n_fitted: int, n_now: int, fitted: float, now
     return bool(abs(now - fitted) > max(allowed, _Z_THRESHOLD * standard_error))
 
 
-def _error(centres: FittedCentres, errors: GroupMoments, tolerance: float) -> _Check:
+def _error(centres: FittedCentres, errors: GroupMoments, tolerance: float, rows: str) -> _Check:
     fitted = centres.error_per_row / (centres.total_per_row or 1)
     weight = errors.weights.sum()
     now, square = errors.sums[:, 1].sum() / weight, errors.squares[:, 1].sum() / weight
@@ -103,7 +104,7 @@ def _error(centres: FittedCentres, errors: GroupMoments, tolerance: float) -> _C
     # noise is capped at a doubling of the error.
     standard_error = math.sqrt(max(0.0, square - min(now, 1e150) ** 2) / errors.n_rows.sum())
     allowed = max(tolerance * fitted, min(_Z_THRESHOLD * standard_error, fitted), 1e-9)
-    return _Check("error", "all rows", fitted, now, bool(now - fitted > allowed))
+    return _Check("error", rows, fitted, now, bool(now - fitted > allowed))
 
 
 def _column_shares(

@@ -56,6 +56,7 @@ def recounted(backend: Backend, fit: Fit, sample: pa.Table) -> Fit:
         guidance=fit.guidance,
         elements=fit.elements,
         reading=fit.reading,
+        events=fit.events,
         outcome=with_outcome_of(backend, fit).outcome
         if has_outcome(backend.names, fit)
         else outcome,

@@ -11,13 +11,27 @@ from aamrt_spark.model.errors import AamrtError, AamrtWarning
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import Node, Tree
+from aamrt_spark.report.words import value_text
 
 _A_TYPO = 0.8  # how alike two names must be
 
 
 def display_name(fit: Fit, name: str) -> str:
-    shown = fit.settings.get("display_names") or {}
-    return next((text for own, text in shown.items() if own.casefold() == name.casefold()), name)
+    shown = _display_names(fit).items()
+    return next((text for own, text in shown if own.casefold() == name.casefold()), name)
+
+
+def share_names(fit: Fit) -> dict[str, str]:
+    """The name of a share's column keeps only the letters and digits of its category."""
+    shares = fit.events.shares if fit.events else {}
+    return {
+        name: f"share of {value if isinstance(value, str) else value_text(value)}"
+        for name, value in shares.items()
+    }
+
+
+def _display_names(fit: Fit) -> dict[str, str]:
+    return share_names(fit) | (fit.settings.get("display_names") or {})
 
 
 def as_displayed(fit: Fit, holder: Any) -> Any:
@@ -27,7 +41,7 @@ def as_displayed(fit: Fit, holder: Any) -> Any:
 
 def displayed(fit: Fit) -> Fit:
     """A copy to describe and draw. It cannot label rows."""
-    if not fit.settings.get("display_names"):
+    if not _display_names(fit):
         return fit
 
     def node(old: Node) -> Node:

@@ -18,8 +18,9 @@ from aamrt_spark.model.lift import Lift, LiftRow, lift_of
 from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.tree import ROOT, is_below
 from aamrt_spark.report.display import display_name
+from aamrt_spark.report.sequels import Sequels, sequels_of
 from aamrt_spark.report.traits import HIDDEN, percent
-from aamrt_spark.report.words import counted, in_prose, plain, rounded
+from aamrt_spark.report.words import counted, in_prose, plain, rounded, row_noun
 
 UNKNOWN = "unknown"
 _MOST_LISTED = 5
@@ -40,6 +41,15 @@ class Gains:
     @property
     def column(self) -> str:
         return plain(display_name(self.fit, self.lift.column))
+
+    @property
+    def row(self) -> str:
+        return row_noun(self.fit)
+
+    @property
+    def sequels(self) -> Sequels | None:
+        """They are of the fitted rows, so a given table has none."""
+        return None if self.fitted else sequels_of(self.fit)
 
     @property
     def statistic(self) -> str:
@@ -66,7 +76,8 @@ class Gains:
 
     @property
     def population(self) -> str:
-        return f"the rows where {self.column} is known" if self._has_gaps else "the rows"
+        rows = f"the {self.row}s"
+        return f"{rows} where {self.column} is known" if self._has_gaps else rows
 
     @property
     def whole(self) -> str:
@@ -148,13 +159,13 @@ class Gains:
     @property
     def basis(self) -> str:
         """What the figures rest on, and whether the outcome had a part in the rules."""
-        rows = f"all {counted(self.lift.n_rows, 'row')}" + (
+        rows = f"all {counted(self.lift.n_rows, self.row)}" + (
             " that have it" if self._has_gaps else ""
         )
         if self.fitted:
             rows += " in this table"
         elif self.is_held_out:
-            rows = counted(self.lift.n_judged, "held-out row")
+            rows = counted(self.lift.n_judged, f"held-out {self.row}")
         rests = f"{self.statistic}s are from {rows}"
         if not self.outcome.weight:
             return f"The outcome is only reported, and {rests}."
@@ -164,7 +175,7 @@ class Gains:
         if self.fitted and _sizes(self.fitted) == _sizes(self.fit):
             return f"{said} If it is the fitted one, that flatters them."
         if self.outcome.may_be_seen and not self.fitted:
-            return f"{said} Any rows that also helped to choose the rules flatter them."
+            return f"{said} Any {self.row}s that also helped to choose the rules flatter them."
         return said
 
     @property
@@ -181,12 +192,12 @@ class Gains:
     @cached_property
     def table(self) -> dict[int, dict[str, str]]:
         """The cells of each cluster in the order of `rows`, by their titles."""
-        table, reached, captured = {}, 0.0, 0.0
+        table, reached, captured, sequels = {}, 0.0, 0.0, self.sequels
         for row in self.rows:
             share, is_shown = self.shares[row.cluster], not math.isnan(row.rate)
             n_known = sum(self.outcome.nodes[n].n_rows for n in self.fit.tree.members[row.cluster])
             reached, captured = reached + share, captured + row.held
-            cells = {"rows": f"{row.n_rows:,}"}
+            cells = {f"{self.row}s": f"{row.n_rows:,}"}
             if self._has_gaps:
                 cells["known"] = f"{n_known:,}"
             cells["share"] = rate_text(share)
@@ -197,7 +208,7 @@ class Gains:
             if self.has_curve:
                 cells["lift"] = f"{row.lift:.2f}" if is_shown else ""
                 cells["reached"], cells["captured"] = rate_text(reached), rate_text(captured)
-            table[row.cluster] = cells
+            table[row.cluster] = cells | (sequels.of_cluster(row.cluster) if sequels else {})
         return table
 
     @property
@@ -211,9 +222,9 @@ class Gains:
         if self.has_curve:
             said += [
                 f"Lift is the {self.statistic} over the overall one. Reached and captured add up "
-                f"from the top: the share of the rows, and of {self.whole}."
+                f"from the top: the share of the {self.row}s, and of {self.whole}."
             ]
-        return " ".join(said)
+        return " ".join([*said, self.sequels.summary] if self.sequels else said)
 
     def by_node(self) -> dict[int, str]:
         """A node's rate is that of its leaves, each counted in full."""

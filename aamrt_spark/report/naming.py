@@ -1,22 +1,26 @@
 """Suggested names, such as "high balance, few purchases". Each phrase is true of most rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby, product
+from itertools import compress, count, groupby, product
+
+import numpy as np
 
 from aamrt_spark.model.clusters import cluster_nodes
-from aamrt_spark.model.features import TIME_TYPES, Feature
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing, standalone_rule
 from aamrt_spark.model.tree import ROOT, ThresholdSplit
 from aamrt_spark.report import phrases
 from aamrt_spark.report.display import displayed
 from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.phrases import Phrase, joined
+from aamrt_spark.report.short_names import in_log_words, short_names
+from aamrt_spark.report.trade import trade_words
 from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
-from aamrt_spark.report.words import stated_positively
+from aamrt_spark.report.words import node_test, stated_positively
 
-ALL_ROWS = "all rows"
 _MIN_CONTRAST = 0.6  # standard deviations from the other clusters
 _EXTREME = 3.0
 _MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
@@ -29,19 +33,12 @@ _FEW_CATEGORIES = 3
 
 
 @dataclass(frozen=True)
-class _Phrase:
-    column: str
-    text: str
-    strength: float = 0.0
-
-
-@dataclass(frozen=True)
 class _Options:
     """For one cluster: its usual name, phrases that may be added, and its rule spelled out."""
 
-    usual: list[_Phrase]
-    spare: list[_Phrase]
-    exact: list[_Phrase]
+    usual: list[Phrase]
+    spare: list[Phrase]
+    exact: list[Phrase]
 
 
 def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
@@ -49,7 +46,7 @@ def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
     names: list[str] = []
     for chosen in _choose(fit, taken):
         # Only clusters of many small rules can still be alike.
-        candidates = (_joined(chosen) + (f", group {n}" if n > 1 else "") for n in count(1))
+        candidates = (joined(chosen) + (f", group {n}" if n > 1 else "") for n in count(1))
         names.append(next(name for name in candidates if name not in names and name not in taken))
     return tuple(names)
 
@@ -65,13 +62,19 @@ def is_true(fit: Fit, names: Mapping[int, str]) -> dict[int, bool]:
     That asks less than a new name must meet, so that a name does not come and go by chance.
     """
     if fit.tree.n_clusters == 1:
-        return {cluster: name == ALL_ROWS for cluster, name in names.items()}
+        return {cluster: name == node_test(fit, ROOT) for cluster, name in names.items()}
     clusters = dict(zip(fit.tree.cluster_ids, _clusters(fit, MOST), strict=True))
 
     def pieces(texts: Iterable[str]) -> set[str]:
         return {piece for text in texts for piece in text.split(", ")}
 
-    return {c: pieces([name]) <= pieces(clusters[c].true_phrases()) for c, name in names.items()}
+    return {c: pieces([name]) <= pieces(_truths(fit, c, clusters[c])) for c, name in names.items()}
+
+
+def _truths(fit: Fit, cluster: int, own: "_Cluster") -> Iterator[str]:
+    for text in own.true_phrases():
+        yield from (text, in_log_words(text, fit)) if fit.events else (text,)
+    yield from (word for _, word in trade_words(fit, cluster, is_kept=True))
 
 
 def _clusters(fit: Fit, one_sided: float = _ONE_SIDED) -> list["_Cluster"]:
@@ -84,24 +87,22 @@ def _clusters(fit: Fit, one_sided: float = _ONE_SIDED) -> list["_Cluster"]:
             by_column,
             at,
             node.size,
-            [_Phrase(o.column, o.phrase(node)) for o in outcomes if not o.is_hidden(node)],
+            [Phrase(o.column, o.phrase(node)) for o in outcomes if not o.is_hidden(node)],
             one_sided,
         )
         for at, node in enumerate(nodes)
     ]
 
 
-def _joined(chosen: Sequence[_Phrase]) -> str:
-    return ", ".join(phrase.text for phrase in chosen) or "mixed"
-
-
-def _choose(fit: Fit, taken: Container[str]) -> list[list[_Phrase]]:
+def _choose(fit: Fit, taken: Container[str]) -> list[list[Phrase]]:
     """Clusters whose names would be alike get one more phrase, or else their rules."""
     if fit.tree.n_clusters == 1:
-        return [[_Phrase("", ALL_ROWS)]]
+        return [[Phrase("", node_test(fit, ROOT))]]
+    if fit.events and not fit.predicted:
+        return _choose_for_log(fit, taken)
     options = [cluster.options() for cluster in _clusters(fit)]
 
-    def key(chosen: Sequence[_Phrase]) -> frozenset[str]:
+    def key(chosen: Sequence[Phrase]) -> frozenset[str]:
         return frozenset(phrase.text for phrase in chosen)
 
     said = Counter((key(o.usual), phrase.text) for o in options for phrase in o.spare)
@@ -113,10 +114,23 @@ def _choose(fit: Fit, taken: Container[str]) -> list[list[_Phrase]]:
     for others in (longer, exact):
         counts = Counter(map(key, names))
         names = [
-            other if counts[key(name)] > 1 or _joined(name) in taken else name
+            other if counts[key(name)] > 1 or joined(name) in taken else name
             for name, other in zip(names, others, strict=True)
         ]
     return names
+
+
+def _choose_for_log(fit: Fit, taken: Container[str]) -> list[list[Phrase]]:
+    traits, fitting = {}, defaultdict[str, set[int]](set)
+    for cluster, own in zip(fit.tree.cluster_ids, _clusters(fit), strict=True):
+        options = own.options()
+        every = dict.fromkeys([*options.usual, *options.spare, *options.exact])
+        traits[cluster] = [replace(p, text=in_log_words(p.text, fit)) for p in every]
+        for text in _truths(fit, cluster, own):
+            fitting[text].add(cluster)
+        for text, others in own.within_bounds():
+            fitting[in_log_words(text, fit)].update(others)
+    return short_names(fit, traits, fitting, taken)
 
 
 class _Cluster:
@@ -126,7 +140,7 @@ class _Cluster:
         by_column: Mapping[str, list[Trait]],
         position: int,
         size: float,
-        rates: list[_Phrase],
+        rates: list[Phrase],
         one_sided: float,
     ) -> None:
         tree, self._rates, self._one_sided = fit.tree, rates, one_sided
@@ -173,6 +187,16 @@ class _Cluster:
                 if strength / self._of_others >= _MIN_TESTED_CONTRAST / 2:
                     yield from (text, text.removeprefix("very ").removeprefix("fairly "))
 
+    def within_bounds(self) -> Iterator[tuple[str, Iterable[int]]]:
+        """Each range in its rule, with the clusters whose typical value lies there."""
+        for column, test in self._tests.items():
+            is_number = test.feature.type in NUMBER_TYPES and column in self._by_column
+            if isinstance(test, Between) and is_number:
+                values = self._by_column[column][0].values
+                above, at_most = np.array([test.above, test.at_most], float)  # NaN for no bound
+                is_within = ~((values <= above) | (values > at_most))
+                yield phrases.bounds(test), compress(self._fit.tree.cluster_ids, is_within)
+
     def _holds_for_most(self, test: Condition) -> bool:
         """Whether most of the cluster's rows pass its main rule's test, and have a value."""
         fit, node = self._fit, self._fit.tree.nodes[self._main]
@@ -187,27 +211,27 @@ class _Cluster:
         lacking = fit.missing_shares.get(test.feature.name, 0) * fit.tree.nodes[ROOT].size
         return node.size - bool(lets_in_missing) * lacking > MOST * self._size
 
-    def _exact(self, test: Condition) -> _Phrase | None:
+    def _exact(self, test: Condition) -> Phrase | None:
         feature = test.feature
         if not self._holds_for_most(test):
             return None
         if not self._fit.missing_shares.get(feature.name):
             test = stated_positively(self._fit, self._main, test)
         if isinstance(test, IsMissing):
-            return _Phrase(feature.name, phrases.missing(feature))
+            return Phrase(feature.name, phrases.missing(feature))
         if isinstance(test, Between):
-            return _Phrase(feature.name, phrases.bounds(test))
+            return Phrase(feature.name, phrases.bounds(test))
         if len(test.categories) == 1 and not test.negated:
-            return _Phrase(feature.name, phrases.category(feature, test.categories[0]))
-        return _Phrase(feature.name, phrases.categories(feature, test.categories, test.negated))
+            return Phrase(feature.name, phrases.category(feature, test.categories[0]))
+        return Phrase(feature.name, phrases.categories(feature, test.categories, test.negated))
 
-    def _phrase(self, column: str) -> _Phrase | None:
+    def _phrase(self, column: str) -> Phrase | None:
         """The column's most distinctive phrase, unless none says much."""
         traits, test = self._by_column[column], self._tests.get(column)
         test = test if test and self._holds_for_most(test) else None
         strength, text = max(self._describe(trait, test) for trait in traits)
         if strength / self._of_others >= (_MIN_TESTED_CONTRAST if test else _MIN_CONTRAST):
-            return _Phrase(column, text, strength / self._of_others)
+            return Phrase(column, text, strength / self._of_others)
         if isinstance(test, Among) and not test.negated and len(test.categories) <= _FEW_CATEGORIES:
             exact = self._exact(test)
             is_telling = len(test.categories) == 1 or len(traits) > 2 * _FEW_CATEGORIES
@@ -279,10 +303,10 @@ class _Cluster:
         return share > self._one_sided and share * present > MOST
 
 
-def _new_subjects(said: Sequence[_Phrase], others: Sequence[_Phrase]) -> Iterator[_Phrase]:
+def _new_subjects(said: Sequence[Phrase], others: Sequence[Phrase]) -> Iterator[Phrase]:
     """Phrases that share a long word mostly say the same thing."""
 
-    def subject(phrase: _Phrase) -> set[str]:
+    def subject(phrase: Phrase) -> set[str]:
         spelled = [*phrases.words(phrase.column), *phrase.text.partition(":")[2].split()]
         return {word.lower() for word in spelled if len(word) > 3 and word.isalpha()}
 

@@ -3,7 +3,7 @@
 import base64
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import resources
 from importlib.util import find_spec
@@ -18,18 +18,22 @@ from aamrt_spark.model.clusters import CLUSTER_COLUMN
 from aamrt_spark.model.contributions import class_fidelity, explained
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError, AamrtWarning
+from aamrt_spark.model.events import Timeline
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report import predictions, segments, text
 from aamrt_spark.report.display import display_name, displayed
+from aamrt_spark.report.entities import definitions, fitted_rows, reworded
 from aamrt_spark.report.gains import Gains, gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.sequels import sequels_of
 from aamrt_spark.report.stamp import stamped
 from aamrt_spark.report.summaries import ReportData, Total
+from aamrt_spark.report.timeline import change_of, movement
 from aamrt_spark.report.traits import Trait, percent, traits_of_fit
-from aamrt_spark.report.words import rounded
+from aamrt_spark.report.words import rounded, row_noun
 
 _MAX_DRAWN_LEAVES = 32
 _MAX_SQL_LEAVES = 600  # a page holds the SQL of every dialect
@@ -44,17 +48,17 @@ class _Image:
     width: int
 
 
-def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -> str:
+def cluster_report(fit: Fit, data: ReportData | None, timeline: Timeline | None = None) -> str:
     fitted, is_recounted = fit, bool(data and data.recounted)
     fit = (data and data.recounted) or fit
     forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
-    render = partial(
-        sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements, reading=fit.reading
-    )
+    render = partial(sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements)
     queries, preparation = _queries(fit, render, CLUSTER_COLUMN, forms), text.preparation(fit)
     gains = gains_of(fitted, data.recounted if data else None)
     # The gains table speaks for the outcome, though it may also be described or summed.
     outcome = display_name(fit, gains.lift.column).casefold() if gains else None
+    if data and gains and gains.is_held_out and fit.events:
+        data = _without(data, outcome)  # nobody asked to describe it, and its averages would differ
     fit = displayed(fit)
     traits, totals = (
         (data.profile.telling, data.profile.totals) if data else (traits_of_fit(fit), [])
@@ -64,7 +68,10 @@ def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -
     traits = [trait for trait in traits if trait not in repeated]
     return _render(
         "clusters.html",
-        fit=fit,
+        fit,
+        fitted_rows=fitted_rows(fitted),
+        definitions=definitions(fitted),
+        sequels=sequels_of(fit),
         verdict=segments.verdict(fit, is_recounted),
         evidence=text.summary_of_clusters(displayed(fitted))[1:],
         fewest_rows=fewest_rows(fit.tree.nodes[ROOT].n_rows),
@@ -73,7 +80,7 @@ def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -
         traits=data.profile.traits if data else traits,
         worth=data and segments.worth(fit, data.profile, without=repeated),
         gains=gains,
-        gains_images=_images(_gains_figure(gains)) if gains else [],
+        gains_images=_images(fit, _gains_figure(gains)) if gains else [],
         repeated=repeated,
         no_gains=[] if gains else without_figures(fitted, is_recounted),
         outcomes=[outcome.label for outcome in outcomes_of(fit)],
@@ -82,22 +89,26 @@ def cluster_report(fit: Fit, data: ReportData | None, timeline: object = None) -
         preparation=preparation,
         data=data,
         timeline=timeline,
+        timeline_images=_images(fit, _timeline_figures(fit, timeline)) if timeline else [],
+        movement=timeline and movement(timeline, fit),
+        change=timeline and change_of(timeline, fit),
         separation=data and segments.separation(fit, data.silhouette),
-        images=_images(_cluster_figures(fit, traits, data)),
+        images=_images(fit, _cluster_figures(fit, traits, data)),
         queries=queries,
     )
 
 
 def prediction_report(fit: Fit) -> str:
     is_classifier = fit.task == "classification" and not fit.is_many_trees
-    render = partial(sql.render_predictions, Scorer(fit), reading=fit.reading)
+    render = partial(sql.render_predictions, Scorer(fit))
     return _render(
         "predictions.html",
-        fit=fit,
+        fit,
+        definitions=definitions(fit),
         summary=predictions.summary_of_predictions(fit),
         rates=predictions.rate_table(fit),
         fidelity=is_classifier and class_fidelity(fit),
-        images=_images(_model_figures(displayed(fit))),
+        images=_images(fit, _model_figures(displayed(fit))),
         queries=_queries(fit, render, PREDICTION_COLUMN, {"predictions": {}}),
     )
 
@@ -107,13 +118,31 @@ def notebook_view(fit: Fit) -> str:
     summarise = text.summary_of_clusters if is_clustering else predictions.summary_of_predictions
     return _render(
         "notebook.html",
+        fit,
+        sequels=sequels_of(fit),
         summary=[*summarise(shown), *text.changes(fit)],
         outcome=text.summary_of_outcome(fit),
         gains=gains_of(fit),
         segments=segments.segments_of(shown, traits_of_fit(shown)) if is_clustering else [],
         preparation=text.preparation(fit),
-        images=_images(_model_figures(shown), most=1),
+        images=_images(fit, _model_figures(shown), most=1),
     )
+
+
+def _without(data: ReportData, column: str | None) -> ReportData:
+    traits = [t for t in data.profile.traits if t.feature.name.casefold() != column]
+    totals = [t for t in data.profile.totals if t.feature.name.casefold() != column]
+    return replace(data, profile=replace(data.profile, traits=traits, totals=totals))
+
+
+def _timeline_figures(fit: Fit, timeline: Timeline) -> Iterator[tuple[str, str, Any]]:
+    from aamrt_spark.report import figures
+
+    if fit.tree.n_clusters <= _MAX_DRAWN_LEAVES:
+        how = "The rows in each segment, by the same rules and the orders up to each date."
+        yield "Sizes over time", how, figures.sizes_over_time(fit, timeline)
+        how = "A band is as wide as the number of its rows. The pale ones stayed."
+        yield "From segment to segment", how, figures.flows(fit, timeline)
 
 
 def _gains_figure(gains: Gains) -> Iterator[tuple[str, str, Any]]:
@@ -173,7 +202,9 @@ def _cluster_figures(
     yield from _tree_figure(fit) if data and data.recounted else _model_figures(fit)
 
 
-def _images(figures: Iterator[tuple[str, str, Any]], most: int | None = None) -> list[_Image]:
+def _images(
+    fit: Fit, figures: Iterator[tuple[str, str, Any]], most: int | None = None
+) -> list[_Image]:
     if find_spec("matplotlib") is None:  # a cluster's driver may lack it
         warnings.warn("There are no plots: install matplotlib.", AamrtWarning, stacklevel=4)
         return []
@@ -182,7 +213,7 @@ def _images(figures: Iterator[tuple[str, str, Any]], most: int | None = None) ->
     return [
         _Image(
             title,
-            caption,
+            reworded(caption, fit),
             "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode(),
             round(_PIXELS_AN_INCH * figure.get_figwidth()),
         )
@@ -199,10 +230,12 @@ def _queries(
         return {}
     while any(feature.name.casefold().startswith(column) for feature in fit.features):
         column += "_"
+    render = partial(render, reading=fit.reading, events=fit.events)
+    table = fit.events.table if fit.events else "your_table"
 
     def query(dialect: str, options: dict[str, Any]) -> str:
         try:
-            return render(dialect, form="select", table="your_table", column=column, **options)
+            return render(dialect, form="select", table=table, column=column, **options)
         except AamrtError as error:
             return "-- " + " ".join(str(error).split())
 
@@ -211,7 +244,8 @@ def _queries(
         return {form: {d: query(d, how) for d in sql.DIALECTS} for form, how in forms.items()}
 
 
-def _render(template: str, **values: Any) -> str:
+def _render(template: str, fit: Fit, **values: Any) -> str:
+    values |= {"fit": fit, "noun": row_noun(fit), "nouns": f"{row_noun(fit)}s"}
     # A browser would read a bare carriage return, which SQL may hold, as a line feed.
     return stamped(_templates().get_template(template).render(values).replace("\r", "&#13;"))
 

@@ -1,6 +1,8 @@
 """A column's name and a level of it, as people would say them: "few orders", "no partner"."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
@@ -30,6 +32,17 @@ _AMOUNTS = {
 }
 _COMPASS = {"latitude": ("southern", "northern"), "longitude": ("western", "eastern")}
 _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+
+
+@dataclass(frozen=True)
+class Phrase:
+    column: str
+    text: str
+    strength: float = 0.0
+
+
+def joined(chosen: Sequence[Phrase]) -> str:
+    return ", ".join(phrase.text for phrase in chosen) or "mixed"
 
 
 def words(column: str) -> list[str]:

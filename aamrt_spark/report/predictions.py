@@ -13,6 +13,7 @@ from aamrt_spark.model.rarer_class import rarer_class_of
 from aamrt_spark.model.scoring import Output, Scorer
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.model.tree import ROOT, depth_of, walk
+from aamrt_spark.report.entities import fitted_rows
 from aamrt_spark.report.traits import HIDDEN, rows_behind, traits_of_fit
 from aamrt_spark.report.words import (
     counted,
@@ -20,6 +21,7 @@ from aamrt_spark.report.words import (
     node_test,
     plain,
     rounded,
+    row_noun,
     size_verdict,
     text_table,
     value_text,
@@ -31,7 +33,7 @@ _LARGER_SIZES = 3  # shown beyond the tree's own
 
 
 def summary_of_predictions(fit: Fit) -> list[str]:
-    root, names = fit.tree.nodes[ROOT], list(map(plain, fit.target_positions))
+    names = list(map(plain, fit.target_positions))
     n_leaves = len(fit.tree.leaves)
     model = f"A tree of {n_leaves:,} {'leaves' if n_leaves > 1 else 'leaf'}"
     if ensemble := fit.ensemble:
@@ -43,7 +45,7 @@ def summary_of_predictions(fit: Fit) -> list[str]:
     else:
         scales = sorted({f" in {t.scale}s" for t in fit.targets if t.is_transformed})
         quality = f"It explains {explained(fit):.1%} of the variation{' and'.join(scales)}."
-    summary = f"{model} for {targets}, fitted to {counted(root.n_rows, 'row')}. {quality}"
+    summary = f"{model} for {targets}, fitted to {fitted_rows(fit)}. {quality}"
     out_of_bag = _out_of_bag(fit, ensemble) if ensemble else ()
     return [summary, *size_verdict(fit), *out_of_bag, *_never_predicted(fit)]
 
@@ -51,7 +53,9 @@ def summary_of_predictions(fit: Fit) -> list[str]:
 def _accuracy(fit: Fit) -> str:
     root, feature = fit.tree.nodes[ROOT], fit.targets[0].feature
     accuracy, baseline = 1 - error_of(fit) / (root.present[0] or 1), max(root.mean)
-    rows = "the fitted rows" + (" with a class" if fit.missing_shares[feature.name] else "")
+    rows = f"the fitted {row_noun(fit)}s" + (
+        " with a class" if fit.missing_shares[feature.name] else ""
+    )
     by_weight = "" if root.weight is None else ", by weight"
     return (
         f"It gets {_percent(accuracy, 1 - baseline)} of {rows} right{by_weight}. The baseline, "
@@ -139,7 +143,7 @@ def rate_table(fit: Fit) -> list[tuple[int, list[str]]]:
     if not (columns := rate_columns(fit)):
         return []
     predictions, titles = leaf_predictions(fit), [title[0].upper() + title[1:] for title in columns]
-    lines = [(0, ["Node", "Rows", *titles, "Prediction"])]
+    lines = [(0, ["Node", f"{row_noun(fit).capitalize()}s", *titles, "Prediction"])]
     for n in walk(fit.tree.splits):
         cells = [f"{n}) {node_test(fit, n)}", f"{fit.tree.nodes[n].n_rows:,}"]
         cells += [*(column[n] for column in columns.values()), predictions.get(n, "")]

@@ -9,12 +9,13 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report.entities import reworded
 from aamrt_spark.report.naming import named_columns
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.palette import cluster_colour, ink_on
 from aamrt_spark.report.summaries import Profile, Total
 from aamrt_spark.report.traits import MOST, Trait, percent
-from aamrt_spark.report.words import counted, plain, rounded, rule_in_words
+from aamrt_spark.report.words import counted, plain, rounded, row_noun, rule_in_words
 
 MAX_SEGMENTS = 64
 _MAX_FACTS = 5
@@ -68,6 +69,11 @@ class Segment:
 
 def verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
     """A headline, and what it means."""
+    headline, meaning = _verdict(fit, is_recounted)
+    return reworded(headline, fit), reworded(meaning, fit)
+
+
+def _verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
     count, choice = fit.tree.n_clusters, fit.size_choice
     rows, segments = counted(fit.tree.nodes[ROOT].n_rows, "row"), counted(count, "segment")
     if is_recounted:
@@ -104,13 +110,15 @@ def verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
 
 def separation(fit: Fit, silhouette: float) -> str:
     if fit.guidance and fit.guidance.guide == "graph" and silhouette < _SEPARATIONS[0][0]:
-        return "drawn by which rows are neighbours, not around centres"  # rings have no silhouette
+        # Rings have no silhouette.
+        return f"drawn by which {row_noun(fit)}s are neighbours, not around centres"
     return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
 
 
 def worth(fit: Fit, profile: Profile, without: Container[object] = ()) -> list[str]:
     """For each value column, the segment that holds most beyond its share of the rows."""
-    sentences, whole = [], "the weight" if fit.settings.get("row_weights") else "the rows"
+    sentences = []
+    whole = "the weight" if fit.settings.get("row_weights") else f"the {row_noun(fit)}s"
     for total in profile.totals:
         excess = np.ma.filled(total.shares - profile.shares, 0.0)
         if total in without or not (total.overall > 0 and excess.max() > 0):

@@ -16,14 +16,14 @@ from aamrt_spark.report.display import displayed
 from aamrt_spark.report.gains import Gains
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import cluster_noun
-from aamrt_spark.report.words import plain, rule_in_words
+from aamrt_spark.report.words import plain, row_noun, rule_in_words
 
 _SHARE, _COUNT, _AMOUNT, _SMALL, _LIFT = "0.0%", "#,##0", "#,##0.00", "0.####", '0.00"x"'
 
 
-def _lines(profile: Profile) -> Iterator[tuple[str, str, list[Any]]]:
+def _lines(profile: Profile, fit: Fit) -> Iterator[tuple[str, str, list[Any]]]:
     """A column, a statistic, and the figures for all rows and for each cluster."""
-    yield "", "rows", [int(profile.sizes.sum()), *profile.sizes.tolist()]
+    yield "", f"{row_noun(fit)}s", [int(profile.sizes.sum()), *profile.sizes.tolist()]
     if profile.totals:
         yield "", "share", [1.0, *profile.shares.tolist()]
     for total in profile.totals:
@@ -40,7 +40,7 @@ def _lines(profile: Profile) -> Iterator[tuple[str, str, list[Any]]]:
 
 
 def profile_table(profile: Profile, fit: Fit) -> pd.DataFrame:
-    lines = {(column, statistic): figures for column, statistic, figures in _lines(profile)}
+    lines = {(column, statistic): figures for column, statistic, figures in _lines(profile, fit)}
     index = pd.MultiIndex.from_tuples(lines, names=["column", "statistic"])
     return pd.DataFrame(list(lines.values()), index, ["all", *fit.tree.cluster_ids])
 
@@ -52,11 +52,12 @@ def is_workbook(path: str) -> bool:
 
 
 def _header(fit: Fit) -> list[str]:
-    return ["column", "statistic", "all rows", *(f"{c}: {name}" for c, name in fit.named.items())]
+    clusters = (f"{cluster}: {name}" for cluster, name in fit.named.items())
+    return ["column", "statistic", f"all {row_noun(fit)}s", *clusters]
 
 
 def profile_csv(profile: Profile, fit: Fit) -> str:
-    lines = ([_inert(name), plain(what), *figures] for name, what, figures in _lines(profile))
+    lines = ([_inert(name), plain(what), *figures] for name, what, figures in _lines(profile, fit))
     return _csv([map(plain, _header(fit)), *lines])
 
 
@@ -90,7 +91,7 @@ def _csv(lines: Iterable[Iterable[Any]]) -> str:
 def profile_workbook(profile: Profile, fit: Fit) -> bytes:
     """A sheet with a line for each cluster, and one with the whole profile."""
     shown = displayed(fit)
-    header, formats = [cluster_noun(fit), "name", "rows", "share"], [_COUNT, _SHARE]
+    header, formats = [cluster_noun(fit), "name", f"{row_noun(fit)}s", "share"], [_COUNT, _SHARE]
     figures = [profile.sizes.tolist(), profile.shares.tolist()]
     for total in profile.totals:
         header += [total.feature.name, f"share of {total.feature.name}"]
@@ -106,8 +107,11 @@ def profile_workbook(profile: Profile, fit: Fit) -> bytes:
     lines = zip(fit.tree.cluster_ids, fit.names, *figures, rules, strict=True)
     clusters = [(line, ["0", None, *formats, None]) for line in lines]
     whole = [
-        ([column, statistic, *values], [None, None, *(_format(statistic, v) for v in values)])
-        for column, statistic, values in _lines(profile)
+        (
+            [column, statistic, *values],
+            [None, None, *(_format(statistic, v, not column) for v in values)],
+        )
+        for column, statistic, values in _lines(profile, fit)
     ]
     with new_workbook(file := io.BytesIO()) as workbook:
         _fill(workbook, f"{cluster_noun(fit).title()}s", [*header, "rule"], clusters)
@@ -115,14 +119,14 @@ def profile_workbook(profile: Profile, fit: Fit) -> bytes:
     return file.getvalue()
 
 
-def _format(statistic: str, value: Any) -> str | None:
+def _format(statistic: str, value: Any, is_count: bool) -> str | None:
     if not isinstance(value, int | float):
         return MOMENT if isinstance(value, datetime) else DATE if isinstance(value, date) else None
     if statistic.startswith(("share", "other", "missing")):
         return _SHARE
     if statistic.startswith("lift"):
         return _LIFT
-    return _COUNT if statistic == "rows" else _AMOUNT if abs(value) >= 1 or not value else _SMALL
+    return _COUNT if is_count else _AMOUNT if abs(value) >= 1 or not value else _SMALL
 
 
 def _fill(

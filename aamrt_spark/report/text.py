@@ -14,6 +14,7 @@ from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.fit import Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.display import display_name, displayed
+from aamrt_spark.report.entities import fitted_rows
 from aamrt_spark.report.gains import Gains, gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.predictions import (
@@ -24,11 +25,13 @@ from aamrt_spark.report.predictions import (
     rate_columns,
     summary_of_predictions,
 )
+from aamrt_spark.report.sequels import sequels_of
 from aamrt_spark.report.words import (
     counted,
     in_prose,
     node_test,
     plain,
+    row_noun,
     size_verdict,
     text_table,
 )
@@ -97,7 +100,7 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     summary = counted(tree.n_clusters, cluster_noun(fit))
     if len(tree.leaves) > tree.n_clusters:
         summary += f" in {len(tree.leaves)} rules"
-    summary += f" of {counted(root.n_rows, 'row')}"
+    summary += f" of {fitted_rows(fit)}"
     if root.error > 0:
         summary += f", explaining {explained(fit):.1%} of the variation in "
         summary += counted(len(fit.target_positions), "column")
@@ -112,14 +115,17 @@ def summary_of_clusters(fit: Fit) -> list[str]:
 
 
 def summary_of_outcome(fit: Fit) -> list[str]:
-    gains = gains_of(fit, noun=cluster_noun(fit))
-    return gains.summary if gains else without_figures(fit)
+    """And of what followed the date of an event log."""
+    gains, sequels = gains_of(fit, noun=cluster_noun(fit)), sequels_of(fit)
+    said = gains.summary if gains else without_figures(fit)
+    return [*said, sequels.summary] if sequels else said
 
 
 def _constraints(fit: Fit) -> Iterator[str]:
     if fit.first_splits:
         name = plain(fit.tree.splits[ROOT].feature.name)
-        yield f"The rows are divided first by {name}, into {len(fit.first_splits) + 1} parts."
+        n_parts = len(fit.first_splits) + 1
+        yield f"The {row_noun(fit)}s are divided first by {name}, into {n_parts} parts."
     if allowed := fit.settings.get("split_on"):
         names = in_prose([plain(display_name(fit, name)) for name in allowed])
         yield f"{'Within them, the' if fit.first_splits else 'The'} rules may test only {names}."
@@ -149,13 +155,16 @@ def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
     nodes = list(walk(tree.splits))
     tests = ["  " * depth_of(node) + f"{node}) {node_test(fit, node)}" for node in nodes]
     width = min(max(map(len, tests)), _LONGEST_ALIGNED_TEST)
-    count_width = max(4, len(f"{root.n_rows:,}"))
+    rows = f"{row_noun(fit)}s"
+    count_width = max(len(rows), len(f"{root.n_rows:,}"))
     rates = rate_columns(fit) | {o.label: o.by_node(tree) for o in outcomes_of(displayed(fit))}
     if gains := gains_of(fit):
         rates[gains.title] = gains.by_node()
+    if sequels := sequels_of(fit):
+        rates |= sequels.by_node()
     rooms = {title: max(map(len, [title, *own.values()])) for title, own in rates.items()}
     titles = "".join(f"  {title:>{room}}" for title, room in rooms.items())
-    lines = [f"{'':{width}}  {'rows':>{count_width}}   share   error{titles}"]
+    lines = [f"{'':{width}}  {rows:>{count_width}}   share   error{titles}"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
         line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
@@ -170,7 +179,8 @@ def _moves(fit: Fit, lineage: Lineage) -> str:
         [f"{cluster}: {plain(name)}", *(f"{count:,}" for count in counts)]
         for cluster, name, counts in zip(lineage.ids, lineage.names, lineage.moves, strict=True)
     ]
-    return text_table(["rows of the previous", *(f"now {i}" for i in fit.tree.cluster_ids)], rows)
+    now = (f"now {cluster}" for cluster in fit.tree.cluster_ids)
+    return text_table([f"{row_noun(fit)}s of the previous", *now], rows)
 
 
 def gains_text(gains: Gains) -> str:

@@ -19,6 +19,20 @@ from aamrt_spark.model.rules import (
 from aamrt_spark.model.tree import ROOT
 
 _SHORT_LIST = 4
+_ENTITY = re.compile(
+    "(customer|user|account|donor|member|client|patient|player|subscriber|household|guest|shopper"
+    "|buyer|visitor|student|employee|passenger|rider|driver|merchant|seller|vendor|supplier|store"
+    "|shop|device|card|product|tenant|borrower|supporter|reader|viewer|listener|team)"
+    "s?(?:id|no|key|num|number|code|name)?[0-9]*"
+)
+
+
+def row_noun(fit: Fit) -> str:
+    """What a row is: of an event log, the last known word in its entity's name, or a customer."""
+    if not fit.events:
+        return "row"
+    found = (_ENTITY.fullmatch(word.lower()) for word in words_of(fit.events.entity.name))
+    return ["customer", *(match[1] for match in found if match)][-1]
 
 
 def counted(count: int, noun: str) -> str:
@@ -38,7 +52,7 @@ def words_of(name: str) -> list[str]:
 
 def node_test(fit: Fit, node: int) -> str:
     if node == ROOT:
-        return "all rows"
+        return f"all {row_noun(fit)}s"
     split = fit.tree.splits[node // 2]
     condition = side_condition(split, left=node % 2 == 0)
     name = plain(split.feature.name)

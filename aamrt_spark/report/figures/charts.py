@@ -11,10 +11,12 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.contributions import importance_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.sizes import Sizes
+from aamrt_spark.report.entities import reworded
 from aamrt_spark.report.figures.canvas import NAME_HEIGHT, POINTS, chart, check_drawable, fitted
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED, cluster_colour
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.traits import Trait, percent, strongest
+from aamrt_spark.report.words import row_noun
 
 _MAX_FEATURES = 20
 _MAX_TRAITS = 8
@@ -34,11 +36,11 @@ def sizes(fit: Fit) -> Figure:
     figure, (axes,) = chart(8, 0.8 + NAME_HEIGHT * len(nodes))
     bars = axes.barh(range(len(nodes)), shares, color=list(map(cluster_colour, fit.named)))
     labels = [f"{percent(s)} ({node.n_rows:,})" for s, node in zip(shares, nodes, strict=True)]
-    whole = "the weight" if fit.settings.get("row_weights") else "all rows"
+    whole = "the weight" if fit.settings.get("row_weights") else f"all {row_noun(fit)}s"
     axes.bar_label(bars, labels, padding=4, size=POINTS, color=INK)
     axes.set_yticks(range(len(nodes)), _cluster_labels(fit))
     axes.set(xlim=(0, 1.4 * shares.max()), ylim=(len(nodes) - 0.4, -0.6), xticks=[])
-    axes.set_xlabel(f"share of {whole} (number of rows)", size=POINTS)
+    axes.set_xlabel(f"share of {whole} (number of {row_noun(fit)}s)", size=POINTS)
     return figure
 
 
@@ -47,7 +49,8 @@ def size_curve(fit: Fit) -> Figure:
     errors, choice, own = Sizes(fit).relative_errors, fit.size_choice, fit.tree.n_clusters
     curves = [("error, as a share of that with no split", dict(enumerate(errors.tolist(), 1)))]
     if choice and choice.scores:
-        curves.append((_CRITERIA.get(choice.criterion, choice.criterion), dict(choice.scores)))
+        title = reworded(_CRITERIA.get(choice.criterion, choice.criterion), fit)
+        curves.append((title, dict(choice.scores)))
     figure, panels = chart(4 + 2.5 * len(curves), 3.4, len(curves))
     for axes, (title, points) in zip(panels, curves, strict=True):
         axes.plot(*zip(*sorted(points.items()), strict=True), "o-", color=BELOW, markersize=3)
@@ -95,12 +98,12 @@ def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     axes.axhline(1, color=MUTED, linewidth=0.8)
     titles = [fitted(trait.label.replace("_", " "), 12, 4) for trait in traits]
     axes.set_xticks(np.arange(len(traits)) + 0.5, titles, size=POINTS - 1.5)
-    axes.set_yticks(np.arange(n_lines) + 0.5, ["all rows", *_cluster_labels(fit)])
+    axes.set_yticks(np.arange(n_lines) + 0.5, [f"all {row_noun(fit)}s", *_cluster_labels(fit)])
     axes.set_ylim(n_lines, 0)
     axes.xaxis.tick_top()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    key = "Averages and shares. Orange is above all rows, and blue below."
+    key = f"Averages and shares. Orange is above all {row_noun(fit)}s, and blue below."
     axes.set_xlabel(key, size=POINTS - 1, color=MUTED, loc="right")
     return figure
 

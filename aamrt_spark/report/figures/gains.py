@@ -38,7 +38,9 @@ def gains(found: Gains) -> Figure:
 def _curve(axes: Axes, found: Gains) -> None:
     steps = [(0.0, 0.0), *((found.shares[row.cluster], row.held) for row in found.rows)]
     points, taken = np.cumsum(steps, axis=0), list[np.ndarray]()
-    axes.plot([0, 1], [0, 1], "--", color=MUTED, linewidth=1, label="rows picked at random")
+    axes.plot(
+        [0, 1], [0, 1], "--", color=MUTED, linewidth=1, label=f"{found.row}s picked at random"
+    )
     axes.plot(*points.T, "o-", color=INK, linewidth=1.5, markersize=3, clip_on=False)
     # The best clusters are labelled first, and in a crowd some others only have their dots.
     for row, point in zip(found.rows, points[1:], strict=True):

@@ -17,7 +17,7 @@ from aamrt_spark.report.gains import gains_of
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED
 from aamrt_spark.report.predictions import leaf_captions
 from aamrt_spark.report.traits import Trait, percent, strongest, traits_of_fit
-from aamrt_spark.report.words import node_test
+from aamrt_spark.report.words import node_test, row_noun
 
 _LINE, _INDENT, _MARGIN = 0.42, 0.22, 0.15
 _TRAIT_WIDTH, _MAX_TRAITS = 1.0, 4
@@ -72,7 +72,7 @@ def tree(fit: Fit) -> Figure:
         axes.text(x, 0.55, text, color=MUTED, size=POINTS - 1, ha="right", va="bottom")
     _profiles(axes, fit, traits, traits_x, lines)
     if traits:
-        key = "Bars: below (left) or above (right) the average of all rows."
+        key = f"Bars: below (left) or above (right) the average of all {row_noun(fit)}s."
         axes.text(width - _MARGIN, height - 0.15, key, color=MUTED, size=POINTS - 1, ha="right")
     return figure
 
