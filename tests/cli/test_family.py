@@ -42,4 +42,4 @@ def test_select_lists_the_relevant_columns(aamrt, shop):
 
 def test_an_option_for_another_kind_of_model_is_refused(refusal):
     assert "--probabilities" in refusal("label fitted shop.csv --out out.csv --probabilities")
-    assert "`target`" in refusal("sql fitted --dialect spark --target spend")
+    assert "--target" in refusal("sql fitted --dialect spark --target spend")
