@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from aamrt_spark.api.opening import in_engine
+from aamrt_spark.backends import is_database
 from aamrt_spark.events.log import Log, clock_of
 from aamrt_spark.events.table import EventTable
 from aamrt_spark.io.location import warn
@@ -15,6 +16,8 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.events import AS_OF, RECENCY, Events, whole_day
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.reading import Reading
+from aamrt_spark.sources.stored.file import FileSource
 from aamrt_spark.sql.events import DAYS_BACK, PERIOD_VALUE
 
 _MAX_DAYS = 36_500
@@ -83,25 +86,24 @@ def _opened(
             f"The log runs from {first} to {last}, which leaves no orders before the last "
             f"{horizon.days} days. Give fewer `horizon_days`."
         )
-    notes = [] if day else opened.strays()
+    notes = opened.strays(is_ended=day is None)
     day = day or last - horizon
     if day < first:
         raise AamrtError(f"The log runs from {first} to {last}. Give an `as_of` later than {day}.")
-    notes += opened.omissions(max(day, min(day, last) + min(horizon, last - min(day, last))))
+    notes += opened.omissions(day + min(horizon, max(last - day, timedelta())))
     for note in notes:
         warn(note)
     fitted = fit and fit.events
-    if events.category and not (fitted and fitted.category):
-        events = replace(
-            events, category=replace(events.category, categories=opened.commonest(day))
-        )
+    if events.category:
+        known = fitted.category.categories if fitted and fitted.category else opened.commonest(day)
+        events = replace(events, category=replace(events.category, categories=known))
     entities = EventTable(opened, replace(events, decimals=opened.decimals(day)), day, notes)
     made = {*entities._events.features, *events.outcomes, AS_OF, CLUSTER_COLUMN}
     if events.entity.name.casefold() in map(str.casefold, {*made, DAYS_BACK, PERIOD_VALUE}):
         raise AamrtError(
             f"The result has a column {events.entity.name!r} of its own. Rename yours."
         )
-    return entities._following(fitted) if fitted else entities
+    return entities
 
 
 def _days(**given: Any) -> dict[str, Any]:
@@ -128,7 +130,7 @@ def _columns(roles: dict[str, Any]) -> dict[str, list[str]]:
 
 def _log(table: Any, roles: dict[str, list[str]], days: dict[str, Any], fit: Fit | None) -> Log:
     keys = [*roles["entity"], *roles["order"], *roles["category"]]
-    backend, reading, name = in_engine(table, fit, keys, [*roles["time"], *roles["amount"]])
+    backend, source = in_engine(table, fit, keys, [*roles["time"], *roles["amount"]])
     taken: dict[str, str] = {}
 
     def feature(role: str, name: str) -> Feature:
@@ -147,8 +149,10 @@ def _log(table: Any, roles: dict[str, list[str]], days: dict[str, Any], fit: Fit
     found = {role: [feature(role, name) for name in names] for role, names in roles.items()}
     amount = tuple(found.pop("amount"))
     single: dict[str, Any] = {role: own[0] for role, own in found.items() if own}
-    name = name or (fit.events.table if fit and fit.events else Events.table)
-    events = Events(
-        **single, **days, amount=amount, clock=clock_of(backend, single["time"]), table=name
-    )
-    return Log(backend, events, table, reading)
+    events = Events(**single, **days, amount=amount, clock=clock_of(backend, single["time"]))
+    name = source.location.table if isinstance(source, FileSource) else None
+    name = table._name if is_database(table) else name
+    fitted = (fit and fit.events) or events
+    missing = source.missing_words if source else ()
+    events = replace(events, table=name or fitted.table, missing=missing or fitted.missing)
+    return Log(backend, events, table, source.reading if source else Reading())

@@ -26,7 +26,7 @@ def fit_model(
     if previous is not None and (not isinstance(previous, Model) or settings.predicts):
         raise AamrtError("previous is for a clustering, and must be a Model.")
     report = progress or silently
-    rows = Table(table, previous._fit if previous else None, report)
+    rows = Table(table, previous._fit if previous else None, report, settings.refit == "fresh")
     settings = rows.settings_for(settings)
     with rows.for_fit(settings) as backend:
         if previous is not None:

@@ -1,5 +1,6 @@
 """What a fit makes of a log's entities: the roles of their columns, and what it remembers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from aamrt_spark.events.sequels import sequels_of
@@ -21,12 +22,7 @@ def settings_for(entities: EventTable, settings: Settings, previous: Fit | None)
                 f"Rules cannot test {name!r}, which says nothing of what was done up to "
                 f"{entities.as_of}. Take it out of features, split_on and first_split."
             )
-    for name in settings.set_aside:
-        if name.casefold() in {NEXT_ORDERS, NEXT_SPEND} - set(outcomes):
-            raise AamrtError(
-                f"There is no {name!r} as of {entities.as_of}. It needs `horizon_days`, a log that "
-                f"goes on after that day{', and `amount`' * (name.casefold() == NEXT_SPEND)}."
-            )
+    check_outcomes(entities, settings.set_aside)
     before = Settings.from_mapping(previous.settings) if previous else settings
     has_role = {n.casefold() for own in (settings, before) for n in (*own.unfitted, *own.set_aside)}
     entity, *later = (
@@ -50,6 +46,25 @@ def settings_for(entities: EventTable, settings: Settings, previous: Fit | None)
         placeholders={**plain, **(settings.placeholders or {})}
         if settings.prepare
         else settings.placeholders,
+    )
+
+
+def check_outcomes(entities: EventTable, needed: Sequence[str]) -> None:
+    for name in needed:
+        if name.casefold() in {NEXT_ORDERS, NEXT_SPEND} - set(entities.columns):
+            raise AamrtError(
+                f"There is no {name!r} as of {entities.as_of}. It needs `horizon_days`, a log that "
+                f"goes on after that day{', and `amount`' * (name.casefold() == NEXT_SPEND)}."
+            )
+
+
+def no_orders(entities: EventTable) -> AamrtError:
+    amount = " times ".join(repr(feature.name) for feature in entities._events.amount)
+    if not amount:
+        return AamrtError(f"Nobody has an order up to {entities.as_of}. Give a later `as_of`.")
+    return AamrtError(
+        f"Nobody has an order with a positive {amount} up to {entities.as_of}. Give a later "
+        "`as_of`, or if purchases are negative in this log, change their sign."
     )
 
 

@@ -13,9 +13,7 @@ from aamrt_spark.io.location import Location, ReadOptions
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.reading import Reading
 from aamrt_spark.sources.opening import open_file
-from aamrt_spark.sources.stored.file import FileSource
 from aamrt_spark.sources.typed.frames import FrameSource
 from aamrt_spark.sources.typed.source import Source
 from aamrt_spark.stats.steps import Progress, silently
@@ -61,8 +59,8 @@ def in_engine(
     keys: Sequence[str],
     values: Sequence[str],
     features: Sequence[Feature] = (),
-) -> tuple[SqlBackend, Reading, str | None]:
-    """A table on which SQL can read these columns, how it was read, and any name that it has."""
+) -> tuple[SqlBackend, Source | None]:
+    """A table on which SQL can read these columns, and the source that typed its text, if any."""
     if is_backend(table) or is_database(table):
         source, typed = None, table
     else:
@@ -73,10 +71,4 @@ def in_engine(
     backend = in_sql(typed, find_columns(names, (source or backend_for(typed)).names))
     if source and not in_process.is_relation(table):  # whose connection is its caller's to set
         with_flat_memory(backend)
-    if source is None:
-        return backend, Reading(), getattr(table, "_name", None)
-    return (
-        backend,
-        source.reading,
-        source.location.table if isinstance(source, FileSource) else None,
-    )
+    return backend, source

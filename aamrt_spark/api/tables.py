@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from aamrt_spark.api.events import events_for, is_log
-from aamrt_spark.api.logs import settings_for, with_log
+from aamrt_spark.api.logs import check_outcomes, no_orders, settings_for, with_log
 from aamrt_spark.api.opening import is_path, naming_keywords, source_of
 from aamrt_spark.backends import (
     backend_for,
@@ -47,8 +47,14 @@ from aamrt_spark.stats.steps import Progress, silently
 class Table:
     """A caller's table, to be read as `fit` read its own, if there is one."""
 
-    def __init__(self, given: Any, fit: Fit | None = None, progress: Progress = silently) -> None:
-        given = entities_of(given, fit)
+    def __init__(
+        self,
+        given: Any,
+        fit: Fit | None = None,
+        progress: Progress = silently,
+        is_fresh: bool = False,
+    ) -> None:
+        given = entities_of(given, fit, is_fresh=is_fresh)
         self._given, self._fit, self._source = given, fit, None
         self.entities = given if isinstance(given, EventTable) else None
         self._explaining = nullcontext if isinstance(given, Source) else naming_keywords
@@ -63,6 +69,8 @@ class Table:
     def for_fit(self, settings: Settings) -> Iterator[Backend]:
         if self._source is None:
             with self._as_it_is(settings.cache) as backend:
+                if self.entities and not backend.count():
+                    raise no_orders(self.entities)
                 _warn_of_text_in_a_database(backend, settings, self._fit)
                 yield backend
             return
@@ -80,10 +88,14 @@ class Table:
 
     def for_outcome(self) -> AbstractContextManager[Backend]:
         """With no more typed than labelling and counting the model's outcome need."""
+        if self.entities and self._fit and self._fit.outcome:
+            check_outcomes(self.entities, [self._fit.outcome.column])
         return self._typed(Source.for_outcome)
 
     def _typed(self, read: Callable[[Source, Fit], Any]) -> AbstractContextManager[Backend]:
         assert self._fit is not None
+        for note in self.entities._cautions if self.entities else ():
+            warn(note)
         if self._source is None:
             return self._as_it_is(self._fit.settings.get("cache"))
         with self._explaining():
@@ -121,27 +133,33 @@ class Table:
         return fit
 
 
-def entities_of(table: Any, fit: Fit | None, is_labelled: bool = False) -> Any:
+def entities_of(
+    table: Any, fit: Fit | None, is_labelled: bool = False, is_fresh: bool = False
+) -> Any:
     """An `EventTable` with the model's features if the table is one or is the model's log.
 
-    Otherwise the table, to use from here on.
+    Otherwise the table, to use from here on. Fresh rules may have other features.
     """
     if not (fit and fit.events):
         return table
-    if isinstance(table, EventTable):
-        return table._following(fit.events)
+    if not isinstance(table, EventTable):
+        table, names = _with_names(table, fit)
+        if not is_log(names, fit):
+            return table
+        table = events_for(table, fit, is_labelled=is_labelled)
+    return table._anew(fit) if is_fresh else table._following(fit.events)
+
+
+def _with_names(table: Any, fit: Fit) -> tuple[Any, Sequence[str]]:
     if is_path(table):
         with naming_keywords():
-            names = source_of(table, ReadOptions(), fit).names
-    elif isinstance(table, Source) or is_backend(table):
-        names = table.names
-    elif is_spark(table) or is_database(table):
-        names = table.columns
-    else:
-        given = table
-        table, backend = in_process.with_types(table)
-        table, names = (table if in_process.is_only_a_stream(table) else given), backend.names
-    return events_for(table, fit, is_labelled=is_labelled) if is_log(names, fit) else table
+            return table, source_of(table, ReadOptions(), fit).names
+    if isinstance(table, Source) or is_backend(table):
+        return table, table.names
+    if is_spark(table) or is_database(table):
+        return table, table.columns
+    opened, backend = in_process.with_types(table)
+    return opened if in_process.is_only_a_stream(table) else table, backend.names
 
 
 def _to_label(table: Any, fit: Fit) -> Any:

@@ -39,6 +39,10 @@ _READINGS = {
         ("timestamp_s", "timestamp_ms"), (pa.timestamp("us"), "CAST({0} AS TIMESTAMP)")
     ),
     "timestamp_ns": (pa.timestamp("us"), _MICROSECONDS),
+    "timestamptz_ns": (
+        pa.timestamp("us", "UTC"),
+        f"timezone('UTC', make_timestamp({_ROUNDED}))",
+    ),
     "timestamp with time zone": (
         pa.timestamp("us", "UTC"),
         _finite("TIMESTAMPTZ", "9999-12-31 23:59:59.999999+00"),

@@ -19,7 +19,7 @@ from aamrt_spark.model.events import Clock, Events
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.sql.conditions import ConditionWriter
-from aamrt_spark.sql.events import EventSteps
+from aamrt_spark.sql.events import MAX_AMOUNT, EventSteps
 from aamrt_spark.sql.steps import Step, passed
 
 _SHARES = 8
@@ -108,14 +108,23 @@ class Log:
         }
         return [note.replace("{}", f"{count:,}", 1) for note, count in notes.items() if count]
 
-    def strays(self) -> list[str]:
-        last, days = self.span[1], self._days
-        later = days[days["day"] > (last - EPOCH).days]
-        return [
-            f"The log is taken to end on {last}. Left out {later['lines'].sum():,} line(s) that "
-            f"{self.events.time.name!r} dates long after, from {day_of(later['day'].min())}. To "
-            "count them, give `as_of`."
-        ] if len(later) else []  # fmt: skip
+    def strays(self, is_ended: bool) -> list[str]:
+        """Later ones matter only if the log `is_ended` where they are not."""
+        (first, last), days, time = self.span, self._days, self.events.time.name
+        notes = []
+        if len(earlier := days[days["day"] < (first - EPOCH).days]):
+            notes.append(
+                f"Column {time!r} dates {earlier['lines'].sum():,} line(s) long before the others, "
+                f"from {day_of(earlier['day'].min())}. They count towards tenure. If that stands "
+                "for an unknown date, take those lines out."
+            )
+        if is_ended and len(later := days[days["day"] > (last - EPOCH).days]):
+            notes.append(
+                f"The log is taken to end on {last}. Left out {later['lines'].sum():,} line(s) "
+                f"that {time!r} dates long after, from {day_of(later['day'].min())}. To count "
+                "them, give `as_of`."
+            )
+        return notes
 
     def _until(self, last: date) -> pd.DataFrame:
         return self._days[self._days["day"] <= (last - EPOCH).days]
@@ -126,7 +135,7 @@ class Log:
         steps = self.steps(replace(self.events, order=None, category=None))
         n = steps.named
         size = f"ABS({n('line_total')})"
-        size = f"CASE WHEN {size} < 1e15 THEN {size} END" if self.events.amount else "1"
+        size = f"CASE WHEN {size} < {MAX_AMOUNT:.0f} THEN {size} END" if self.events.amount else "1"
         sums = {
             "lines": "COUNT(*)",
             "named": f"COUNT({n('entity')})",

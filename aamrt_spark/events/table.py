@@ -15,6 +15,7 @@ from aamrt_spark.events.log import Log
 from aamrt_spark.io.location import warn
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.events import COUNTS, Events, whole_day
+from aamrt_spark.model.fit import Fit
 from aamrt_spark.sql.events import DAYS_BACK
 from aamrt_spark.stats.backend import Backend
 
@@ -78,7 +79,7 @@ class EventTable:
             how = f"`{name}={was}`" if isinstance(was, int) else f"{'' if was else 'no '}`{name}`"
             raise AamrtError(
                 f"The model's features were made with {how}, and these were not, so they mean "
-                "something else. Make them alike, or fit a new model."
+                "something else. Make them alike, or fit with `refit='fresh'`."
             )
         category = own.category
         if category and fitted.category:
@@ -87,6 +88,20 @@ class EventTable:
         return self._with(
             category=category, decimals=fitted.decimals, window_days=fitted.window_days
         )
+
+    def _anew(self, previous: Fit) -> "EventTable":
+        """With today's commonest categories, and those that the previous rules need."""
+        category, fitted = self._events.category, previous.events
+        if not (category and fitted and fitted.category):
+            return self
+        fitted.category.check_type(category.type, category.type)
+        commonest, tested = (
+            self._log.commonest(self.as_of),
+            {f.name for f in previous.tree.features},
+        )
+        kept = (c for name, c in fitted.shares.items() if c in commonest or name in tested)
+        categories = tuple(dict.fromkeys([*kept, *commonest]))
+        return self._with(category=replace(category, categories=categories))
 
     def _with(self, **changes: Any) -> "EventTable":
         events = replace(self._events, **changes)

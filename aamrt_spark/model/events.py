@@ -28,7 +28,7 @@ class Events:
     """The features are the log's columns. `category.categories` are those that have a share.
 
     A line's amount is the product of `amount`, rounded to `decimals` so that its sums are exact.
-    `table` is the log's name in SQL, unless another is given.
+    `table` is the log's name in SQL, unless another is given. The words `missing` are no ids.
     """
 
     entity: Feature
@@ -41,6 +41,7 @@ class Events:
     window_days: int | None = None
     horizon_days: int | None = None
     table: str = "orders"
+    missing: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[Feature]:
@@ -64,6 +65,11 @@ class Events:
         money = [SPEND, AVERAGE_ORDER] if self.amount else []
         recent = [RECENT_ORDERS, RECENT_SPEND][: 1 + bool(self.amount)] if self.has_recent else []
         return [RECENCY, TENURE, ORDERS, *money, *recent, *self.shares]
+
+    @property
+    def ageing(self) -> list[str]:
+        """The features that reach further as the log grows, though nobody changes their ways."""
+        return [RECENCY, TENURE, *([] if self.window_days else [ORDERS, SPEND])]
 
     @property
     def has_recent(self) -> bool:

@@ -31,17 +31,16 @@ from aamrt_spark.sql.steps import Step, passed
 
 # With `days_back`, the columns that say which date a row is of, and what was bought just before it.
 DAYS_BACK, PERIOD_VALUE = "days_back", "period_value"
-_MAX_UNITS = 1e18  # Spark's FLOOR gives 64 bits. NaN and infinity are beyond it everywhere.
+MAX_AMOUNT = 1e15  # which no true line reaches. NaN and infinity fail the test on every engine.
+_MAX_UNITS = 1e18  # Spark's FLOOR gives 64 bits, and a larger double is whole already
 _TICKS_A_DAY = {"utc": 86_400e6, "milliseconds": 86_400e3, "seconds": 86_400.0}
 
 
 class EventSteps:
     """`writer.columns` has the SQL of the log's columns."""
 
-    def __init__(
-        self, events: Events, writer: ConditionWriter, missing: Sequence[str] = ()
-    ) -> None:
-        self._events, self._writer, self._missing = events, writer, missing
+    def __init__(self, events: Events, writer: ConditionWriter) -> None:
+        self._events, self._writer = events, writer
         self._dialect, self._functions = writer.dialect, FUNCTIONS[writer.dialect.name]
         taken = [*writer.columns, *(sql.strip('"`[]') for sql in writer.columns.values())]
         self.named = cache(lambda name: unused_name(name, taken))
@@ -58,7 +57,7 @@ class EventSteps:
         if events.amount:
             own[n("line_total")] = " * ".join(map(self._double, events.amount))
         if (category := events.category) and with_category:
-            own[n("line_category")] = self._key(category)
+            own[n("line_category")] = key_sql(category, self._writer)
         elif category and category.categories:
             tests = (self._writer.test(Among(category, (c,), False)) for c in category.categories)
             whens = " ".join(f"WHEN {test} THEN {i}" for i, test in enumerate(tests, 1))
@@ -171,14 +170,16 @@ class EventSteps:
         return columns
 
     def _key(self, feature: Feature) -> str:
-        return key_sql(feature, self._writer, self._missing)
+        return key_sql(feature, self._writer, self._events.missing)
 
     def _units(self, amount: str) -> str:
         """ROUND would not do: engines differ over halves."""
         scale = 10.0**self._events.decimals
-        whole = f"FLOOR({amount} * {self._number(scale)} + {self._number(0.5)})"
-        limit = self._number(_MAX_UNITS / scale)
-        return f"CASE WHEN ABS({amount}) < {limit} THEN {self._functions.double.format(whole)} END"
+        units = f"{amount} * {self._number(scale)}"
+        whole = self._functions.double.format(f"FLOOR({units} + {self._number(0.5)})")
+        small, sound = (self._number(min(n, MAX_AMOUNT)) for n in (_MAX_UNITS / scale, MAX_AMOUNT))
+        size = f"ABS({amount})"
+        return f"CASE WHEN {size} < {small} THEN {whole} WHEN {size} < {sound} THEN {units} END"
 
     def _day(self) -> str:
         time, clock, functions = self._events.time, self._events.clock, self._functions
@@ -236,7 +237,8 @@ def key_sql(feature: Feature, writer: ConditionWriter, missing: Sequence[str] = 
     tests = [dialect.is_nan.format(column)] * (feature.type in dialect.nan_types)
     if words := [*[""] * is_text, *missing]:
         listed = ", ".join(string_literal(word, dialect) for word in dict.fromkeys(words))
-        tests.append(f"{FUNCTIONS[dialect.name].text.format(column)} IN ({listed})")
+        text = FUNCTIONS[dialect.name].text.format(column)
+        tests.append(f"{f'TRIM({text})' if missing else text} IN ({listed})")
     return f"CASE WHEN {' OR '.join(tests)} THEN NULL ELSE {key} END" if tests else key
 
 

@@ -39,9 +39,7 @@ def from_log(
 
     writer = ConditionWriter(dialect, {f.name: column(f) for f in events.columns}, like.exact_text)
     entity = options.rename.get(events.entity.name, events.entity.name)
-    *steps, last = EventSteps(replace(events, horizon_days=None), writer, missing).features(
-        options.as_of
-    )
+    *steps, last = EventSteps(replace(events, horizon_days=None), writer).features(options.as_of)
     columns = [entity, *events.features]
     steps.append(replace(last, outputs=dict(zip(columns, last.outputs.values(), strict=True))))
     tables = [part for name in (options.table, options.view) for part, _ in path_parts(name or "")]

@@ -45,7 +45,7 @@ def test_a_file_and_the_sql_for_it(name, tmp_path):
     path = tmp_path / name
     if name.endswith("csv"):
         LOG.to_pandas().to_csv(
-            path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False
+            path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", na_rep="NA", index=False
         )
         text = f"read_csv('{path}', all_varchar = true)"
     else:
@@ -64,7 +64,7 @@ def test_a_file_and_the_sql_for_it(name, tmp_path):
 
 def test_a_zoned_time_has_its_day_in_utc():
     log = with_times(LOG, "zoned").to_pandas()
-    log["at"] = log["at"].dt.tz_convert("Asia/Tokyo")
+    log["at"] = log["at"].astype("datetime64[ns, Asia/Tokyo]")
     assert found(from_events(log, **ROLES)) == expected(LOG)
 
 
@@ -130,6 +130,20 @@ def test_amounts_of_any_size_keep_their_digits(unit):
     log = pd.DataFrame({"id": 1, "at": LAST, "total": np.array([1.234567, 2.5, np.inf]) * unit})
     (spend,) = from_events(log, entity="id", time="at", amount="total").table["spend"]
     assert spend == pytest.approx(3.734567 * unit, rel=1e-9)
+
+
+def test_a_giant_line_counts():
+    log = pd.DataFrame({"id": 1, "at": pd.date_range("2024", periods=5), "x": [1, 2, 3, 4, 5e13]})
+    assert from_events(log, entity="id", time="at", amount="x").table["spend"][0] == 5e13 + 10
+
+
+def test_a_log_with_no_purchase_or_with_dates_long_ago_says_so():
+    log = LOG.to_pandas()
+    with pytest.raises(AamrtError, match="Nobody has an order with a positive 'price'"):
+        AAMRT(2).fit(from_events(log.assign(price=-1), entity="who", time="at", amount="price"))
+    log.loc[0, "at"] = datetime(1970, 1, 1)
+    with pytest.warns(AamrtWarning, match="1 line.s. long before the others, from 1970-01-01"):
+        assert from_events(log, **ROLES)._log.span[0] == date(2023, 1, 1)
 
 
 def test_days_that_the_log_has_not_reached_are_not_counted_as_quiet():

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from aamrt_spark import AAMRT, AamrtError, AamrtWarning, Model, Segmenter, from_events, load_model
+from aamrt_spark.datasets import synthetic_orders
 from aamrt_spark.events.history import timeline_of
 from aamrt_spark.model.events import Sequel
 from tests.events.logs import LAST, ROLES, expected, messy_log
@@ -185,3 +186,25 @@ def test_rows_that_cannot_be_matched(snapshots):
     with pytest.warns(AamrtWarning, match="Left out 2 row.s. of the two tables with no 'id'"):
         moves = model.migration(before.assign(id=before["id"].where(before["id"] > 1)), after, "id")
     assert moves.to_numpy().sum() == 318
+
+
+def test_an_older_log_has_no_new_kind_of_customer():
+    roles = {"entity": "customer_id", "time": "ordered_at", "amount": ["quantity", "price"]}
+    customers = from_events(synthetic_orders(2000), **roles)
+    model = Segmenter(6).fit(customers.at("2025-05-31"))
+    assert Segmenter().fit(customers, previous=model).cluster_ids == model.cluster_ids
+
+
+def test_fresh_rules_may_have_other_features(model):
+    later = LOG.assign(kind=LOG["kind"].replace({"Home & garden": "Games"}))
+    customers = from_events(later, **ROLES, category="kind", window_days=200, horizon_days=91)
+    fresh = Segmenter(5, refit="fresh").fit(customers, previous=model)
+    assert "Games" in fresh._fit.events.shares.values()
+    assert fresh.transform(later)["spend"].equals(customers.at(LAST).table["spend"])
+
+
+def test_a_lift_says_when_the_horizon_is_not_over(model, customers):
+    with pytest.warns(AamrtWarning, match="counted in those, not in 91"):
+        model.lift(customers.at("2024-06-01"))
+    with pytest.raises(AamrtError, match="no 'next_spend' as of 2024-06-30"):
+        model.lift(customers.at(LAST))

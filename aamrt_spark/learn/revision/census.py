@@ -43,7 +43,7 @@ def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
 class Census:
     """`fit` has been carried along from `before`, so what differs from its marks is no drift.
 
-    Later dates are neither strange nor a misfit.
+    Later dates, and the greater ages of an older log, are neither strange nor a misfit.
     """
 
     def __init__(self, fit: Fit, before: Baseline, table: pa.Table, weights: np.ndarray) -> None:
@@ -52,7 +52,12 @@ class Census:
         self._leaves = label_rows(fit.tree, table, {leaf: i for i, leaf in enumerate(leaves)})
         members = [np.flatnonzero(self._leaves == i) for i in range(len(leaves))]
         self._columns = list(columns_of(fit, table).values())
-        self._timeless = [j for j, c in enumerate(self._columns) if not _tells_the_time(c)]
+        ageing = fit.events.ageing if fit.events else ()
+        self._timeless = [
+            j
+            for j, column in enumerate(self._columns)
+            if not (_tells_the_time(column) or column.feature.name in ageing)
+        ]
         shape = len(self._columns), len(leaves)
         self._cells = np.full((shape[0], table.num_rows), -1, np.int8)
         self._then, self._n_then = np.ones((*shape, _WIDTH)), np.ones(shape)

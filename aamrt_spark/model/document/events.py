@@ -37,6 +37,7 @@ def read_events(entry: Any, read_feature: Callable[[Any], Feature]) -> Events | 
         optional("window_days", as_count),
         optional("horizon_days", as_count),
         as_text(entry["table"]),
+        each(as_text, entry["missing"]),
     )
     require(events.decimals <= 15, "its log's amounts have too many decimals")
     return events

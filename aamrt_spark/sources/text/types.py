@@ -26,6 +26,7 @@ from aamrt_spark.sources.text.tallied import (
 )
 from aamrt_spark.sources.text.tallies import Tally
 
+OR_LEAVE_OUT = " Or name the column in --nominal or --exclude."
 _REMEDIES = {
     "decimal": "--decimal . or --decimal ,",
     "date_order": "--date-order dmy or --date-order mdy",
@@ -256,4 +257,4 @@ def _remedy(name: str, word: str, tally: Tally) -> str:
 
 
 def _otherwise(column: TextColumn) -> str:
-    return "" if column.expected else " Or name the column in --nominal or --exclude."
+    return "" if column.expected else OR_LEAVE_OUT

@@ -47,6 +47,10 @@ class FrameSource(Source):
         own, before = super().reading, self._origin.reading if self._origin else self._fitted
         return replace(own, columns={**before.columns, **own.columns})
 
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        return self.options.missing_words if self._origin else self.options.missing
+
     def with_labels(self, labelling: Labelling) -> Any:
         """The same kind of table, with its own columns as they were."""
         refuse_existing(self.names, labelling.names)

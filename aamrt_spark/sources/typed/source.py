@@ -21,6 +21,7 @@ from aamrt_spark.sources.text.cautions import warn_of_na
 from aamrt_spark.sources.text.columns import Choice, TextColumns
 from aamrt_spark.sources.text.spellings import Parser, TextFormat
 from aamrt_spark.sources.text.tallied import is_ambiguous
+from aamrt_spark.sources.text.types import OR_LEAVE_OUT
 from aamrt_spark.sources.text.values import is_plainly_text, written_twice
 from aamrt_spark.sources.typed.needs import (
     Needs,
@@ -81,6 +82,11 @@ class Source:
         )
 
     @property
+    def missing_words(self) -> tuple[str, ...]:
+        """Those that are read as no value, though an engine's own reader may keep them."""
+        return self.options.missing_words if self._is_text_file else self.options.missing
+
+    @property
     def has_empty_rows(self) -> bool:
         with warnings.catch_warnings():  # the warning is for a fit
             warnings.simplefilter("ignore")
@@ -117,7 +123,11 @@ class Source:
             required=needs.required | set(own),
             categories=needs.categories | set(self._stored_as_text(codes)),
         )
-        parsers = self._parsers(needs)
+        try:
+            parsers = self._parsers(needs)
+        except AamrtError as error:  # these columns cannot be done without
+            error.args = (str(error).replace(OR_LEAVE_OUT, ""),)
+            raise
         return self._filled_rows().select({n: parsers[n] for n in parsers if n in needs.required})
 
     def for_scoring(self, features: Sequence[Feature]) -> Any:
