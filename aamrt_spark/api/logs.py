@@ -37,16 +37,14 @@ def settings_for(entities: EventTable, settings: Settings, previous: Fit | None)
     )
     if not is_shown:
         return settings
-    given = {name.casefold() for name in settings.placeholders or ()}
-    plain = {name: () for name in [*events.features, *outcomes] if name.casefold() not in given}
     money = [n for n in entities.columns if n in (SPEND, NEXT_SPEND) and n not in settings.exclude]
-    return replace(
-        settings,
-        values=settings.values or money,
-        placeholders={**plain, **(settings.placeholders or {})}
-        if settings.prepare
-        else settings.placeholders,
-    )
+    settings = replace(settings, values=settings.values or money)
+    if not settings.prepare:
+        return settings
+    given = settings.placeholders or {}
+    spoken_for = set(map(str.casefold, given))
+    none = {name: () for name in entities.columns[1:] if name.casefold() not in spoken_for}
+    return replace(settings, placeholders={**none, **given})
 
 
 def check_outcomes(entities: EventTable, needed: Sequence[str]) -> None:

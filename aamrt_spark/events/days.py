@@ -46,6 +46,8 @@ def period_ends(every: Any, first: date, last: date) -> list[date]:
             return day.isoweekday() == 7
         return (day + timedelta(1)).day == 1 and (every == "month" or day.month % 3 == 0)
 
+    if last < first:
+        raise AamrtError(f"There are no days from {first} to {last}. Check `since` and `as_of`.")
     days = (first + timedelta(n) for n in range((last - first).days + 1))
     ends = list(filter(is_end, days))
     if not ends:

@@ -65,9 +65,9 @@ def _meanings(fit: Fit, leaves: tuple[int, ...]) -> Iterator[tuple[str, float, l
     gap, is_repeat = _usual_gap(fit, (ROOT,)), _Range(ORDERS, above=1.5)
     # Those who always took their time are not late as soon as others.
     own_gap = np.fmax(gap, _usual_gap(fit, leaves))
-    lapse = np.maximum(_LAPSED * gap, own_gap + _GRACE)
+    lapse = np.maximum(_LAPSED * own_gap, own_gap + _GRACE)
     is_active = _Range(RECENCY, at_most=np.nan_to_num(gap) + _GRACE)
-    is_late = _Range(RECENCY, own_gap, np.maximum(lapse, _LAPSED * own_gap))
+    is_late = _Range(RECENCY, own_gap, lapse)
     is_frequent = _Range(ORDERS, np.maximum(_LOYAL_ORDERS, np.median(orders).round()) - 0.5)
     big = np.maximum(np.quantile(spends, _BIG_QUANTILE), _BIG_RATIO * abs(np.median(spends)))
 

@@ -21,7 +21,7 @@ from aamrt_spark.model.events import (
     TENURE,
     Events,
 )
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import FLOAT_TYPES, Feature
 from aamrt_spark.model.rules import Among
 from aamrt_spark.sql.conditions import ConditionWriter
 from aamrt_spark.sql.functions import FUNCTIONS
@@ -234,8 +234,13 @@ def key_sql(feature: Feature, writer: ConditionWriter, missing: Sequence[str] = 
     dialect, column = writer.dialect, writer.columns[feature.name]
     is_text = feature.type == "string"
     key = dialect.exact_text.format(column) if is_text and writer.exact_text else column
-    tests = [dialect.is_nan.format(column)] * (feature.type in dialect.nan_types)
-    if words := [*[""] * is_text, *missing]:
+    # The words catch a file's NaN, also where the engine has loaded the column as text.
+    may_be_nan = feature.type in dialect.nan_types and not {"NaN", "nan"} <= set(missing)
+    tests = [dialect.is_nan.format(column)] * may_be_nan
+    as_floats = [
+        f"{w}.0" for w in missing if w.lstrip("-").isdigit() and feature.type in FLOAT_TYPES
+    ]
+    if words := [*[""] * is_text, *missing, *as_floats]:
         listed = ", ".join(string_literal(word, dialect) for word in dict.fromkeys(words))
         text = FUNCTIONS[dialect.name].text.format(column)
         tests.append(f"{f'TRIM({text})' if missing else text} IN ({listed})")

@@ -28,7 +28,7 @@ def from_log(
 
     def column(feature: Feature) -> str:
         sql = names.column(options.rename.get(feature.name, feature.name))
-        if feature not in (events.time, *events.amount):
+        if feature in (events.entity, events.order) or feature.type == "string":
             return sql
         sql = cast_sql(sql, feature, reading, dialect) if options.casts else sql
         for value in values_of_words(

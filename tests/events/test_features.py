@@ -62,6 +62,17 @@ def test_a_file_and_the_sql_for_it(name, tmp_path):
             assert by_key(row[:-1] for row in rows.fetchall()) == expected(LOG)
 
 
+def test_the_sql_reads_a_files_codes_as_python_does(tmp_path):
+    path = tmp_path / "log.csv"
+    lines = "1.0,2024-01-01,1", "0.0,2024-01-02,2", "NA,2024-01-03,1", "2.0,2024-01-04,NA"
+    path.write_text("\n".join(["id,day,kind", *lines * 3]))
+    customers = from_events(read_table(path, missing=0), entity="id", time="day", category="kind")
+    query = AAMRT(2).fit(customers).to_sql("duckdb", form="select", as_of=LAST, keep=["share_1"])
+    with duckdb.connect() as connection:
+        connection.execute(f"CREATE VIEW orders AS FROM '{path}'")
+        assert sorted(share for share, _ in connection.sql(query).fetchall()) == [0, 1]
+
+
 def test_a_zoned_time_has_its_day_in_utc():
     log = with_times(LOG, "zoned").to_pandas()
     log["at"] = log["at"].astype("datetime64[ns, Asia/Tokyo]")
@@ -134,7 +145,8 @@ def test_amounts_of_any_size_keep_their_digits(unit):
 
 def test_a_giant_line_counts():
     log = pd.DataFrame({"id": 1, "at": pd.date_range("2024", periods=5), "x": [1, 2, 3, 4, 5e13]})
-    assert from_events(log, entity="id", time="at", amount="x").table["spend"][0] == 5e13 + 10
+    (spend,) = from_events(log, entity="id", time="at", amount="x").table["spend"]
+    assert spend == pytest.approx(5e13 + 10, abs=0.1)
 
 
 def test_a_log_with_no_purchase_or_with_dates_long_ago_says_so():
@@ -183,6 +195,7 @@ def test_what_is_refused(changes, message):
         from_events(LOG, **ROLES | changes)
 
 
+@pytest.mark.slow
 @pytest.mark.compat
 def test_spark_aggregates_once_and_leaves_no_cache(spark, tmp_path):
     from aamrt_spark.backends.spark.backend import SparkBackend

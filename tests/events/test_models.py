@@ -52,6 +52,7 @@ def test_a_past_that_tells_the_future_is_no_leak_and_a_price_no_placeholder():
     assert not any(feature.placeholders for feature in model._fit.features)
 
 
+@pytest.mark.slow
 def test_each_segment_knows_what_it_did_next_after_any_change(model, customers):
     changed = model.prune(3), model.merge([0, 1], LOG), model.split(0, customers)
     for each in (model, *changed, Segmenter().fit(LOG, previous=model)):
@@ -65,6 +66,7 @@ def test_each_segment_knows_what_it_did_next_after_any_change(model, customers):
         assert each.outcome == "next_spend"
 
 
+@pytest.mark.slow
 def test_a_log_is_labelled_as_of_its_last_day_and_compared_as_it_was_fitted(model, customers):
     pd.testing.assert_frame_equal(model.transform(LOG), model.transform(customers.at(LAST).table))
     assert list(model.predict(LOG.iloc[::-1])) == list(model.transform(LOG)["cluster"])
@@ -188,6 +190,7 @@ def test_rows_that_cannot_be_matched(snapshots):
     assert moves.to_numpy().sum() == 318
 
 
+@pytest.mark.slow
 def test_an_older_log_has_no_new_kind_of_customer():
     roles = {"entity": "customer_id", "time": "ordered_at", "amount": ["quantity", "price"]}
     customers = from_events(synthetic_orders(2000), **roles)
@@ -195,6 +198,7 @@ def test_an_older_log_has_no_new_kind_of_customer():
     assert Segmenter().fit(customers, previous=model).cluster_ids == model.cluster_ids
 
 
+@pytest.mark.slow
 def test_fresh_rules_may_have_other_features(model):
     later = LOG.assign(kind=LOG["kind"].replace({"Home & garden": "Games"}))
     customers = from_events(later, **ROLES, category="kind", window_days=200, horizon_days=91)

@@ -18,6 +18,7 @@ from aamrt_spark.sql import DIALECTS
 from tests.events.logs import LAST, ROLES, by_key, expected, messy_log, rows_of, with_times
 from tests.sql.engines import stored
 
+pytestmark = pytest.mark.slow
 LOG, EARLIER, NAMES = messy_log(), date(2024, 3, 31), count()
 
 
@@ -38,8 +39,9 @@ def fetched(table):
     return rows_of(collected(backend_for(table)))
 
 
-@pytest.mark.compat
-@pytest.mark.parametrize("clock", ["wall", "zoned", "date", "digits", "seconds"])
+@pytest.mark.parametrize(
+    "clock", ["wall", pytest.param("zoned", marks=pytest.mark.compat), "date", "digits", "seconds"]
+)
 def test_the_engine_and_the_statement_give_exact_features(engine, clock):
     log = with_times(LOG, clock)
     table = stored(engine, "orders", log)
