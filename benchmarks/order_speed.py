@@ -1,6 +1,6 @@
 """A fit from an order log in Parquet, beside the engine's bare GROUP BY and a fit of its result.
 
-    python benchmarks/order_speed.py FOLDER [--lines 20000000 200000000] [--engines duckdb spark]
+    python benchmarks/order_speed.py FOLDER [--lines 20000000] [--engines duckdb] [--shares]
 
 The logs are written to FOLDER. One customer in each has a twentieth of the lines. Every
 measurement has a process of its own, which first warms up on a small log.
@@ -25,8 +25,12 @@ FILES, SMALL = 20, 200_000
 ROLES = {"entity": "customer_id", "time": "ordered_at", "amount": "total", "order": "order_id"}
 BARE = """SELECT customer_id, {last} AS recency_days, {first} AS tenure_days,
   COUNT(DISTINCT order_id) AS orders, SUM(total) AS spend,
-  SUM(total) / COUNT(DISTINCT order_id) AS average_order
+  SUM(total) / COUNT(DISTINCT order_id) AS average_order{shares}
 FROM {log} GROUP BY customer_id"""
+SHARES = "".join(
+    f", SUM(CASE WHEN department = 'd{i}' THEN total ELSE 0 END) / SUM(total) AS share_{i}"
+    for i in range(8)
+)
 AGES = {
     "duckdb": "DATE '2025-12-31' - CAST({}(ordered_at) AS DATE)",
     "spark": "datediff(DATE '2025-12-31', {}(ordered_at))",
@@ -47,22 +51,24 @@ def written(folder, n_lines):
                  AS customer_id, order_id,
             TIMESTAMP '2024-01-01' + to_seconds(order_id * 3 * 730 * 86400 // {n_lines})
                  AS ordered_at,
-            round(exp(5 * (hash(range, 1) / 2 ** 64)), 2) AS total
+            round(exp(5 * (hash(range, 1) / 2 ** 64)), 2) AS total,
+            'd' || hash(range, 2) % 8 AS department
           FROM (SELECT range, range // 3 AS order_id FROM range({start}, {end}))
         ) TO '{path}/{part:02}.parquet'""")
     return path
 
 
-def work_of(engine, way):
+def work_of(engine, way, has_shares):
     spark = mllib.session("local[*]", "6g") if engine == "spark" else None
     ages = {"last": AGES[engine].format("MAX"), "first": AGES[engine].format("MIN")}
 
     def from_the_log(path):
-        Segmenter().fit(from_events(spark.read.parquet(path) if spark else path, **ROLES))
+        log = spark.read.parquet(path) if spark else path
+        Segmenter().fit(from_events(log, **ROLES, category="department" if has_shares else None))
 
     def by_hand(path):
         log = f"parquet.`{path}`" if spark else f"'{path}/*.parquet'"
-        query = BARE.format(log=log, **ages)
+        query = BARE.format(log=log, shares=SHARES * has_shares, **ages)
         rows = spark.sql(query).persist() if spark else duckdb.connect().sql(query)
         Segmenter(exclude=["customer_id"]).fit(rows if spark else pa.table(rows))
         if spark:
@@ -71,10 +77,10 @@ def work_of(engine, way):
     return from_the_log if way == "ours" else by_hand
 
 
-def measure(engine, way, small, path):
+def measure(engine, way, shares, small, path):
     """Seconds, and the peak megabytes of this process."""
     warnings.simplefilter("ignore")
-    work = work_of(engine, way)
+    work = work_of(engine, way, shares == "True")
     work(small)
     start = time.perf_counter()
     work(path)
@@ -88,6 +94,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lines", type=int, nargs="+", default=[20_000_000, 200_000_000])
     parser.add_argument("--engines", nargs="+", choices=list(AGES), default=list(AGES))
+    parser.add_argument("--shares", action="store_true", help="of eight categories")
     given = parser.parse_args()
     small = written(given.folder, SMALL)
     header("Engine", "Lines", "By hand, s", "From the log, s", "Ratio", "By hand, MB", "Ours, MB")
@@ -95,7 +102,8 @@ def main():
         for n_lines in given.lines:
             path, found = written(given.folder, n_lines), []
             for way in ("hand", "ours"):
-                command = [sys.executable, __file__, "--measure", engine, way, small, path]
+                task = [engine, way, str(given.shares), small, path]
+                command = [sys.executable, __file__, "--measure", *task]
                 found.append(json.loads(subprocess.check_output(command).splitlines()[-1]))
             (hand, hand_mb), (ours, our_mb) = found
             ratio = f"{ours / hand:.2f}"
