@@ -2,7 +2,7 @@
 
     python benchmarks/orders.py FOLDER [--tables aside|tuning|all]
 
-FOLDER holds the public logs of docs/benchmarks.md. Rules are fitted on 60% of the customers, and
+FOLDER holds the public logs of docs/orders.md. Rules are fitted on 60% of the customers, and
 judged on the others.
 """
 
@@ -60,7 +60,8 @@ def trial(log, roles, seed):
     fitted = from_events(part, **roles, horizon_days=90, as_of=customers.as_of)
     models = [Segmenter(**settings, seed=seed).fit(fitted) for settings in FITS.values()]
     features = rows[models[0].features]
-    tree = DecisionTreeRegressor(max_leaf_nodes=8).fit(features[is_fitted], spend[is_fitted])
+    tree = DecisionTreeRegressor(max_leaf_nodes=8, random_state=seed)
+    tree.fit(features[is_fitted], spend[is_fitted])
     grid = CELLS[quintiles(-rows["recency_days"], rng), quintiles(rows["orders"], rng)]
     labels = [grid, *(model.predict(rows) for model in models), tree.apply(features)]
     return [*(explained(own, spend, is_fitted) for own in labels), models[1].n_clusters]
