@@ -49,6 +49,7 @@ def test_a_platform_that_refuses_the_zip_still_gets_the_task(tmp_path):
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_only_the_workers_of_connect_use_the_zip(spark):
     def source(batches):
         import aamrt_spark

@@ -67,6 +67,7 @@ def test_scans_give_the_in_process_tree(on_spark, n_partitions):
         lambda **given: GradientBoosting(CART("x1", n_leaves=2, **given), n_trees=2),
     ],
 )
+@pytest.mark.slow
 def test_given_one_sample_the_family_fits_as_in_process(on_spark, make, monkeypatch):
     table, estimator = few_values(1500), make(sample_size=600, tolerance=0)
     monkeypatch.setattr(spark_backend.SparkBackend, "sample", LocalBackend(table).sample)
@@ -102,6 +103,7 @@ def persisted(spark, monkeypatch):
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_binned_rows_are_cached_if_spark_allows_and_then_released(on_spark, persisted, monkeypatch):
     frame = on_spark(few_values(1500))
     estimator = GradientBoosting(CART("x1", n_leaves=2, sample_size=600), n_trees=2)
@@ -196,6 +198,7 @@ def test_the_default_fit(on_spark):
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_the_default_fit_profile_and_drift_start_no_python_worker(on_spark, monkeypatch):
     table = mixed(3000)
     table.loc[[7, 2000], ["x0", "x1"]] = 5000.0
@@ -210,6 +213,7 @@ def test_the_default_fit_profile_and_drift_start_no_python_worker(on_spark, monk
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_a_wide_table_is_read_in_bands_and_not_cached(on_spark, persisted, monkeypatch):
     monkeypatch.setattr(spark_backend, "_WIDE", 30)
     table = blobs(900, 50, spread=2)
@@ -245,6 +249,7 @@ def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_a_wide_table_is_cached_unasked_and_gives_the_same_model(on_spark, persisted, monkeypatch):
     monkeypatch.setattr(spark_backend, "_WIDE", 3)
     rng = np.random.default_rng(0)

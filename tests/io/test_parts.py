@@ -110,6 +110,7 @@ def scattered(folder, format, seed):
 
 @pytest.mark.compat
 @pytest.mark.parametrize("format", ["parquet", "orc", "json"])
+@pytest.mark.slow
 def test_a_scattered_table_comes_back_whole(format, engine, labelled, model, tmp_path):
     low, high = model.predict(pa.table({"spend": [1, 103]}))
     for seed in range(8) if engine == "local" else [len(format)]:

@@ -111,6 +111,7 @@ def check_layout(seed, folder, spark=None):
     assert is_cut or len(rows_of(source)) == len(rows), seed
 
 
+@pytest.mark.slow
 def test_no_layout_with_a_header_costs_a_row(tmp_path):
     for seed in range(48):
         check_layout(seed, tmp_path)
@@ -122,6 +123,7 @@ def test_no_layout_costs_a_row_on_spark(spark, tmp_path):
         check_layout(seed, tmp_path, spark)
 
 
+@pytest.mark.slow
 def test_without_a_header_every_row_is_kept_or_the_message_says_why(tmp_path):
     n_refused = 0
     for seed in range(48):

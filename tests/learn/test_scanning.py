@@ -172,6 +172,7 @@ def test_a_table_that_changes_between_scans_is_refused(change):
 
 
 @pytest.mark.parametrize("search", ["greedy", "refined"])
+@pytest.mark.slow
 def test_wide_tables_lose_little_and_keep_exact_figures(search, monkeypatch):
     table = blobs(1500, 40, n_groups=6, spread=1)
     table.iloc[::7, :10] = table.iloc[7, 20] = np.nan  # the last is not in the sample

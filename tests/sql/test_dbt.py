@@ -6,6 +6,8 @@ import duckdb
 import jinja2
 import pytest
 
+from aamrt_spark import Segmenter, from_events
+from aamrt_spark.datasets import synthetic_orders
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.tree import ThresholdSplit
 from aamrt_spark.sql import DIALECTS
@@ -45,20 +47,27 @@ def test_names_that_dbt_would_misread_are_refused(model, options, message):
 
 def test_dbt_build(model, tmp_path):
     dbt = os.environ.get("AAMRT_TEST_DBT") or pytest.skip(f"no dbt; {HOW_TO_RUN}")
-    table = s.table_of([WORD])
+    table, orders = s.table_of([WORD]), synthetic_orders(300)
+    customers = from_events(orders, entity="customer_id", time="ordered_at", amount="price")
+    of_log = Segmenter(n_clusters=3).fit(customers)
     with duckdb.connect(str(tmp_path / "shop.duckdb")) as connection:
         connection.from_arrow(table).create("people")
+        connection.from_df(orders).create("orders")
     other = s.model_of(s.tree_of({1: ThresholdSplit(s.SAMPLES["whole"].feature, 0, False)}))
     exports = {
         "by_id": {"table": "shop.people", "comments": True},
         "by_name": {"table": "by_id", "labels": "names", "column": "the group"},
     }
     output = {"type": "duckdb", "path": "shop.duckdb"}
-    source = {"name": "shop", "schema": "main", "tables": [{"name": "people"}]}
+    source = {"name": "shop", "schema": "main", "tables": [{"name": "people"}, {"name": "orders"}]}
     files = {
         "dbt_project.yml": json.dumps({"name": "shop", "profile": "shop"}),
         "profiles.yml": json.dumps({"shop": {"target": "test", "outputs": {"test": output}}}),
         "models/sources.yml": json.dumps({"sources": [source]}),
+        "models/of_log.sql": of_log.to_sql(
+            "duckdb", form="dbt", table="shop.orders", as_of=customers.as_of
+        ),
+        "models/of_log.yml": of_log.to_sql("duckdb", form="dbt_schema", view="of_log"),
         # The tests of another model, which must fail.
         "models/stale.sql": model.to_sql("duckdb", form="dbt", table="shop.people"),
         "models/stale.yml": other.to_sql("duckdb", form="dbt_schema", view="stale"),
@@ -74,7 +83,7 @@ def test_dbt_build(model, tmp_path):
 
     settings = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "DO_NOT_TRACK": "1"}
     run = subprocess.run([dbt, "build"], cwd=tmp_path, env=settings, capture_output=True, text=True)
-    assert "PASS=8 WARN=0 ERROR=1 SKIP=0" in run.stdout, run.stdout + run.stderr
+    assert "PASS=11 WARN=0 ERROR=1 SKIP=0" in run.stdout, run.stdout + run.stderr
     results = json.loads((tmp_path / "target/run_results.json").read_text())["results"]
     (failed,) = [result["unique_id"] for result in results if result["status"] == "fail"]
     assert "accepted_values_stale" in failed
@@ -82,5 +91,8 @@ def test_dbt_build(model, tmp_path):
 
     with duckdb.connect(str(tmp_path / "shop.duckdb")) as connection:
         rows = connection.sql('SELECT cluster, "the group" FROM by_name ORDER BY row_id').fetchall()
+        found = connection.sql("SELECT customer_id, cluster FROM of_log").fetchall()
+    expected = of_log.transform(orders)
+    assert dict(found) == dict(zip(expected["customer_id"], expected["cluster"], strict=True))
     names = [*s.AWKWARD_TEXT, "rest"]
     assert rows == [(cluster, f"<{names[cluster]}") for cluster in model.predict(table)]
