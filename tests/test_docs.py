@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
-from aamrt_spark import AAMRT, Model, Predictor, load_model, select_variables
+from aamrt_spark import AAMRT, Model, Predictor, from_events, load_model, select_variables
 from aamrt_spark.cli import main
-from aamrt_spark.datasets import synthetic_customers
+from aamrt_spark.datasets import synthetic_customers, synthetic_orders
 from aamrt_spark.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -63,7 +63,8 @@ def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys, no
     monkeypatch.chdir(tmp_path)
     table = synthetic_customers(200).drop(columns="joined")
     table.to_csv("customers.csv", index=False)
-    for line in re.findall("^aamrt (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
+    of_tables = "".join(block for block in blocks(page, "sh") if "orders.csv" not in block)
+    for line in re.findall("^aamrt (.*)", of_tables, re.MULTILINE):
         if "://" in line:  # a database of the reader's; tests/sql has servers
             continue
         command, *words = shlex.split(line, comments=True)
@@ -88,6 +89,27 @@ def test_commands_give_what_python_gives(page, tmp_path, monkeypatch, capsys, no
             for flag in flags.keys() - {"out", "previous"}:
                 recorded = model._fit.settings[names.get(flag, flag)]
                 assert flags[flag] == ",".join(map(str, np.atleast_1d(recorded)))
+
+
+@pytest.mark.slow
+def test_the_commands_for_an_order_log(tmp_path, monkeypatch, no_plots):
+    monkeypatch.chdir(tmp_path)
+    orders = synthetic_orders(300)
+    orders.to_csv("orders.csv", index=False)
+    customers = from_events(
+        orders, entity="customer_id", time="ordered_at", amount=["quantity", "price"]
+    )
+    for name, day in [("may.csv", "2025-05-31"), ("june.csv", "2025-06-30")]:
+        customers.at(day).table.to_csv(name, index=False)
+    (block,) = (block for block in blocks("docs/running.md", "sh") if "orders.csv" in block)
+    for line in block.splitlines():
+        main(shlex.split(line)[1:])
+    model = load_model("segments/model.json")
+    labels = pd.read_csv("labelled.csv").cluster
+    assert sorted(labels) == sorted(model.predict(customers))
+    assert len(pd.read_csv("left.csv")) == len(
+        model.movers(customers.at("2025-12-01"), customers, left=2)
+    )
 
 
 def test_sql_commands_print_what_is_shown(tmp_path, monkeypatch, capsys):

@@ -5,7 +5,6 @@ from datetime import date, datetime, timedelta
 import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
@@ -18,8 +17,6 @@ from tests.events.logs import LAST, ROLES, by_key, expected, messy_log, rows_of,
 LOG = messy_log()
 KINDS = {
     "pandas": (pa.Table.to_pandas, pd.DataFrame, pa.table),
-    "polars": (pl.DataFrame, pl.DataFrame, pl.DataFrame.to_arrow),
-    "lazy": (pl.LazyFrame, pl.LazyFrame, lambda frame: frame.collect().to_arrow()),
     "arrow": (lambda log: log, pa.Table, pa.table),
     "stream": (pa.Table.to_reader, pa.Table, pa.table),
     "dataset": (pa.dataset.dataset, pa.Table, pa.table),
@@ -37,6 +34,14 @@ def test_the_rows_come_in_the_kind_of_table_given(kind):
     table = from_events(make(LOG), **ROLES).table
     assert isinstance(table, own)
     assert by_key(rows_of(in_arrow(table))) == expected(LOG)
+
+
+@pytest.mark.parametrize("kind", ["DataFrame", "LazyFrame"])
+def test_polars_gets_its_own_kind_too(kind):
+    own = getattr(pytest.importorskip("polars"), kind)
+    table = from_events(own(LOG), **ROLES).table
+    assert isinstance(table, own)
+    assert by_key(rows_of(table.lazy().collect().to_arrow())) == expected(LOG)
 
 
 @pytest.mark.compat

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 from aamrt_spark import AAMRT, AamrtError, AamrtWarning, Model, Segmenter, from_events, load_model
@@ -153,6 +152,7 @@ def snapshots():
 
 
 def test_migration_between_plain_snapshots(snapshots, tmp_path):
+    pl = pytest.importorskip("polars")
     model, before, after, both = snapshots
     sides = (
         both["cluster_x"].astype(object).fillna("new"),

@@ -63,5 +63,5 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     expected = Counter(model.cluster_names[cluster] for cluster in model.predict(today))
     assert dict(map(tuple, counts.collect())) == expected
     assert (len(expected), expected.total()) == (model.n_clusters, 20_000)
-    assert "held-out rows" in report
+    assert "held-out customers" in report
     assert report == (tmp_path / "volume/report.html").read_text(encoding="utf-8")

@@ -143,11 +143,14 @@ def test_each_segment_shows_what_it_did_next(users, model):
 
 
 @pytest.mark.slow
-def test_a_steered_model_has_one_average_of_its_outcome(users, no_plots):
-    model = Segmenter(4, outcome="next_spend", outcome_weight=0.5).fit(users)
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_an_outcome_has_a_second_average_only_if_rows_are_held_out(users, no_plots, weight):
+    model = Segmenter(4, outcome="next_spend", outcome_weight=weight).fit(users)
     page = model.to_html(users)
     assert "Ordered again" in page.partition('id="gains"')[2].partition("</section>")[0]
-    assert "spent each" not in (repr(model) + page).lower()
+    said = " ".join(repr(model).split())
+    assert ("spent each" in said) == ("spent each" in page.lower()) == bool(weight)
+    assert ("held out or not" in said) == bool(weight)
     assert "next_" + "<wbr>spend" not in page.partition('id="profile"')[2]
 
 
