@@ -8,7 +8,7 @@ import pyarrow as pa
 from aamrt_spark import sql
 from aamrt_spark.backends import backend_for, in_process, is_database, is_spark
 from aamrt_spark.backends.derived import SqlBackend
-from aamrt_spark.backends.spool import tables_of
+from aamrt_spark.backends.spool import keep_alive, tables_of
 from aamrt_spark.backends.streamed import explaining
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
@@ -23,11 +23,11 @@ def in_sql(table: Any, names: Sequence[str]) -> SqlBackend:
     backend: Any = backend_for(table)
     if hasattr(backend, "derived"):
         return backend
-    from aamrt_spark.io.local_engine import connect  # scoring needs no DuckDB
+    from aamrt_spark.io.local_engine import relation_of  # scoring needs no DuckDB
     from aamrt_spark.sources.rows.arrow import held
 
     rows = held(in_chunks(columns_of(backend, list(dict.fromkeys(names)))))
-    return in_sql(connect().from_arrow(rows) if isinstance(rows, pa.Table) else rows, names)
+    return in_sql(relation_of(rows) if isinstance(rows, pa.Table) else rows, names)
 
 
 def with_flat_memory(backend: SqlBackend) -> None:
@@ -87,8 +87,11 @@ def as_given(table: Any, given: Any) -> Any:
 
 def in_order(table: Any, n_keys: int = 1) -> Any:
     """By its first columns, in this process: DuckDB's groups come in another order each time."""
-    keys = ", ".join(f"#{i + 1}" for i in range(n_keys))
-    return table.order(keys) if in_process.is_relation(table) else table
+    if not in_process.is_relation(table):
+        return table
+    ordered = table.order(", ".join(f"#{i + 1}" for i in range(n_keys)))
+    keep_alive(table, ordered)
+    return ordered
 
 
 def cluster_sql(rows: SqlBackend, fit: Fit, labels: str = "ids") -> str:

@@ -20,6 +20,13 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def relation_of(table: pa.Table) -> duckdb.DuckDBPyRelation:
+    connection = connect()
+    relation = connection.from_arrow(table)
+    keep_alive(connection, relation)
+    return relation
+
+
 def limit_memory(relation: duckdb.DuckDBPyRelation) -> None:
     """Of a connection that `connect` made. Beyond that, its groups go to disk."""
     ((threads,),) = duckdb.connect().execute("SELECT current_setting('threads')").fetchall()

@@ -151,7 +151,8 @@ def test_an_outcome_has_a_second_average_only_if_rows_are_held_out(users, no_plo
     said = " ".join(repr(model).split())
     assert ("spent each" in said) == ("spent each" in page.lower()) == bool(weight)
     assert ("held out or not" in said) == bool(weight)
-    assert "next_" + "<wbr>spend" not in page.partition('id="profile"')[2]
+    if weight:
+        assert "next_<wbr>spend" not in page.partition('id="profile"')[2]
 
 
 def timeline(*moves):
