@@ -42,6 +42,7 @@ placeholders:         # {income: [-999]}: values that stand for a missing one
 # What the rules may do, and what a fit with --previous keeps.
 first_split:          # region: no cluster straddles it
 split_on:             # [recency, orders]: the only columns that rules may test
+scores:               # auto, false, or {worry: [N1, N2, N3]}: sums that a rule may test
 refit:                # keep for `segment`, fresh for `fit`; or thresholds
 
 # What profiles and the report show.

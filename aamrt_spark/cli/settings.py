@@ -22,6 +22,7 @@ _REPEATABLE = {
     "placeholders": "A=-999,9999",
     "weights": "A=2,B=0.5",
     "display_names": "A=TEXT,B=TEXT",
+    "scores": "auto|false|NAME=A,B,C",
     "scale": "HOW|A=HOW,B=HOW",
 }
 
@@ -56,7 +57,7 @@ def _option(setting: Field[Any], value: Any) -> Callable[..., Any]:
         default = "" if value is None else f"  [default: {'on' if value else 'off'}]"
         return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"] + default)
     kinds = ["N"] * ("whole" in about) + ["X"] * ("real" in about) + list(about.get("words", ()))
-    default = "" if value in (None, ()) else f"  [default: {value}]"
+    default = "" if value in (None, ()) else f"  [default: {'false' if value is False else value}]"
     return click.option(
         f"--{flag}",
         setting.name,
@@ -74,7 +75,9 @@ def _structure(name: str, value: Any) -> Any:
         with suppress(ValueError):  # as a printed model spells its advice
             if isinstance(mapping := json.loads(value[0]), dict):
                 return mapping
-    if name in ("ordinal", "placeholders"):
+    if name == "scores" and len(value) == 1 and "=" not in value[0]:
+        return value[0]
+    if name in ("ordinal", "placeholders", "scores"):
         return {column: split_names([levels]) for column, levels in _pairs(name, value).items()}
     items = split_names(value)
     if name in NAME_LISTS:
@@ -102,6 +105,8 @@ def _parse(name: str, value: Any) -> Any:
         return value
     if name in NAME_LISTS:
         return split_names([value]) if isinstance(value, str) else value
+    if name == "scores" and isinstance(value, dict):
+        return {score: _parse("features", columns) for score, columns in value.items()}
     if isinstance(value, dict):
         return {column: _parse(name, item) for column, item in value.items()}
     if isinstance(value, list):  # an ordinal's levels: if one is a word or a code, all are text

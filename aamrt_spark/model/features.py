@@ -1,9 +1,11 @@
 """A column as a model knows it: its name, its type and how its values are compared."""
 
+import math
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import Literal
 
 import pyarrow as pa
@@ -22,6 +24,8 @@ FLOAT_TYPES = ("float32", "float64")
 NUMBER_TYPES = ("integer", "decimal", *FLOAT_TYPES)
 TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
 MAX_COLUMNS = 5000
+MAX_TERMS = 200  # in a score
+MAX_POINTS = 1000  # from its least total to its greatest
 FEW_VALUES = 12  # a column with no more is a scale or a list, and no quantity
 
 
@@ -30,6 +34,7 @@ class Feature:
     """`categories` holds an ordinal's levels in order, or a nominal's unpooled categories.
 
     `placeholders` are values, such as -999, that count as missing wherever the column is read.
+    A *score* is no column of the table, but the sum of its `terms`: a whole number, never missing.
     """
 
     name: str
@@ -37,6 +42,7 @@ class Feature:
     kind: Kind = "quantitative"
     categories: tuple[Value, ...] = ()
     placeholders: tuple[Value, ...] = ()
+    terms: tuple["Term", ...] = ()
 
     def check_type(self, found: ColumnType | None, shown: object) -> None:
         """Refuse a type of another family.
@@ -49,6 +55,40 @@ class Feature:
                 f"Column {self.name!r} was {self.type} when the model was fitted, but here it is "
                 f"{shown}. Cast it to {self.type}, or fit again."
             )
+
+
+@dataclass(frozen=True)
+class Term:
+    """The points that one column adds to a score.
+
+    A quantity has `points` for each band: up to each of its `levels`, and above the last. Any other
+    column has them for each category in `levels`. Missing and unlisted values get `otherwise`.
+    """
+
+    feature: Feature
+    levels: tuple[Value, ...]
+    points: tuple[int, ...]
+    otherwise: int
+
+    @property
+    def has_bands(self) -> bool:
+        return self.feature.kind == "quantitative"
+
+    @property
+    def slope(self) -> int:
+        """The points for each unit, if the bands are three or more whole numbers in a row; or 0."""
+        if not (self.has_bands and self.feature.type in NUMBER_TYPES and self.levels[1:]):
+            return 0
+        steps = {after - before for before, after in pairwise(self.points)}
+        first = math.floor(self.levels[0])  # type: ignore[arg-type]
+        are_whole = self.levels == tuple(range(first, first + len(self.levels)))
+        return steps.pop() if are_whole and len(steps) == 1 else 0
+
+
+def source_columns(features: Iterable[Feature]) -> tuple[Feature, ...]:
+    """What a table needs to give these features: for a score, the columns that it adds up."""
+    every = (own for f in features for own in [term.feature for term in f.terms] or [f])
+    return tuple({feature.name: feature for feature in every}.values())
 
 
 def column_type(arrow: pa.DataType) -> ColumnType | None:

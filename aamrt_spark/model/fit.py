@@ -138,6 +138,12 @@ class Fit:
     outcome: Outcome | None = None
     events: Events | None = None  # if the rows were made from a log
     snapshot: Snapshot | None = None
+    scores: tuple[Feature, ...] = ()  # those that a tree tests, or that the user declared
+
+    @property
+    def testable(self) -> tuple[Feature, ...]:
+        """What a split's `gains` are of."""
+        return (*self.features, *self.scores)
 
     @property
     def next_id(self) -> int:

@@ -11,7 +11,16 @@ import pyarrow as pa
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value, find_columns
+from aamrt_spark.model.features import (
+    NUMBER_TYPES,
+    TIME_TYPES,
+    Feature,
+    Term,
+    Value,
+    find_columns,
+    source_columns,
+)
+from aamrt_spark.model.scores import added_up
 from aamrt_spark.model.tree import ROOT, CategorySplit, Split, Tree
 
 
@@ -32,8 +41,14 @@ def descend(
 
 
 def read_columns(features: tuple[Feature, ...], table: pa.Table) -> dict[str, Column]:
-    names = find_columns([feature.name for feature in features], table.schema.names)
-    return {f.name: Column(f, table.column(name)) for f, name in zip(features, names, strict=True)}
+    sources = source_columns(features)
+    names = find_columns([feature.name for feature in sources], table.schema.names)
+    read = {f.name: Column(f, table.column(name)) for f, name in zip(sources, names, strict=True)}
+    return {feature.name: _column_among(read, feature) for feature in features}
+
+
+def _column_among(columns: Mapping[str, Column], feature: Feature) -> Column:
+    return added_up(feature, lambda f: columns[f.name]) if feature.terms else columns[feature.name]
 
 
 def label_rows(tree: Tree, table: pa.Table, labels: Mapping[int, int]) -> np.ndarray:
@@ -44,9 +59,11 @@ def label_rows(tree: Tree, table: pa.Table, labels: Mapping[int, int]) -> np.nda
 def label_columns(
     tree: Tree, columns: Mapping[str, Column], n_rows: int, labels: Mapping[int, int]
 ) -> np.ndarray:
+    tested = {feature.name: _column_among(columns, feature) for feature in tree.tested}
+
     def goes_left(node: int, rows: np.ndarray) -> np.ndarray:
         split = tree.splits[node]
-        return _rows_go_left(split, columns[split.feature.name], rows)
+        return _rows_go_left(split, tested[split.feature.name], rows)
 
     result = np.empty(n_rows, dtype=np.int64)
     for node, rows in descend(tree.splits, goes_left, np.arange(n_rows)):
@@ -82,6 +99,16 @@ def _value_goes_left(split: Split, value: Any) -> bool:
     return split.threshold is None or value <= _coerce_like(value, split.threshold)
 
 
+def points_in(row: Mapping[str, Any], term: Term) -> int:
+    value = _value_in(row, term.feature)
+    if value is None or _is_among(value, term.feature.placeholders):
+        return term.otherwise
+    if term.has_bands:
+        return term.points[sum(value > _coerce_like(value, level) for level in term.levels)]
+    listed = zip(term.levels, term.points, strict=True)
+    return next((points for level, points in listed if _is_among(value, (level,))), term.otherwise)
+
+
 def _is_among(value: Any, constants: tuple[Value, ...]) -> bool:
     return any(value == _coerce_like(value, constant) for constant in constants)
 
@@ -104,6 +131,8 @@ def stored_value(row: Mapping[str, Any], name: str) -> Any:
 
 def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
     """The row's value as a plain Python one that compares with the feature's; None if missing."""
+    if feature.terms:
+        return sum(points_in(row, term) for term in feature.terms)
     value = stored_value(row, feature.name)
     if isinstance(value, np.generic):
         value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from aamrt_spark.model.features import Feature, Value
+from aamrt_spark.model.features import Feature, Value, source_columns
 
 ROOT = 1
 MAX_DEPTH = 50  # node numbers then stay exact in any JSON reader
@@ -126,9 +126,18 @@ class Tree:
         return len(self.cluster_ids)
 
     @cached_property
-    def features(self) -> tuple[Feature, ...]:
-        """The features that some split tests: all that labelling needs."""
+    def tested(self) -> tuple[Feature, ...]:
+        """The columns and scores that some split tests."""
         return tuple({s.feature.name: s.feature for s in self.splits.values()}.values())
+
+    @property
+    def scores(self) -> tuple[Feature, ...]:
+        return tuple(feature for feature in self.tested if feature.terms)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """The columns that labelling needs."""
+        return source_columns(self.tested)
 
     def regrouped(self, groups: Mapping[int, int]) -> "Tree":
         """The subtree whose leaves are the keys of `groups`, in clusters as its values say.
@@ -170,5 +179,5 @@ class Tree:
 
 
 def features_of(trees: Iterable[Tree]) -> tuple[Feature, ...]:
-    """The features that any of the trees splits on."""
+    """The columns that any of the trees needs."""
     return tuple(dict.fromkeys(feature for tree in trees for feature in tree.features))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from aamrt_spark.model.columns import Column
+from aamrt_spark.model.scores import column_in
 from aamrt_spark.numeric.binner import write_bins
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.numeric.weights import weighted_rows
@@ -14,7 +14,7 @@ def encode(encoding: Encoding, table: pa.Table, late_flags: bool = True) -> Bloc
     """With `late_flags`, the block's encoding gains one for any unexpected missing values."""
     table, weights = weighted_rows(table, encoding.row_weights)
     features = (part.feature for part in (*encoding.bins, *encoding.targets))
-    columns = {f: Column(f, table.column(f.name)) for f in dict.fromkeys(features)}
+    columns = {f: column_in(table, f) for f in dict.fromkeys(features)}
     binned = np.empty((len(encoding.bins), table.num_rows), dtype=np.uint16)
     for bins, out in zip(encoding.bins, binned, strict=True):
         write_bins(bins, columns[bins.feature], out, encoding.n_bins - 1)

@@ -32,10 +32,15 @@ class Known:
     notes: tuple[str, ...] = ()
     deviations: Mapping[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
+    scores: tuple[Feature, ...] = ()
 
     @property
     def tested(self) -> list[str]:
         return list(self.splits)
+
+    @property
+    def scored(self) -> list[str]:
+        return [term.feature.name for score in self.scores for term in score.terms]
 
     def thresholds(self, name: str) -> list[Value]:
         splits = (s for s in self.splits.get(name, ()) if isinstance(s, ThresholdSplit))
@@ -43,7 +48,8 @@ class Known:
 
     def categories(self, name: str) -> list[Value]:
         splits = (s for s in self.splits.get(name, ()) if isinstance(s, CategorySplit))
-        return [category for split in splits for category in split.categories]
+        terms = (t for score in self.scores for t in score.terms if t.feature.name == name)
+        return [*(c for s in splits for c in s.categories), *(c for t in terms for c in t.levels)]
 
 
 NOTHING_KNOWN = Known()

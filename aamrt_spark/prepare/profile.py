@@ -21,19 +21,13 @@ from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.identifiers import is_serial
 from aamrt_spark.prepare.infinities import within_stand_ins
 from aamrt_spark.prepare.kinds import assign_kind, holds_dates, is_mostly_pooled
+from aamrt_spark.prepare.relevance import Relevances
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.prepare.valley import is_multimodal
 from aamrt_spark.prepare.vocabulary import name_words
 from aamrt_spark.sampling.draw import few_rows
 
 _NEARLY_EMPTY = 0.9
-# Standardising inflates a column in which few rows differ from the rest. Below this share of them,
-# its weight falls in proportion, much as its variance would have.
-_RARE = 0.2
-# A column keeps its weight from this dependence on another, about a correlation of 0.2. With less,
-# its weight falls to the least, at which splitting it seldom beats splitting the others.
-_RELATED, _LEAST_WEIGHT = 0.04, 0.1
-_NEARLY_FULL_WEIGHT = 0.8  # above this, a change is not worth a line
 _FAR = 6  # deviations from an earlier table's median
 
 Columns = dict[str, Column]
@@ -88,8 +82,9 @@ def _placeholders(columns: Columns) -> Iterator[Finding]:
 
 
 def _leave_out(columns: Columns, findings: list[Finding], selection: Selection) -> list[Finding]:
-    """Unless no column would be left. One that the constraints name stays."""
-    findings = [f for f in findings if f.column not in selection.settings.must_split_on]
+    """Unless no column would be left. One that a constraint or a score names stays."""
+    needed = {*selection.settings.must_split_on, *selection.scored}
+    findings = [f for f in findings if f.column not in needed]
     if len(findings) == len(columns):
         return []
     for finding in findings:
@@ -159,10 +154,8 @@ def _profiles(
     columns: Columns, whole: Mapping[str, Column], selection: Selection
 ) -> dict[str, ColumnProfile]:
     settings, related = selection.settings, Associations(list(columns.values()))
-    strongest = related.dependence.max(axis=1)
-    # Where no column relates to another, none has a better claim.
-    can_relate, profiles = strongest.max() >= _RELATED and related.has_enough_rows, {}
-    for (name, column), dependence in zip(columns.items(), strongest.tolist(), strict=True):
+    relevances, profiles = Relevances(list(columns.values()), related), {}
+    for position, (name, column) in enumerate(columns.items()):
         easing, has_peaks, reasons = None, False, list[Treatment]()
         if column.feature.kind == "quantitative" and not column.missing.all():
             numbers = column.numbers[~column.missing]
@@ -179,28 +172,17 @@ def _profiles(
             elif numbers.min() < easing.low or numbers.max() > easing.high:
                 reasons.append("far_values")
             is_eased = bool(reasons) or not selection.complete
-        rarity = min(1.0, _minority(column) / _RARE) or 1.0
-        relevance, weight = rarity, 1.0
-        if can_relate and not has_peaks:
-            relevance = min(rarity, max(_LEAST_WEIGHT, dependence / _RELATED))
+        (relevance, why_less), weight = relevances.of(position, has_peaks), 1.0
         if settings.prepare and name in (settings.weights or ()):
             relevance = 1.0
-        elif settings.prepare and relevance < _NEARLY_FULL_WEIGHT:
+        elif settings.prepare and why_less:
             weight = relevance
-            reasons.append("rare" if rarity < _NEARLY_FULL_WEIGHT else "unrelated")
-        is_informative = has_peaks or dependence > 0
+            reasons.append(why_less)
+        is_informative = has_peaks or bool(related.dependence[position].max() > 0)
         profiles[name] = ColumnProfile(
             easing, is_eased, is_informative, relevance, weight, tuple(reasons)
         )
     return profiles
-
-
-def _minority(column: Column) -> float:
-    """The share of the values that differ from the commonest."""
-    feature = column.feature
-    values = column.numbers if feature.kind == "quantitative" else column.codes(feature.categories)
-    counts = np.unique(values[~column.missing], return_counts=True)[1]
-    return float(1 - counts.max() / counts.sum()) if len(counts) else 0.0
 
 
 def _with_new_limits(selection: Selection) -> Selection:

@@ -1,6 +1,6 @@
 """Which columns a fit uses, and as what. Runs on the driver, on the sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
 from aamrt_spark.model.findings import Finding, Treatment
 from aamrt_spark.model.fit import Task
+from aamrt_spark.model.scores import SCORE_SUFFIX
 from aamrt_spark.model.targets import Easing
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
@@ -101,6 +102,11 @@ class Selection:
         return {*self.settings.must_split_on, *self.known.tested}
 
     @property
+    def scored(self) -> set[str]:
+        """The columns that declared or earlier scores add up."""
+        return {*self.settings.scored, *self.known.scored}
+
+    @property
     def is_steered(self) -> bool:
         return bool(self.outcome and self.outcome.record.weight)
 
@@ -123,7 +129,7 @@ class Selection:
 def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
     """The columns to consider, in the table's order. Reads no rows."""
     excluded = set(find_columns([*settings.unfitted, *settings.set_aside], backend.names))
-    asked = backend.names if settings.features is None else settings.features
+    asked = backend.names if settings.features is None else [*settings.features, *settings.scored]
     names = find_columns([name for name in asked if name not in excluded], backend.names)
     names = [name for name in dict.fromkeys(names) if name not in excluded]
     if not names:
@@ -194,7 +200,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
             column = with_stand_ins(column, known)
             findings.append(Finding(feature.name, "infinite"))
         columns.append(column)
-        if feature.name in known.features or feature.name in required:
+        if feature.name in known.features or feature.name in (*required, *settings.scored):
             continue
         name = feature.name
         strays = None if name in settings.nominal else words_among_numbers(column)
@@ -267,6 +273,7 @@ def _requested(settings: Settings, known: Known) -> set[str]:
         *settings.nominal,
         *(settings.ordinal or ()),
         *settings.must_split_on,
+        *settings.scored,
         *known.tested,
         *(settings.weights or () if settings.prepare else ()),
     }
@@ -278,10 +285,21 @@ def _sorted(table: pa.Table) -> pa.Table:
 
 
 def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:
-    changes: dict[str, Any] = {}
+    def spelled(name: str) -> str:
+        return settings.score_named(name) or find_columns([name], available)[0]
+
+    changes: dict[str, Any] = {"scores": _checked_scores(settings, available) or settings.scores}
     for name in (*NAME_LISTS, *NAMES, *BY_COLUMN):
         value = getattr(settings, name)
-        if isinstance(value, dict):
+        if value and name == "split_on":
+            changes[name] = list(map(spelled, value))
+        elif value and name == "first_split":
+            changes[name] = spelled(value)
+        elif name == "display_names" and value and settings.scores:  # which may be a score's
+            changes[name] = dict(
+                zip(_columns_or_scores(value, available, settings), value.values(), strict=True)
+            )
+        elif isinstance(value, dict):
             changes[name] = dict(zip(find_columns(value, available), value.values(), strict=True))
         elif isinstance(value, tuple):
             changes[name] = find_columns(value, available)
@@ -295,6 +313,37 @@ def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settin
         if isinstance(given, dict) and (extra := [c for c in given if c not in settings.predicted]):
             raise AamrtError(f"{name} has {extra[0]!r}, but applies to targets alone. Take it out.")
     return settings
+
+
+def _columns_or_scores(
+    names: Iterable[str], available: Sequence[str], settings: Settings
+) -> list[str]:
+    """A found score's name is not known until the fit has found it."""
+    return [
+        settings.score_named(name)
+        or (
+            name
+            if name.endswith(SCORE_SUFFIX) and name.casefold() not in map(str.casefold, available)
+            else find_columns([name], available)[0]
+        )
+        for name in names
+    ]
+
+
+def _checked_scores(settings: Settings, available: Sequence[str]) -> dict[str, list[str]]:
+    """The declared ones, with their columns as the table spells them."""
+    scores = {}
+    for score, columns in settings.declared_scores.items():
+        if score.casefold() in map(str.casefold, available):
+            raise AamrtError(f"The table has a column {score!r}. Give the score another name.")
+        scores[score] = find_columns(columns, available)
+        unfitted = find_columns([*settings.unfitted, *settings.set_aside], available)
+        if both := [name for name in scores[score] if name in unfitted]:
+            raise AamrtError(
+                f"The score {score!r} has the column {both[0]!r}, which is excluded or has another "
+                "role. Take it out of one."
+            )
+    return scores
 
 
 def _nothing_usable(left_out: Mapping[str, Finding]) -> AamrtError:

@@ -23,6 +23,7 @@ Sizing = Literal["natural", "useful"]
 GuideChoice = Literal[GuideName, "auto"]
 Refit = Literal["keep", "thresholds", "fresh"]
 CvRule = Literal["min", "1se"]
+Scores = Literal["auto", False] | Mapping[str, Sequence[str]]
 CLASS_CRITERIA = get_args(Criterion)[1:]
 # The settings that say which kind of model is fitted, and what stands for each in Python.
 KIND_SETTINGS = {
@@ -121,6 +122,10 @@ class Settings:
     split_on: Sequence[str] | None = _setting(
         None, "The only columns that rules may test. All features still say which rows are alike.",
         only="clusters",
+    )  # fmt: skip
+    scores: Scores = _setting(
+        False, "Whether a rule may test a score that adds up several columns: auto, false, or "
+        "each score's name and columns.", only="clusters",
     )  # fmt: skip
     refit: Refit = _setting(
         "fresh", "With a previous model: keep its rules while they fit, move only its thresholds, "
@@ -236,6 +241,8 @@ class Settings:
                 )
         if self.first_split:
             self._check_first_split()
+        if self.declared_scores and self.ensemble:
+            raise AamrtError("A forest's trees test single columns. Leave out scores, or ensemble.")
         if self.outcome_weight is not None and not self.outcome:
             raise AamrtError("outcome_weight needs an outcome. Name its column in outcome.")
         if self.insists_on_guide and self.is_steered:
@@ -288,7 +295,23 @@ class Settings:
     @property
     def must_split_on(self) -> list[str]:
         """The columns that the constraints name."""
-        return [*filter(None, [self.first_split]), *(self.split_on or ())]
+        named = [*filter(None, [self.first_split]), *(self.split_on or ())]
+        return [name for name in named if not self.score_named(name)]
+
+    @property
+    def declared_scores(self) -> Mapping[str, Sequence[str]]:
+        return self.scores if isinstance(self.scores, Mapping) else {}
+
+    @property
+    def scored(self) -> list[str]:
+        """The columns of the declared scores."""
+        return [name for columns in self.declared_scores.values() for name in columns]
+
+    def score_named(self, name: str) -> str | None:
+        """The declared score's own spelling."""
+        return next(
+            (own for own in self.declared_scores if own.casefold() == name.casefold()), None
+        )
 
     @property
     def predicted(self) -> list[str]:
@@ -429,5 +452,11 @@ class Settings:
 
 # All that sets `Segmenter` apart from `AAMRT`.
 SEGMENTER = Settings(
-    scale="auto", prepare=True, sizing="useful", guide="auto", max_clusters=64, refit="keep"
+    scale="auto",
+    prepare=True,
+    sizing="useful",
+    guide="auto",
+    max_clusters=64,
+    scores="auto",
+    refit="keep",
 )

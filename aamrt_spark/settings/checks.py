@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import Any, get_args
 
 from aamrt_spark.model.errors import AamrtError, suggestion
-from aamrt_spark.model.features import Value
+from aamrt_spark.model.features import MAX_TERMS, Value
 from aamrt_spark.model.targets import Scale
 
 SCALES: tuple[Scale, ...] = get_args(Scale)
@@ -146,6 +146,25 @@ def _scales(name: str, value: Any) -> str | dict[str, str]:
     return {c: _word(f"{name}[{c!r}]", s, SCALES) for c, s in _per_column(name, value).items()}
 
 
+def _scores(name: str, value: Any) -> Any:
+    if value is False or (isinstance(value, str) and value == "auto"):
+        return value
+    if not isinstance(value, Mapping):
+        raise _refuse(name, value, "'auto', False, or a mapping from a score's name to its columns")
+    scores: dict[str, tuple[str, ...]] = {}
+    for score, given in value.items():
+        if not (isinstance(score, str) and score.strip()):
+            raise AamrtError(f"{score!r} is no name for a score. Give it some text.")
+        if score.casefold() in map(str.casefold, scores):
+            raise AamrtError(f"Two scores are named {score!r}. Rename one.")
+        scores[score] = columns = _names(f"{name}[{score!r}]", given)
+        if not 1 < len(columns) <= MAX_TERMS:
+            raise AamrtError(
+                f"The score {score!r} has {len(columns):,} column(s). List 2 to {MAX_TERMS}."
+            )
+    return scores or False
+
+
 _STRUCTURED = {
     **dict.fromkeys(NAME_LISTS, _names),
     **dict.fromkeys(NAMES, _name),
@@ -153,5 +172,6 @@ _STRUCTURED = {
     "placeholders": _placeholders,
     "weights": _weights,
     "scale": _scales,
+    "scores": _scores,
     "display_names": _display_names,
 }

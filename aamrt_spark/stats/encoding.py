@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from aamrt_spark.binning.bins import Bins
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import Feature, source_columns
 from aamrt_spark.model.targets import Target, target_of_channel
 
 
@@ -58,7 +58,7 @@ class Encoding:
     def names(self) -> list[str]:
         """The columns that a scan reads."""
         features = [*(part.feature for part in (*self.bins, *self.targets)), self.row_weights]
-        return list(dict.fromkeys(feature.name for feature in features if feature))
+        return [feature.name for feature in source_columns(filter(None, features))]
 
     @cached_property
     def other_features(self) -> list[int]:

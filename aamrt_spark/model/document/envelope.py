@@ -10,6 +10,7 @@ from typing import Any
 from aamrt_spark.model.clusters import validate_names
 from aamrt_spark.model.document.baseline import read_baseline, write_baseline
 from aamrt_spark.model.document.events import read_events, read_snapshot, write_events
+from aamrt_spark.model.document.features import as_entry, read_feature, read_scores, write_scores
 from aamrt_spark.model.document.outcome import read_outcome, write_outcome
 from aamrt_spark.model.document.reading import read_reading, write_reading
 from aamrt_spark.model.document.trees import read_tree, write_tree
@@ -18,7 +19,6 @@ from aamrt_spark.model.document.values import (
     as_count,
     as_number,
     as_text,
-    as_value,
     as_word,
     each,
     of_type,
@@ -26,7 +26,6 @@ from aamrt_spark.model.document.values import (
 )
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import ColumnType, Feature, Kind
 from aamrt_spark.model.fit import (
     Edits,
     Effort,
@@ -51,10 +50,11 @@ MAX_BYTES = 512 * 2**20
 def _write_fit(fit: Fit) -> dict[str, Any]:
     return {
         "task": fit.task,
-        "features": [asdict(feature) for feature in fit.features],
+        "features": [as_entry(feature) for feature in fit.features],
+        **write_scores(fit.scores),
         "sampled_gaps": fit.sampled_missing,
         "sampled_pooled": fit.sampled_pooled,
-        "targets": [asdict(target) for target in fit.targets],
+        "targets": [as_entry(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
         "sampled_above": fit.sampled_above,
@@ -194,15 +194,6 @@ def _check_targets(fit: Fit) -> None:
     require(targets and holds.get(fit.task, True), f"its targets do not suit {fit.task}")
 
 
-def _read_feature(entry: Any) -> Feature:
-    kind = as_word(entry["type"], ColumnType)
-    values = (each(partial(as_value, kind=kind), entry[n]) for n in ("categories", "placeholders"))
-    feature = Feature(as_text(entry["name"]), kind, as_word(entry["kind"], Kind), *values)
-    unordered = feature.kind == "quantitative" and kind in ("string", "boolean")
-    require(not unordered, f"column {feature.name!r} cannot be quantitative")
-    return feature
-
-
 def _read_element(entry: Any) -> Element:
     column, position = as_text(entry["column"]), as_count(entry["position"])
     return Element(column, position, of_type(bool, entry["is_in_vector"]))
@@ -216,7 +207,7 @@ def _read_easing(entry: Any) -> Easing:
 
 def _read_target(entry: Any) -> Target:
     target = Target(
-        _read_feature(entry["feature"]),
+        read_feature(entry["feature"]),
         as_word(entry["scale"], Scale),
         centre=as_number(entry["centre"]),
         pooled=of_type(bool, entry["pooled"]),
@@ -273,11 +264,12 @@ def _read_adopted(entry: Any, explanation: Fit) -> Fit:
 
 
 def _read_fit(body: dict[str, Any]) -> Fit:
-    features = each(_read_feature, body["features"])
+    features = each(read_feature, body["features"])
     targets = each(_read_target, body["targets"])
-    tree, larger = read_tree(body["tree"], features, targets), None
+    scores = read_scores(body.get("scores", []), [*(t.feature for t in targets), *features])
+    tree, larger = read_tree(body["tree"], features + scores, targets), None
     if body["larger_tree"] is not None:
-        larger = read_tree(body["larger_tree"], features, targets)
+        larger = read_tree(body["larger_tree"], features + scores, targets)
         require(tree.splits.items() <= larger.splits.items(), "its two trees disagree")
     names, choice = each(as_text, body["names"]), body["size_choice"]
     read_effort: dict[type, Any] = {int: as_count, float: as_number}
@@ -298,7 +290,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         sampled_pooled=amounts(body.get("sampled_pooled", [])),
         baseline=read_baseline(body, features),
         outcome=read_outcome(body, larger or tree),
-        events=read_events(body.get("events"), _read_feature),
+        events=read_events(body.get("events")),
         snapshot=read_snapshot(body, larger or tree),
         decisions=each(as_text, body["decisions"]),
         sampled_above={int(node): amounts(line) for node, line in body["sampled_above"].items()},
@@ -309,6 +301,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         edits=_read_edits(body["edits"], tree) if "edits" in body else Edits(),
         elements={name: _read_element(e) for name, e in body.get("elements", {}).items()},
         reading=read_reading(body.get("reading", {})),
+        scores=scores,
     )
     require(set(fit.given_names or ()) <= set(tree.cluster_ids), "it names unknown clusters")
     fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())

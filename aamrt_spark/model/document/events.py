@@ -5,21 +5,21 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any
 
+from aamrt_spark.model.document.features import as_entry, read_feature
 from aamrt_spark.model.document.values import as_count, as_number, as_text, as_word, each, require
 from aamrt_spark.model.events import Clock, Events, Sequel, Snapshot
-from aamrt_spark.model.features import Feature
 from aamrt_spark.model.tree import Tree
 
 
 def write_events(events: Events | None, snapshot: Snapshot | None) -> dict[str, Any]:
-    body: dict[str, Any] = {"events": asdict(events)} if events else {}
+    body: dict[str, Any] = {"events": as_entry(events)} if events else {}
     if snapshot:
         body["snapshot"] = {"as_of": snapshot.as_of, "days_after": snapshot.days_after}
         body["sequels"] = [{"node": node, **asdict(s)} for node, s in snapshot.sequels.items()]
     return body
 
 
-def read_events(entry: Any, read_feature: Callable[[Any], Feature]) -> Events | None:
+def read_events(entry: Any) -> Events | None:
     if entry is None:
         return None
 
