@@ -5,6 +5,7 @@ Missing values go in the last bin, which has the same number for every feature.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +13,21 @@ import pyarrow as pa
 from aamrt_spark.binning.rounding import n_digits, roundest
 from aamrt_spark.model.columns import Column, value_of_key
 from aamrt_spark.model.features import Feature
+from aamrt_spark.model.scores import extent
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
 
 
 @dataclass(frozen=True, eq=False)
 class ThresholdBins:
-    """Bin i holds `edges[i - 1] < x <= edges[i]`. `template` is an empty column of the type."""
+    """Bin i holds `edges[i - 1] < x <= edges[i]`. `template` is an empty column of the type.
+
+    A cut on it must gain the share `margin` more than the best on any feature that has none.
+    """
 
     feature: Feature
     edges: np.ndarray
     template: pa.Array
+    margin: float = 0.0
 
     @property
     def n_bins(self) -> int:
@@ -67,11 +73,17 @@ class ThresholdBins:
         return Column(self.feature, self.template)
 
 
+def score_bins(score: Feature, margin: float = 0.0) -> ThresholdBins:
+    """A bin for each total."""
+    return ThresholdBins(score, np.arange(*extent(score)), pa.nulls(0, pa.int64()), margin)
+
+
 @dataclass(frozen=True, eq=False)
 class CategoryBins:
     """A bin per category or level. Pooled categories share the bin, and so the route, of NULL."""
 
     feature: Feature
+    margin: ClassVar[float] = 0.0
 
     @property
     def n_bins(self) -> int:

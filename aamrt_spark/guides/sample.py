@@ -46,6 +46,7 @@ class ClusteringSample:
     steps: np.ndarray  # (channels,)
     first_channels: np.ndarray  # (columns,)
     seed: int
+    is_sparse: bool = False
 
     def __len__(self) -> int:
         return len(self.channels)
@@ -64,8 +65,8 @@ class ClusteringSample:
         return bool(self.blur.trace() < _NEGLIGIBLE * self.points.var(axis=0).sum())
 
     def take(self, rows: np.ndarray) -> "ClusteringSample":
-        taken = self.block.take(rows), self.counts[rows], self.channels[rows]
-        return ClusteringSample(*taken, self.axes, self.steps, self.first_channels, self.seed)
+        block, counts, channels = self.block.take(rows), self.counts[rows], self.channels[rows]
+        return replace(self, block=block, counts=counts, channels=channels)
 
     def labelled_rows(self, labels: np.ndarray) -> tuple[Block, np.ndarray]:
         """The rows that are in a group, each with its copies, and their groups."""
@@ -75,7 +76,10 @@ class ClusteringSample:
     @cached_property
     def blur(self) -> np.ndarray:
         """The covariance that rounding to the steps hides (Sheppard's correction)."""
-        return (self.axes.T * self.steps**2) @ self.axes / 12
+        steps = self.steps
+        if self.is_sparse:  # a rare column's step would hide more than it has: as an even flag's
+            steps = np.minimum(steps, 2 * self.channels.std(axis=0))
+        return (self.axes.T * steps**2) @ self.axes / 12
 
     def largest_step(self, direction: np.ndarray) -> float:
         """How far the step of any one column moves a row along a direction."""
@@ -136,8 +140,13 @@ def clustering_sample(
     axes = np.eye(len(steps))
     if len(steps) > n_axes:
         axes = randomized_svd(values, n_axes, n_iter=3, random_state=seed)[2].T
+    if selection.is_sparse:  # an axis with less spread than its steps shows only their heaps
+        spreads = (values @ axes).var(axis=0)
+        axes = axes[:, (spreads > steps**2 @ axes**2 / 12) | (spreads == spreads.max())]
     block = encode(replace(encoding, row_weights=None), table.take(kept), late_flags=False)
-    return ClusteringSample(block, counts[kept], values, axes, steps, firsts, seed)
+    return ClusteringSample(
+        block, counts[kept], values, axes, steps, firsts, seed, selection.is_sparse
+    )
 
 
 def _channels(

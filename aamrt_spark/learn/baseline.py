@@ -14,6 +14,7 @@ from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
+from aamrt_spark.model.scores import column_in
 from aamrt_spark.model.tree import ThresholdSplit, Tree, is_below
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.sampling.draw import few_rows, spaced_rows
@@ -38,8 +39,10 @@ def with_baseline(fit: Fit, block: Block) -> Fit:
     marks: dict[int, dict[str, Marks]] = {node: {} for node in nodes}
     cuts, thresholds, width = {}, thresholds_of(tree), block.encoding.n_bins
     for bins, binned in zip(block.encoding.bins, block.bins, strict=True):
+        if bins.feature.terms and bins.feature not in fit.scores:
+            continue
         name, cells = bins.feature.name, leaves * width + binned
-        column = Column(bins.feature, table.column(name))
+        column = column_in(table, bins.feature)
         counts, weights = (
             below @ np.bincount(cells, each, below.shape[1] * width).reshape(-1, width)
             for each in (~column.missing, block.row_weights * ~column.missing)

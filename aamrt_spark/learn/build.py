@@ -12,6 +12,7 @@ from aamrt_spark.model.features import Feature
 from aamrt_spark.model.findings import Sizing
 from aamrt_spark.model.fit import Effort, Fit
 from aamrt_spark.model.targets import Target
+from aamrt_spark.model.tree import Tree
 from aamrt_spark.numeric.block import BAND_CELLS, Block
 from aamrt_spark.numeric.kernels import bin_sums
 from aamrt_spark.numeric.weights import weighted_rows
@@ -36,6 +37,19 @@ def build_fit(
 ) -> Fit:
     criterion, settings = data.rows.criterion, selection.settings
     gain_by_feature = _gain_by_feature(larger or tree, data)
+    every = [bins.feature for bins in criterion.encoding.bins]
+    tested = {cut.feature for cut in (larger or tree).cuts.values()}
+    kept = [
+        position
+        for position, feature in enumerate(every)
+        if not feature.terms or position in tested or settings.score_named(feature.name)
+    ]
+
+    def finished(grown: BinnedTree) -> Tree:
+        nodes = replace(grown, gain_by_feature=gain_by_feature).tree(criterion).nodes
+        gains = {n: own.gains and tuple(own.gains[i] for i in kept) for n, own in nodes.items()}
+        return Tree({n: replace(own, gains=gains[n]) for n, own in nodes.items()})
+
     findings, known = selection.findings, selection.known
     # Leaving a column out is part of the job when columns are prepared, and otherwise a surprise.
     omissions = columns.omissions(findings)
@@ -53,8 +67,8 @@ def build_fit(
         tuple(map(_without_rare_classes, criterion.targets))
         if settings.predicts
         else criterion.targets,
-        replace(tree, gain_by_feature=gain_by_feature).tree(criterion),
-        replace(larger, gain_by_feature=gain_by_feature).tree(criterion) if larger else None,
+        finished(tree),
+        finished(larger) if larger else None,
         size_choice=reasons.size_choice(sizing, settings) if sizing else None,
         effort=Effort(selection.scans + data.rows.scans, tree.shortfall, len(data.block)),
         notes=tuple(warnings),
@@ -64,6 +78,7 @@ def build_fit(
         sampled_pooled=_pooled_shares(selection),
         decisions=tuple(dict.fromkeys([*known.decisions, *decided, *columns.treatments(findings)])),
         sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
+        scores=tuple(every[position] for position in kept if every[position].terms),
     )
     return with_outcome_apart(fit, larger or tree, data.sample, selection)
 

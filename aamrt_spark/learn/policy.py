@@ -8,6 +8,8 @@
 4. Rules that an outcome steers follow no groups. They are a division, into at least as many
    segments as there are natural groups.
 
+Where the columns are themes, a division takes the groups that stand out off first.
+
 With `sizing="natural"`, any separated groups are natural, and a division gives only its size.
 """
 
@@ -43,6 +45,8 @@ _ROWS_A_SEGMENT = 4  # on average, at least
 _FEWEST, _MOST = 4, 8  # segments in a useful division
 _SMALLEST, _LARGEST = 0.02, 0.6  # shares of the rows in one of them
 _SEGMENT_PRICE = 0.006  # the k-th segment must explain k times this share of all variation
+# By the fewest segments. Where they explain less, as among many rare columns, the price falls too.
+_USUALLY_EXPLAINED = 0.2
 _PRICE_FOR_AMOUNTS = _SEGMENT_PRICE / 3  # where one steers, more segments grade it more finely
 
 
@@ -54,6 +58,8 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
         limits = replace(limits, max_leaves=asked) if isinstance(asked, int) else limits
         has_rare = any(finding.kind == "rare_parts" for finding in selection.findings)
         return plan_within_parts(data, settings, with_useful_leaves(limits, settings), has_rare)
+    if selection.is_sparse:  # each theme needs a test of its own
+        limits = replace(limits, max_columns=None)
     has_gaps = found is not None and found.size > 1
     natural = found if found and has_gaps and _are_natural(found, selection) else None
     if asked != "auto":
@@ -62,19 +68,20 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
         fewest = max(natural.size, settings.min_clusters or 1) if natural else settings.min_clusters
         is_amount = selection.outcome and selection.outcome.record.is_amount
         price = _PRICE_FOR_AMOUNTS if is_amount else _SEGMENT_PRICE
-        plan = _division(
-            data, replace(settings, min_clusters=fewest), limits, None, has_gaps, price
-        )
+        enough = replace(selection, settings=replace(settings, min_clusters=fewest))
+        plan = _division(data, enough, limits, None, has_gaps, price)
         if natural and plan.sizing:
             plan = replace(plan, sizing=replace(plan.sizing, basis="steered"))
         return plan
     elif natural:
         plan = _of_natural_groups(natural, limits, settings)
     elif settings.insists_on_guide:
-        plan = replace(_division(data, settings, limits, None, has_gaps), limits=limits, draft=None)
+        plan = replace(
+            _division(data, selection, limits, None, has_gaps), limits=limits, draft=None
+        )
     else:
-        return _division(data, settings, limits, None, has_gaps)
-    return _plan_of_size(plan, found, natural, data, settings)
+        return _division(data, selection, limits, None, has_gaps)
+    return _plan_of_size(plan, found, natural, data, selection)
 
 
 def _are_natural(groups: Groups, selection: Selection) -> bool:
@@ -103,9 +110,10 @@ def _plan_of_size(
     found: Groups | None,
     natural: Groups | None,
     data: TrainingData,
-    settings: Settings,
+    selection: Selection,
 ) -> TreePlan:
     """With its size settled, what the rules follow: a guide's groups, or else the least error."""
+    settings = selection.settings
     size, is_useful, groups = plan.n_clusters, settings.sizing == "useful", None
     n_rules = _RULES_A_GROUP * size if is_useful else size
     if found and settings.follows_guide and 1 < size <= MAX_CLUSTERS_TO_GUIDE:
@@ -117,7 +125,7 @@ def _plan_of_size(
     if not is_useful or (plan.groups and not settings.follows_guide):
         return plan
 
-    division = _division(data, settings, plan.limits, size, None)
+    division = _division(data, selection, plan.limits, size, None)
     if found and groups and settings.guide == "auto":
         useful = with_useful_leaves(replace(plan.limits, max_leaves=size), settings)
         rival = following(replace(plan, limits=useful), groups, n_rules, data, settings)
@@ -157,27 +165,36 @@ def _of_natural_groups(groups: Groups, limits: Limits, settings: Settings) -> Tr
 
 def _division(
     data: TrainingData,
-    settings: Settings,
+    selection: Selection,
     limits: Limits,
     size: int | None,
     has_gaps: bool | None,
     price: float = _SEGMENT_PRICE,
 ) -> TreePlan:
     """Without a `size`, as many segments as pay their price."""
+    settings = selection.settings
     fewest, most = (size, size) if size else _useful_sizes(data, settings, limits)
     # A size that was asked for may be that of unequal groups.
     largest = 1.0 if size or most < 3 else _LARGEST
     short = with_useful_leaves(replace(limits, max_leaves=most), settings)
     if settings.max_depth is None:
-        short = replace(short, max_depth=1 + math.ceil(math.log2(max(most, _MOST))))
+        depth = 1 + math.ceil(math.log2(max(most, _MOST)))
+        # Rare themes come off one by one, as a list in which the first match wins.
+        short = replace(
+            short, max_depth=min(most - 1, limits.max_depth) if selection.is_sparse else depth
+        )
+    short = replace(short, peels=selection.has_themes and not selection.is_steered)
     growing = short if data.holds_all_rows else with_margin(short, len(data.block))
     grow = partial(steady_trees, limits=growing, fewest=fewest, largest=largest)
     trees = grow(data.sample)
     stabilities = stability_of_trees(trees, grow, data.sample, settings.seed)
 
+    criterion = data.rows.criterion
+    reach = min(criterion.reach, trees[min(trees)].explained(criterion) / _USUALLY_EXPLAINED or 1.0)
+
     def cost(tree: BinnedTree) -> tuple[bool, float]:
-        paid, criterion = price * math.comb(tree.n_clusters + 1, 2), data.rows.criterion
-        return tree.largest_share > largest, paid - tree.explained(criterion) / criterion.reach
+        paid = price * math.comb(tree.n_clusters + 1, 2)
+        return tree.largest_share > largest, paid - tree.explained(criterion) / reach
 
     chosen = min(trees, key=lambda size: cost(trees[size]))
     is_lopsided, least = cost(trees[chosen])

@@ -26,7 +26,7 @@ def explained(fit: Fit) -> float:
 def importance_of(fit: Fit) -> np.ndarray:
     if fit.ensemble:
         return np.array([fit.ensemble.removed, fit.ensemble.importance])
-    return importance(fit.tree, fit.features)
+    return importance(fit.tree, fit.testable)
 
 
 def importance(tree: Tree, features: Sequence[Feature]) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Adding up a score's points, for a batch of rows. Runs on the driver and on executors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from aamrt_spark.model.columns import Column
-from aamrt_spark.model.features import Feature, Term
+from aamrt_spark.model.features import Feature, Term, Value
 
 SCORE_SUFFIX = " score"  # ends the name of one that a fit finds
 
@@ -19,6 +20,13 @@ def extent(score: Feature) -> tuple[int, int]:
     """The least total that a row can have, and the greatest."""
     every = [(*term.points, term.otherwise) for term in score.terms]
     return sum(map(min, every)), sum(map(max, every))
+
+
+def with_levels(term: Term, levels: Sequence[Value]) -> Term:
+    """With its bands ending at these. One that would be empty is dropped."""
+    kept = [i for i, level in enumerate(levels) if not i or level != levels[i - 1]]
+    points = (*(term.points[i] for i in kept), term.points[-1])
+    return replace(term, levels=tuple(levels[i] for i in kept), points=points)
 
 
 def added_up(score: Feature, column_of: Callable[[Feature], Column]) -> Column:

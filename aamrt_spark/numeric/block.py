@@ -13,6 +13,7 @@ from aamrt_spark.binning.cuts import Cut, Cuts
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.routing import descend
+from aamrt_spark.model.scores import column_in
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.stats.encoding import Encoding
 
@@ -53,7 +54,7 @@ class Block:
 
     def column(self, feature: Feature) -> Column:
         assert self.table is not None
-        return self.memo.get(feature) or Column(feature, self.table.column(feature.name))
+        return self.memo.get(feature) or column_in(self.table, feature)
 
     def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Block":
         """Some rows, their weights multiplied by `weights`."""

@@ -33,6 +33,7 @@ class Known:
     deviations: Mapping[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
     scores: tuple[Feature, ...] = ()
+    stale: tuple[Feature, ...] = ()  # those of the `scores` that are only there to be counted
 
     @property
     def tested(self) -> list[str]:

@@ -20,6 +20,7 @@ from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.overview import Overview, overflow_error
 from aamrt_spark.prepare.quantiles import value_counts
 from aamrt_spark.prepare.scaling import calibrate, outcome_target, sampled_target
+from aamrt_spark.prepare.scores import given_scores
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.sampling.draw import MIN_SAMPLE_ROWS, SAMPLE_CELLS
 from aamrt_spark.stats.encoding import Encoding
@@ -70,7 +71,8 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
             f"{MAX_CHANNELS:,}. Use fewer features, or lower max_categories."
         )
 
-    n_features = len(selection.features)
+    scores = tuple(given_scores(selection, table))
+    n_features = len(selection.features) + len(scores)
     # Impurity needs every class's own count.
     may_project = n_values > 1 + _DIRECTIONS and selection.task != "classification"
     is_wide = n_features * settings.max_bins * n_values > WIDE_CELLS
@@ -84,7 +86,7 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     # A value too rare for the sample is worth another scan only if splits must be exact.
     watch = settings.tolerance == 0 and not is_wide and not complete
     watched = tuple(bins.feature for bins, has_few_values in binned if watch and has_few_values)
-    bins = tuple(bins for bins, _ in binned)
+    bins = (*(bins for bins, _ in binned), *scores)
     encoding = Encoding(bins, targets, nullable, None, roles.row_weights, roles.counts_rows)
     most_rows = max(MIN_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
     if table.num_rows > most_rows:  # indicators of many categories take room

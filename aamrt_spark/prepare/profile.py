@@ -180,7 +180,14 @@ def _profiles(
             reasons.append(why_less)
         is_informative = has_peaks or bool(related.dependence[position].max() > 0)
         profiles[name] = ColumnProfile(
-            easing, is_eased, is_informative, relevance, weight, tuple(reasons)
+            easing,
+            is_eased,
+            is_informative,
+            relevance,
+            weight,
+            tuple(reasons),
+            relevances.is_in_theme[position],
+            relevances.is_flag[position],
         )
     return profiles
 

@@ -40,6 +40,7 @@ from aamrt_spark.prepare.logs import repeated_id
 from aamrt_spark.prepare.outcome import OutcomeColumn
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
+from aamrt_spark.prepare.relevance import MANY_FLAGS
 from aamrt_spark.prepare.roles import (
     Roles,
     assign_roles,
@@ -53,6 +54,8 @@ from aamrt_spark.sampling.draw import draw_sample, fit_sample_size
 from aamrt_spark.settings import Settings
 from aamrt_spark.settings.checks import BY_COLUMN, NAME_LISTS, NAMES
 from aamrt_spark.stats.backend import Backend
+
+_MOSTLY = 0.7  # of the columns' weight
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class ColumnProfile:
     relevance: float = 1.0
     weight: float = 1.0
     reasons: tuple[Treatment, ...] = ()
+    in_theme: bool = False  # as one of many rare columns that go together
+    is_flag: bool = False  # with two values
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,20 @@ class Selection:
     known: Known
     profiles: Mapping[str, ColumnProfile] = field(default_factory=dict)
     outcome: OutcomeColumn | None = None
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether themes of rare columns are most of the table, as in baskets or word counts."""
+        return self._is_mostly([each for each in self.profiles.values() if each.in_theme])
+
+    @property
+    def has_themes(self) -> bool:
+        """Whether it is sparse, or mostly boxes to tick."""
+        return self._is_mostly([p for p in self.profiles.values() if p.in_theme or p.is_flag])
+
+    def _is_mostly(self, some: Sequence[ColumnProfile]) -> bool:
+        own, total = (sum(p.weight for p in each) for each in (some, self.profiles.values()))
+        return self.settings.prepare and len(some) >= MANY_FLAGS and own > _MOSTLY * total
 
     @property
     def targets(self) -> tuple[Feature, ...]:

@@ -41,6 +41,11 @@ class Phrase:
     strength: float = 0.0
 
 
+def answer_of(value: Value) -> bool | None:
+    """Whether it means yes, if it is a yes or a no."""
+    return _ANSWERS.get(str(value).lower())
+
+
 def joined(chosen: Sequence[Phrase]) -> str:
     return ", ".join(phrase.text for phrase in chosen) or "mixed"
 

@@ -303,6 +303,10 @@ class Settings:
         return self.scores if isinstance(self.scores, Mapping) else {}
 
     @property
+    def finds_scores(self) -> bool:
+        return self.scores == "auto" and self.search == "refined" and self.is_one_tree
+
+    @property
     def scored(self) -> list[str]:
         """The columns of the declared scores."""
         return [name for columns in self.declared_scores.values() for name in columns]

@@ -39,6 +39,7 @@ class SquaredError:
         """
         self.encoding, self.reach = encoding, reach
         self.is_nominal = np.array([bins.feature.kind == "nominal" for bins in encoding.bins])
+        self.margins = np.array([bins.margin for bins in encoding.bins])
         self.targets = tuple(targets)
         self.factors = channel_factors(targets)
         self.present = encoding.present
@@ -101,6 +102,24 @@ class SquaredError:
             return sums[:, 1:] / sums[:, :1]
         overall = self.means(sums.sum(axis=0))
         return np.where(self.present(sums) > 0, self.means(sums), overall) * np.sqrt(self.factors)
+
+
+class GainRatio:
+    """Gains over the fourth root of the sides' entropy, which favours a small side that stands out.
+
+    A theme's few rows hold nearly all its variation. Taken off first they make one segment, and
+    after an even split they would need one in each half.
+    """
+
+    def __init__(self, criterion: SquaredError) -> None:
+        self.is_nominal, self.profiles, self._plain = (
+            criterion.is_nominal, criterion.profiles, criterion
+        )  # fmt: skip
+
+    def gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
+        share = (left[..., 0] / total[0]).clip(1e-9, 1 - 1e-9)
+        bits = -share * np.log2(share) - (1 - share) * np.log2(1 - share)
+        return self._plain.gains(left, total) / bits**0.25
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

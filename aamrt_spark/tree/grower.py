@@ -194,7 +194,7 @@ class Grower:
         is_deep = depth_of(node) >= limits.max_depth
         if is_small or is_deep or criterion.risk(moments) <= self._leaf_price:
             return False
-        splitter = Splitter(histogram, criterion, limits.min_leaf * self._root_weight)
+        splitter = Splitter(histogram, limits.gains(criterion), limits.min_leaf * self._root_weight)
         best = self._best_at(node, splitter)
         error = criterion.error(moments)
         least_gain = max(limits.min_gain * self._root_error * (1 - TIE), NOISE * error)
@@ -210,7 +210,7 @@ class Grower:
                 cut, gain, accepted = drafted, own, True
         bins = criterion.encoding.bins[cut.feature]
         if not accepted and isinstance(bins, ThresholdBins):
-            if limits.plateau:
+            if limits.plateau and not bins.feature.terms:  # a score's steps keep it steady
                 choices = splitter.plateau_cuts(cut, limits.plateau)
                 if choices[-1] < len(bins.edges):  # or else it only tells values from missing ones
                     cut = Cut(cut.feature, bins.roundest_cut(cut.left, choices))
@@ -227,6 +227,9 @@ class Grower:
         tested = tested_above({n: c.cut for n in above if (c := self.settled[n])}, node)
         drawn = limits.draw.at(node, len(bins)) if limits.draw else None
         best = splitter.best(drawn, limits.allowed(tested, len(bins)))
+        if best and (margins := self.rows.criterion.margins).any():
+            to_beat = (1 + margins) * best.gain_by_feature[margins == 0].max(initial=NOISE)
+            best = splitter.best(drawn, best.gain_by_feature > to_beat * (margins > 0))
         if best and limits.plainness and drawn is None:
             return plainest(splitter, best, bins, tested, limits.plainness)
         return best

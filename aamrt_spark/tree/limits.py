@@ -9,7 +9,7 @@ from aamrt_spark.binning.cuts import Cuts, tested_above
 from aamrt_spark.model.tree import ROOT, depth_of
 from aamrt_spark.settings import Settings
 from aamrt_spark.tree.binned_tree import BinnedTree
-from aamrt_spark.tree.criterion import SquaredError
+from aamrt_spark.tree.criterion import GainRatio, Gains, SquaredError
 from aamrt_spark.tree.plainness import NEAR_EQUAL, TIES_ONLY
 from aamrt_spark.tree.splitter import NOISE, TIE
 
@@ -38,7 +38,8 @@ class Limits:
     With a `plateau`, a threshold goes in the middle of those within that share of the best gain.
     `plainness` is the share of its gain that a split pays for each further thing to read. A tree
     begins with the cuts of `frame`, whatever the other limits say. A rule tests at most
-    `max_columns` features, and a new cut is on `only` that one.
+    `max_columns` features, and a new cut is on `only` that one. A tree that `peels` takes small
+    groups off first.
     """
 
     max_leaves: int
@@ -53,6 +54,7 @@ class Limits:
     frame: Cuts = field(default_factory=dict)
     max_columns: int | None = None
     only: int | None = None
+    peels: bool = False
 
     @classmethod
     def of(cls, settings: Settings, n_rows: float, max_leaves: int) -> "Limits":
@@ -75,6 +77,9 @@ class Limits:
             plainness=NEAR_EQUAL if is_presented else TIES_ONLY * is_searched,
             max_columns=_READABLE_COLUMNS if is_presented and settings.max_depth is None else None,
         )
+
+    def gains(self, criterion: SquaredError) -> Gains:
+        return GainRatio(criterion) if self.peels else criterion
 
     def below(self, node: int, share: float) -> "Limits":
         """For a tree that is grown by itself at a node, which has that `share` of the rows."""

@@ -53,10 +53,11 @@ def best_move(
     cut: Cut,
     min_leaf: float,
     plainer: Callable[[Splitter, Candidate], Candidate] | None = None,
+    allowed: np.ndarray | None = None,
 ) -> Move | None:
     """With `plainer`, a cut on categories also gives way to an equal one that reads better."""
     splitter = Splitter(histogram, _Reassignment(is_nominal), min_leaf)
-    if (best := splitter.best()) is None:
+    if (best := splitter.best(allowed=allowed)) is None:
         return None
     best = plainer(splitter, best) if plainer else best
     is_reworded = plainer and is_nominal[cut.feature] and best.cut.feature != cut.feature
@@ -91,6 +92,8 @@ def _one_round(
     block, criterion, min_leaf = rows.block, rows.criterion, limits.min_leaf * rows.weight
     costs = block.values @ criterion.centre_costs(grown.centres(criterion))
     cuts, clusters = dict(grown.cuts), grown.clusters
+    allowed = criterion.margins == 0  # a small saving is no reason for a further score
+    allowed[[cut.feature for cut in cuts.values()]] = True
     stack = [(ROOT, np.arange(len(block)))]
     while stack:
         node, members = stack.pop()
@@ -105,7 +108,9 @@ def _one_round(
             tested = tested_above(cuts, node)
             of_ties = partial(plainest, bins=block.encoding.bins, tested=tested, price=TIES_ONLY)
             plainer = of_ties if limits.plainness else None
-            move = best_move(histogram, criterion.is_nominal, cuts[node], min_leaf, plainer)
+            move = best_move(
+                histogram, criterion.is_nominal, cuts[node], min_leaf, plainer, allowed
+            )
         if move:
             moved = {**cuts, node: move.cut}
             now_left = block.goes_left(move.cut, members)

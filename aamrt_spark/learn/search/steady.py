@@ -61,4 +61,21 @@ def steady_trees(
         if len(larger.leaves) < size and len((larger := grown(tree, size)).leaves) < size:
             break
         trees[size] = tree = larger
+    if limits.peels:
+        trees |= {
+            size: _with_rest_halved(trees[size - 1], rows, limits, largest) or tree
+            for size, tree in trees.items()
+            if size >= fewest and tree.largest_share > largest
+        }
     return {size: tree for size, tree in trees.items() if size >= min(fewest, max(trees))}
+
+
+def _with_rest_halved(
+    tree: BinnedTree, rows: RowsInMemory, limits: Limits, largest: float
+) -> BinnedTree | None:
+    """The rows of no theme may be most of them. The last cut leaves neither side too large."""
+    rest = max(tree.leaves, key=lambda leaf: tree.moments[leaf].weight)
+    least = max(limits.min_leaf, tree.largest_share - largest + limits.min_leaf)
+    last = replace(limits, peels=False, min_leaf=least, max_leaves=len(tree.leaves) + 1)
+    halved = grow_below(tree.cuts, rows, last, [leaf for leaf in tree.leaves if leaf != rest])
+    return halved if rest in halved.cuts else None
