@@ -71,14 +71,14 @@ class Fitted:
 
     @property
     def importance(self) -> pd.DataFrame:
-        """Per feature, as shares of the total error, the most important first.
+        """Per feature and score, as shares of the total error, the most important first.
 
         `removed` is what its splits removed. `importance` adds what it could have removed at the
         splits that other features won, so the twin of a chosen column is not hidden. For classes
         the error is the criterion's impurity, and for a consensus it is that of the forest.
         """
         removed, potential = contributions.importance_of(self._fit)
-        index = pd.Index(self.features, name="feature")
+        index = pd.Index([feature.name for feature in self._fit.testable], name="feature")
         table = pd.DataFrame({"importance": potential, "removed": removed}, index)
         return table.sort_values(["importance", "removed"], ascending=False, kind="stable")
 

@@ -107,6 +107,11 @@ class Model(Fitted):
         return preparation(self._fit)
 
     @property
+    def scores(self) -> dict[str, list[str]]:
+        """The columns of each score that a rule tests. The printed model has their points."""
+        return {s.name: [term.feature.name for term in s.terms] for s in self._tree.scores}
+
+    @property
     def confidence(self) -> list[float] | None:
         """For each cluster of a forest's consensus, the share of the trees' votes that agree."""
         return list(self._fit.ensemble.confidence) if self._fit.ensemble else None

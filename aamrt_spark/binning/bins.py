@@ -74,8 +74,9 @@ class ThresholdBins:
 
 
 def score_bins(score: Feature, margin: float = 0.0) -> ThresholdBins:
-    """A bin for each total."""
-    return ThresholdBins(score, np.arange(*extent(score)), pa.nulls(0, pa.int64()), margin)
+    """A bin for each total, after an empty one for any threshold below them all."""
+    least, most = extent(score)
+    return ThresholdBins(score, np.arange(least - 1, most), pa.nulls(0, pa.int64()), margin)
 
 
 @dataclass(frozen=True, eq=False)

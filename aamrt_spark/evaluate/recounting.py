@@ -57,6 +57,7 @@ def recounted(backend: Backend, fit: Fit, sample: pa.Table) -> Fit:
         elements=fit.elements,
         reading=fit.reading,
         events=fit.events,
+        scores=fit.scores,
         outcome=with_outcome_of(backend, fit).outcome
         if has_outcome(backend.names, fit)
         else outcome,

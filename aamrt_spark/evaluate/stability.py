@@ -89,7 +89,7 @@ def _refit_settings(fit: Fit) -> Settings:
     smallest = settings.min_leaf_size
     return replace(
         settings,
-        features=[feature.name for feature in fit.features],
+        features=[feature.name for feature in fit.features] or None,
         exclude=(),
         describe=(),
         values=(),

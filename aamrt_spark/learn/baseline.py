@@ -14,7 +14,6 @@ from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
-from aamrt_spark.model.scores import column_in
 from aamrt_spark.model.tree import ThresholdSplit, Tree, is_below
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.sampling.draw import few_rows, spaced_rows
@@ -39,10 +38,10 @@ def with_baseline(fit: Fit, block: Block) -> Fit:
     marks: dict[int, dict[str, Marks]] = {node: {} for node in nodes}
     cuts, thresholds, width = {}, thresholds_of(tree), block.encoding.n_bins
     for bins, binned in zip(block.encoding.bins, block.bins, strict=True):
-        if bins.feature.terms and bins.feature not in fit.scores:
+        if bins.feature.terms:  # its columns have the marks
             continue
         name, cells = bins.feature.name, leaves * width + binned
-        column = column_in(table, bins.feature)
+        column = Column(bins.feature, table.column(name))
         counts, weights = (
             below @ np.bincount(cells, each, below.shape[1] * width).reshape(-1, width)
             for each in (~column.missing, block.row_weights * ~column.missing)
@@ -96,11 +95,12 @@ def with_renewed(old: Baseline, new: Fit, columns: Container[str]) -> Baseline:
 
 
 def thresholds_of(tree: Tree) -> dict[int, tuple[str, Value]]:
-    """By node, the column's name and its threshold."""
+    """By node, the column's name and its threshold. Those on scores are left out."""
     return {
         node: (split.feature.name, split.threshold)
         for node, split in tree.splits.items()
         if isinstance(split, ThresholdSplit) and split.threshold is not None
+        if not split.feature.terms
     }
 
 

@@ -44,6 +44,7 @@ def build_fit(
         for position, feature in enumerate(every)
         if not feature.terms or position in tested or settings.score_named(feature.name)
     ]
+    scores = [position for position in kept if every[position].terms]
 
     def finished(grown: BinnedTree) -> Tree:
         nodes = replace(grown, gain_by_feature=gain_by_feature).tree(criterion).nodes
@@ -77,8 +78,8 @@ def build_fit(
         sampled_missing=tuple(selection.missing_shares[f.name] for f in selection.features),
         sampled_pooled=_pooled_shares(selection),
         decisions=tuple(dict.fromkeys([*known.decisions, *decided, *columns.treatments(findings)])),
-        sampled_above=_sampled_above(larger or tree, data) if settings.clusters else {},
-        scores=tuple(every[position] for position in kept if every[position].terms),
+        sampled_above=_sampled_above(larger or tree, data, scores) if settings.clusters else {},
+        scores=tuple(every[position] for position in scores),
     )
     return with_outcome_apart(fit, larger or tree, data.sample, selection)
 
@@ -99,19 +100,28 @@ def _without_rare_classes(target: Target) -> Target:
     return replace(target, feature=replace(target.feature, placeholders=()))
 
 
-def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[float, ...]]:
+def _sampled_above(
+    tree: BinnedTree, data: TrainingData, scores: Sequence[int]
+) -> dict[int, tuple[float, ...]]:
+    """`scores` are positions among the bins."""
     block, criterion = _thinned(data.block, _ROWS_FOR_NAMES), data.rows.criterion
     encoding = criterion.encoding
     first = np.searchsorted(encoding.owners, np.arange(len(encoding.targets)))
     leaves = block.labels(tree.cuts, {leaf: i for i, leaf in enumerate(tree.leaves)})
-    sums = np.zeros((len(tree.leaves), 2, len(first)))  # the weight above, and that with a value
-    for i, values in enumerate(_columns(block, 1 + first)):
-        target, weights, own_leaves = criterion.targets[i], block.row_weights, leaves
-        if flag := encoding.flags[first[i]]:
-            has_value = block.values[:, flag] == 0
-            values, weights, own_leaves = values[has_value], weights[has_value], leaves[has_value]
+
+    def numbers() -> Iterator[tuple[np.ndarray, np.ndarray | slice]]:
+        """With the rows that have them."""
+        yield from ((block.bins[position].astype(float), slice(None)) for position in scores)
+        channels = zip(criterion.targets, first, _columns(block, 1 + first), strict=True)
+        for target, channel, values in channels:
+            rows = block.values[:, flag] == 0 if (flag := encoding.flags[channel]) else slice(None)
+            yield target.own_units(values[rows]) if target.is_transformed else values[rows], rows
+
+    # The weight above, and that with a value.
+    sums = np.zeros((len(tree.leaves), 2, len(scores) + len(first)))
+    for i, (values, rows) in enumerate(numbers()):
+        weights, own_leaves = block.row_weights[rows], leaves[rows]
         if weights.any():
-            values = target.own_units(values) if target.is_transformed else values
             middle = median(values, None if block.weights is None else weights)
             # A much-repeated median, such as 0, is low if the mean in its own units lies above it.
             is_high = middle > (weights / weights.sum() * values).sum()

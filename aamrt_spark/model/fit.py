@@ -8,7 +8,7 @@ from typing import Any, Literal
 from aamrt_spark.model.baseline import Baseline
 from aamrt_spark.model.elements import Element
 from aamrt_spark.model.events import Events, Snapshot
-from aamrt_spark.model.features import Feature
+from aamrt_spark.model.features import Feature, source_columns
 from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.reading import Reading
 from aamrt_spark.model.targets import Target
@@ -107,7 +107,7 @@ class Fit:
     """`larger_tree` extends `tree`, so that a size chosen by a rule can be revised upwards.
 
     With an ensemble that predicts, `tree` is the root alone. `sampled_above` has, by node and
-    then by target, the share of the sampled values that lie above the median of all.
+    then by score and target, the share of the sampled values that lie above the median of all.
     `given_names` has the ids of the clusters that a user named; None if the file does not say. An
     explanation's `adopted` is its largest tree, measured as a clustering of the features.
     """
@@ -144,6 +144,11 @@ class Fit:
     def testable(self) -> tuple[Feature, ...]:
         """What a split's `gains` are of."""
         return (*self.features, *self.scores)
+
+    @property
+    def readable(self) -> tuple[Feature, ...]:
+        """The columns that rules may read, by themselves or in a score."""
+        return source_columns(self.testable)
 
     @property
     def next_id(self) -> int:

@@ -16,6 +16,9 @@ def with_reading(fit: Fit, reading: Reading) -> Fit:
     """
 
     def placed(feature: Feature) -> Feature:
+        if feature.terms:
+            terms = (replace(term, feature=placed(term.feature)) for term in feature.terms)
+            return replace(feature, terms=tuple(terms))
         if feature.kind != "quantitative":
             return feature
         before, now = (_meant(each, feature) for each in (fit.reading, reading))
@@ -56,6 +59,7 @@ def _with_features(fit: Fit, change: Callable[[Feature], Feature]) -> Fit:
         fit,
         features=tuple(changed[feature] for feature in fit.features),
         targets=tuple(replace(t, feature=changed[t.feature]) for t in fit.targets),
+        scores=tuple(map(change, fit.scores)),
         tree=rewritten(fit.tree),
         larger_tree=fit.larger_tree and rewritten(fit.larger_tree),
         ensemble=ensemble and replace(ensemble, trees=tuple(map(rewritten, ensemble.trees))),

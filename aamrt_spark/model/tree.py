@@ -130,7 +130,17 @@ class Tree:
         """The columns and scores that some split tests."""
         return tuple({s.feature.name: s.feature for s in self.splits.values()}.values())
 
-    @property
+    def with_scores(self, scores: Mapping[str, Feature]) -> "Tree":
+        """With these in place of the scores that have those names."""
+        splits = {
+            number: replace(split, feature=scores[split.feature.name])
+            for number, split in self.splits.items()
+            if split.feature.name in scores
+        }
+        changed = {n: replace(self.nodes[n], split=split) for n, split in splits.items()}
+        return Tree({**self.nodes, **changed}) if changed else self
+
+    @cached_property
     def scores(self) -> tuple[Feature, ...]:
         return tuple(feature for feature in self.tested if feature.terms)
 

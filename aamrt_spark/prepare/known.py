@@ -49,7 +49,8 @@ class Known:
 
     def categories(self, name: str) -> list[Value]:
         splits = (s for s in self.splits.get(name, ()) if isinstance(s, CategorySplit))
-        terms = (t for score in self.scores for t in score.terms if t.feature.name == name)
+        every = (term for score in self.scores for term in score.terms)
+        terms = (term for term in every if term.feature.name.casefold() == name.casefold())
         return [*(c for s in splits for c in s.categories), *(c for t in terms for c in t.levels)]
 
 

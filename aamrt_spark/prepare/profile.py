@@ -53,7 +53,7 @@ def profile_columns(selection: Selection) -> Selection:
     profiles = _profiles(columns, whole, selection)
     findings += [Finding(name, reason) for name, own in profiles.items() for reason in own.reasons]
     kept = {name: column.feature for name, column in columns.items()}
-    testable = {*kept, *selection.required}
+    testable = {*kept, *selection.required, *selection.scored}
     return replace(
         selection,
         features=tuple(kept.get(f.name, f) for f in selection.features if f.name in testable),

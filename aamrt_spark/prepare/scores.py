@@ -29,12 +29,14 @@ def given_scores(selection: Selection, table: pa.Table) -> Iterator[ThresholdBin
         (own,) = find_columns([name], list(features))
         return Column(features[own], table.column(own))
 
-    for score in known.scores:
+    # A score that the user has declared otherwise is made anew.
+    kept = [score for score in known.scores if settings.allows(score)]
+    for score in kept:
         terms = (_as_known(term, column(term.feature.name)) for term in score.terms)
         margin = 0.0 if settings.score_named(score.name) else MARGIN
         yield score_bins(score_of(score.name, terms), math.inf if score in known.stale else margin)
     for name, columns in settings.declared_scores.items():
-        if name.casefold() not in (score.name.casefold() for score in known.scores):
+        if name.casefold() not in (score.name.casefold() for score in kept):
             yield score_bins(_declared(name, list(map(column, columns))))
 
 

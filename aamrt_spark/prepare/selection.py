@@ -159,7 +159,7 @@ def candidate_columns(backend: Backend, settings: Settings) -> list[str]:
 
 def columns_to_read(backend: Backend, settings: Settings, known: Known) -> list[str]:
     """Those that may be compared, then any others that rules may test. Reads no rows."""
-    required = find_columns([*settings.must_split_on, *known.tested], backend.names)
+    required = find_columns([*settings.must_split_on, *known.tested, *known.scored], backend.names)
     if both := set(required) & set(find_columns(settings.set_aside, backend.names)):
         name = both.pop()
         role = "is the outcome" if name == settings.outcome else "has two roles"

@@ -59,6 +59,7 @@ def displayed(fit: Fit) -> Fit:
     return replace(
         fit,
         features=tuple(_renamed(fit, feature) for feature in fit.features),
+        scores=tuple(_renamed(fit, score) for score in fit.scores),
         targets=tuple(as_displayed(fit, target) for target in fit.targets),
         tree=tree(fit.tree),
         larger_tree=fit.larger_tree and tree(fit.larger_tree),
@@ -68,7 +69,7 @@ def displayed(fit: Fit) -> Fit:
 
 def with_display_names(fit: Fit, names: Mapping[str, str]) -> Fit:
     """The fit with these beside any that it has."""
-    columns = [feature.name for feature in fit.columns]
+    columns = [feature.name for feature in (*fit.columns, *fit.scores)]
     listed = (fit.settings.get(name, ()) for name in ("exclude", "describe", "values"))
     known = [*chain(*listed), *columns, *([fit.outcome.column] if fit.outcome else [])]
     for name in names:  # any column of a table may have one, so this cannot be an error
@@ -97,4 +98,5 @@ def check_display_names(shown: Mapping[str, str], columns: Iterable[str]) -> Non
 
 
 def _renamed(fit: Fit, feature: Feature) -> Feature:
-    return replace(feature, name=display_name(fit, feature.name))
+    terms = tuple(as_displayed(fit, term) for term in feature.terms)
+    return replace(feature, name=display_name(fit, feature.name), terms=terms)

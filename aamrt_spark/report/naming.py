@@ -24,6 +24,7 @@ from aamrt_spark.report.words import node_test, stated_positively
 _MIN_CONTRAST = 0.6  # standard deviations from the other clusters
 _EXTREME = 3.0
 _MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
+_BESIDE_THE_BEST = 0.15  # of the strongest one's contrast
 _CLEAR_MAJORITY = 0.7
 _ONE_SIDED = 0.6
 _NEARLY_ALL = 0.9
@@ -158,9 +159,12 @@ class _Cluster:
             usual = [*self._rates, *exact[-_USUAL_PHRASES:]]
             return _Options(usual, exact[:-_USUAL_PHRASES], [*self._rates, *exact])
         found = [phrase for name in self._by_column if (phrase := self._phrase(name))]
+        found += self._of_scores()
         found.sort(key=lambda phrase: -round(phrase.strength, 6))
         tested = [phrase for phrase in found if phrase.column in self._tests]
-        usual = tested[:_MOST_FROM_THE_RULE]
+        # That a theme's rows lack the other themes goes without saying.
+        usual = [p for p in tested if p.strength >= _BESIDE_THE_BEST * tested[0].strength]
+        usual = usual[:_MOST_FROM_THE_RULE]
         others = list(_new_subjects(usual, [p for p in found if p.column not in self._tests]))
         weak = [p for p in exact if p.column not in {phrase.column for phrase in tested}]
         # The last test tells a leaf from its sibling, so it is always worth saying.
@@ -171,12 +175,12 @@ class _Cluster:
         usual.sort(key=lambda phrase: [*self._tests].index(phrase.column))
         n_more = max(0, _USUAL_PHRASES - len(usual))
         usual = usual + others[:n_more] or exact[:_MOST_FROM_THE_RULE]
-        spare = [*tested[_MOST_FROM_THE_RULE:], *others[n_more:], *weak]
+        spare = [*tested, *others[n_more:], *weak]
         return _Options(usual, [phrase for phrase in spare if phrase not in usual], exact)
 
     def true_phrases(self) -> Iterator[str]:
         """All that could be said. "High" covers "very high" and "fairly high"."""
-        yield from (phrase.text for phrase in self._rates)
+        yield from (phrase.text for phrase in (*self._rates, *self._of_scores()))
         yield from (phrase.text for test in self._tests.values() if (phrase := self._exact(test)))
         for column, traits in self._by_column.items():
             test = self._tests.get(column)
@@ -292,15 +296,34 @@ class _Cluster:
 
     def _lies_mostly(self, feature: Feature, is_above: bool, present: float) -> bool:
         """Far values can move a mean, so most sampled rows must be on that side of the median."""
-        fit, position = self._fit, self._targets[feature.name]
-        sampled = [leaf for leaf in self._leaves if leaf in fit.sampled_above]
-        weights = [fit.tree.nodes[leaf].present[position] for leaf in sampled]
-        if not sum(weights):
+        if (above := self._share_above(feature)) is None:
             return True
-        shares = (fit.sampled_above[leaf][position] for leaf in sampled)
-        above = sum(w * share for w, share in zip(weights, shares, strict=True)) / sum(weights)
         share = above if is_above else 1 - above
         return share > self._one_sided and share * present > MOST
+
+    def _share_above(self, feature: Feature) -> float | None:
+        fit = self._fit
+        nodes = {leaf: fit.tree.nodes[leaf] for leaf in self._leaves if leaf in fit.sampled_above}
+        if feature.terms:
+            position, weights = fit.scores.index(feature), [n.size for n in nodes.values()]
+        else:
+            weights = [node.present[self._targets[feature.name]] for node in nodes.values()]
+            position = len(fit.scores) + self._targets[feature.name]
+        shares = [fit.sampled_above[leaf][position] for leaf in nodes]
+        return float(np.average(shares, weights=weights)) if sum(weights) else None
+
+    def _of_scores(self) -> Iterator[Phrase]:
+        """For those that its rule bounds on one side, if most of its rows are that side of all."""
+        for name, test in self._tests.items():
+            score = test.feature
+            if not (score.terms and isinstance(test, Between) and self._holds_for_most(test)):
+                continue
+            is_high, above = test.at_most is None, self._share_above(score)
+            if above is not None and (is_high or test.above is None):
+                usual = self._fit.sampled_above[ROOT][self._fit.scores.index(score)]
+                contrast = abs(above - usual) / (usual * (1 - usual) or 1) ** 0.5 / self._of_others
+                if self._lies_mostly(score, is_high, 1.0):
+                    yield Phrase(name, phrases.level(score, is_high, 0.0), contrast)
 
 
 def _new_subjects(said: Sequence[Phrase], others: Sequence[Phrase]) -> Iterator[Phrase]:

@@ -28,6 +28,7 @@ from aamrt_spark.report.display import display_name, displayed
 from aamrt_spark.report.entities import definitions, fitted_rows, reworded
 from aamrt_spark.report.gains import Gains, gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.scorecards import footnotes, scorecard
 from aamrt_spark.report.sequels import sequels_of
 from aamrt_spark.report.stamp import stamped
 from aamrt_spark.report.summaries import ReportData, Total
@@ -228,7 +229,7 @@ def _queries(
     n_outputs = 1 if fit.task == "clusters" else len(fit.targets)
     if n_outputs * sum(len(tree.leaves) for tree in fit.trees) > _MAX_SQL_LEAVES:
         return {}
-    while any(feature.name.casefold().startswith(column) for feature in fit.features):
+    while any(feature.name.casefold().startswith(column) for feature in fit.readable):
         column += "_"
     render = partial(render, reading=fit.reading, events=fit.events)
     table = fit.events.table if fit.events else "your_table"
@@ -246,6 +247,8 @@ def _queries(
 
 def _render(template: str, fit: Fit, **values: Any) -> str:
     values |= {"fit": fit, "noun": row_noun(fit), "nouns": f"{row_noun(fit)}s"}
+    scores = displayed(fit).tree.scores
+    values |= {"scorecards": list(map(scorecard, scores)), "score_footnotes": footnotes(scores)}
     # A browser would read a bare carriage return, which SQL may hold, as a line feed.
     return stamped(_templates().get_template(template).render(values).replace("\r", "&#13;"))
 

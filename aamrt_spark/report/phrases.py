@@ -68,9 +68,17 @@ def _words(column: str) -> list[str]:
     return [*found[1:], found[0]] if found[0] == "amount" and found[1:2] != ["of"] else found
 
 
+def _named(feature: Feature) -> list[str]:
+    """A letter in a score's name stands for a scale, as in "N score"."""
+    name = words(feature.name)
+    return [word if word[1:] else word.upper() for word in name] if feature.terms else name
+
+
 def level(feature: Feature, is_high: bool, typical: float) -> str:
     """`typical` is the column's average, which tells a year from a number of years."""
-    name = words(feature.name)
+    name = _named(feature)
+    if feature.terms:
+        return f"{'high' if is_high else 'low'} {' '.join(name)}"
     noun = _counted_thing(name)
     if feature.type in TIME_TYPES or is_year(name, typical):
         pair = "early", "recent"
@@ -127,7 +135,7 @@ def missing(feature: Feature, is_missing: bool = True) -> str:
 
 
 def bounds(test: Between) -> str:
-    name = " ".join(words(test.feature.name))
+    name = " ".join(_named(test.feature))
     is_time = test.feature.type in TIME_TYPES or is_year(name.split(), test.above)
     above, at_most = (None if b is None else value_text(b) for b in (test.above, test.at_most))
     if above and at_most:

@@ -4,13 +4,14 @@ import json
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
 
 from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.errors import listing
-from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.fit import Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.display import display_name, displayed
@@ -25,6 +26,7 @@ from aamrt_spark.report.predictions import (
     rate_columns,
     summary_of_predictions,
 )
+from aamrt_spark.report.scorecards import footnotes, scorecard
 from aamrt_spark.report.sequels import sequels_of
 from aamrt_spark.report.words import (
     counted,
@@ -46,6 +48,7 @@ def describe(fit: Fit) -> str:
         paragraphs = [*summary_of_clusters(fit), *changes(fit)]
         tables = [_wrapped(said)] if (said := summary_of_outcome(fit)) else []
         tables.append(_nodes(fit, _cluster_labels(fit)))
+        tables += _scorecards(displayed(fit).tree.scores)
         tables += [_moves(fit, fit.lineage)] if fit.lineage and shows_moves(fit) else []
         if lines := preparation(fit):
             tables.append("\n- ".join(["How the columns were prepared:", *lines]))
@@ -171,7 +174,17 @@ def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
         line += f"  {node.error / (root.error or 1):6.1%}"
         line += "".join(f"  {rates[title][number]:>{room}}" for title, room in rooms.items())
         lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
-    return "\n".join(lines + ["", MISSING_RULE] * bool(tree.splits))
+    return "\n".join(lines + ["", MISSING_RULE] * (len(tree.tested) > len(tree.scores)))
+
+
+def _scorecards(scores: tuple[Feature, ...]) -> list[str]:
+    def line(columns: str, points: str) -> str:
+        return "\n    ".join(textwrap.wrap(f"  {columns}: {points}", _WIDTH - 4))
+
+    cards = (
+        "\n".join([f"{title}:", *starmap(line, lines)]) for title, lines in map(scorecard, scores)
+    )
+    return [*cards, *footnotes(scores)]
 
 
 def _moves(fit: Fit, lineage: Lineage) -> str:

@@ -93,7 +93,7 @@ def _marks_missing(fit: Fit, node: int) -> bool:
     """Whether to print "or missing": NULLs come here, and were seen or take the smaller side."""
     parent = fit.tree.nodes[node // 2]
     split = fit.tree.splits[node // 2]
-    if not _takes_missing(_merged_condition(fit, node)):
+    if split.feature.terms or not _takes_missing(_merged_condition(fit, node)):
         return False
     met = any(
         target.feature == split.feature and present < parent.size * (1 - 1e-9)

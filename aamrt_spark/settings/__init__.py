@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from aamrt_spark.model.errors import AamrtError, suggestion
-from aamrt_spark.model.features import Value
+from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.fit import GuideName, Method
 from aamrt_spark.model.targets import Scale
 from aamrt_spark.model.tree import MAX_DEPTH, MAX_ENSEMBLE_LEAVES, MAX_LEAVES, MAX_TREES
@@ -310,6 +310,12 @@ class Settings:
     def scored(self) -> list[str]:
         """The columns of the declared scores."""
         return [name for columns in self.declared_scores.values() for name in columns]
+
+    def allows(self, score: Feature) -> bool:
+        """Whether an earlier model's score may stay."""
+        own = {term.feature.name.casefold() for term in score.terms}
+        declared = self.declared_scores.get(self.score_named(score.name) or "", own)
+        return bool(self.scores) and own == set(map(str.casefold, declared))
 
     def score_named(self, name: str) -> str | None:
         """The declared score's own spelling."""

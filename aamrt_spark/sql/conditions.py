@@ -10,6 +10,7 @@ from aamrt_spark.model.features import Feature, Value
 from aamrt_spark.model.rules import Among, Between, Condition, IsMissing
 from aamrt_spark.sql.dialect import Dialect
 from aamrt_spark.sql.literals import literal
+from aamrt_spark.sql.scores import total_sql
 
 ALWAYS = "1 = 1"  # not every engine has TRUE
 NEVER = "1 = 0"
@@ -26,6 +27,23 @@ class ConditionWriter:
         return " AND ".join(map(self.test, conditions)) or ALWAYS
 
     def test(self, condition: Condition) -> str:
+        return self._on_score(condition) if condition.feature.terms else self._on_column(condition)
+
+    def total(self, score: Feature) -> str:
+        return total_sql(score, self._on_column, self.dialect)
+
+    def _on_score(self, condition: Condition) -> str:
+        """With its long sum written once."""
+        if not isinstance(condition, Between):
+            return NEVER
+        total, above, at_most = self.total(condition.feature), condition.above, condition.at_most
+        if above is None:
+            return ALWAYS if at_most is None else f"{total} <= {at_most}"
+        if at_most is None:
+            return f"{total} > {above}"
+        return f"{total} BETWEEN {int(above) + 1} AND {at_most}"  # type: ignore[arg-type]
+
+    def _on_column(self, condition: Condition) -> str:
         if isinstance(condition, IsMissing):
             feature = condition.feature
             placeholders = self._compared(feature, "=", feature.placeholders)

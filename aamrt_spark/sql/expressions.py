@@ -11,6 +11,7 @@ from aamrt_spark.sql.nesting import nested_lines
 
 # Engines parse a chain of ORs as a nest, and SQLite and DuckDB stop at 1,000 levels.
 _MAX_ALTERNATIVES = 100
+_MOST_NESTED = 256  # leaves: SQL Server allows ten CASEs within each other
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ def case_lines(
     branches = _branches(tree, outputs)
     if len(branches) == 1:
         return [branches[0].output]
-    if _must_nest([branch.conditions for branch in branches], writer):
+    # Flat rules would repeat a score's long sum.
+    has_sums = bool(tree.scores) and len(tree.leaves) <= _MOST_NESTED
+    if has_sums or _must_nest([branch.conditions for branch in branches], writer):
 
         def remark_on(leaf: int) -> str:
             return f"  -- {comment([leaf])}" if comment else ""

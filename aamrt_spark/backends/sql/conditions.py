@@ -36,6 +36,9 @@ class TableConditions(ConditionWriter):
         return self._by_name[name if is_plain else find_columns([name], self._names)[0]]
 
     def _stored(self, feature: Feature) -> StoredColumn:
+        if feature.terms:
+            total = self.functions.integer.format(self.total(feature))
+            return StoredColumn(feature.name, total, pa.int64(), "integer")
         column = self.column_named(feature.name)
         if not column.is_untyped:
             feature.check_type(column.kind, column.shown)
@@ -53,7 +56,7 @@ class TableConditions(ConditionWriter):
             return micros
         return f"FLOOR({functions.double.format(micros)} / {MICROSECONDS_A_DAY})"
 
-    def test(self, condition: Condition) -> str:
+    def _on_column(self, condition: Condition) -> str:
         feature = condition.feature
         column = self.stored(feature)
         sql = column.sql

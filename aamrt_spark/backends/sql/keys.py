@@ -58,6 +58,8 @@ def bin_of(bins: Bins, missing_bin: int, conditions: TableConditions) -> str:
     if not isinstance(bins, ThresholdBins):
         branches = of_categories(feature, codes, conditions)
         return f"CASE {' '.join(branches)} ELSE {missing_bin} END" if branches else str(missing_bin)
+    if feature.terms:
+        return f"({conditions.stored(feature).sql} - ({bins.edges[0]}))"
     edges, plain = _edges(bins, range(len(bins.edges))), replace(feature, placeholders=())
     search = binary_search(
         [conditions.test(Between(plain, None, edge, False)) for edge in edges], codes

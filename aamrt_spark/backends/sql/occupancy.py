@@ -17,7 +17,7 @@ def bins_met(moments: Moments, cut: Cut, known: np.ndarray) -> Callable[[np.ndar
     bins, cells, n_bins = moments.encoding.bins[cut.feature], moments.cells, len(known)
     feature, stored, ends = bins.feature, moments.conditions.stored(bins.feature), []
     if isinstance(bins, ThresholdBins):
-        counts = {} if known[-1] else {-1: moments.missing(feature)}
+        counts = {} if known[-1] or feature.terms else {-1: moments.missing(feature)}
         n_left = int(cut.left[:-1].sum())
         if not (0 < n_left < bins.n_bins and known[n_left - 1] and known[n_left]):
             name = cells.name(_present(moments, bins))

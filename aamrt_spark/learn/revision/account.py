@@ -110,6 +110,9 @@ def _drift(was: float, now: float, is_ratio: bool, feature: Feature) -> str:
 
 
 def _moved_cuts(old: Rules, new: Rules) -> Iterator[str]:
+    pairs = ((first.feature, cut.feature) for cut, first in new.origins.items())
+    for position in sorted({now for was, now in pairs if was != now}):
+        yield f"moved the bands of {plain(new.encoding.bins[position].feature.name)}"
     for cut in dict.fromkeys(new.cuts[node] for node in sorted(new.cuts)):
         if (first := new.origins.get(cut)) and first in old.exact:
             was, now = old.exact[first], new.exact[cut]

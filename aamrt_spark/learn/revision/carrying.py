@@ -20,9 +20,10 @@ from aamrt_spark.learn.revision.drift import NEGLIGIBLE, Part, Values, by_chance
 from aamrt_spark.learn.revision.thresholds import LEEWAY
 from aamrt_spark.model.baseline import NO_DRIFT, Drift, Marks
 from aamrt_spark.model.columns import Column, value_of_key
-from aamrt_spark.model.features import TIME_TYPES, Value, find_columns
+from aamrt_spark.model.features import TIME_TYPES, Feature, Term, Value, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_columns
+from aamrt_spark.model.scores import score_of, with_levels
 from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.model.tree import ROOT, Node, ThresholdSplit, Tree, is_below
 from aamrt_spark.sampling.draw import draw_sample, few_rows
@@ -58,7 +59,7 @@ def carried(fit: Fit, table: pa.Table, weights: np.ndarray | None) -> Fit:
 def carried_to(backend: Backend, fit: Fit, seed: int) -> Fit:
     """From a sample of its own, whose rows count alike."""
     present = set(map(str.casefold, backend.names))
-    wanted = [f.name for f in fit.features if f.name.casefold() in present]
+    wanted = [f.name for f in fit.readable if f.name.casefold() in present]
     names = [name for name in find_columns(wanted, backend.names) if backend.type_of(name)]
     if not names:
         return fit
@@ -83,6 +84,11 @@ class _Table:
             now, cut = as_number(threshold, self._columns[name]), fit.baseline.cuts.get(node)
             first = cut.points[0] if cut else fit.baseline.drift(name).undone(now)
             self._first.setdefault(name, {})[node] = first
+        # A score's bands follow their columns, unless an edit has set a cut on it.
+        pinned = [fit.tree.splits[node].feature for node in fit.edits.nodes]
+        self._scores = [score for score in fit.scores if score not in pinned]
+        for term in (t for score in fit.tree.scores for t in score.terms if _may_move(t)):
+            self._first.setdefault(term.feature.name, {})
 
     def carried(self) -> Fit:
         fit, before = self._fit, self._baseline
@@ -94,7 +100,8 @@ class _Table:
         after = replace(
             before, drifts={n.casefold(): d for n, d in drifts.items() if d != NO_DRIFT}
         )
-        nodes = dict(fit.tree.nodes)
+        scores = self._moved_scores(drifts, is_round=True)
+        nodes = dict(fit.tree.with_scores(scores).nodes)
         for name, cuts in self._first.items():
             for node, first in cuts.items() if name in drifts else ():
                 point, values = drifts[name](first), self._values(name, leaves, node)
@@ -106,7 +113,22 @@ class _Table:
             _rescaled(t, before.drift(t.feature.name), after.drift(t.feature.name))
             for t in fit.targets
         )
-        return replace(fit, tree=Tree(nodes), targets=tuple(targets), baseline=after)
+        return replace(
+            fit, tree=Tree(nodes), targets=tuple(targets), baseline=after,
+            scores=tuple(scores.get(score.name, score) for score in fit.scores),
+        )  # fmt: skip
+
+    def _moved_scores(self, drifts: Mapping[str, Drift], is_round: bool) -> dict[str, Feature]:
+        def moved(term: Term) -> Term:
+            name, before = term.feature.name, self._baseline.drift(term.feature.name)
+            if not _may_move(term) or drifts.get(name, before) == before:
+                return term
+            column = self._columns[name]
+            points = (drifts[name](before.undone(as_number(v, column))) for v in term.levels)
+            ends = (_leeway(self._values(name), p) if is_round else (p, p) for p in points)
+            return with_levels(term, sorted(_round_value(column, *each) for each in ends))
+
+        return {s.name: score_of(s.name, map(moved, s.terms)) for s in self._scores}
 
     def _is_astray(self, node: int, point: float, values: Values) -> bool:
         """As a pinned cut is after a drift, or one at a whole number once there are fractions."""
@@ -175,7 +197,8 @@ class _Table:
         return Drift(0.0, now / then) if now * then > 0 else Drift(now - then)
 
     def _leaves(self, drifts: Mapping[str, Drift]) -> np.ndarray:
-        tree, nodes = self._fit.tree, dict(self._fit.tree.nodes)
+        tree = self._fit.tree.with_scores(self._moved_scores(drifts, is_round=False))
+        nodes = dict(tree.nodes)
         for name, drift in drifts.items():
             for node, point in self._first.get(name, {}).items():
                 threshold = _round_value(self._columns[name], drift(point), drift(point))
@@ -199,6 +222,11 @@ class _Table:
                 changes.append(abs(float(values.share_to(drift(first))) - cut.shares[0]))
                 sizes.append(len(values.numbers))
         return float(np.dot(changes, sizes)) / max(sum(sizes), len(self._order[name]))
+
+
+def _may_move(term: Term) -> bool:
+    """Having any at all means the same at any prices."""
+    return term.has_bands and term.levels != (0,)
 
 
 def _calendar(marks: Marks, dates: Values, usual: Drift) -> Drift | None:

@@ -34,7 +34,7 @@ _YEAR = re.compile(rf"(?<!\d){_PERIOD.pattern}(?!\d)")
 def columns_of(fit: Fit, table: pa.Table) -> dict[str, Column]:
     """Those of the model's features that the table has, in a type that it can read."""
     columns: dict[str, Column] = {}
-    for feature in fit.features:
+    for feature in fit.readable:
         with suppress(AamrtError):
             columns |= read_columns((feature,), table)
     return columns

@@ -123,10 +123,13 @@ def move_cut(backend: Backend, fit: Fit, line: Any, value: Any) -> Fit:
 
 def _splittable(backend: Backend, fit: Fit, on: Any) -> str:
     if not isinstance(on, str | int):
-        raise AamrtError(f"on={on!r} is not allowed: it must be the name of one column.")
-    (name,) = find_columns([str(on)], backend.names)
+        raise AamrtError(f"on={on!r} is not allowed: it must be the name of one column or score.")
+    names = [*backend.names, *(score.name for score in fit.scores)]
+    (name,) = find_columns([str(on)], names)
     allowed = recorded_settings(fit, backend.names)
-    if allowed.split_on and name not in find_columns(allowed.must_split_on, backend.names):
+    if allowed.split_on and name not in find_columns(
+        [*allowed.must_split_on, *allowed.split_on], names
+    ):
         raise AamrtError(
             f"Rules may not test {name!r}: split_on has {listing(allowed.split_on)}. Name one."
         )
@@ -142,6 +145,8 @@ def _edited(
     settings, known = recorded_settings(fit, backend.names), known_from(fit, backend.names, True)
     splits = dict(known.splits)
     for name, more in (to_test or {}).items():
+        if name in (score.name for score in fit.scores):  # whose bins allow any cut
+            continue
         (name,) = find_columns([name], backend.names)
         splits[name] = [*splits.get(name, ()), *more]
     known = replace(known, splits=splits, deviations={})  # an edit leaves the scale as it is

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import find_columns
+from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.tree import Split
 from aamrt_spark.prepare.known import Known
@@ -26,9 +26,24 @@ def recorded_settings(previous: Fit, columns: Sequence[str]) -> Settings:
             f"The model was fitted with the column {lost[0]!r}, which the table lacks. Add it, or "
             "fit a new model with refit='fresh'."
         )
+    if declared := settings.declared_scores:
+        whole = {name: own for name, own in declared.items() if _lower(own) <= names}
+        settings = replace(settings, scores=whole or "auto")
+    named = _with_scores(columns, previous)
     return replace(
-        settings, **_of_columns(settings, columns, *_PREPARING, *_PRESENTING, "exclude", "split_on")
+        settings, **_of_columns(settings, named, *_PREPARING, *_PRESENTING, "exclude", "split_on")
     )
+
+
+def _with_scores(columns: Sequence[str], previous: Fit) -> list[str]:
+    """A setting that names columns may name a score."""
+    return [*columns, *(score.name for score in _scores_of(previous, columns))]
+
+
+def _scores_of(previous: Fit, columns: Sequence[str]) -> list[Feature]:
+    """Those that the table can add up."""
+    present = _lower(columns)
+    return [s for s in previous.scores if _lower(t.feature.name for t in s.terms) <= present]
 
 
 def _of_columns(settings: Settings, columns: Sequence[str], *names: str) -> dict[str, Any]:
@@ -48,7 +63,7 @@ def continued(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
     """
     old, excluded = Settings.from_mapping(previous.settings), _lower(settings.exclude)
     named = _lower(settings.features) - _lower(old.features)
-    kept = _of_columns(old, columns, *_PRESENTING, "features")
+    kept = _of_columns(old, _with_scores(columns, previous), *_PRESENTING, "features")
     kept["describe"] = [c for c in kept["describe"] if c.casefold() not in named | excluded]
     unset = {name: value for name, value in kept.items() if value and not getattr(settings, name)}
     settings = _with_outcome(replace(settings, **unset), old, named, columns)
@@ -92,6 +107,8 @@ def inherited(settings: Settings, previous: Fit, columns: Sequence[str]) -> Sett
         elif isinstance(before, Mapping) and isinstance(given, Mapping):
             given = {**before, **given}
         changes[name] = given
+    is_unset = settings.scores == (SEGMENTER if settings.prepare else Settings).scores
+    changes["scores"] = old.scores if is_unset else settings.scores
     is_reweighted = _lower([changes["row_weights"] or ""]) != _lower([old.row_weights or ""])
     changes["exclude"] = settings.exclude if is_reweighted else exclude
     return replace(
@@ -185,6 +202,13 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit, columns: Sequence[s
         return f"first_split is now {settings.first_split!r}"
     if _steers_otherwise(settings, previous, columns):
         return "the outcome or its weight has changed"
+    for score in previous.tree.scores:
+        name, is_declared = score.name.casefold(), old.score_named(score.name)
+        is_barred = settings.split_on and name not in _lower(settings.split_on)
+        if not settings.allows(score) or (
+            is_declared and (is_barred or not settings.score_named(name))
+        ):
+            return f"the settings no longer allow the score {score.name!r}, which they test"
 
     def says(of: Settings, name: str) -> tuple[Any, ...]:
         recorded = {setting: _folded(value) for setting, value in of.recorded().items()}
@@ -223,11 +247,13 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
         zip((f.name for f in old), find_columns((f.name for f in old), columns), strict=True)
     )
     splits: dict[str, list[Split]] = {}
+    find_columns((f.name for f in previous.tree.features), columns)  # or an error that names one
     for split in previous.tree.splits.values():
-        splits.setdefault(own[split.feature.name], []).append(split)
+        if not split.feature.terms:
+            splits.setdefault(own[split.feature.name], []).append(split)
     features = {own[feature.name]: feature for feature in old}
     if not is_whole:
-        return Known(features, splits, outcome=previous.outcome)
+        return Known(features, splits, outcome=previous.outcome, scores=previous.tree.scores)
     given = previous.settings.get("weights") or {}
     usual = 1 / len(previous.targets)  # for a column that was constant, and so got no weight
     targets = {
@@ -239,5 +265,6 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
     notes = (f"Left out {listing(lost)}, which the model had and this table lacks.",) * bool(lost)
     deviations = {own[name]: value for name, value in previous.deviations.items() if name in own}
     return Known(
-        features, splits, targets, True, previous.decisions, notes, deviations, previous.outcome
-    )
+        features, splits, targets, True, previous.decisions, notes, deviations, previous.outcome,
+        tuple(_scores_of(previous, columns)),
+    )  # fmt: skip

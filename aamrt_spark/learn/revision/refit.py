@@ -9,6 +9,7 @@ from aamrt_spark.learn.revision.decision import MOST_ROWS, Decision
 from aamrt_spark.learn.revision.inheritance import known_from
 from aamrt_spark.learn.revision.recount import recount
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Feature, find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.selection import Selection
@@ -36,7 +37,7 @@ def refit(
         """The bins need edges at the thresholds of both models."""
         nonlocal moved
         progress("checking the previous rules")
-        for name in selection.known.tested:
+        for name in find_columns([f.name for f in previous.tree.features], backend.names):
             if selection.missing_shares[name] == 1:
                 raise AamrtError(
                     f"Column {name!r}, which the previous rules test, has no values here. Restore "
@@ -46,7 +47,9 @@ def refit(
         moved = carried(previous, *weighted_rows(sample, selection.roles.row_weights))
         known, old = known_from(moved, backend.names, is_prepared), selection.known.splits
         splits = {name: [*own, *old[name]] for name, own in known.splits.items()}
-        return replace(selection, known=replace(known, splits=splits))
+        stale = tuple(_stale_scores(previous, moved).values())
+        known = replace(known, splits=splits, scores=(*known.scores, *stale), stale=stale)
+        return replace(selection, known=known)
 
     def work(data: TrainingData, selection: Selection) -> Fit:
         return _refit(data, selection, how, previous, moved)
@@ -55,8 +58,15 @@ def refit(
     return on_rows(backend, settings, work, progress, known, carry)
 
 
+def _stale_scores(previous: Fit, moved: Fit) -> dict[str, Feature]:
+    """Those whose bands have moved, as they were. Under other names, one scan counts both."""
+    changed = (score for score in previous.tree.scores if score not in moved.scores)
+    return {score.name: replace(score, name=f"{score.name}, as it was") for score in changed}
+
+
 def _refit(data: TrainingData, selection: Selection, how: Refit, previous: Fit, moved: Fit) -> Fit:
-    decision, noun = Decision(data, selection, previous, moved), cluster_noun(previous)
+    before = replace(previous, tree=previous.tree.with_scores(_stale_scores(previous, moved)))
+    decision, noun = Decision(data, selection, before, moved), cluster_noun(previous)
     rules, why = decision.moving_thresholds() if how == "thresholds" else decision.keeping()
     counted = recount(data, selection, previous, decision.old, rules)
     same = decision.with_same_rows(rules)

@@ -304,7 +304,7 @@ def _read_fit(body: dict[str, Any]) -> Fit:
         scores=scores,
     )
     require(set(fit.given_names or ()) <= set(tree.cluster_ids), "it names unknown clusters")
-    fits = all(len(shares) == len(targets) for shares in fit.sampled_above.values())
+    fits = all(len(shares) == len(scores) + len(targets) for shares in fit.sampled_above.values())
     require(fits, "its sampled shares do not fit its targets")
     require(len(fit.sampled_missing) == len(features), "its gaps do not fit its features")
     fits = len(fit.sampled_pooled) in (0, len(features))

@@ -63,7 +63,7 @@ def needs_of_fit(
         own = own_names([settings.outcome or previous.outcome.column], names).values()
         weight = settings.outcome_weight if own else None
         settings = replace(settings, outcome=next(iter(own), None), outcome_weight=weight)
-    used = found(*(settings.features or names)) - found(*settings.unfitted)
+    used = found(*(settings.features or names), *settings.scored) - found(*settings.unfitted)
     aside = found(*settings.set_aside, *settings.must_split_on, *settings.values)
     refuse_too_many(used - aside)
     ordinal = settings.ordinal or {}
@@ -75,7 +75,7 @@ def needs_of_fit(
         set(names) - found(*settings.hidden) if with_others else set(),
         dict.fromkeys(worded, "string"),
         found(*settings.nominal, *(settings.predicted if has_classes else ())),
-        found(*filter(None, [settings.first_split])),
+        found(*{settings.first_split or ""} & set(settings.must_split_on)),
         set() if has_numbers else found(*settings.predicted, *filter(None, [settings.outcome])),
         found(*ordinal) - worded,
     )
