@@ -35,6 +35,8 @@ def settings_for(entities: EventTable, settings: Settings, previous: Fit | None)
         exclude=[*settings.exclude, *entity, *others * (not is_shown)],
         describe=[*settings.describe, *others * is_shown],
     )
+    if settings.scores == "auto" and not (previous and before.declared_scores):
+        settings = replace(settings, scores=False)  # the trade reads plain cuts on these features
     if not is_shown:
         return settings
     money = [n for n in entities.columns if n in (SPEND, NEXT_SPEND) and n not in settings.exclude]

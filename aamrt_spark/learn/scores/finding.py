@@ -24,7 +24,7 @@ from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import Splitter
 
 _GOOD_ENOUGH = 0.9  # of what k-means explains: plain rules that reach it stay plain
-_WORTHWHILE = 0.03  # of what the plain tree explains, by which the one with scores must be better
+_WORTHWHILE = 0.04  # of what the plain tree explains, by which the one with scores must be better
 _TRIAL = Limits(max_leaves=5, max_depth=4, min_leaf=0.02)
 _NODES = 7  # at which a sum is tried
 _FEWEST_ROWS, _ROWS_FOR_K_MEANS = 100, 4000
