@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from aamrt_spark.api import Model, Predictor
 from aamrt_spark.api.fitting import fit_model
 from aamrt_spark.api.parameters import Parameters, parameters, refuse_keywords, settings_of_kind
+from aamrt_spark.api.pipelines import PipelineStep, Result
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Method
@@ -26,20 +27,26 @@ from aamrt_spark.settings import (
 )
 from aamrt_spark.stats.steps import Progress
 
-Result = TypeVar("Result", Model, Predictor)
 
-
-class _Estimator(Parameters, Generic[Result]):
+class _Estimator(Parameters, PipelineStep[Result]):
     _DEFAULTS: ClassVar[Settings] = Settings()
 
-    def fit(self, table: Any, *, previous: Any = None, progress: Progress | None = None) -> Result:
+    def fit(
+        self, table: Any, y: Any = None, *, previous: Any = None, progress: Progress | None = None
+    ) -> Result:
         """Fit a path, a Spark, pandas or polars DataFrame, a DuckDB relation, or any Arrow data.
 
         Clusters keep their ids and names from `previous`, a model or its path, and as much else as
         `refit` says. `progress` is called with a few words at each step. What the user should know
         about the fit is issued as `AamrtWarning`s and kept in the model's `notes`.
+
+        The model is returned, and kept as `model_`. As in scikit-learn, `y` may hold the values of
+        a target that the table lacks, and a clustering ignores it.
         """
-        return fit_model(table, self._settings, progress, previous)
+        settings = self._settings
+        model = fit_model(self._to_fit(table, y, settings), settings, progress, previous)
+        self.model_ = model
+        return model
 
     def __repr__(self) -> str:
         settings, defaults = vars(self._settings), vars(self._DEFAULTS)
