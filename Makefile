@@ -12,6 +12,7 @@ JDK = $(abspath $(VENV))/jdk
 RUN = if [ -d "$(JDK)/lib/jvm" ]; then export JAVA_HOME="$(JDK)/lib/jvm"; fi; \
 	unset SPARK_HOME PYTHONDONTWRITEBYTECODE; \
 	PATH="$(BIN):$$PATH" PYSPARK_PYTHON="$(BIN)/python" SPARK_LOCAL_IP=127.0.0.1
+FEWER_PAGE_FAULTS = MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 SUBMIT = $(RUN) SPARK_CONF_DIR=conf spark-submit --master 'local[*]' --conf spark.ui.enabled=false \
 	--conf spark.sql.shuffle.partitions=2 --driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
 
@@ -43,7 +44,7 @@ demo: zip  ## Segment a log of orders through spark-submit, then create and quer
 	@$(SUBMIT) scripts/demo_sql.py $(DEMO)/orders.csv $(DEMO)/view.sql
 
 test: setup  ## Run the tests in WORKERS processes; ARGS are passed to pytest
-	@$(RUN) OMP_NUM_THREADS=1 python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
+	@$(RUN) OMP_NUM_THREADS=1 $(FEWER_PAGE_FAULTS) python -m pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 test-slow: setup  ## Run the tests that take long: many fits, a second JVM, an install or a cluster
 	@$(RUN) python -m pytest -m slow $(ARGS)

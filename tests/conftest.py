@@ -1,12 +1,19 @@
-"""One SparkSession for all tests."""
+"""What all tests share: one SparkSession, and the answers to repeated queries of text."""
 
 import gc
+from hashlib import sha256
 
+import pyarrow as pa
 import pytest
 
-from tests.sessions import start_spark
+from aamrt_spark.sources.rows import chunks
+from tests.sessions import COMPILED, start_spark
 
 gc.set_threshold(50_000)  # the default keeps walking the many imported modules
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "compiled: Spark generates code, as it does for users")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +37,39 @@ def spark(tmp_path_factory):
     session = start_spark(tmp_path_factory.mktemp("warehouse"))
     yield session
     session.stop()
+
+
+@pytest.fixture(autouse=True)
+def compiled_if_marked(request):
+    if not all(map(request.node.get_closest_marker, ["spark", "compiled"])):
+        yield
+        return
+    conf = request.getfixturevalue("spark").conf
+    before = {name: conf.get(name) for name in COMPILED}
+    for name, value in COMPILED.items():
+        conf.set(name, value)
+    yield
+    for name, value in before.items():
+        conf.set(name, value)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_query_of_text_runs_once():
+    """Many tests read the same cells, and DuckDB takes long to start and to plan their query."""
+    query, answers = chunks._query, {}
+
+    def remembered(cells, sql):
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, cells.schema) as writer:
+            writer.write_table(cells)
+        key = sha256(stream.getvalue()).digest(), sql
+        if key not in answers:
+            answers[key] = query(cells, sql)
+        return answers[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "_query", remembered)
+        yield
 
 
 @pytest.fixture(params=["local", pytest.param("spark", marks=pytest.mark.spark)])

@@ -11,6 +11,10 @@ QUICK_JVM = (
     "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g "
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
+# Spark's defaults. Generating code for a query takes far longer than interpreting it on a few rows,
+# so only the tests marked `compiled` have them, and all under Connect.
+COMPILED = {"spark.sql.codegen.wholeStage": "true", "spark.sql.codegen.factoryMode": "FALLBACK"}
+INTERPRETED = dict(zip(COMPILED, ["false", "NO_CODEGEN"], strict=True))
 
 
 def start_spark(warehouse, connect=USES_CONNECT):
@@ -21,9 +25,11 @@ def start_spark(warehouse, connect=USES_CONNECT):
     settings = {
         "spark.driver.extraJavaOptions": QUICK_JVM,
         "spark.sql.ansi.enabled": os.environ.get("AAMRT_TEST_ANSI", "true"),
+        "spark.sql.codegen.cache.maxEntries": "2000",  # many tests make the same queries
         "spark.sql.session.timeZone": "America/New_York",  # not UTC, to expose zone mistakes
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(warehouse),
+        "spark.sql.ui.explainMode": "simple",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
@@ -32,5 +38,9 @@ def start_spark(warehouse, connect=USES_CONNECT):
         settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
         builder = SparkSession.builder.remote("local[2]")
     else:
+        settings |= INTERPRETED
+        # Or classes are looked up by remote calls, and each Column records where it was made.
+        settings["spark.sql.artifact.isolation.enabled"] = "false"
+        settings["spark.python.sql.dataFrameDebugging.enabled"] = "false"
         builder = SparkSession.builder.master("local[2]")
     return builder.config(map=settings).getOrCreate()

@@ -43,8 +43,8 @@ class PipelineStep(Generic[Result]):
         self.fit(table, y, **options)
         return self.transform(table)
 
-    def score(self, table: Any, y: Any) -> float:
-        """The accuracy for classes, or R squared for numbers."""
+    def score(self, table: Any, y: Any = None) -> float:
+        """The accuracy for classes, or R squared for numbers. A clustering is refused."""
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = accuracy_score if self._estimator_type == "classifier" else r2_score
@@ -65,7 +65,7 @@ class PipelineStep(Generic[Result]):
         """Unknown until the fit, which sees whether the target has classes."""
         model = vars(self).get("model_")
         if not isinstance(model, Predictor):
-            return model and "clusterer"
+            return None if model is None else "clusterer"
         has_classes = [bool(output.classes) for output in model._scorer.outputs.values()]
         return "classifier" if has_classes == [True] else "regressor"
 

@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import get_scorer, r2_score, roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import estimator_html_repr
@@ -120,6 +120,22 @@ def test_classes_can_be_scored_and_searched():
     area = roc_auc_score(y, best.predict_proba(table)[:, 1])
     assert get_scorer("roc_auc")(best, table, y) == area > 0.7
     assert best.score(table, y) == np.mean(best.predict(table) == y)
+
+
+def test_arrays_are_cross_validated_by_y_or_by_a_given_score():
+    table = leavers(400)
+    codes = (table.pop("left") == "Yes").to_numpy(int)
+    tree = make_pipeline(SimpleImputer(), CART("left", n_leaves=2, nominal=["left"]))
+    assert min(cross_val_score(tree, table.to_numpy(), codes, scoring="roc_auc", cv=2)) > 0.6
+    assert tree.fit(table, codes).score(table, codes) == np.mean(tree.predict(table) == codes)
+
+    def n_clusters(pipeline, rows):
+        return len(set(pipeline.predict(rows)))
+
+    clusters, rows = make_pipeline(SimpleImputer(), Segmenter(3)), blobs(120).to_numpy()
+    assert cross_val_score(clusters, rows, scoring=n_clusters, cv=2).tolist() == [3, 3]
+    with pytest.raises(AamrtError, match="A clustering has no score"):
+        clusters.fit(rows).score(rows)
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_a_broken_stream_leaves_no_file(scratch):
     assert not list(scratch.iterdir())
 
 
-@pytest.mark.parametrize("given", [np.ones((9, 2)), TABLE["x0"]])
+@pytest.mark.parametrize("given", [np.ones(9), np.ones((9, 2, 2)), TABLE["x0"]])
 def test_what_is_no_table_is_refused(given):
     with pytest.raises(AamrtError, match="Expected a Spark"):
         CLUSTERS.fit(given)

@@ -45,7 +45,7 @@ def test_up_to_the_sample_size_the_model_is_identical(on_spark, n_partitions):
     assert model.to_json() == estimator.fit(table).to_json()
 
 
-@pytest.mark.parametrize("n_partitions", [1, 7, 64])
+@pytest.mark.parametrize("n_partitions", [1, 7, pytest.param(64, marks=pytest.mark.slow)])
 def test_scans_give_the_in_process_tree(on_spark, n_partitions):
     table = few_values(3000)
     frame = on_spark(table).repartition(n_partitions, "visits")  # few keys leave some empty
@@ -158,6 +158,7 @@ def test_totals_add_up_in_tasks_that_have_no_context(spark, monkeypatch):
 
 
 @pytest.mark.compat
+@pytest.mark.compiled
 def test_every_type_fits_and_labels(on_spark):
     numbers = np.random.default_rng(0).integers(0, 60, size=(9, 600)).tolist()
     start = datetime(2024, 3, 9, tzinfo=timezone.utc)
@@ -214,6 +215,7 @@ def test_the_default_fit_profile_and_drift_start_no_python_worker(on_spark, monk
 
 @pytest.mark.compat
 @pytest.mark.slow
+@pytest.mark.compiled
 def test_a_wide_table_is_read_in_bands_and_not_cached(on_spark, persisted, monkeypatch):
     monkeypatch.setattr(spark_backend, "_WIDE", 30)
     table = blobs(900, 50, spread=2)
@@ -250,6 +252,7 @@ def test_bad_data_is_named_and_the_cache_is_released(on_spark, persisted):
 
 @pytest.mark.compat
 @pytest.mark.slow
+@pytest.mark.compiled
 def test_a_wide_table_is_cached_unasked_and_gives_the_same_model(on_spark, persisted, monkeypatch):
     monkeypatch.setattr(spark_backend, "_WIDE", 3)
     rng = np.random.default_rng(0)

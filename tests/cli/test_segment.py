@@ -33,6 +33,7 @@ def test_flags_override_its_defaults(aamrt, refusal):
     assert "Use `aamrt fit`" in refusal("segment shop.csv --target age --out other")
 
 
+@pytest.mark.slow
 def test_a_tree_that_predicts_needs_none_of_the_slowest_imports(tmp_path):
     synthetic_customers(300).to_csv(tmp_path / "in.csv", index=False)
     program = (

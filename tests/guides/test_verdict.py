@@ -53,6 +53,7 @@ def test_public_tables_have_groups(load, fewest, most):
     assert fewest <= find(load().data).size <= most
 
 
+@pytest.mark.slow
 def test_wine_has_three_clusters_whatever_the_seed():
     assert {find(load_wine().data, seed=seed).size for seed in range(6)} == {3}
 

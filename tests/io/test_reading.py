@@ -84,6 +84,7 @@ def test_another_encoding(open_file, engine):
     assert_same(fit_columns(source), EXPECTED)
 
 
+@pytest.mark.compiled
 def test_every_type(open_file, engine):
     source = open_file(
         "zip,account,flag,day,british,moment,mixed,empty,far,note\n"
@@ -228,6 +229,7 @@ def test_a_json_array(open_file, engine):
     assert fit_columns(open_file(content, engine, "t.json")) == {"a": [1, 2], "b": ["[x]", None]}
 
 
+@pytest.mark.compiled
 def test_a_wide_file(open_file, engine):
     expected = {f"x{i}": [i] for i in range(60)}
     source = open_file(",".join(expected) + "\n" + ",".join(map(str, range(60))), engine)

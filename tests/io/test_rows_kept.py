@@ -104,11 +104,12 @@ def check_layout(seed, folder, spark=None):
     fit = draw.choice([None, model(names), model(names, skip=draw.randint(1, 3))])
     source = opened(path, fit, spark)
     assert source.names[: len(names)] == names, seed
-    assert sorted(filter(None, trimmed(rows_of(source), path))) == sorted(
+    found = rows_of(source)
+    assert sorted(filter(None, trimmed(found, path))) == sorted(
         filter(None, trimmed(rows, path))
     ), seed
     is_cut = path.suffix == ".xlsx" and not any(rows[-1])
-    assert is_cut or len(rows_of(source)) == len(rows), seed
+    assert is_cut or len(found) == len(rows), seed
 
 
 @pytest.mark.slow

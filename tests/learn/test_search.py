@@ -13,15 +13,25 @@ from tests.tables import GRADES, as_points, blobs, mixed, splits, squared_error
 LIMITS = [{}, {"max_depth": 3}, {"min_leaf_size": 0.08}, {"min_gain": 0.03}, {"weights": {"x1": 4}}]
 
 
-@pytest.mark.parametrize("limits", LIMITS)
-@pytest.mark.parametrize("sample_size", [100_000, 300])
-@pytest.mark.parametrize("max_leaves", [None, 14])
-def test_never_worse_than_greedy_and_within_limits(limits, sample_size, max_leaves):
+@pytest.fixture(scope="module", params=[100_000, pytest.param(300, marks=pytest.mark.slow)])
+def sample_size(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=LIMITS)
+def limited(request, sample_size):
+    """The limits, a table, all settings, and the greedy tree."""
+    limits = request.param
     table = mixed(1200, seed=LIMITS.index(limits))
     settings = {"ordinal": GRADES, "sample_size": sample_size, "max_bins": 48, **limits}
     settings["tolerance"] = 0  # or else the greedy tree to beat is the sample's
+    return limits, table, settings, AAMRT(6, search="greedy", **settings).fit(table)
+
+
+@pytest.mark.parametrize("max_leaves", [None, 14])
+def test_never_worse_than_greedy_and_within_limits(limited, max_leaves):
+    limits, table, settings, greedy = limited
     model = AAMRT(6, max_leaves=max_leaves, **settings).fit(table)
-    greedy = AAMRT(6, search="greedy", **settings).fit(table)
     assert model.error <= greedy.error * (1 + 1e-9)
     assert greedy.n_clusters <= model.n_clusters <= 6
     assert model.n_leaves <= (max_leaves or 6)
@@ -77,6 +87,7 @@ def test_of_equal_trees_the_shallower_wins():
     assert depths == [3, 2]
 
 
+@pytest.mark.slow
 def test_rival_cuts_tighten_the_tree_of_a_small_sample(monkeypatch):
     table = blobs(20_000, 3, n_groups=5, spread=1.5)
 
@@ -91,6 +102,7 @@ def test_rival_cuts_tighten_the_tree_of_a_small_sample(monkeypatch):
 
 
 @pytest.mark.parametrize("max_leaves", [None, 9])
+@pytest.mark.slow
 def test_a_large_sample_is_searched_as_well_as_a_small_one(max_leaves):
     table = blobs(12_000, 4, n_groups=7, spread=1.5)
     small, large = (AAMRT(5, max_leaves=max_leaves).fit(t) for t in (table, pd.concat([table] * 4)))

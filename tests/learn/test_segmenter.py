@@ -110,6 +110,7 @@ def test_one_column_of_many_is_never_the_whole_answer(shoppers, kind, seed):
 
 @pytest.mark.parametrize("correlation", [0, 0.5])
 @pytest.mark.parametrize("n_columns", [4, 10, 30])
+@pytest.mark.slow
 def test_a_gap_in_one_of_many_normal_columns_is_not_the_whole_answer(n_columns, correlation):
     values = correlated(np.random.default_rng(0), 2000, n_columns, correlation)
     values[:, 0] += 8 * (values[:, 1:].mean(axis=1) > 0.1)
@@ -127,6 +128,7 @@ def test_customers_who_ordered_once_are_not_the_whole_answer():
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_small_distant_group_stays_whole(seed):
     rng, groups = np.random.default_rng(seed), np.repeat(range(4), [1000, 1000, 1000, 30])
     width = 2 + seed % 3
@@ -202,6 +204,7 @@ def test_a_tiny_table_is_no_error(shoppers, n_rows):
 
 
 @pytest.mark.compat
+@pytest.mark.slow
 def test_spark_fits_and_labels_as_pandas_does(spark):
     frame, table = (synthetic_customers(800, spark=s, messy=True) for s in (spark, None))
     model = Segmenter(weights={"income": 9}).fit(frame)

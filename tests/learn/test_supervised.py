@@ -154,7 +154,7 @@ def test_a_bad_weight_is_named(weight):
         CART("x0", row_weights="w").fit(blobs(30).assign(w=[weight] + [1] * 29))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2))])
 @pytest.mark.parametrize("sample_size", [100_000, 500])
 def test_cross_validation_recovers_a_planted_tree(seed, sample_size):
     table, leaf = planted(1500, seed)

@@ -189,7 +189,7 @@ def test_a_nominal_with_a_value_for_almost_every_row():
         (blobs(), {"exclude": ["x00"]}, "Did you mean 'x0'"),
         (blobs(n_columns=1), {"weights": {"x0": 0}}, "weight 0"),
         (blobs(), {"ordinal": {"x0": ["low", "high"]}}, "not all values of column 'x0'"),
-        (blobs().to_numpy(), {}, "pandas.DataFrame"),
+        (blobs().to_numpy().tolist(), {}, "pandas.DataFrame"),
     ],
 )
 def test_bad_input_is_named(table, settings, message):

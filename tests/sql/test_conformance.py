@@ -17,6 +17,8 @@ from aamrt_spark.model.errors import AamrtWarning
 from aamrt_spark.model.tree import ThresholdSplit
 from tests.sql import samples as s
 
+pytestmark = pytest.mark.compiled
+
 
 def assert_agree(labeller, trees, table):
     models = [s.model_of(tree) for tree in trees]

@@ -56,6 +56,7 @@ def test_batches_change_no_cross_validation_and_no_forest(monkeypatch):
     assert figures(130) == pytest.approx(figures(1500), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_repeats_too_rare_for_the_sample_bias_neither_folds_nor_bags():
     """Were all copies of (x, yes) held out together, (x, no) would be left to predict them."""
     rng = np.random.default_rng(0)

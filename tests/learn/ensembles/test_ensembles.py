@@ -72,7 +72,7 @@ def test_the_seed_alone_decides_a_forest():
     assert first.to_sql() != other.to_sql()
 
 
-@pytest.mark.parametrize("sample_size", [100_000, 200])
+@pytest.mark.parametrize("sample_size", [100_000, pytest.param(200, marks=pytest.mark.slow)])
 def test_a_consensus_is_one_tree_and_is_confident_of_real_groups_alone(sample_size):
     forest = RandomForest(AAMRT(4, sample_size=sample_size), n_trees=20)
     table, noise = blobs(600, 6, spread=10.0), blobs(600, 6, spread=0.0)

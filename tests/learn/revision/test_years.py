@@ -65,7 +65,11 @@ def test_a_steady_year_changes_no_rule(first):
     assert {model.to_sql() for model, _ in year(first, month)} == {first.to_sql()}
 
 
-@pytest.mark.parametrize("estimator", [Segmenter(), AAMRT(4, scale="auto")], ids=["keep", "fresh"])
+@pytest.mark.parametrize(
+    "estimator",
+    [Segmenter(), pytest.param(AAMRT(4, scale="auto"), marks=pytest.mark.slow)],
+    ids=["keep", "fresh"],
+)
 def test_date_cuts_move_with_the_calendar(estimator):
     first = named(type(estimator)(4, split_on=["basket", "last_order"], scale="auto"), *month(0))
     for model, right in year(first, lambda m: month(m, calendar=True), estimator):
@@ -78,6 +82,7 @@ def test_date_cuts_move_with_the_calendar(estimator):
 
 
 @pytest.mark.parametrize("rate", [1.05, 1.015])
+@pytest.mark.slow
 def test_untouched_cuts_follow_a_slow_drift_and_an_edit_stays(first, rate):
     line, split = next(s for s in first._fit.tree.splits.items() if s[1].feature.name != "basket")
     edited = first.move_cut(2 * line, split.threshold, month(0)[0])
@@ -103,6 +108,7 @@ def test_an_edit_on_a_later_table_forgets_no_drift(first):
     assert np.mean(model.transform(table, labels="names").cluster == kinds) > 0.97
 
 
+@pytest.mark.slow
 def test_the_seasons_come_round_to_the_first_rules(first):
     def seasonal(number):
         season = np.sin(np.pi * number / 6)
@@ -122,6 +128,7 @@ def test_the_seasons_come_round_to_the_first_rules(first):
     ],
     ids=["slowly", "for a season"],
 )
+@pytest.mark.slow
 def test_one_kind_that_moves_keeps_its_rows_and_its_name(first, dearer):
     for model, right in year(first, lambda m: month(m, dearer=dearer(m))):
         assert model.cluster_names == first.cluster_names
@@ -129,6 +136,7 @@ def test_one_kind_that_moves_keeps_its_rows_and_its_name(first, dearer):
 
 
 @pytest.mark.parametrize("share", [lambda m: 0.2 * (m >= 5), lambda m: 0.01 * m])
+@pytest.mark.slow
 def test_a_group_that_comes_gets_one_segment_while_all_else_drifts(first, share):
     def table_of(number):
         return month(number, USUAL | {"Resellers": share(number)}, 1.03**number, calendar=True)
@@ -141,6 +149,7 @@ def test_a_group_that_comes_gets_one_segment_while_all_else_drifts(first, share)
 
 
 @pytest.mark.parametrize("kind", ["Big", "Occasional"])
+@pytest.mark.slow
 def test_a_group_that_goes_leaves_its_name_to_no_other(first, kind):
     def table_of(number):
         return month(number, USUAL | {kind: USUAL[kind] * max(0, 1 - number / 6)}, calendar=True)
