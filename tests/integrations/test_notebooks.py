@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from aamrt_spark import from_events, load_model
+from aamrt_spark.datasets import synthetic_orders
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
@@ -29,8 +30,12 @@ def test_the_jupyter_notebook_prints_what_it_has_saved(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.compat
-def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
-    """Databricks' own widgets and display functions are stood in for."""
+@pytest.mark.compiled
+def test_the_databricks_notebook_makes_a_view(spark, tmp_path, monkeypatch):
+    """Databricks' own widgets and display functions are stood in for, and its log is smaller."""
+    monkeypatch.setattr(
+        "aamrt_spark.datasets.synthetic_orders", lambda _, **given: synthetic_orders(2000, **given)
+    )
     widgets = {
         "table": "spark_catalog.default.shop_orders",
         "view": "spark_catalog.default.shopper_segments",
@@ -62,6 +67,6 @@ def test_the_databricks_notebook_makes_a_view(spark, tmp_path):
     )
     expected = Counter(model.cluster_names[cluster] for cluster in model.predict(today))
     assert dict(map(tuple, counts.collect())) == expected
-    assert (len(expected), expected.total()) == (model.n_clusters, 20_000)
+    assert (len(expected), expected.total()) == (model.n_clusters, 2000)
     assert "held-out customers" in report
     assert report == (tmp_path / "volume/report.html").read_text(encoding="utf-8")
