@@ -151,7 +151,7 @@ def tree_of(splits, sizes=None):
 
 
 def model_of(tree, names=None):
-    return Model(Fit(tree.features, (), tree, names=names and tuple(names)))
+    return Model(Fit(tree.features, (), tree, names=names and tuple(names), scores=tree.scores))
 
 
 def random_tree(samples, table, n_leaves, seed, n_clusters=None):

@@ -26,6 +26,7 @@ from aamrt_spark.tree.splitter import Splitter
 _GOOD_ENOUGH = 0.9  # of what k-means explains: plain rules that reach it stay plain
 _WORTHWHILE = 0.04  # of what the plain tree explains, by which the one with scores must be better
 _TRIAL = Limits(max_leaves=5, max_depth=4, min_leaf=0.02)
+_SURE = 2  # standard errors, in each half
 _NODES = 7  # at which a sum is tried
 _FEWEST_ROWS, _ROWS_FOR_K_MEANS = 100, 4000
 
@@ -109,9 +110,17 @@ class _Trial:
         halves = members[::2], members[1::2]
         for choosing, judging in (halves, halves[::-1]):
             weights, best = self._best_sum(choosing, 0.5)[0], self._splitter(choosing, 0.5).best()
+            if not self._are_related(weights, judging):
+                return False
             own += self._gains(weights, judging, 0)[self._gains(weights, choosing, 0.5).argmax()]
             rival += self._splitter(judging, 0).gain_of(best.cut) if best else 0.0
         return own > (1 + MARGIN) * rival
+
+    def _are_related(self, weights: np.ndarray, members: np.ndarray) -> bool:
+        """Beyond chance. Among unrelated columns a sum is as good as any, and may win by luck."""
+        points = self._points[np.ix_(members, weights != 0)] * weights[weights != 0]
+        by_chance = 1 + _SURE * (2 / len(members)) ** 0.5
+        return bool(points.sum(axis=1).var() > by_chance * points.var(axis=0).sum())
 
     def _best_sum(self, members: np.ndarray, share: float = 1.0) -> tuple[np.ndarray, float]:
         """Each term's weight, and the gain. The members are that `share` of their node's."""

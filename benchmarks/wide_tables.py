@@ -1,4 +1,4 @@
-"""Sparse spend with planted kinds of customer, each of whom buys in a few of its kind's aisles."""
+"""Tables in which no single column says much: baskets, boxes to tick, and questionnaires."""
 
 import numpy as np
 import pandas as pd
@@ -27,3 +27,15 @@ def ticked_boxes(seed, n_rows=3000, n_kinds=4, n_boxes=24, eagerness=1.0):
     logits += rng.normal(0, eagerness, (n_rows, 1))
     ticks = (rng.logistic(size=logits.shape) < logits).astype(int)
     return pd.DataFrame(ticks, columns=[f"box_{i}" for i in range(n_boxes)]), kinds
+
+
+def questionnaire(seed, n_rows=1500, traits=("calm", "social"), n_items=5):
+    """Answers from 1 to 5, of which 2% are missing. A trait's last item is worded the other way."""
+    rng, table = np.random.default_rng(seed), {}
+    for trait in traits:
+        level = rng.normal(size=n_rows)
+        for item in range(1, n_items + 1):
+            answers = 3 + (-0.8 if item == n_items else 0.8) * level + rng.normal(size=n_rows)
+            is_given = rng.random(n_rows) > 0.02
+            table[f"{trait}_{item}"] = np.where(is_given, answers.round().clip(1, 5), np.nan)
+    return pd.DataFrame(table)
