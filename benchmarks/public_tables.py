@@ -26,8 +26,8 @@ def read(path):
     for name in table.select_dtypes(exclude=["number", "bool"]):
         if table[name].dropna().astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d").all():
             table[name] = pd.to_datetime(table[name]).dt.date
-        elif table[name].nunique() <= 12 and table[name].astype(str).str.isdigit().any():
-            table[name] = table[name].astype("category")  # 9, 10 and "other" would be asked about
+        elif table[name].dropna().astype(str).str.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]+Z").all():
+            table[name] = pd.to_datetime(table[name])
     return table
 
 

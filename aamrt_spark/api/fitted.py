@@ -67,7 +67,8 @@ class Fitted:
     @property
     def variable_shares(self) -> dict[str, float]:
         """Each column's share of `total_error`: its influence, as opposed to its weight."""
-        return {target.feature.name: target.share for target in self._fit.targets}
+        shares = [target.share for target in self._fit.targets] @ self._columns_of_targets
+        return dict(zip(self._fit.target_positions, shares.tolist(), strict=True))
 
     @property
     def importance(self) -> pd.DataFrame:
@@ -90,16 +91,25 @@ class Fitted:
         shares = np.reshape([removed[node] for node in nodes], (-1, len(fit.targets)))
         tests = [node_test(fit, 2 * node) for node in nodes]
         index = pd.MultiIndex.from_arrays([nodes, tests], names=["node", "split"])
-        total, named = contributions.target_variation(fit).sum() or 1.0, fit.target_positions
-        return pd.DataFrame(shares[:, list(named.values())] / total, index, list(named))
+        total = contributions.target_variation(fit).sum() or 1.0
+        return pd.DataFrame(
+            shares @ self._columns_of_targets / total, index, [*fit.target_positions]
+        )
 
     @property
     def r_squared(self) -> dict[str, float]:
         """The share of each column's own variation that the tree explains."""
         fit = replace(self._fit, tree=self._tree)
-        whole = contributions.target_variation(fit)
-        shares = contributions.removed_by_tree(fit) / np.where(whole > 0, whole, np.inf)
-        return {name: float(shares[position]) for name, position in fit.target_positions.items()}
+        whole = contributions.target_variation(fit) @ self._columns_of_targets
+        removed = contributions.removed_by_tree(fit) @ self._columns_of_targets
+        shares = removed / np.where(whole > 0, whole, np.inf)
+        return dict(zip(fit.target_positions, shares.tolist(), strict=True))
+
+    @property
+    def _columns_of_targets(self) -> np.ndarray:
+        """(targets, columns), to add up by column. One may also count by its presence."""
+        names = [target.feature.name for target in self._fit.targets]
+        return np.equal.outer(np.array(names, object), list(self._fit.target_positions))
 
     @property
     def notes(self) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.disclosure import fewest_rows
+from aamrt_spark.model.targets import Easing
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.prepare.quantiles import median
 from aamrt_spark.report.traits import MOST, Trait
@@ -20,18 +21,21 @@ def median_of(
     weights: np.ndarray | None,
     n_rows: int,
     complete: bool,
+    clock: Easing | None = None,
 ) -> Trait | None:
-    """None unless the sampled column is skewed, or has far values. `clusters` are positions.
+    """None unless the sampled column is skewed, has far values or runs around a `clock`.
 
-    `n_rows` are the table's, and the sample is `complete` if it has them all.
+    `clusters` are positions. `n_rows` are the table's, and a `complete` sample has them all.
     """
     rows = np.flatnonzero(~column.missing & np.isfinite(column.numbers))
     numbers, clusters = column.numbers[rows], clusters[rows]
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    if not (easing := choose_easing(numbers)):
+    if not (easing := clock or choose_easing(numbers)):
         return None
     eased = easing.apply(numbers)
-    if not easing.width and abs(np.sum((numbers - eased) / len(rows))) <= _PULL * eased.std():
+    if clock:
+        numbers = eased
+    elif not easing.width and abs(np.sum((numbers - eased) / len(rows))) <= _PULL * eased.std():
         return None
 
     def middle(among: np.ndarray) -> float:
@@ -50,7 +54,8 @@ def median_of(
     return replace(
         mean,
         statistic="median" if complete else "sampled median",
-        overall=overall,
-        values=values,
+        overall=float(clock.invert(np.array(overall))) if clock else overall,
+        values=clock.invert(values) if clock else values,
+        is_clock=bool(clock),
         contrasts=np.where(agrees, contrasts, 0.0),
     )

@@ -106,12 +106,16 @@ def profile_of(
     sizes, n_rows = clusters.n_rows, int(clusters.n_rows.sum())
 
     labels, traits = label_rows(fit.tree, sample, fit.tree.positions), list[Trait | None]()
+    # The mean of 23:00 and 01:00 is noon.
+    clocks = {t.feature.name.casefold(): t.easing for t in fit.targets if t.is_clock}
     for column, expression in profiled.items():
         found = _traits(expression, sums[expression], counts[expression])
         for trait in disclosed(found, sizes, counts[expression].sum(axis=1)):
-            traits.append(trait)
+            clock = clocks.get(column.feature.name.casefold())
+            traits += [] if clock and trait.statistic == "mean" else [trait]
             if trait.statistic == "mean":
-                traits.append(median_of(trait, column, labels, sampled_weights, n_rows, is_whole))
+                sampled = column, labels, sampled_weights, n_rows, is_whole
+                traits.append(median_of(trait, *sampled, clock))
     totals = [
         _total(each, sums[each], are_few(counts[each][:, 0], n_rows) | are_few(sizes, n_rows))
         for each in summed

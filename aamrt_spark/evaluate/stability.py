@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aamrt_spark.backends.local import LocalBackend
 from aamrt_spark.evaluate.external import cross_counts
 from aamrt_spark.evaluate.partition import has_outcome
+from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
@@ -62,6 +64,10 @@ def by_tree(fit: Fit, rows: pa.Table) -> Recluster:
         names.append(fit.outcome.column)
         settings = replace(settings, outcome=names[-1], outcome_weight=fit.outcome.weight)
     rows = rows.select(find_columns(names, rows.schema.names)).rename_columns(names)
+    for feature in (f for f in fit.features if f.kind == "ordinal"):  # whose levels are given now
+        column = Column(feature, rows.column(feature.name))
+        levels = pc.if_else(column.codes(feature.categories) >= 0, column.array, None)
+        rows = rows.set_column(names.index(feature.name), feature.name, levels)
     spare_leaves = len(fit.tree.leaves) - fit.tree.n_clusters
 
     def recluster(drawn: np.ndarray, size: int) -> np.ndarray:

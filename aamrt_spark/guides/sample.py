@@ -6,6 +6,7 @@ heaps of one value leave gaps in any table, so each column has a *step*: a gap t
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import inf
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
+from aamrt_spark.prepare.easing import is_rating
 from aamrt_spark.prepare.scaling import unit_for
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
 from aamrt_spark.prepare.valley import BLUR, step_of
@@ -121,13 +123,21 @@ def clustering_sample(
 
     targets = [target for target in criterion.targets if target.share]
     profiles = {t: selection.profiles.get(t.feature.name, ColumnProfile()) for t in targets}
-    relevant = [t for t in targets if profiles[t].relevance >= _RELEVANT] or targets
-    every = (_channels(t, table.column(t.feature.name), profiles[t], in_logs) for t in relevant)
-    if not (columns := list(filter(None, every))):
+    relevant = [t for t in targets if _relevance(t, profiles[t]) >= _RELEVANT] or targets
+    by_column: dict[object, list[_Channels]] = {}  # the dummies of a category make one
+    for t in relevant:
+        if own := _channels(t, table.column(t.feature.name), profiles[t], in_logs):
+            by_column.setdefault(profiles[t].part_of or t, []).append(own)
+    if not by_column:
         return None
-    values, beyond, steps, scales = (np.hstack(parts) for parts in zip(*columns, strict=True))
-    firsts = np.cumsum([0, *(len(column.steps) for column in columns[:-1])])
+    every = chain.from_iterable(by_column.values())
+    values, beyond, steps, scales = (np.hstack(parts) for parts in zip(*every, strict=True))
+    widths = [sum(len(each.steps) for each in own) for own in by_column.values()]
+    firsts = np.cumsum([0, *widths[:-1]])
     counts = count_copies(values + beyond)
+    for t in relevant:  # rows that lack the same values are alike, but no copies
+        if t.of_presence and not profiles[t].is_tick_box:
+            counts[Column(t.feature, table.column(t.feature.name)).missing] = 1
     kept = np.flatnonzero(counts)
     values = imputed(without_strays(values[kept] * scales, beyond[kept]))
     steps = np.zeros_like(steps) if repeats_a_few_rows(values) else steps * scales
@@ -140,12 +150,16 @@ def clustering_sample(
     return ClusteringSample(block, counts[kept], values, axes, steps, firsts, seed)
 
 
+def _relevance(target: Target, profile: ColumnProfile) -> float:
+    return profile.presence if target.of_presence and not profile.is_tick_box else profile.relevance
+
+
 def _channels(
     target: Target, array: pa.ChunkedArray, profile: ColumnProfile, in_logs: bool
 ) -> _Channels | None:
     """None if the column does not vary."""
     column = Column(target.feature, array)
-    if not (present := ~column.missing).any():
+    if not (present := ~target.missing(column)).any():
         return None
     if target.is_nominal:
         codes = column.codes(target.feature.categories)[present]
@@ -153,9 +167,11 @@ def _channels(
         excess = np.zeros_like(limited)
         steps = np.ones(limited.shape[1])
     else:
-        numbers = Target(target.feature).transformed(column)[present, None]
-        easing = profile.easing or Easing(-inf, inf)
-        if in_logs:
+        is_placed = bool(target.of_presence or profile.placed)
+        plain = target if is_placed else Target(target.feature)
+        numbers = plain.transformed(column)[present, None]
+        easing = (None if is_placed else profile.easing) or Easing(-inf, inf)
+        if in_logs and not (is_placed or (target.scale == "auto" and is_rating(numbers))):
             easing = replace(easing, origin=0.0, width=max(0.0, numbers.min()))
         limited = easing.apply(numbers)
         limited = limited / unit_for(np.ptp(limited / 2))  # so that squares stay finite
@@ -164,6 +180,8 @@ def _channels(
     if not (deviation := np.sqrt(limited.var(axis=0).sum())):
         return None
     values, beyond = np.full((2, len(present), len(steps)), np.nan)
+    if profile.presence:  # such rows are a group of their own, and like no others
+        values[:] = beyond[:] = 0
     values[present] = (limited - limited.mean(axis=0)) / deviation
     beyond[present] = excess
     return _Channels(values, beyond, steps / deviation, np.full(len(steps), np.sqrt(target.share)))

@@ -96,7 +96,8 @@ def _sampled_above(tree: BinnedTree, data: TrainingData) -> dict[int, tuple[floa
             has_value = block.values[:, flag] == 0
             values, weights, own_leaves = values[has_value], weights[has_value], leaves[has_value]
         if weights.any():
-            values = target.own_units(values) if target.is_transformed else values
+            if target.is_transformed and not target.is_clock:
+                values = target.own_units(values)
             middle = median(values, None if block.weights is None else weights)
             # A much-repeated median, such as 0, is low if the mean in its own units lies above it.
             is_high = middle > (weights / weights.sum() * values).sum()

@@ -64,7 +64,7 @@ class AAMRTModel(Stage, SparkModel):
             )
         channels = np.array([node.mean for node in cluster_nodes(fit.tree, fit.targets)]).T
         means = np.column_stack(
-            [t.own_units(c) for t, c in zip(fit.targets, channels, strict=True)]
+            [fit.targets[i].own_units(channels[i]) for i in fit.target_positions.values()]
         )
         table = pd.DataFrame(means, columns=[name.casefold() for name in fit.target_positions])
         return list(table.reindex(columns=[name.casefold() for name in self._inputs]).to_numpy())

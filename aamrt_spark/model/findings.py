@@ -16,7 +16,8 @@ Flaw = Literal[
 # What preparing a column did to it.
 Treatment = Literal[
     "placeholders", "nearly_empty", "dates", "serial", "scattered_code", "code", "copy", "skewed",
-    "far_values", "infinite", "rare", "unrelated", "outcome", "other_outcome", "leak",
+    "far_values", "infinite", "rare", "unrelated", "outcome", "other_outcome", "leak", "ordered",
+    "clock", "date_digits", "tick_box", "dummies", "block", "calendar",
 ]  # fmt: skip
 Caution = Literal[
     "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",

@@ -24,18 +24,24 @@ class Easing:
 
     It is clipped to `low` and `high`. Unless `width` is 0 it then becomes
     `asinh((x - origin) / width)`, which is straight near the origin and a logarithm far from it.
+    A clock runs for a `period` from its `origin`. That is first added to numbers below `low`.
     """
 
     low: float
     high: float
     origin: float = 0.0
     width: float = 0.0
+    period: float = 0.0
 
     def apply(self, numbers: np.ndarray) -> np.ndarray:
+        if self.period:
+            numbers = np.where(numbers < self.low, numbers + self.period, numbers)
         clipped = np.clip(numbers, self.low, self.high)
         return np.arcsinh((clipped - self.origin) / self.width) if self.width else clipped
 
     def invert(self, eased: np.ndarray) -> np.ndarray:
+        if self.period:  # months may run from 1 to 12, and hours from 0
+            return np.where(eased >= self.origin + self.period, eased - self.period, eased)
         return self.origin + self.width * np.sinh(eased) if self.width else eased
 
 
@@ -43,8 +49,12 @@ class Easing:
 class Target:
     """A number's channel is `(transformed - centre) / unit`; `unit` starts as a power of two.
 
-    `knots` and `ranks` are the piecewise-linear transform of the "rank" scale. A nominal that is
-    `pooled` has one more channel, for every category that its feature does not list.
+    `knots` and `ranks` are a piecewise-linear transform: that of the "rank" scale, or one that
+    spaces levels or dates truly. A nominal that is `pooled` has one more channel, for every
+    category that its feature does not list.
+
+    A target `of_presence` is 1 where the column has a value and 0 elsewhere. It stands just before
+    the column's own target.
     """
 
     feature: Feature
@@ -58,41 +68,57 @@ class Target:
     ranks: tuple[float, ...] = ()
     pooled: bool = False
     easing: Easing | None = None
+    of_presence: bool = False
 
     @property
     def is_nominal(self) -> bool:
-        return self.feature.kind == "nominal"
+        return self.feature.kind == "nominal" and not self.of_presence
+
+    @property
+    def is_clock(self) -> bool:
+        return bool(self.easing and self.easing.period)
 
     @property
     def is_transformed(self) -> bool:
         """Whether the scale is nonlinear, so the channel's mean does not give the column's."""
-        return (self.scale in ("log", "rank") or self.easing is not None) and not self.is_nominal
+        is_curved = self.scale in ("log", "rank") or self.easing or self.knots
+        return bool(is_curved) and not self.is_nominal
 
     @property
     def n_channels(self) -> int:
         return len(self.feature.categories) + self.pooled if self.is_nominal else 1
 
+    def missing(self, column: Column) -> np.ndarray:
+        """The rows that add nothing to its error. An unknown level has no place in an order."""
+        if self.of_presence:
+            return np.zeros(len(column.array), dtype=bool)
+        if self.feature.kind == "ordinal":
+            return column.missing | (column.codes(self.feature.categories) < 0)
+        return column.missing
+
     def transformed(self, column: Column) -> np.ndarray:
         """A quantitative or ordinal column as numbers, before centring."""
+        if self.of_presence:
+            return 1.0 - column.missing
         if self.feature.kind == "ordinal":
             levels = self.feature.categories
             numbers = (column.codes(levels) + 0.5) / len(levels)
         else:
             numbers = column.numbers
+        if self.knots:
+            return np.interp(numbers, self.knots, self.ranks)
         if self.easing:
             return self.easing.apply(numbers)
-        if self.scale == "log":
-            return np.sign(numbers) * np.log1p(np.abs(numbers))
-        return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
+        return np.sign(numbers) * np.log1p(np.abs(numbers)) if self.scale == "log" else numbers
 
     def own_units(self, channel: np.ndarray) -> np.ndarray:
         """Values of a number's channel, turned back into the column's."""
         numbers = shifted(self.centre, self.unit, channel)
+        if self.knots:
+            return np.interp(numbers, self.ranks, self.knots)
         if self.easing:
             return self.easing.invert(numbers)
-        if self.scale == "log":
-            return np.sign(numbers) * np.expm1(np.abs(numbers))
-        return np.interp(numbers, self.ranks, self.knots) if self.knots else numbers
+        return np.sign(numbers) * np.expm1(np.abs(numbers)) if self.scale == "log" else numbers
 
     def write_channels(self, column: Column, out: np.ndarray) -> None:
         """Fill `out`, of shape (n_channels, rows). A missing row gets zeros."""
@@ -111,8 +137,8 @@ class Target:
         else:
             np.multiply(self.transformed(column), 1 / self.unit, out=out[0])
             out -= self.centre / self.unit
-        if column.missing.any():
-            out[0, column.missing] = 0.0
+        if (missing := self.missing(column)).any():
+            out[0, missing] = 0.0
 
     def _needs_integer_centring(self, column: Column) -> bool:
         untransformed = not self.is_transformed and self.feature.kind == "quantitative"

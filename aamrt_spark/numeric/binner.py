@@ -13,15 +13,19 @@ _MIN_ROWS_FOR_LOOKUP = 2000
 _LOOKUPS: "WeakKeyDictionary[ThresholdBins, _BinLookup]" = WeakKeyDictionary()
 
 
+def refuse_unknown_levels(column: Column) -> None:
+    feature = column.feature
+    if (stray := (column.codes(feature.categories) < 0) & ~column.missing).any():
+        raise AamrtError(
+            f"Column {feature.name!r} has the value "
+            f"{column.array[int(stray.argmax())].as_py()!r}, which is not among its ordinal "
+            f"levels {listing(feature.categories)}. Add the level, or set it to NULL."
+        )
+
+
 def write_bins(bins: Bins, column: Column, out: np.ndarray, missing_bin: int) -> None:
     if not isinstance(bins, ThresholdBins):
         codes = column.codes(bins.feature.categories)
-        if bins.feature.kind == "ordinal" and (stray := (codes < 0) & ~column.missing).any():
-            raise AamrtError(
-                f"Column {bins.feature.name!r} has the value "
-                f"{column.array[int(stray.argmax())].as_py()!r}, which is not among its ordinal "
-                f"levels {listing(bins.feature.categories)}. Add the level, or set it to NULL."
-            )
         out[:] = np.where(codes < 0, missing_bin, codes)
         return
     keys = column.keys

@@ -27,7 +27,7 @@ class Associations:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._is_ordered = np.array([c.feature.kind != "nominal" for c in columns])
         self._present = np.array([~column.missing for column in columns])
-        self._ranks = np.array([_ranks(column) for column in columns])
+        self._ranks = np.array([ranks_of(column) for column in columns])
         self._n_values = np.array([len(np.unique(r[r >= 0])) for r in self._ranks])
         self.has_enough_rows = self._ranks.shape[1] >= _MIN_ROWS_TO_RELATE
         self.has_few_values: list[bool] = (self._n_values <= FEW_VALUES).tolist()
@@ -101,7 +101,7 @@ class Associations:
         return not self._is_ordered[[copy, source]].all() and _follows(a, b) and _follows(b, a)
 
 
-def _ranks(column: Column) -> np.ndarray:
+def ranks_of(column: Column) -> np.ndarray:
     """Between 0 and 1, the same for equal values, and -1 where missing."""
     feature = column.feature
     values = column.numbers if feature.kind == "quantitative" else column.codes(feature.categories)

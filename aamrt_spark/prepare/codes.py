@@ -4,7 +4,13 @@ import numpy as np
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES
-from aamrt_spark.prepare.vocabulary import CODE_WORDS, MEASURES, NUMBER_WORDS, THINGS, name_words
+from aamrt_spark.prepare.vocabulary import (
+    CODE_WORDS,
+    NUMBER_WORDS,
+    THINGS,
+    name_words,
+    names_a_measure,
+)
 
 _KINDS = {"category", "center", "centre", "channel", "class", "key", "method", "rep", "type"}
 _MIN_REPEATS = 5
@@ -21,15 +27,25 @@ def is_code(column: Column, strongest_correlation: float) -> bool:
     distinct = np.unique(numbers)
     if len(distinct) < 3 or distinct[0] < 0 or (np.floor(distinct) != distinct).any():
         return False
-    *before, last = ["", "", *name_words(feature.name)]
-    if MEASURES & {*before, last} and (before[-1], last) != ("area", "code"):
-        return False
-    if last in CODE_WORDS or (last in NUMBER_WORDS and before[-1] in THINGS):
+    if names_a_code(feature.name):
         return True
-    is_named = last in _KINDS or (not any(before) and last in THINGS)
+    if names_a_measure(feature.name):
+        return False
     is_repeated = len(distinct) <= len(numbers) / _MIN_REPEATS
-    is_likely = is_named or _are_arbitrary(distinct)
+    is_likely = names_a_kind(feature.name) or _are_arbitrary(distinct)
     return bool(is_likely and is_repeated and strongest_correlation < _RISES_WITH_ANOTHER)
+
+
+def names_a_code(name: str) -> bool:
+    *_, before, last = ["", "", *name_words(name)]
+    if names_a_measure(name):
+        return (before, last) == ("area", "code")
+    return last in CODE_WORDS or (last in NUMBER_WORDS and before in THINGS)
+
+
+def names_a_kind(name: str) -> bool:
+    *before, last = ["", *name_words(name)]
+    return last in _KINDS or (not any(before) and last in THINGS)
 
 
 def _are_arbitrary(distinct: np.ndarray) -> bool:

@@ -14,6 +14,8 @@ _QUANTILES = np.linspace(0.01, 0.99, 197)  # the shape is judged without the ext
 # removed in part, so that a few rows more or less cannot change the result much.
 _MILD_SKEW, _STRONG_SKEW = 0.75, 1.5
 _WIDTHS = 60
+_SHORT_SCALE, _LONG_SCALE = 7, 11  # points
+_USED_END = 0.005  # of the rows
 _LARGEST = 1e150  # beyond this a column is refused when it is squared
 
 
@@ -29,6 +31,23 @@ def choose_easing(numbers: np.ndarray) -> Easing | None:
     with np.errstate(over="ignore"):
         limits = curve.invert(np.array([low - reach, high + reach])).clip(-_LARGEST, _LARGEST)
     return replace(curve, low=float(limits[0]), high=float(limits[1]))
+
+
+def is_rating(numbers: np.ndarray) -> bool:
+    """Whether they are the points of a short, even scale, and not a count with a thin tail."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if not 2 < len(distinct) <= _LONG_SCALE or not _has_room(numbers):
+        return False
+    steps = (distinct - distinct[0]) / np.diff(distinct).min()
+    uses_both_ends = counts[[0, -1]].min() >= _USED_END * len(numbers)
+    is_short = steps[-1].round() < (_LONG_SCALE if uses_both_ends else _SHORT_SCALE)
+    return bool(is_short and np.allclose(steps, steps.round(), atol=0.01))
+
+
+def wide_limits(numbers: np.ndarray) -> Easing:
+    """For a bounded scale: they hold only a slip that the sample missed."""
+    low, high = float(numbers.min()), float(numbers.max())
+    return Easing(low - (high - low), high + (high - low))
 
 
 def _has_room(numbers: np.ndarray) -> bool:

@@ -33,6 +33,7 @@ class Known:
     deviations: Mapping[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
     scores: tuple[Feature, ...] = ()
+    presences: Mapping[str, Target] = field(default_factory=dict)  # the targets `of_presence`
 
     @property
     def tested(self) -> list[str]:

@@ -57,7 +57,7 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     features = (*selection.features, *selection.targets)
     columns = {feature: Column(feature, table.column(feature.name)) for feature in features}
     targets = tuple(_targets([columns[f] for f in selection.targets], selection, weights))
-    sampled = (i for i, target in enumerate(targets) if columns[target.feature].missing.any())
+    sampled = (i for i, t in enumerate(targets) if t.missing(columns[t.feature]).any())
     nullable = tuple(sampled)
     if selection.outcome:  # with a flag, which also marks the rows that are held out
         outcome = Column(selection.outcome.feature, table.column(selection.outcome.feature.name))
@@ -86,6 +86,10 @@ def plan(selection: Selection, overview: Overview | None = None) -> Plan:
     watched = tuple(bins.feature for bins, has_few_values in binned if watch and has_few_values)
     bins = tuple(bins for bins, _ in binned)
     encoding = Encoding(bins, targets, nullable, None, roles.row_weights, roles.counts_rows)
+    if settings.prepare and settings.clusters:  # only levels that were given are known to be all
+        ordinals = (f.name for f in selection.features if f.kind == "ordinal")
+        found = tuple(name for name in ordinals if name not in (settings.ordinal or ()))
+        encoding = replace(encoding, open_scales=found)
     most_rows = max(MIN_SAMPLE_ROWS, 2 * SAMPLE_CELLS // n_values)
     if table.num_rows > most_rows:  # indicators of many categories take room
         rows = np.random.default_rng(settings.seed).choice(table.num_rows, most_rows, False)
@@ -129,6 +133,8 @@ def _targets(
     for column in columns:
         name = column.feature.name
         if old := selection.known.targets.get(name):
+            if presence := selection.known.presences.get(name):
+                yield replace(presence, feature=column.feature)
             own = replace(old, feature=column.feature)
             if own.is_nominal:  # whose categories may be others now
                 own = sampled_target(own, column, knows_categories, row_weights)
@@ -138,9 +144,13 @@ def _targets(
         scale, weight = settings.scale_of(name), (settings.weights or {}).get(name, profile.weight)
         if selection.task == "classification":
             scale, weight = "none", 1.0
-        target = Target(
-            column.feature, scale, weight, easing=profile.easing if profile.is_eased else None
+        if profile.presence:
+            given = (settings.weights or {}).get(name, 1.0)
+            yield Target(column.feature, scale, given * profile.presence, of_presence=True)
+        target = profile.placed or Target(
+            column.feature, easing=profile.easing if profile.is_eased else None
         )
+        target = replace(target, scale=scale, weight=0.0 if profile.is_tick_box else weight)
         target = sampled_target(target, column, knows_categories, row_weights)
         if target.is_transformed and settings.predicts:  # a copy in its own units, to predict
             yield sampled_target(

@@ -6,6 +6,7 @@ which is how each decision is undone.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -13,21 +14,26 @@ import pyarrow as pa
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
 from aamrt_spark.model.findings import Finding, Treatment
-from aamrt_spark.model.targets import Easing
+from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.association import Associations
+from aamrt_spark.prepare.clocks import is_calendar_part, tells_the_date
 from aamrt_spark.prepare.codes import is_code
-from aamrt_spark.prepare.easing import choose_easing
+from aamrt_spark.prepare.dummies import shares_of
+from aamrt_spark.prepare.easing import choose_easing, is_rating, wide_limits
 from aamrt_spark.prepare.identifiers import is_serial
 from aamrt_spark.prepare.infinities import within_stand_ins
 from aamrt_spark.prepare.kinds import assign_kind, holds_dates, is_mostly_pooled
-from aamrt_spark.prepare.relevance import Relevances
-from aamrt_spark.prepare.selection import ColumnProfile, Selection
+from aamrt_spark.prepare.meaning import Meanings
+from aamrt_spark.prepare.presence import in_blocks
+from aamrt_spark.prepare.relevance import LEAST_WEIGHT, Relevances
+from aamrt_spark.prepare.selection import ColumnProfile, Selection, is_read_freely
 from aamrt_spark.prepare.valley import is_multimodal
 from aamrt_spark.prepare.vocabulary import name_words
 from aamrt_spark.sampling.draw import few_rows
 
 _NEARLY_EMPTY = 0.9
+_SEASONAL = 0.5  # a calendar's dependence on another column, from which it counts in full
 _FAR = 6  # deviations from an earlier table's median
 
 Columns = dict[str, Column]
@@ -42,17 +48,22 @@ def profile_columns(selection: Selection) -> Selection:
     whole = {f.name: Column(f, table.column(f.name)) for f in selection.compared}
     rows = _some_rows(table.num_rows, len(whole), weights)
     columns = {name: Column(c.feature, c.array.take(rows)) for name, c in whole.items()}
+    meanings = Meanings(columns, selection)
     if selection.known.is_whole:  # an earlier model's decisions stand
-        return _with_new_limits(replace(selection, profiles=_profiles(columns, whole, selection)))
+        profiles = _profiles(columns, whole, meanings, selection)
+        return _with_new_limits(replace(selection, profiles=profiles))
 
     findings = [*_placeholders(columns)]
     if settings.prepare:
-        findings += _leave_out(columns, _unusable(columns, whole, selection), selection)
-        findings += _read_codes(columns, whole, weights, selection)
-        findings += _leave_out(columns, _copies(columns, selection), selection)
-    profiles = _profiles(columns, whole, selection)
+        findings += _leave_out(
+            columns, _unusable(meanings.views(columns), whole, selection), selection
+        )
+        findings += _read_codes(columns, whole, weights, meanings, selection)
+        findings += _leave_out(columns, _copies(columns, meanings, selection), selection)
+    profiles = _profiles(columns, whole, meanings, selection)
+    findings += meanings.findings(columns)
     findings += [Finding(name, reason) for name, own in profiles.items() for reason in own.reasons]
-    kept = {name: column.feature for name, column in columns.items()}
+    kept = {name: meanings.feature_of(column) for name, column in columns.items()}
     testable = {*kept, *selection.required}
     return replace(
         selection,
@@ -107,7 +118,11 @@ def _unusable(columns: Columns, whole: Mapping[str, Column], selection: Selectio
 
 
 def _read_codes(
-    columns: Columns, whole: Mapping[str, Column], weights: np.ndarray | None, selection: Selection
+    columns: Columns,
+    whole: Mapping[str, Column],
+    weights: np.ndarray | None,
+    meanings: Meanings,
+    selection: Selection,
 ) -> list[Finding]:
     """Numbers that name things become categories, or are left out if they are too many."""
     settings, codes = selection.settings, []
@@ -115,7 +130,7 @@ def _read_codes(
     has_scale = settings.scale if isinstance(settings.scale, Mapping) else ()
     for (name, column), correlation in zip([*columns.items()], strongest, strict=True):
         is_settled = name in (*has_scale, *selection.known.features, *selection.infinite)
-        if not is_settled and is_code(column, correlation):
+        if not is_settled and name not in meanings.placed and is_code(column, correlation):
             as_nominal = replace(settings, nominal=[name], ordinal=None)
             feature = assign_kind(whole[name], as_nominal, (), weights).feature
             columns[name] = Column(feature, column.array)
@@ -125,19 +140,21 @@ def _read_codes(
     return left_out + [Finding(name, "code") for name in codes if name in columns]
 
 
-def _copies(columns: Columns, selection: Selection) -> list[Finding]:
-    names, related = list(columns), Associations(list(columns.values()))
+def _copies(columns: Columns, meanings: Meanings, selection: Selection) -> list[Finding]:
+    views = meanings.views(columns)
+    names, related = list(views), Associations(list(views.values()))
 
-    def preference(i: int) -> tuple[bool, bool, bool, bool, float]:
+    def preference(i: int) -> tuple[bool, bool, bool, bool, bool, float]:
         """A fine number before its bands, an age before its date, a word before its code."""
         column = columns[names[i]]
         is_number = column.feature.kind == "quantitative"
         return (
-            names[i] not in selection.required,
+            selection.required.isdisjoint(meanings.members(names[i])),
+            names[i] in meanings.dummies,
             not is_number or related.has_few_values[i],
             column.feature.type in TIME_TYPES or "year" in name_words(names[i]),
             is_number,
-            round(column.missing.mean(), 1),
+            round(views[names[i]].missing.mean(), 1),
         )
 
     kept, findings = list[int](), []
@@ -146,43 +163,81 @@ def _copies(columns: Columns, selection: Selection) -> list[Finding]:
         if source is None or names[i] in (selection.settings.weights or ()):
             kept.append(i)
         else:
-            findings.append(Finding(names[i], "copy", (names[source],)))
+            findings += (Finding(n, "copy", (names[source],)) for n in meanings.members(names[i]))
     return findings
 
 
 def _profiles(
-    columns: Columns, whole: Mapping[str, Column], selection: Selection
+    columns: Columns, whole: Mapping[str, Column], meanings: Meanings, selection: Selection
 ) -> dict[str, ColumnProfile]:
-    settings, related = selection.settings, Associations(list(columns.values()))
-    relevances, profiles = Relevances(list(columns.values()), related), {}
-    for position, (name, column) in enumerate(columns.items()):
-        easing, has_peaks, reasons = None, False, list[Treatment]()
-        if column.feature.kind == "quantitative" and not column.missing.all():
-            numbers = column.numbers[~column.missing]
-            easing = choose_easing(numbers)
-            has_peaks = is_multimodal(easing.apply(numbers) if easing else numbers)
-        is_eased = name in selection.infinite
-        if is_eased:
-            easing = within_stand_ins(easing, whole[name])
-            reasons += ["skewed"] if easing.width else []
-        elif easing and settings.scale_of(name) == "auto":
-            numbers = whole[name].numbers[~whole[name].missing]
-            if easing.width:
-                reasons.append("skewed")
-            elif numbers.min() < easing.low or numbers.max() > easing.high:
-                reasons.append("far_values")
-            is_eased = bool(reasons) or not selection.complete
-        (relevance, why_less), weight = relevances.of(position, has_peaks), 1.0
+    settings, views = selection.settings, meanings.views(columns)
+    related = Associations(list(views.values()))
+    # Parts of one calendar go together in any table.
+    is_dated = np.array([settings.prepare and tells_the_date(columns[name]) for name in views])
+    if any(settings.prepare and is_calendar_part(columns[name]) for name in views):
+        related.dependence[np.ix_(is_dated, is_dated)] = 0
+    blocks = in_blocks({n: v for n, v in views.items() if is_read_freely(n, settings)})
+    relevances, profiles = Relevances(list(views.values()), related), {}
+    for position, (name, view) in enumerate(views.items()):
+        profile, has_peaks = _shape(view, whole[name], meanings.placed.get(name), selection)
+        relevance, why_less = relevances.of(position, has_peaks)
+        if settings.prepare and is_calendar_part(columns[name]):
+            most = _calendar_weight(related.dependence, position, has_peaks)
+            relevance, why_less = min((relevance, why_less), (most, "calendar"), key=itemgetter(0))
+        weight, reasons = 1.0, profile.reasons
         if settings.prepare and name in (settings.weights or ()):
             relevance = 1.0
         elif settings.prepare and why_less:
-            weight = relevance
-            reasons.append(why_less)
-        is_informative = has_peaks or bool(related.dependence[position].max() > 0)
-        profiles[name] = ColumnProfile(
-            easing, is_eased, is_informative, relevance, weight, tuple(reasons)
+            weight, reasons = relevance, (*reasons, why_less)
+        profile = replace(
+            profile,
+            is_informative=has_peaks or bool(related.dependence[position].max() > 0),
+            relevance=relevance,
+            weight=weight,
+            reasons=(*reasons, "block") if name in blocks else reasons,
+            presence=blocks.get(name, 0.0),
         )
+        flags = meanings.dummies.get(name, {})
+        for member, share in shares_of(flags).items() if flags else [(name, 1.0)]:
+            own = replace(profile, weight=share * weight, part_of=name if flags else None)
+            if member in meanings.tick_boxes:
+                own = replace(own, presence=own.weight, is_tick_box=True)
+            profiles[member] = own
     return profiles
+
+
+def _shape(
+    view: Column, whole: Column, placed: Target | None, selection: Selection
+) -> tuple[ColumnProfile, bool]:
+    """How a number is eased, and whether it has two peaks."""
+    name = view.feature.name
+    if view.feature.kind != "quantitative" or view.missing.all():
+        return ColumnProfile(placed=placed), False
+    numbers, is_auto = view.numbers[~view.missing], selection.settings.scale_of(name) == "auto"
+    if placed:
+        return ColumnProfile(placed=placed), is_multimodal(numbers)
+    is_rated = is_auto and is_rating(numbers)
+    easing = wide_limits(numbers) if is_rated else choose_easing(numbers)
+    has_peaks = is_multimodal(easing.apply(numbers) if easing else numbers)
+    is_eased, reasons = name in selection.infinite, list[Treatment]()
+    if is_eased:
+        easing = within_stand_ins(easing, whole)
+        reasons += ["skewed"] if easing.width else []
+    elif easing and is_auto:
+        numbers = whole.numbers[~whole.missing]
+        if easing.width:
+            reasons.append("skewed")
+        elif numbers.min() < easing.low or numbers.max() > easing.high:
+            reasons.append("far_values")
+        is_eased = bool(reasons) or not selection.complete
+    return ColumnProfile(easing, is_eased, reasons=tuple(reasons)), has_peaks
+
+
+def _calendar_weight(dependence: np.ndarray, position: int, has_peaks: bool) -> float:
+    """It counts as far as it tells of another column, unless its seasons are all that there is."""
+    stands_alone = has_peaks and dependence.max() <= 0
+    own = float(dependence[position].max())
+    return 1.0 if stands_alone or own >= _SEASONAL else max(LEAST_WEIGHT, own)
 
 
 def _with_new_limits(selection: Selection) -> Selection:
@@ -193,7 +248,8 @@ def _with_new_limits(selection: Selection) -> Selection:
         if (
             not target
             or target.scale != "auto"
-            or target.easing
+            or target.is_transformed
+            or feature.kind != "quantitative"
             or feature.type not in NUMBER_TYPES
         ):
             continue

@@ -31,13 +31,14 @@ def sampled_target(
     if target.is_nominal:
         unlisted = (column.codes(column.feature.categories) < 0) & ~column.missing
         return replace(target, pooled=not complete or bool(unlisted.any()))
-    numbers = target.transformed(column)[~column.missing]
+    present = ~target.missing(column)
+    numbers = target.transformed(column)[present]
     if len(numbers) == 0:
         return target
-    weights = None if row_weights is None else row_weights[~column.missing]
+    weights = None if row_weights is None else row_weights[present]
     if target.scale == "rank":
         target = _with_rank_knots(target, *value_counts(numbers, weights))
-        numbers = target.transformed(column)[~column.missing]
+        numbers = target.transformed(column)[present]
     centre = median(numbers, weights)
     half_extent = max(numbers.max() / 2 - centre / 2, centre / 2 - numbers.min() / 2)
     return replace(target, centre=centre, unit=unit_for(half_extent or centre))

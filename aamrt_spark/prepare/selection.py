@@ -16,7 +16,7 @@ from aamrt_spark.model.features import Feature, find_columns, refuse_too_many
 from aamrt_spark.model.findings import Finding, Treatment
 from aamrt_spark.model.fit import Task
 from aamrt_spark.model.scores import SCORE_SUFFIX
-from aamrt_spark.model.targets import Easing
+from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.identifiers import why_doubtful
 from aamrt_spark.prepare.infinities import (
@@ -36,10 +36,12 @@ from aamrt_spark.prepare.kinds import (
     words_among_numbers,
 )
 from aamrt_spark.prepare.known import NOTHING_KNOWN, Known, as_known
+from aamrt_spark.prepare.levels import find_scales
 from aamrt_spark.prepare.logs import repeated_id
 from aamrt_spark.prepare.outcome import OutcomeColumn
 from aamrt_spark.prepare.parts import with_every_value
 from aamrt_spark.prepare.placeholders import with_placeholders
+from aamrt_spark.prepare.presence import is_tick_box
 from aamrt_spark.prepare.roles import (
     Roles,
     assign_roles,
@@ -63,6 +65,10 @@ class ColumnProfile:
     and the tree's error if it `is_eased`. It `is_informative` if it has two peaks or depends on
     another column, as one that carries groups must. `relevance` is below 1 if it is rare or hardly
     related to the others; with `prepare` that becomes its `weight` in the error.
+
+    A column that is `placed` has that target's transform and no easing. `presence` is the weight of
+    its having a value at all, which is all that counts if it `is_tick_box`. Dummies of one category
+    are `part_of` the same name.
     """
 
     easing: Easing | None = None
@@ -71,6 +77,10 @@ class ColumnProfile:
     relevance: float = 1.0
     weight: float = 1.0
     reasons: tuple[Treatment, ...] = ()
+    placed: Target | None = None
+    presence: float = 0.0
+    is_tick_box: bool = False
+    part_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -179,14 +189,22 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     rows = LocalBackend(sample) if complete else backend
     roles = assign_roles(rows, sample, settings)
 
-    columns, findings = [], [*roles.findings]
+    columns, findings, ticked = [], [*roles.findings], set()
+    scales = _scales([f for f in usable if f.name not in known.features], sample, settings)
     for feature in usable:
         array = sample.column(feature.name)
         if feature.name in known.features:
             column = as_known(Column(feature, array), known, settings, weights)
+        elif feature.name in scales:
+            column = Column(scales[feature.name], array)
+            findings.append(Finding(feature.name, "ordered"))
         else:
             column = with_placeholders(Column(feature, array), settings, weights)
-            column = assign_kind(column, settings, declared_levels(array), weights)
+            as_given = settings
+            if is_read_freely(feature.name, settings) and is_tick_box(column):
+                ticked.add(feature.name)
+                as_given = replace(settings, nominal=[feature.name], ordinal=None)
+            column = assign_kind(column, as_given, declared_levels(array), weights)
         if feature.name == settings.first_split:
             column, n_scans, cautions = with_every_value(
                 column, rows, settings, known, roles.row_weights
@@ -204,7 +222,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
             continue
         name = feature.name
         strays = None if name in settings.nominal else words_among_numbers(column)
-        if complete and (flaw := why_uninformative(column)):
+        if complete and name not in ticked and (flaw := why_uninformative(column)):
             left_out[name] = Finding(name, flaw)
         elif complete and name not in requested and are_few((~column.missing).sum(), len(array)):
             left_out[name] = Finding(name, "few_rows")
@@ -243,6 +261,24 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     return Selection(
         features, settings, sample, complete, roles, tuple(findings), missing, compared, known
     )
+
+
+def is_read_freely(name: str, settings: Settings) -> bool:
+    """Whether preparing may count the column as what it means, rather than as it is stored."""
+    return settings.prepare and settings.clusters and settings.scale_of(name) == "auto"
+
+
+def _scales(
+    features: Sequence[Feature], sample: pa.Table, settings: Settings
+) -> dict[str, Feature]:
+    settled = {*settings.nominal, *(settings.ordinal or ()), settings.first_split}
+    texts = [
+        with_placeholders(Column(feature, sample.column(feature.name)), settings, None)
+        for feature in features
+        if settings.prepare and settings.clusters and feature.type == "string"
+        if feature.name not in settled and not declared_levels(sample.column(feature.name))
+    ]
+    return find_scales(texts, set(settings.placeholders or ()))
 
 
 def with_doubts(selection: Selection, n_rows: int) -> Selection:

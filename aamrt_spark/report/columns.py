@@ -25,27 +25,33 @@ _FLAWS = {
     "code_name": "it is named like an id or a code, and is read as a quantity",
     "all_differ": "its sampled values are whole numbers that all differ, as those of an id do",
 }
-_WEIGHT, _SCALE = ("weights", "1"), ("scale", '"standard"')
-# In the order of the lines: the words, and the setting and value that undo it.
+_WEIGHT, _SCALE = "weights={%s: 1}", 'scale={%s: "standard"}'
+# In the order of the lines: the words, and the setting that undoes it for a column.
 _TREATMENTS = {
-    "other_outcome": ("Left out {columns}, as evidently an outcome", *_WEIGHT),
-    "leak": ("Left out {columns}, for giving away the outcome {values}", *_WEIGHT),
-    "placeholders": ("Read {values} as missing in {columns}", "placeholders", "[]"),
-    "nearly_empty": ("Left out {columns}, as nearly empty", *_WEIGHT),
-    "dates": ("Left out {columns}, as text that needs converting to dates", *_WEIGHT),
-    "serial": ("Left out {columns}, as serial numbers", *_WEIGHT),
-    "scattered_code": ("Left out {columns}, as codes with too many values", *_SCALE),
-    "code": ("Read {columns} as codes, not quantities", *_SCALE),
-    "copy": ("Left out {columns}, for nearly repeating {values}", *_WEIGHT),
-    "skewed": ("Eased the skew of {columns}", *_SCALE),
-    "far_values": ("Limited the pull of far values in {columns}", *_SCALE),
+    "other_outcome": ("Left out {columns}, as evidently an outcome", _WEIGHT),
+    "leak": ("Left out {columns}, for giving away the outcome {values}", _WEIGHT),
+    "placeholders": ("Read {values} as missing in {columns}", "placeholders={%s: []}"),
+    "ordered": ("Read {columns} as ordered answers", "nominal=[%s]"),
+    "clock": ("Read {columns} as wrapping around, as a clock does", _SCALE),
+    "date_digits": ("Read {columns} as dates, written as yyyymmdd", _SCALE),
+    "tick_box": ("Read {columns} as ticked or not, so that a blank means no", _SCALE),
+    "dummies": ("Counted {columns} as one category", _WEIGHT),
+    "block": ("Counted the lack of {columns}, which are missing together", _SCALE),
+    "nearly_empty": ("Left out {columns}, as nearly empty", _WEIGHT),
+    "dates": ("Left out {columns}, as text that needs converting to dates", _WEIGHT),
+    "serial": ("Left out {columns}, as serial numbers", _WEIGHT),
+    "scattered_code": ("Left out {columns}, as codes with too many values", _SCALE),
+    "code": ("Read {columns} as codes, not quantities", _SCALE),
+    "copy": ("Left out {columns}, for nearly repeating {values}", _WEIGHT),
+    "skewed": ("Eased the skew of {columns}", _SCALE),
+    "far_values": ("Limited the pull of far values in {columns}", _SCALE),
     "infinite": (
         "Took the infinite values in {columns} as far ones, and limited their pull",
         "",
-        "",
     ),
-    "rare": ("Gave less weight to {columns}, where most rows have one value", *_WEIGHT),
-    "unrelated": ("Gave less weight to {columns}, as hardly related to any other column", *_WEIGHT),
+    "rare": ("Gave less weight to {columns}, where most rows have one value", _WEIGHT),
+    "calendar": ("Gave less weight to {columns}, as part of the calendar", _WEIGHT),
+    "unrelated": ("Gave less weight to {columns}, as hardly related to any other column", _WEIGHT),
 }
 _CAUTIONS = {
     "numbers_as_text": "Column {column!r} is treated as categories{clause}.",
@@ -86,11 +92,11 @@ def omissions(findings: Iterable[Finding]) -> list[str]:
 def treatments(findings: Sequence[Finding]) -> list[str]:
     """A line for each, with any setting that undoes it."""
     lines = [_only_reported(finding.column) for finding in findings if finding.kind == "outcome"]
-    for kind, (words, setting, value) in _TREATMENTS.items():
+    for kind, (words, setting) in _TREATMENTS.items():
         alike = _grouped((_values_text(f), f.column) for f in findings if f.kind == kind)
         for values, columns in alike.items():
             done = words.format(columns=listing(columns, most=_MAX_LISTED), values=values)
-            undo = f"{setting}={{{json.dumps(columns[0], ensure_ascii=False)}: {value}}}"
+            undo = setting.replace("%s", json.dumps(columns[0], ensure_ascii=False))
             how = f" Undo {'with' if len(columns) == 1 else 'one with'} {undo}." if setting else ""
             lines.append(f"{done}.{how}")
     return lines

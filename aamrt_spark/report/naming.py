@@ -249,6 +249,12 @@ class _Cluster:
         if trait.category is not None:
             holds = value * present > (_NEARLY_ALL if test else _CLEAR_MAJORITY)
             return contrast * holds, phrases.category(feature, trait.category)
+        if trait.is_clock:
+            exact = self._exact(test) if test else None
+            text = exact.text if exact else phrases.around(feature, trait.value(value))
+            if feature.name in self._tests:
+                return max(abs(contrast), _MIN_CONTRAST), text
+            return abs(contrast) * self._lies_mostly(feature, contrast > 0, present), text
         if trait.is_flag:
             holds = (value if contrast > 0 else 1 - value) * present > _CLEAR_MAJORITY
             return abs(contrast) * holds, phrases.flag(feature, contrast > 0)

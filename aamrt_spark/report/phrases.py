@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.rules import Between
-from aamrt_spark.report.words import value_text, words_of
+from aamrt_spark.report.words import ends_of_run, value_text, words_of
 
 _LONGEST_WORDS = 40
 _SPELLED_OUT = {
@@ -92,6 +92,8 @@ def category(feature: Feature, value: Value) -> str:
     name, text = words(feature.name), _text(str(value)) or "blank"
     if isinstance(value, bool):
         return flag(feature, value)
+    if feature.categories == (1,):  # a tick box
+        return flag(feature, True)
     are_answers = all(str(each).lower() in _ANSWERS for each in feature.categories)
     if text.lower() in _ANSWERS and (
         are_answers or text in ("Yes", "No", "yes", "no")
@@ -101,8 +103,19 @@ def category(feature: Feature, value: Value) -> str:
 
 
 def categories(feature: Feature, values: tuple[Value, ...], negated: bool) -> str:
+    if feature.kind == "ordinal":
+        values, negated = tuple(c for c in feature.categories if (c in values) != negated), False
+    if ends := ends_of_run(feature, values, shortest=3):
+        first, last = (_text(v) if isinstance(v, str) else value_text(v) for v in ends)
+        return f"{' '.join(words(feature.name))}: {first} to {last}"
     listed = _text(" or ".join(_text(str(value)) or "blank" for value in values))
     return f"{' '.join(words(feature.name))}: {'not ' * negated}{listed}"
+
+
+def around(feature: Feature, value: Value | None) -> str:
+    """On a clock or in a calendar."""
+    text = str(round(value) % 24) if isinstance(value, float) else _text(str(value))
+    return f"{' '.join(words(feature.name))} around {text}"
 
 
 def flag(feature: Feature, holds: bool) -> str:

@@ -166,7 +166,7 @@ def too_few(tree: Tree, asked: int, settings: Settings) -> list[str]:
 def constant_columns(targets: Sequence[Target], settings: Settings) -> list[str]:
     """A warning about columns that only a full scan could show to be constant."""
     weights = settings.weights or {}
-    factors = {target.feature.name: target.factor for target in targets}
+    factors = {t.feature.name: t.factor for t in sorted(targets, key=lambda t: t.factor)}
     names = [name for name, factor in factors.items() if not factor and weights.get(name, 1)]
     is_all = not any(factors.values())
     return [f"Ignored {listing(names)}: it has at most one value."] if names and not is_all else []

@@ -42,6 +42,7 @@ class Trait:
     category: Value | None = None
     is_flag: bool = False
     hidden: tuple[int, ...] = ()
+    is_clock: bool = False  # whose values are neither high nor low
 
     @property
     def is_share(self) -> bool:
@@ -166,6 +167,7 @@ def number_trait(
         present[1:],
         None,
         bool(is_flag),
+        is_clock=scaled.is_clock,
     )
 
 
@@ -215,11 +217,19 @@ def traits_of_fit(fit: Fit) -> list[Trait]:
     n_rows = np.array([node.n_rows for node in nodes[1:]])
     traits: list[Trait] = []
     start, deviations = 0, fit.deviations
+    # Of a tick box only the presence counts. A block's is told by its share of missing values.
+    ticked = {t.feature for t in fit.targets if t.of_presence}
+    ticked -= {t.feature for t in fit.targets if t.factor and not t.of_presence}
     for target, has_value in zip(fit.targets, present.T, strict=True):
         own = np.where(has_value > 0, means[:, start : start + target.n_channels].T, np.nan)
         start += target.n_channels
         found: list[Trait] = []
-        if target.is_nominal:
+        if target.of_presence != (target.feature in ticked):
+            continue
+        if target.of_presence:
+            spread = float(np.sqrt(max(0.0, own[0, 0] * (1 - own[0, 0]))))
+            found.append(number_trait(target, "mean", own[0], spread, has_value / sizes))
+        elif target.is_nominal:
             found += _category_traits(target, own, has_value / sizes)
         elif target.factor and has_value[0]:
             spread = deviations[target.feature.name]

@@ -69,12 +69,23 @@ def node_test(fit: Fit, node: int) -> str:
     if negated and (rest := _categories_at(fit, node, _merged_condition(fit, node))) is not None:
         if not rest:
             return f"{name} is missing"
-        if len(rest) <= max(_SHORT_LIST, len(categories)):
+        if len(rest) <= max(_SHORT_LIST, len(categories)) or ends_of_run(split.feature, rest):
             categories, negated = rest, False
+    if not negated and (ends := ends_of_run(split.feature, categories)):
+        return f"{name} from {' to '.join(map(value_text, ends))}{suffix}"
     listed = ", ".join(map(value_text, categories))
     if len(categories) == 1:
         return f"{name} is {'not ' * negated}{listed}{suffix}"
     return f"{name} {'not ' * negated}in ({listed}){suffix}"
+
+
+def ends_of_run(
+    feature: Feature, levels: Sequence[Value], shortest: int = _SHORT_LIST + 1
+) -> tuple[Value, Value] | None:
+    """The first and the last, if they are so many neighbours in an ordinal's order."""
+    at = [i for i, level in enumerate(feature.categories) if level in levels]
+    is_run = feature.kind == "ordinal" and len(at) >= shortest and at[-1] - at[0] < len(at)
+    return (feature.categories[at[0]], feature.categories[at[-1]]) if is_run else None
 
 
 def _merged_condition(fit: Fit, node: int) -> Condition:
@@ -131,7 +142,8 @@ def stated_positively(fit: Fit, leaf: int, condition: Condition) -> Condition:
     """ "Not a or b" as the categories that are left, if they are few. It omits missing values."""
     if isinstance(condition, Among) and condition.negated:
         rest = _categories_at(fit, leaf, condition)
-        if rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories)):
+        is_short = rest is not None and len(rest) <= max(_SHORT_LIST, len(condition.categories))
+        if rest is not None and (is_short or ends_of_run(condition.feature, rest)):
             return Among(condition.feature, rest, False) if rest else IsMissing(condition.feature)
     return condition
 
@@ -151,6 +163,8 @@ def _in_words(condition: Condition) -> str:
     if isinstance(condition, IsMissing):
         return "missing"
     if isinstance(condition, Among):
+        if not condition.negated and (ends := ends_of_run(condition.feature, condition.categories)):
+            return f"from {' to '.join(map(value_text, ends))}"
         listed = " or ".join(map(value_text, condition.categories))
         return f"anything but {listed}" if condition.negated else listed
     is_time = condition.feature.type in TIME_TYPES

@@ -20,7 +20,7 @@ class Encoding:
 
     With a `projection`, histograms hold `values @ projection`, whose first column is still the 1.
     Rows of weight 0 take no part. `counts_rows` says that the `row_weights` are whole numbers, and
-    so stand for repeated rows.
+    so stand for repeated rows. The ordinals in `open_scales` take an unknown level as missing.
     """
 
     bins: tuple[Bins, ...] = ()
@@ -30,6 +30,7 @@ class Encoding:
     row_weights: Feature | None = None
     counts_rows: bool = True
     n_late: int = 0
+    open_scales: tuple[str, ...] = ()
 
     @cached_property
     def n_bins(self) -> int:
@@ -59,6 +60,12 @@ class Encoding:
         """The columns that a scan reads."""
         features = [*(part.feature for part in (*self.bins, *self.targets)), self.row_weights]
         return [feature.name for feature in source_columns(filter(None, features))]
+
+    @property
+    def closed_scales(self) -> list[Feature]:
+        """The binned ordinals that refuse an unknown level."""
+        features = (bins.feature for bins in self.bins)
+        return [f for f in features if f.kind == "ordinal" and f.name not in self.open_scales]
 
     @cached_property
     def other_features(self) -> list[int]:

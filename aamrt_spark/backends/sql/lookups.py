@@ -10,11 +10,10 @@ import pyarrow as pa
 from aamrt_spark.backends.sql.fetching import as_stored, fetched
 from aamrt_spark.backends.sql.moments import Moments
 from aamrt_spark.backends.sql.query import Query, Run
-from aamrt_spark.binning.bins import Bins
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.rules import Among
-from aamrt_spark.numeric.binner import write_bins
+from aamrt_spark.numeric.binner import refuse_unknown_levels
 from aamrt_spark.numeric.encoder import encode
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.stats.encoding import Encoding
@@ -25,9 +24,8 @@ from aamrt_spark.stats.results import DistinctValues, FarRows
 def checks(moments: Moments, run: Run) -> list[Callable[[], None]]:
     """To call once the cells are gathered. They refuse what encoding the rows would refuse."""
     encoding = moments.encoding
-    ordinal = (bins for bins in encoding.bins if bins.feature.kind == "ordinal")
     weights = [_weights_check(moments, encoding.row_weights)] if encoding.row_weights else []
-    return [*weights, *(_levels_check(moments, bins, run) for bins in ordinal)]
+    return [*weights, *(_levels_check(moments, f, run) for f in encoding.closed_scales)]
 
 
 def ranges(moments: Moments) -> Callable[[], np.ndarray]:
@@ -117,11 +115,6 @@ def _weights_check(moments: Moments, weights: Feature) -> Callable[[], None]:
     return check
 
 
-def _levels_check(moments: Moments, bins: Bins, run: Run) -> Callable[[], None]:
-    strays = distinct(moments, Distinct(bins.feature, 1, unlisted=True), run)
-
-    def check() -> None:
-        column = Column(bins.feature, strays().values)
-        write_bins(bins, column, np.empty(len(column.array), np.uint16), 0)
-
-    return check
+def _levels_check(moments: Moments, feature: Feature, run: Run) -> Callable[[], None]:
+    strays = distinct(moments, Distinct(feature, 1, unlisted=True), run)
+    return lambda: refuse_unknown_levels(Column(feature, strays().values))

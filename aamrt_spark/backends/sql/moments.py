@@ -84,7 +84,7 @@ class Moments:
                 sql, scale = self.numbers.channel(target, "none")
                 channels.append(self._summed(name := self.cells.name(sql), scale))
                 self._unguarded.append(channels[-1])
-                if not target.is_transformed:
+                if not (target.is_transformed or target.of_presence):
                     self._unguarded_features.add(target.feature)
                 missing = partial(self._nulls_found, name)
                 batch.append(name)
@@ -101,7 +101,7 @@ class Moments:
 
     def missing(self, feature: Feature) -> Read:
         """Above 0 in the cells where the feature has a missing value."""
-        features = [target.feature for target in self.encoding.targets]
+        features = [None if t.of_presence else t.feature for t in self.encoding.targets]
         if feature in features:
             return self.values[self.encoding.channels.stop + features.index(feature)].sums
         return self.count(self._missing_flag(feature))

@@ -73,13 +73,21 @@ class Numbers:
     def channel(self, target: Target, guard: Guard = "far") -> Scaled:
         """Of a target that is not nominal."""
         feature = target.feature
+        if target.of_presence:
+            test, none, one = self._conditions.is_missing(feature), *map(self.literal, (0, 1))
+            return Scaled(f"CASE WHEN {test} THEN {none} ELSE {one} END", 1.0)
         if feature.kind == "ordinal":
             return self._level(target)
         x, missing = self.plain(feature), self._conditions.is_missing(feature)
         if not target.is_transformed:
             return self._offset(target, guard)
         branches, (offset, scale) = [f"WHEN {missing} THEN NULL"], self._centred("{}", target)
-        if easing := target.easing:
+        if target.knots:
+            x = self._interpolated(x, target.knots, target.ranks)
+        elif easing := target.easing:
+            if easing.period:
+                low, period = self.literal(easing.low), self.literal(easing.period)
+                x = f"(CASE WHEN {x} < {low} THEN {x} + {period} ELSE {x} END)"
             with np.errstate(over="ignore"):
                 eased = easing.apply(np.array([easing.low, easing.high]))
             ends = ((eased - target.centre) / target.unit / scale).clip(-TOO_FAR, TOO_FAR)
@@ -100,8 +108,6 @@ class Numbers:
                 f"WHEN {size} < {small} THEN {offset.format(f'{x} * (1 - {size} / 2)')}",
             ]
             x = f"SIGN({x}) * {self._functions.log.format(f'1 + {size}')}"
-        elif target.knots:
-            x = self._interpolated(x, target.knots, target.ranks)
         return Scaled(f"CASE {' '.join(branches)} ELSE {offset.format(x)} END", scale)
 
     def counted(self, number: Number) -> Scaled:

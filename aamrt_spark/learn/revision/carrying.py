@@ -73,10 +73,11 @@ class _Table:
         self._suspected = suspected
         self._fit, self._baseline, self._weights = fit, fit.baseline, weights
         self._columns = columns_of(fit, table)
+        clocks = {t.feature.name for t in fit.targets if t.is_clock}  # which do not drift
         self._order = {
             name: np.flatnonzero(~c.missing)[np.argsort(c.numbers[~c.missing])]
             for name, c in self._columns.items()
-            if c.feature.kind == "quantitative" and not c.missing.all()
+            if c.feature.kind == "quantitative" and not c.missing.all() and name not in clocks
         }
         self._first: dict[str, dict[int, float]] = {}  # the baseline's thresholds, by column
         for node, (name, threshold) in sorted(thresholds_of(fit.tree).items()):
@@ -241,7 +242,7 @@ def _cut_at(node: Node, threshold: Value) -> Node:
 
 def _rescaled(target: Target, before: Drift, after: Drift) -> Target:
     """So that a value which has drifted counts as it did."""
-    if before == after or target.scale == "log":
+    if before == after or target.scale == "log" or target.of_presence:
         return target
     drift = Drift(after(before.undone.shift), after.stretch / before.stretch)
     if easing := target.easing:

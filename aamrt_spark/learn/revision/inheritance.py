@@ -233,11 +233,15 @@ def known_from(previous: Fit, columns: Sequence[str], is_whole: bool) -> Known:
     targets = {
         own[name]: target if target.weight or name in given else replace(target, weight=usual)
         for target in previous.targets
-        if (name := target.feature.name) in own
+        if (name := target.feature.name) in own and not target.of_presence
+    }
+    presences = {
+        own[t.feature.name]: t for t in previous.targets if t.of_presence and t.feature.name in own
     }
     lost = [f.name for f in previous.columns if f.name.casefold() not in present]
     notes = (f"Left out {listing(lost)}, which the model had and this table lacks.",) * bool(lost)
     deviations = {own[name]: value for name, value in previous.deviations.items() if name in own}
-    return Known(
+    known = Known(
         features, splits, targets, True, previous.decisions, notes, deviations, previous.outcome
     )
+    return replace(known, presences=presences)

@@ -54,7 +54,7 @@ def _write_fit(fit: Fit) -> dict[str, Any]:
         **write_scores(fit.scores),
         "sampled_gaps": fit.sampled_missing,
         "sampled_pooled": fit.sampled_pooled,
-        "targets": [as_entry(target) for target in fit.targets],
+        "targets": [_write_target(target) for target in fit.targets],
         "tree": write_tree(fit.tree),
         "larger_tree": fit.larger_tree and write_tree(fit.larger_tree),
         "sampled_above": fit.sampled_above,
@@ -199,9 +199,21 @@ def _read_element(entry: Any) -> Element:
     return Element(column, position, of_type(bool, entry["is_in_vector"]))
 
 
+def _write_target(target: Target) -> dict[str, Any]:
+    """Without the optional keys that say nothing."""
+    entry = as_entry(target)
+    if not target.of_presence:
+        del entry["of_presence"]
+    if target.easing and not target.is_clock:
+        del entry["easing"]["period"]
+    return entry
+
+
 def _read_easing(entry: Any) -> Easing:
+    entry = {"period": 0.0} | entry
     easing = Easing(*(as_number(entry[field.name]) for field in fields(Easing)))
-    require(easing.low <= easing.high and easing.width >= 0, "a column's easing is impossible")
+    is_sound = easing.low <= easing.high and min(easing.width, easing.period) >= 0
+    require(is_sound, "a column's easing is impossible")
     return easing
 
 
@@ -214,6 +226,7 @@ def _read_target(entry: Any) -> Target:
         knots=each(as_number, entry["knots"]),
         ranks=each(as_number, entry["ranks"]),
         easing=None if entry["easing"] is None else _read_easing(entry["easing"]),
+        of_presence=of_type(bool, entry.get("of_presence", False)),
         **{name: as_number(entry[name], 0) for name in ("weight", "factor", "share", "unit")},
     )
     is_sound = len(target.knots) == len(target.ranks) and target.unit and target.share <= 1 + 1e-9

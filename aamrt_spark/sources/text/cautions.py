@@ -23,6 +23,10 @@ def warn_of_totals(columns: Iterable[TextColumn]) -> None:
             )
 
 
+def warn_of_two_spellings(name: str, pair: tuple[str, str]) -> None:
+    warn(f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, so it stays text.")
+
+
 def warn_of_na(columns: Mapping[str, TextColumn], categories: Collection[str]) -> None:
     """It may be North America or Namibia. R writes it for any missing value, numbers included."""
     holding = [

@@ -8,15 +8,15 @@ from functools import partial
 
 from aamrt_spark.io.location import ReadOptions, warn
 from aamrt_spark.model.errors import AamrtError, listing
-from aamrt_spark.model.features import ColumnType
+from aamrt_spark.model.features import FEW_VALUES, ColumnType
 from aamrt_spark.model.reading import ColumnFormat, Reading
 from aamrt_spark.sources.rows import Rows
-from aamrt_spark.sources.text.cautions import warn_of_totals
+from aamrt_spark.sources.text.cautions import warn_of_totals, warn_of_two_spellings
 from aamrt_spark.sources.text.spellings import TextFormat
 from aamrt_spark.sources.text.tallied import TextColumn, is_ambiguous
 from aamrt_spark.sources.text.tallies import CODE, added_up, example_sql, matching_sql, tallies_sql
 from aamrt_spark.sources.text.types import TextTypes
-from aamrt_spark.sources.text.values import keeps_spelling
+from aamrt_spark.sources.text.values import SHORT_LIST, fraction_written_twice, keeps_spelling
 from aamrt_spark.stats.steps import Progress
 
 MOST_SPELLINGS = 1000
@@ -84,6 +84,26 @@ class TextColumns:
             if not is_kept or is_ambiguous(column, self._options):
                 marked[name] = replace(column, expected="string")
         self.columns |= marked
+
+    def keep_lists_as_text(self, names: Collection[str]) -> None:
+        """Short lists that only look like numbers: 1, 2 and "other", or 1.1 and 1.10."""
+        own = {n: c for n, c in self.columns.items() if n in names and not c.expected}
+        mixed = [name for name, column in own.items() if column.has_words_among_numbers]
+        lists = [
+            name
+            for name, texts in self.distinct(mixed, FEW_VALUES).items()
+            if 2 * len(texts) <= sum(tally.count for tally in own[name].values)
+            and name.casefold() not in map(str.casefold, texts)  # a header that is repeated
+        ]
+        fractions = [name for name, column in own.items() if column.has_fractions]
+        sample = self._rows.sample(fractions) if fractions else {}
+        for name in fractions:
+            values = [text.strip(" ") for text in sample[name].drop_null().to_pylist()]
+            is_short = len(set(values)) <= min(SHORT_LIST, len(values) / 2)
+            if is_short and (pair := fraction_written_twice(set(values))):
+                warn_of_two_spellings(name, pair)
+                lists.append(name)
+        self.columns |= {name: replace(own[name], expected="string") for name in lists}
 
     def warn_of_totals(self) -> None:
         warn_of_totals([*self.columns.values(), *self._others])

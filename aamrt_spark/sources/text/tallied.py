@@ -69,6 +69,17 @@ class TextColumn:
         return lettered[0] if is_no_slip else None
 
     @property
+    def has_words_among_numbers(self) -> bool:
+        """A row of totals is no such word."""
+        kinds = {tally.kind for tally in self.values}
+        has_both = any(k & NUMBER for k in kinds) and not all(k & ANY_SPELLING for k in kinds)
+        return has_both and tallies.TOTAL not in kinds and self.code is None
+
+    @property
+    def has_fractions(self) -> bool:
+        return self.has_a_type and any(map(_is_fraction, self.values))
+
+    @property
     def units(self) -> set[str]:
         return {unit_of(tally) for tally in self.values if is_amount(tally)} - {""}
 
@@ -88,7 +99,8 @@ def unit_of(tally: Tally) -> str:
 
 
 def _is_fraction(tally: Tally) -> bool:
-    return bool(tally.kind & NUMBER) and not tally.lowest.lstrip("+-").isdigit()
+    is_digits = tally.kind & tallies.CODE or tally.lowest.lstrip("+-").isdigit()
+    return bool(tally.kind & NUMBER) and not is_digits
 
 
 def unclear_values(column: TextColumn, found: Sequence[TextFormat]) -> list[Tally]:

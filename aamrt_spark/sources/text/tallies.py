@@ -19,8 +19,9 @@ CODE, UNREADABLE, TOTAL, TRUTH_VALUE, LETTERED, MEASURED, NO_VALUE, MISSING = (
 )
 
 PATTERNS = {
-    # Digits that would lose something as a number: a zip code, a long account number.
-    CODE: "0[0-9]+|[0-9]{19,}",
+    # Digits that would lose something as a number: a zip code, a long account number, a phone
+    # number, or 12E3, which no program writes for 12000.
+    CODE: "0[0-9]+|[0-9]{19,}|[+][0-9]{10,}|[0-9]+E[0-9]+",
     # Dates and quantities that no spelling accepts, and that must not be taken for categories.
     UNREADABLE: "|".join((
         "[-+(]?[$€£¥] ?-?[0-9][0-9.,]*[)]?|[-+]?[0-9][0-9.,]*[ \u00a0]?[%$€£¥]",

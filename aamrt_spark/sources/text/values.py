@@ -10,6 +10,7 @@ from aamrt_spark.sources.text.spellings import SPELLINGS
 from aamrt_spark.sources.text.tallies import CODE, NO_VALUE_PATTERN, PATTERNS, UNREADABLE
 
 _SPELLED = "|".join(spelling.pattern for spelling in SPELLINGS)
+SHORT_LIST = 50  # with more values, 1.5 beside 1.50 is likelier a loosely written amount
 _LONGEST = 80  # of any number or date
 _WHOLE = "-?(?:0|[1-9][0-9]*)"
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -30,7 +31,8 @@ def is_plainly_text(sample: Iterable[str], missing: Collection[str]) -> bool:
     n_values = sum(counts[v] for v in values)
     if unspelled and len(values) <= min(FEW_VALUES, n_values / 2):  # such as 1, 2 and 3+
         return True
-    if all(v.isdigit() for v in values) and any(re.fullmatch(PATTERNS[CODE], v) for v in values):
+    codes = {v for v in values if re.fullmatch(PATTERNS[CODE], v)}
+    if codes and all(v.isdigit() or v in codes for v in values):
         return True
     words = [v for v in unspelled if not re.fullmatch(PATTERNS[UNREADABLE], v)]
     if len(words) == len(values):
@@ -47,6 +49,11 @@ def looks_typed(sample: Collection[str], missing: Collection[str]) -> bool:
 def keeps_spelling(texts: Collection[str]) -> bool:
     """Whether a type would give each of these back as it is written."""
     return any(all(re.fullmatch(pattern, text) for text in texts) for pattern in _AS_TYPES_WRITE)
+
+
+def fraction_written_twice(texts: Iterable[str]) -> tuple[str, str] | None:
+    """1 beside 1.0 is only loosely written."""
+    return written_twice(text for text in texts if re.search("[.,][0-9]*[1-9]", text))
 
 
 def written_twice(texts: Iterable[str]) -> tuple[str, str] | None:

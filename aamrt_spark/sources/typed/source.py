@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions, warn
+from aamrt_spark.io.location import TEXT_FORMATS, ReadOptions
 from aamrt_spark.io.workbooks.values import HOLDS_VALUES
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.features import FEW_VALUES, Feature, find_columns
@@ -17,12 +17,17 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import ColumnFormat, Reading, TextOptions, values_of_words
 from aamrt_spark.settings import Settings
 from aamrt_spark.sources.rows import Parsers, Rows, Transform
-from aamrt_spark.sources.text.cautions import warn_of_na
+from aamrt_spark.sources.text.cautions import warn_of_na, warn_of_two_spellings
 from aamrt_spark.sources.text.columns import Choice, TextColumns
 from aamrt_spark.sources.text.spellings import Parser, TextFormat
 from aamrt_spark.sources.text.tallied import is_ambiguous
 from aamrt_spark.sources.text.types import OR_LEAVE_OUT
-from aamrt_spark.sources.text.values import is_plainly_text, written_twice
+from aamrt_spark.sources.text.values import (
+    SHORT_LIST,
+    fraction_written_twice,
+    is_plainly_text,
+    written_twice,
+)
 from aamrt_spark.sources.typed.needs import (
     Needs,
     model_columns,
@@ -31,8 +36,6 @@ from aamrt_spark.sources.typed.needs import (
     needs_of_outcome,
 )
 from aamrt_spark.stats.steps import Progress
-
-_SHORT_LIST = 50  # with more values, 1.5 beside 1.50 is likelier a loosely written amount
 
 
 class Source:
@@ -143,8 +146,8 @@ class Source:
         typed = [n for n, c in self._choices.items() if c.spelling and c.spelling.type != "string"]
         written = self._text_columns().distinct(typed)
         for name in [name for name in written if name not in needs.expected]:
-            if len(written[name]) <= _SHORT_LIST and (pair := written_twice(written[name])):
-                warn(f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, so it stays text.")
+            if len(written[name]) <= SHORT_LIST and (pair := written_twice(written[name])):
+                warn_of_two_spellings(name, pair)
                 self._choices[name] = Choice(self._choices[name].words)
                 parsers = {**parsers, name: self._parser(name)}
                 del written[name]
@@ -197,6 +200,8 @@ class Source:
             text.tally(self._may_hold_values(needs), needs.expected)
         parts = text.distinct([name for name in needs.parts if name in text.columns], FEW_VALUES)
         text.mark_categories({*(needs.categories - needs.expected.keys()), *parts})
+        if is_for_fit:
+            text.keep_lists_as_text(wanted - needs.categories - needs.targets - needs.levels)
 
         choices = text.choices(needs.required, self._witnesses(needs, text), self._fitted)
         # A table's own text that holds only words such as NA is not a column of missing numbers.
@@ -222,7 +227,7 @@ class Source:
         for name in unknown:
             kind, values = sample[name].type, sample[name].drop_null().to_pylist()
             if pa.types.is_dictionary(kind):  # dates and amounts are so only to save memory
-                few = set(values) if len(set(values)) <= _SHORT_LIST else ()
+                few = set(values) if len(set(values)) <= SHORT_LIST else ()
                 has_codes = any(re.fullmatch("[0-9]+(?:[.][0-9]+)?", value) for value in few)
                 is_text = kind.ordered or name in needs.targets or has_codes
             else:
@@ -245,7 +250,7 @@ class Source:
         spellings = {name: self._choices[name].spelling for name in categories & set(self._choices)}
         fractions = [name for name, each in spellings.items() if each and each.type == "float64"]
         for name, texts in text.distinct(sorted(fractions)).items():
-            if pair := written_twice(t for t in texts if re.search("[.,][0-9]*[1-9]", t)):
+            if pair := fraction_written_twice(texts):
                 raise AamrtError(
                     f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, which would count as "
                     "one category, since the model or the levels have numbers here. Spell them "

@@ -1,0 +1,168 @@
+"""Hours, weekdays and months, which wrap around, and the other parts of a calendar.
+
+A circle is cut open at its *seam*, where that parts the fewest like rows, and is then a line.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
+from aamrt_spark.model.targets import Easing, Target
+from aamrt_spark.prepare.association import ranks_of
+from aamrt_spark.prepare.known import held
+from aamrt_spark.prepare.levels import spaced
+from aamrt_spark.prepare.vocabulary import MEASURES, name_words
+
+_HOURS = 24
+_NAMES = (
+    "monday tuesday wednesday thursday friday saturday sunday",
+    "january february march april may june july august september october november december",
+)
+# How a column's name ends, and how many values its unit has.
+_UNITS = {
+    "hour|hr|hod|(hour|time) ?of ?(the )?day": _HOURS,
+    "week ?day|wday|dow|day ?(of )?(the )?week": 7,
+    "month|mnth|month ?of ?(the )?year": 12,
+    "day|date|dom|day ?(of )?(the )?month": 31,
+    "week|week ?of ?(the )?year": 53,
+    "day ?of ?(the )?year|doy": 366,
+    "quarter|qtr": 4,
+}
+_WRAPPING = (_HOURS, 7, 12)
+_DURATIONS = MEASURES - {"of"} | {"a", "last", "next", "past", "since", "tenure", "term", "this"}
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?")
+_MOST_TIMES = 48  # rules list them
+_CLEARLY_BETTER = 1.5  # than midnight or New Year, for a seam elsewhere
+
+
+class _Dial(NamedTuple):
+    """`places` run from 0 to `period`. They are those of the `levels`, if there are any."""
+
+    period: int
+    places: np.ndarray
+    levels: tuple[Value, ...] = ()
+    start: int = 0
+
+
+def as_clock(column: Column, others: Iterable[Column], may_reorder: bool) -> Target | None:
+    """Its target, whose easing has a period. Unless it `may_reorder`, the feature stays as it is.
+
+    Whole values become an ordinal that starts at the seam, so that one rule can span midnight.
+    """
+    feature, dial = column.feature, _dial(column)
+    if not dial or dial.period not in _WRAPPING or (feature.kind == "nominal" and not may_reorder):
+        return None
+    if feature.kind == "ordinal" and not may_reorder:
+        return _around(feature, dial.places, dial.period)
+    rows = column.codes(dial.levels) if dial.levels else np.arange(len(dial.places))
+    is_known = (rows >= 0) & ~column.missing
+    places = dial.places[rows[is_known]]
+    seam = _seam(places, dial.period, [ranks_of(other)[is_known] for other in others])
+    if not dial.levels:
+        is_whole = (places % 1 == 0).all() and places.max() < dial.period
+        if not (seam and is_whole and may_reorder):
+            low = dial.start + seam
+            ends = float(low), float(low + dial.period)
+            return Target(feature, easing=Easing(*ends, float(dial.start), 0.0, float(dial.period)))
+        levels = held(column, range(dial.start, dial.start + dial.period))
+        dial = _Dial(dial.period, np.arange(dial.period), levels)
+    order = np.argsort((dial.places - seam) % dial.period, kind="stable")
+    feature = replace(feature, kind="ordinal", categories=tuple(dial.levels[i] for i in order))
+    return _around(feature, dial.places[order], dial.period)
+
+
+def _around(feature: Feature, places: np.ndarray, period: int) -> Target:
+    target = spaced(feature, ((places - places[0]) % period).tolist())
+    return replace(target, easing=Easing(0.0, 1.0, period=1.0))
+
+
+def is_calendar_part(column: Column) -> bool:
+    if dial := _dial(column):
+        return dial.period != _HOURS
+    is_text = column.feature.type == "string"
+    return is_text and _period_named(column.feature.name) not in (None, _HOURS)
+
+
+def tells_the_date(column: Column) -> bool:
+    last = name_words(column.feature.name)[-1:]
+    is_named = last in (["year"], ["yr"], ["season"], ["weekend"])
+    return column.feature.type in TIME_TYPES or is_named or is_calendar_part(column)
+
+
+def _period_named(name: str) -> int | None:
+    """A plural or a measure makes it a duration or a rate: `tenure_month`, `visits_per_week`."""
+    text = " ".join(name_words(name))
+    for pattern, period in _UNITS.items():
+        if found := re.fullmatch(f"(.*? )??(?:{pattern})(?: (?:num|number|no|name))?", text):
+            before = (found[1] or "").split()
+            is_plural = any(re.search("..[^sui]s$", word) for word in before)
+            if not is_plural and _DURATIONS.isdisjoint(before):
+                return period
+    return None
+
+
+def _dial(column: Column) -> _Dial | None:
+    feature = column.feature
+    if feature.type == "string":
+        return _dial_of_words(column)
+    period = _period_named(feature.name)
+    if not period or feature.type not in NUMBER_TYPES or column.missing.all():
+        return None
+    numbers = column.numbers[~column.missing]
+    low, high = numbers.min(), numbers.max()
+    is_whole = (numbers % 1 == 0).all()
+    start = int(low >= 1 and is_whole and (high == period or period != _HOURS))
+    fits = low >= 0 and period / 2 < high <= start + period - (period != _HOURS)
+    if not (fits and (is_whole or period == _HOURS) and len(np.unique(numbers)) > 2):
+        return None
+    if feature.kind == "quantitative":
+        return _Dial(period, column.numbers - start, (), start)
+    return _Dial(period, np.array(feature.categories, float) - start, feature.categories)
+
+
+def _dial_of_words(column: Column) -> _Dial | None:
+    feature, labels = column.feature, list(map(str, column.feature.categories))
+    if feature.kind == "nominal" and labels and _TIME_OF_DAY.fullmatch(labels[0].strip()):
+        labels = sorted({*labels, *column.array.drop_null().to_pylist()})  # none is pooled
+    if not 2 < len(labels) <= _MOST_TIMES:
+        return None
+    times = [found for label in labels if (found := _TIME_OF_DAY.fullmatch(label.strip()))]
+    if len(times) == len(labels) and _DURATIONS.isdisjoint(name_words(feature.name)):
+        return _Dial(_HOURS, np.array([int(t[1]) + int(t[2]) / 60 for t in times]), tuple(labels))
+    for names in map(str.split, _NAMES):
+        stems = [label.strip(". ").casefold() for label in labels]
+        places = [i for s in stems for i, name in enumerate(names) if s[2:] and name.startswith(s)]
+        if len(places) == len(labels):
+            unused = [i for i in range(len(names)) if i not in places and feature.kind == "nominal"]
+            levels = (*labels, *(_spelled_like(names[i], labels) for i in unused))
+            return _Dial(len(names), np.array(places + unused), levels)
+    return None
+
+
+def _spelled_like(name: str, labels: Sequence[str]) -> str:
+    name = name[:3] if np.median(list(map(len, labels))) <= 3 else name
+    return name.upper() if labels[0].isupper() else name if labels[0].islower() else name.title()
+
+
+def _seam(places: np.ndarray, period: int, others: Sequence[np.ndarray]) -> int:
+    """The place that the line starts at. `others` are the rows' ranks in other columns."""
+    cells = places.astype(int) % period
+    # (seams, cells): how far each cell's middle lies after each seam, or before it if negative.
+    offsets = (np.arange(period) + 0.5 - np.arange(period)[:, None] + period / 2) % period
+    offsets -= period / 2
+    near = np.exp(-0.5 * (offsets / max(0.5, period / _HOURS)) ** 2)
+    sides = np.array([near * (offsets < 0), near * (offsets > 0)])
+    n_rows = sides @ np.bincount(cells, minlength=period) + 1e-9
+    contrast = np.zeros(period)
+    for ranks in others:
+        before, after = sides @ np.bincount(cells, ranks, period) / n_rows
+        by_chance = 9 * (1 / n_rows).sum(axis=0)  # three standard errors
+        contrast = np.maximum(contrast, (before - after) ** 2 / (ranks.var() or 1) - by_chance)
+    links = n_rows.sum(axis=0) * np.exp(-contrast)
+    is_clear = links[0] > _CLEARLY_BETTER * links.min() + np.sqrt(n_rows.mean())
+    return int(links.argmin()) if is_clear else 0
