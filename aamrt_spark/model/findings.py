@@ -11,7 +11,7 @@ SAME_ROWS = 0.9  # two labellings that agree on this share of the rows have the 
 # Why a column cannot be used, or describes nothing.
 Flaw = Literal[
     "nested", "empty", "constant", "text_dates", "free_text", "id_name", "loading", "row_number",
-    "upkeep", "code_name", "all_differ", "few_rows",
+    "upkeep", "code_name", "all_differ", "few_rows", "text_times",
 ]  # fmt: skip
 # What preparing a column did to it.
 Treatment = Literal[

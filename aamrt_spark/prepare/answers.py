@@ -57,7 +57,8 @@ _NUMBERED = re.compile(r"[(\[]?(-?\d+)\b[-\u2013.:=)\] ]*(\D*)|(\D+?) *[(\[](-?\
 
 
 def words_in(label: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub("['\u2019]", "", label.casefold()))
+    parted = re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])|(?i:(?<=not)(?=very))", " ", label)
+    return re.findall(r"[^\W_]+", re.sub("['\u2019]", "", parted.casefold()))
 
 
 def is_no_answer(label: str) -> bool:

@@ -35,8 +35,8 @@ _UNITS = {
 }
 _WRAPPING = (_HOURS, 7, 12)
 _DURATIONS = MEASURES - {"of"} | {"a", "last", "next", "past", "since", "tenure", "term", "this"}
-_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?")
-_MOST_TIMES = 48  # rules list them
+_TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-3])(?::([0-5]\d)(?::00)?)? ?(?:([ap])[.]?m[.]?)?")
+_MOST_TIMES = 96  # quarters of an hour; rules list them
 _CLEARLY_BETTER = 1.5  # than midnight or New Year, for a seam elsewhere
 
 
@@ -62,7 +62,8 @@ def as_clock(column: Column, others: Iterable[Column], may_reorder: bool) -> Tar
     rows = column.codes(dial.levels) if dial.levels else np.arange(len(dial.places))
     is_known = (rows >= 0) & ~column.missing
     places = dial.places[rows[is_known]]
-    seam = _seam(places, dial.period, [ranks_of(other)[is_known] for other in others])
+    apart = (c for c in others if not (tells_the_date(c) and dial.period != _HOURS))
+    seam = _seam(places, dial.period, (each[is_known] for c in apart for each in _contrasts(c)))
     if not dial.levels:
         is_whole = (places % 1 == 0).all() and places.max() < dial.period
         if not (seam and is_whole and may_reorder):
@@ -110,30 +111,37 @@ def _dial(column: Column) -> _Dial | None:
     feature = column.feature
     if feature.type == "string":
         return _dial_of_words(column)
-    period = _period_named(feature.name)
-    if not period or feature.type not in NUMBER_TYPES or column.missing.all():
+    if feature.type not in NUMBER_TYPES:
         return None
-    numbers = column.numbers[~column.missing]
-    low, high = numbers.min(), numbers.max()
-    is_whole = (numbers % 1 == 0).all()
+    is_listed = feature.kind != "quantitative"
+    numbers = np.array(feature.categories, float) if is_listed else column.numbers
+    found = _dial_of_numbers(feature.name, column.numbers[~column.missing])
+    return found and found._replace(places=numbers - found.start, levels=feature.categories)
+
+
+def _dial_of_numbers(name: str, numbers: np.ndarray) -> _Dial | None:
+    """The name gives the unit, and the numbers must fit it and pass its middle."""
+    if not (period := _period_named(name)) or len(np.unique(numbers)) <= 2:
+        return None
+    low, high, is_whole = numbers.min(), numbers.max(), (numbers % 1 == 0).all()
     start = int(low >= 1 and is_whole and (high == period or period != _HOURS))
     fits = low >= 0 and period / 2 < high <= start + period - (period != _HOURS)
-    if not (fits and (is_whole or period == _HOURS) and len(np.unique(numbers)) > 2):
-        return None
-    if feature.kind == "quantitative":
-        return _Dial(period, column.numbers - start, (), start)
-    return _Dial(period, np.array(feature.categories, float) - start, feature.categories)
+    is_dial = fits and (is_whole or period == _HOURS)
+    return _Dial(period, numbers - start, (), start) if is_dial else None
 
 
 def _dial_of_words(column: Column) -> _Dial | None:
     feature, labels = column.feature, list(map(str, column.feature.categories))
     if feature.kind == "nominal" and labels and _TIME_OF_DAY.fullmatch(labels[0].strip()):
-        labels = sorted({*labels, *column.array.drop_null().to_pylist()})  # none is pooled
+        labels = sorted(column.array.filter(~column.missing).unique().to_pylist())  # rare ones too
     if not 2 < len(labels) <= _MOST_TIMES:
         return None
-    times = [found for label in labels if (found := _TIME_OF_DAY.fullmatch(label.strip()))]
-    if len(times) == len(labels) and _DURATIONS.isdisjoint(name_words(feature.name)):
-        return _Dial(_HOURS, np.array([int(t[1]) + int(t[2]) / 60 for t in times]), tuple(labels))
+    if all(re.fullmatch("[0-9]{1,3}", label) for label in labels):  # text for its leading zeros
+        dial = _dial_of_numbers(feature.name, np.array(labels, float))
+        return dial and dial._replace(levels=tuple(labels))
+    hours = np.array(list(map(_hour_of, labels)))
+    if not np.isnan(hours).any() and _DURATIONS.isdisjoint(name_words(feature.name)):
+        return _Dial(_HOURS, hours, tuple(labels))
     for names in map(str.split, _NAMES):
         stems = [label.strip(". ").casefold() for label in labels]
         places = [i for s in stems for i, name in enumerate(names) if s[2:] and name.startswith(s)]
@@ -144,13 +152,30 @@ def _dial_of_words(column: Column) -> _Dial | None:
     return None
 
 
+def _hour_of(label: str) -> float:
+    """NaN unless it is a time of day, such as "08:30" or "8 pm"."""
+    if not (found := _TIME_OF_DAY.fullmatch(label.strip())) or not (found[2] or found[3]):
+        return np.nan
+    hour = int(found[1]) % 12 + 12 * (found[3] in "pP") if found[3] else int(found[1])
+    return hour + int(found[2] or 0) / 60
+
+
 def _spelled_like(name: str, labels: Sequence[str]) -> str:
     name = name[:3] if np.median(list(map(len, labels))) <= 3 else name
     return name.upper() if labels[0].isupper() else name if labels[0].islower() else name.title()
 
 
-def _seam(places: np.ndarray, period: int, others: Sequence[np.ndarray]) -> int:
-    """The place that the line starts at. `others` are the rows' ranks in other columns."""
+def _contrasts(column: Column) -> list[np.ndarray]:
+    """Its ranks, or an indicator of each category, since their order is only their spelling."""
+    categories = column.feature.categories
+    if column.feature.kind != "nominal":
+        return [ranks_of(column)]
+    codes = column.codes(categories)
+    return [1.0 * (codes == code) for code in range(len(categories))]
+
+
+def _seam(places: np.ndarray, period: int, others: Iterable[np.ndarray]) -> int:
+    """The place that the line starts at: where few rows lie, or the `others` change at once."""
     cells = places.astype(int) % period
     # (seams, cells): how far each cell's middle lies after each seam, or before it if negative.
     offsets = (np.arange(period) + 0.5 - np.arange(period)[:, None] + period / 2) % period

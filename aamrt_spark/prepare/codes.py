@@ -13,25 +13,29 @@ from aamrt_spark.prepare.vocabulary import (
 )
 
 _KINDS = {"category", "center", "centre", "channel", "class", "key", "method", "rep", "type"}
+_VERSIONS = {"firmware", "ver", "version"}
 _MIN_REPEATS = 5
 _MIN_DISTINCT = 5
 _RISES_WITH_ANOTHER = 0.5  # a rank correlation that arbitrary numbers seldom reach
 
 
 def is_code(column: Column, strongest_correlation: float) -> bool:
-    """Whole numbers that are plainly named as codes, or seem so and follow no other column."""
+    """Numbers that are plainly named as codes, or whole ones that seem so and follow no other."""
     feature = column.feature
     if feature.kind != "quantitative" or feature.type not in NUMBER_TYPES:
         return False
     numbers = column.numbers[~column.missing]
     distinct = np.unique(numbers)
-    if len(distinct) < 3 or distinct[0] < 0 or (np.floor(distinct) != distinct).any():
+    if len(distinct) < 3 or distinct[0] < 0:
         return False
+    is_repeated = len(distinct) <= len(numbers) / _MIN_REPEATS
+    if (np.floor(distinct) != distinct).any():  # version 1.10 follows 1.9, so it is no fraction
+        is_version = not _VERSIONS.isdisjoint(name_words(feature.name)[-1:])
+        return is_repeated and (is_version or names_a_code(feature.name))
     if names_a_code(feature.name):
         return True
     if names_a_measure(feature.name):
         return False
-    is_repeated = len(distinct) <= len(numbers) / _MIN_REPEATS
     is_likely = names_a_kind(feature.name) or _are_arbitrary(distinct)
     return bool(is_likely and is_repeated and strongest_correlation < _RISES_WITH_ANOTHER)
 

@@ -159,6 +159,10 @@ def is_date_text(column: Column) -> bool:
     return _mostly_match(column, _DATE_TEXT)
 
 
+def is_time_text(column: Column) -> bool:
+    return _mostly_match(column, r"(?i)^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?( ?[ap]m)?$")
+
+
 def _mostly_match(column: Column, pattern: str) -> bool:
     return (
         pc.mean(pc.match_substring_regex(column.array, pattern).cast("int8")).as_py() or 0

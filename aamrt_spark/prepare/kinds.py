@@ -15,7 +15,7 @@ from aamrt_spark.model.disclosure import may_be_named
 from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import FEW_VALUES, Feature, Value
 from aamrt_spark.model.findings import Finding, Flaw
-from aamrt_spark.prepare.identifiers import is_date_text, why_an_id
+from aamrt_spark.prepare.identifiers import is_date_text, is_time_text, why_an_id
 from aamrt_spark.report.columns import shortened
 from aamrt_spark.settings import Settings
 
@@ -118,6 +118,8 @@ def why_scattered(column: Column) -> Flaw | None:
     mostly_unique = n_present >= _MIN_ROWS_FOR_FREE_TEXT and n_distinct > 0.75 * n_present
     if not (mostly_unique or is_mostly_pooled(column)):
         return None
+    if is_time_text(column):
+        return "text_times"
     return "text_dates" if holds_dates(column) else "free_text"
 
 

@@ -11,6 +11,7 @@ from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
 
 _TICKS = {"1", "checked", "on", "selected", "t", "true", "x", "y", "yes", "✓", "✔"}
+_DENIALS = {"", "0", "f", "false", "n", "no", "none"}
 _BLANKS = 0.2  # with fewer, one word in every row is a constant with gaps
 _SMALLEST_BLOCK, _FULL_BLOCK = 0.05, 0.2  # of the rows
 _TOGETHER = 0.9  # of the rows that lack either of two columns, the share that lack both
@@ -26,8 +27,9 @@ def is_tick_box(column: Column) -> bool:
     if kind not in ("string", "boolean"):
         return False
     first, *others = pc.unique(column.array.filter(~column.missing))[:2].to_pylist()
-    is_option = kind == "string" and column.missing.mean() >= _BLANKS
-    return not others and (is_option or str(first).strip().casefold() in _TICKS)
+    word = str(first).strip().casefold()
+    is_option = kind == "string" and word not in _DENIALS and column.missing.mean() >= _BLANKS
+    return not others and (is_option or word in _TICKS)
 
 
 def as_flag(column: Column) -> Column:

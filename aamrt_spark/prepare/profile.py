@@ -65,12 +65,17 @@ def profile_columns(selection: Selection) -> Selection:
     findings += [Finding(name, reason) for name, own in profiles.items() for reason in own.reasons]
     kept = {name: meanings.feature_of(column) for name, column in columns.items()}
     testable = {*kept, *selection.required}
+    earlier = (  # "07" is no category once it is a month
+        f
+        for f in selection.findings
+        if f.kind != "numbers_as_text" or f.column not in meanings.placed
+    )
     return replace(
         selection,
         features=tuple(kept.get(f.name, f) for f in selection.features if f.name in testable),
         compared=tuple(kept.values()),
         profiles=profiles,
-        findings=(*selection.findings, *findings),
+        findings=(*earlier, *findings),
     )
 
 
@@ -141,7 +146,11 @@ def _read_codes(
 
 
 def _copies(columns: Columns, meanings: Meanings, selection: Selection) -> list[Finding]:
-    views = meanings.views(columns)
+    # Two spellings of one clock may have been cut open at different places.
+    clocks = {
+        n: c for n, c in columns.items() if n in meanings.placed and meanings.placed[n].is_clock
+    }
+    views = meanings.views(columns) | clocks
     names, related = list(views), Associations(list(views.values()))
 
     def preference(i: int) -> tuple[bool, bool, bool, bool, bool, float]:
@@ -157,7 +166,7 @@ def _copies(columns: Columns, meanings: Meanings, selection: Selection) -> list[
             round(views[names[i]].missing.mean(), 1),
         )
 
-    kept, findings = list[int](), []
+    kept, findings = list[int](), list[Finding]()
     for i in sorted(range(len(names)), key=preference):
         source = related.source_of(i, kept)
         if source is None or names[i] in (selection.settings.weights or ()):

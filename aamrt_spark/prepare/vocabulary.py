@@ -7,7 +7,7 @@ from aamrt_spark.report.words import words_of
 
 CODE_WORDS = {
     "code", "cd", "zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips", "sku", "upc",
-    "ean", "isbn", "mcc", "naics", "sic",
+    "ean", "icd", "isbn", "mcc", "naics", "sic",
 }  # fmt: skip
 NUMBER_WORDS = {"no", "nr", "nbr", "num", "number"}
 # Alone or before "number", these name one thing; "store visits" counts something.

@@ -17,6 +17,7 @@ _FLAWS = {
     "constant": "it has a single value",
     "few_rows": "so few rows have a value that the model would give them away",
     "text_dates": "it is text that needs converting to dates",
+    "text_times": "it holds times of day, which need converting to hours, such as 8.5 for 08:30",
     "free_text": "it looks like an id or free text",
     "id_name": "it is named like an id",
     "loading": "it is named like a record of how the table was loaded",

@@ -111,7 +111,7 @@ class TextColumns:
     def warn_of_codes(self, names: Collection[str]) -> None:
         for name, column in self.columns.items():
             if name in names and not column.is_category and (code := column.code):
-                is_real = code.kind & CODE  # a code with letters may be a stand-in
+                is_real = code.kind & CODE and code.lowest.isdigit()  # others may be stand-ins
                 example = code.lowest if is_real else self._example(name, code.lowest)
                 warn(f"Column {name!r} holds codes such as {example!r}, so it is read as text.")
 
