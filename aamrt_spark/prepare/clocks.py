@@ -18,7 +18,7 @@ from aamrt_spark.prepare.known import held
 from aamrt_spark.prepare.levels import spaced
 from aamrt_spark.prepare.vocabulary import MEASURES, name_words
 
-_HOURS = 24
+_HOURS, _MONTHS = 24, 12
 _NAMES = (
     "monday tuesday wednesday thursday friday saturday sunday",
     "january february march april may june july august september october november december",
@@ -27,16 +27,17 @@ _NAMES = (
 _UNITS = {
     "hour|hr|hod|(hour|time) ?of ?(the )?day": _HOURS,
     "week ?day|wday|dow|day ?(of )?(the )?week": 7,
-    "month|mnth|month ?of ?(the )?year": 12,
+    "month|mnth|month ?of ?(the )?year": _MONTHS,
     "day|date|dom|day ?(of )?(the )?month": 31,
     "week|week ?of ?(the )?year": 53,
     "day ?of ?(the )?year|doy": 366,
     "quarter|qtr": 4,
 }
-_WRAPPING = (_HOURS, 7, 12)
+_WRAPPING = (_HOURS, 7, _MONTHS)
 _DURATIONS = MEASURES - {"of"} | {"a", "last", "next", "past", "since", "tenure", "term", "this"}
 _TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-3])(?::([0-5]\d)(?::00)?)? ?(?:([ap])[.]?m[.]?)?")
 _MOST_TIMES = 96  # quarters of an hour; rules list them
+_CROSSING = 0.002  # of the rows, on each side of midnight or New Year
 _CLEARLY_BETTER = 1.5  # than midnight or New Year, for a seam elsewhere
 
 
@@ -62,7 +63,7 @@ def as_clock(column: Column, others: Iterable[Column], may_reorder: bool) -> Tar
     rows = column.codes(dial.levels) if dial.levels else np.arange(len(dial.places))
     is_known = (rows >= 0) & ~column.missing
     places = dial.places[rows[is_known]]
-    apart = (c for c in others if not (tells_the_date(c) and dial.period != _HOURS))
+    apart = (c for c in others if not (tells_the_date(c) or _dial(c)))  # those have their own jumps
     seam = _seam(places, dial.period, (each[is_known] for c in apart for each in _contrasts(c)))
     if not dial.levels:
         is_whole = (places % 1 == 0).all() and places.max() < dial.period
@@ -120,12 +121,13 @@ def _dial(column: Column) -> _Dial | None:
 
 
 def _dial_of_numbers(name: str, numbers: np.ndarray) -> _Dial | None:
-    """The name gives the unit, and the numbers must fit it and pass its middle."""
+    """The name gives the unit, and the numbers must fit it."""
     if not (period := _period_named(name)) or len(np.unique(numbers)) <= 2:
         return None
     low, high, is_whole = numbers.min(), numbers.max(), (numbers % 1 == 0).all()
     start = int(low >= 1 and is_whole and (high == period or period != _HOURS))
-    fits = low >= 0 and period / 2 < high <= start + period - (period != _HOURS)
+    reaches_far = high > period / 2 or period == _MONTHS  # a `day` of 1 to 10 counts from a start
+    fits = low >= 0 and reaches_far and high <= start + period - (period != _HOURS)
     is_dial = fits and (is_whole or period == _HOURS)
     return _Dial(period, numbers - start, (), start) if is_dial else None
 
@@ -137,8 +139,7 @@ def _dial_of_words(column: Column) -> _Dial | None:
     if not 2 < len(labels) <= _MOST_TIMES:
         return None
     if all(re.fullmatch("[0-9]{1,3}", label) for label in labels):  # text for its leading zeros
-        dial = _dial_of_numbers(feature.name, np.array(labels, float))
-        return dial and dial._replace(levels=tuple(labels))
+        return _dial_of_digits(feature, labels)
     hours = np.array(list(map(_hour_of, labels)))
     if not np.isnan(hours).any() and _DURATIONS.isdisjoint(name_words(feature.name)):
         return _Dial(_HOURS, hours, tuple(labels))
@@ -150,6 +151,15 @@ def _dial_of_words(column: Column) -> _Dial | None:
             levels = (*labels, *(_spelled_like(names[i], labels) for i in unused))
             return _Dial(len(names), np.array(places + unused), levels)
     return None
+
+
+def _dial_of_digits(feature: Feature, labels: list[str]) -> _Dial | None:
+    if not (dial := _dial_of_numbers(feature.name, np.array(labels, float))):
+        return None
+    if feature.kind == "nominal":
+        unused = set(range(dial.start, dial.start + dial.period)) - set(map(int, labels))
+        labels = labels + [str(n).zfill(min(map(len, labels))) for n in sorted(unused)]
+    return _Dial(dial.period, np.array(labels, float) - dial.start, tuple(labels))
 
 
 def _hour_of(label: str) -> float:
@@ -189,5 +199,6 @@ def _seam(places: np.ndarray, period: int, others: Iterable[np.ndarray]) -> int:
         by_chance = 9 * (1 / n_rows).sum(axis=0)  # three standard errors
         contrast = np.maximum(contrast, (before - after) ** 2 / (ranks.var() or 1) - by_chance)
     links = n_rows.sum(axis=0) * np.exp(-contrast)
-    is_clear = links[0] > _CLEARLY_BETTER * links.min() + np.sqrt(n_rows.mean())
+    is_crossed = n_rows[:, 0].min() > _CROSSING * len(places)
+    is_clear = is_crossed and links[0] > _CLEARLY_BETTER * links.min() + np.sqrt(n_rows.mean())
     return int(links.argmin()) if is_clear else 0

@@ -15,7 +15,7 @@ _QUANTILES = np.linspace(0.01, 0.99, 197)  # the shape is judged without the ext
 _MILD_SKEW, _STRONG_SKEW = 0.75, 1.5
 _WIDTHS = 60
 _SHORT_SCALE, _LONG_SCALE = 7, 11  # points
-_USED_END = 0.005  # of the rows
+_USED_TOP = 0.02  # of the rows
 _LARGEST = 1e150  # beyond this a column is refused when it is squared
 
 
@@ -39,8 +39,11 @@ def is_rating(numbers: np.ndarray) -> bool:
     if not 2 < len(distinct) <= _LONG_SCALE or not _has_room(numbers):
         return False
     steps = (distinct - distinct[0]) / np.diff(distinct).min()
-    uses_both_ends = counts[[0, -1]].min() >= _USED_END * len(numbers)
-    is_short = steps[-1].round() < (_LONG_SCALE if uses_both_ends else _SHORT_SCALE)
+    # A count starts at 0 or runs on, and fades out at the top.
+    fades = counts[-1] < _USED_TOP * len(numbers)
+    is_short = steps[-1].round() < (_SHORT_SCALE if fades else _LONG_SCALE)
+    if fades and distinct[0] == 0:
+        return False
     return bool(is_short and np.allclose(steps, steps.round(), atol=0.01))
 
 
