@@ -135,5 +135,6 @@ def pooled_shares(fit: Fit) -> dict[str, float]:
     shares |= {f.name: share for f, share in zip(fit.features, fit.sampled_pooled, strict=False)}
     ends = accumulate(target.n_channels for target in fit.targets)
     for target, present, end in zip(fit.targets, root.present, ends, strict=True):
-        shares[target.feature.name] = root.mean[end - 1] * present / root.size * target.pooled
+        if target.is_nominal:
+            shares[target.feature.name] = root.mean[end - 1] * present / root.size * target.pooled
     return shares

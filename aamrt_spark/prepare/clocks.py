@@ -18,7 +18,7 @@ from aamrt_spark.prepare.known import held
 from aamrt_spark.prepare.levels import spaced
 from aamrt_spark.prepare.vocabulary import MEASURES, name_words
 
-_HOURS, _MONTHS = 24, 12
+_HOURS, _DAYS = 24, 31
 _NAMES = (
     "monday tuesday wednesday thursday friday saturday sunday",
     "january february march april may june july august september october november december",
@@ -27,13 +27,13 @@ _NAMES = (
 _UNITS = {
     "hour|hr|hod|(hour|time) ?of ?(the )?day": _HOURS,
     "week ?day|wday|dow|day ?(of )?(the )?week": 7,
-    "month|mnth|month ?of ?(the )?year": _MONTHS,
-    "day|date|dom|day ?(of )?(the )?month": 31,
+    "month|mnth|month ?of ?(the )?year": 12,
+    "day|date|dom|day ?(of )?(the )?month": _DAYS,
     "week|week ?of ?(the )?year": 53,
     "day ?of ?(the )?year|doy": 366,
     "quarter|qtr": 4,
 }
-_WRAPPING = (_HOURS, 7, _MONTHS)
+_WRAPPING = (_HOURS, 7, 12)
 _DURATIONS = MEASURES - {"of"} | {"a", "last", "next", "past", "since", "tenure", "term", "this"}
 _TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-3])(?::([0-5]\d)(?::00)?)? ?(?:([ap])[.]?m[.]?)?")
 _MOST_TIMES = 96  # quarters of an hour; rules list them
@@ -62,7 +62,8 @@ def as_clock(column: Column, others: Iterable[Column], may_reorder: bool) -> Tar
         return _around(feature, dial.places, dial.period)
     rows = column.codes(dial.levels) if dial.levels else np.arange(len(dial.places))
     is_known = (rows >= 0) & ~column.missing
-    places = dial.places[rows[is_known]]
+    if len(np.unique(places := dial.places[rows[is_known]])) <= 2:
+        return None
     apart = (c for c in others if not (tells_the_date(c) or _dial(c)))  # those have their own jumps
     seam = _seam(places, dial.period, (each[is_known] for c in apart for each in _contrasts(c)))
     if not dial.levels:
@@ -122,11 +123,12 @@ def _dial(column: Column) -> _Dial | None:
 
 def _dial_of_numbers(name: str, numbers: np.ndarray) -> _Dial | None:
     """The name gives the unit, and the numbers must fit it."""
-    if not (period := _period_named(name)) or len(np.unique(numbers)) <= 2:
+    if not (period := _period_named(name)) or not (numbers > 1).any():  # a flag is no dial
         return None
     low, high, is_whole = numbers.min(), numbers.max(), (numbers % 1 == 0).all()
     start = int(low >= 1 and is_whole and (high == period or period != _HOURS))
-    reaches_far = high > period / 2 or period == _MONTHS  # a `day` of 1 to 10 counts from a start
+    # An `hour` or a `day` of 1 to 10 is counted from some start.
+    reaches_far = high > period / 2 or period not in (_HOURS, _DAYS)
     fits = low >= 0 and reaches_far and high <= start + period - (period != _HOURS)
     is_dial = fits and (is_whole or period == _HOURS)
     return _Dial(period, numbers - start, (), start) if is_dial else None

@@ -14,6 +14,9 @@ _TICKS = {"1", "checked", "on", "selected", "t", "true", "x", "y", "yes", "✓",
 _DENIALS = {"", "0", "f", "false", "n", "no", "none"}
 _BLANKS = 0.2  # with fewer, one word in every row is a constant with gaps
 _SMALLEST_BLOCK, _FULL_BLOCK = 0.05, 0.2  # of the rows
+# A flag's error is half a number's. At that, the rows with the farthest values would join the
+# block, whose own rows have no say in its mean.
+_WEIGHT = 2
 _TOGETHER = 0.9  # of the rows that lack either of two columns, the share that lack both
 
 
@@ -52,4 +55,4 @@ def in_blocks(columns: Mapping[str, Column]) -> dict[str, float]:
     # Two nearly empty columns lack the same rows by chance, so the filled ones must agree too.
     agree = (both >= _TOGETHER * either) & (n_rows - either >= _TOGETHER * (n_rows - both))
     blocks = compress(names, agree.sum(axis=1) > 1)
-    return {name: min(1.0, min(shares[name], 1 - shares[name]) / _FULL_BLOCK) for name in blocks}
+    return {n: _WEIGHT * min(1.0, min(shares[n], 1 - shares[n]) / _FULL_BLOCK) for n in blocks}

@@ -242,7 +242,7 @@ def select(backend: Backend, settings: Settings, known: Known = NOTHING_KNOWN) -
     others = [Column(feature, sample.column(name)) for name, feature in aside.items()]
     sample = pa.table({column.feature.name: column.array for column in kept + others})
     if complete:  # so that neither the order of rows nor the partitioning can matter
-        sample = _sorted(sample)
+        sample = _sorted(kept + others, sample)
     features = tuple(column.feature for column in kept)
     refuse_long_categories([*features, *roles.targets])
     missing = {
@@ -315,9 +315,16 @@ def _requested(settings: Settings, known: Known) -> set[str]:
     }
 
 
-def _sorted(table: pa.Table) -> pa.Table:
-    keys = [str(i) for i in range(table.num_columns)]  # Arrow reads a leading dot as a path
-    return table.take(pc.sort_indices(table.rename_columns(keys), [(k, "ascending") for k in keys]))
+def _sorted(columns: Sequence[Column], table: pa.Table) -> pa.Table:
+    """Answers sort as their numbers would, so that random draws take the same rows of both."""
+    arrays = []
+    for column in columns:
+        if column.feature.kind == "ordinal":
+            codes = column.codes(column.feature.categories)
+            arrays.append(pa.array(codes, mask=codes < 0))
+        arrays.append(table.column(column.feature.name))
+    keys = [str(i) for i in range(len(arrays))]  # Arrow reads a leading dot as a path
+    return table.take(pc.sort_indices(pa.table(arrays, keys), [(k, "ascending") for k in keys]))
 
 
 def resolve_column_names(settings: Settings, available: Sequence[str]) -> Settings:

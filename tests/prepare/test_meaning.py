@@ -137,8 +137,9 @@ def test_durations_and_rates_do_not_wrap(rng, name):
     assert not prepared(along(rng, [*range(7, 13), *range(1, 7)], name)).preparation
 
 
-def test_parts_of_the_calendar_do_not_become_the_segments(rng):
-    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(366, size=N), "D")
+@pytest.mark.parametrize("n_days", [170, 366])
+def test_parts_of_the_calendar_do_not_become_the_segments(rng, n_days):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(n_days, size=N), "D")
     calendar = {"month": days.month, "week": days.dayofyear // 7 + 1, "quarter": days.quarter}
     table = along(rng, range(50)).assign(**calendar, weekday=days.day_name())
     tested = {split.feature.name for split in Segmenter().fit(table)._fit.tree.splits.values()}
@@ -167,6 +168,15 @@ def test_rows_that_lack_the_same_columns_are_a_group(rng):
     assert "missing" in model.cluster_names[model.predict(table)[2]]
     assert list(model.r_squared) == list(table)
     assert sum(model.variable_shares.values()) == pytest.approx(1)
+
+
+def test_far_values_do_not_join_the_block(rng):
+    values = np.repeat(rng.normal(size=(1500, 2)), 3, axis=1) + 0.7 * rng.normal(size=(1500, 6))
+    lacking = rng.random(1500) < 0.3
+    values[lacking, :3] = np.nan
+    table = pd.DataFrame(values, columns=list("abcdef"))
+    mixture = pd.crosstab(Segmenter().fit(table).predict(table), lacking)
+    assert mixture.min(axis=1).sum() < 0.04 * len(table)
 
 
 def test_scattered_gaps_are_no_block(rng):
