@@ -14,8 +14,8 @@ _QUANTILES = np.linspace(0.01, 0.99, 197)  # the shape is judged without the ext
 # removed in part, so that a few rows more or less cannot change the result much.
 _MILD_SKEW, _STRONG_SKEW = 0.75, 1.5
 _WIDTHS = 60
-_SHORT_SCALE, _LONG_SCALE = 7, 11  # points
-_USED_TOP = 0.02  # of the rows
+_SHORT_SCALE, _LONG_SCALE = 7, 10  # steps
+_USED_TOP = 0.02  # of the rows; a count starts at 0 or runs on, and has fewer at its top
 _LARGEST = 1e150  # beyond this a column is refused when it is squared
 
 
@@ -36,15 +36,16 @@ def choose_easing(numbers: np.ndarray) -> Easing | None:
 def is_rating(numbers: np.ndarray) -> bool:
     """Whether they are the points of a short, even scale, and not a count with a thin tail."""
     distinct, counts = np.unique(numbers, return_counts=True)
-    if not 2 < len(distinct) <= _LONG_SCALE or not _has_room(numbers):
+    if not 2 < len(distinct) <= _LONG_SCALE + 1 or not _has_room(numbers):
         return False
-    steps = (distinct - distinct[0]) / np.diff(distinct).min()
-    # A count starts at 0 or runs on, and fades out at the top.
+    step = np.diff(distinct).min()
+    steps = (distinct - distinct[0]) / step
     fades = counts[-1] < _USED_TOP * len(numbers)
-    is_short = steps[-1].round() < (_SHORT_SCALE if fades else _LONG_SCALE)
-    if fades and distinct[0] == 0:
+    if (fades and distinct[0] == 0) or not np.allclose(steps, steps.round(), atol=0.01):
         return False
-    return bool(is_short and np.allclose(steps, steps.round(), atol=0.01))
+    # Scales start near 0, so the sizes 14, 15 and 17 are none.
+    span = max(steps[-1], np.abs(distinct).max() / step)
+    return bool(span.round() <= (_SHORT_SCALE if fades else _LONG_SCALE))
 
 
 def wide_limits(numbers: np.ndarray) -> Easing:

@@ -101,8 +101,9 @@ class Settings:
         "standard for clustering, auto with prepare, and none for targets.",
     )  # fmt: skip
     prepare: bool = _setting(
-        False, "Find placeholders, codes and near copies, and weigh down rare flags and unrelated "
-        "columns.", flag=True, only="clusters",
+        False, "Find placeholders, codes, near copies, ordered answers, clocks, dummies and blocks "
+        "of missing values, and weigh down rare flags, calendars and unrelated columns.",
+        flag=True, only="clusters",
     )  # fmt: skip
     placeholders: Mapping[str, Sequence[Value]] | None = _setting(
         None, "For each column, the values that stand for a missing one, such as -999.",
