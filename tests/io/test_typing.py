@@ -133,3 +133,8 @@ def test_names_may_be_years_or_one_of_their_values(tmp_path, header, row):
     rows = (row.format(n=100 + 97 * i, churn=["churn", "stay"][i % 2]) for i in range(40))
     (path := tmp_path / "t.csv").write_text("\n".join([header, *rows]))
     assert list(read_table(path)) == header.split(",")
+
+
+def test_a_warning_of_codes_quotes_a_real_one(open_file):
+    with pytest.warns(AamrtWarning, match="holds codes such as '[+]14155550123'"):
+        typed(open_file(tabbed(phone=["+14155550123"] * 2, n=["1", "2"])))

@@ -49,8 +49,7 @@ def test_the_table_has_every_meaning():
     assert "Counted 'plan_0', 'plan_1', 'plan_2' as one category" in lines
 
 
-@pytest.mark.compat
-def test_every_engine_measures_and_labels_as_numpy_does(engine):
+def assert_measures_and_labels_as_numpy_does(engine):
     rows = pa.Table.from_pandas(TABLE)
     model = Segmenter(**SETTINGS).fit(stored(engine, "meanings", rows))
     labels = model.predict(TABLE)
@@ -58,6 +57,17 @@ def test_every_engine_measures_and_labels_as_numpy_does(engine):
     error = model.drift(TABLE).set_index("check").loc["error"]
     assert error["now"] == pytest.approx(error["fitted"])
     assert engine.labels([model], rows.append_column("row_id", [range(N)])) == [labels.tolist()]
+
+
+@pytest.mark.compat
+def test_databases_measure_and_label_as_numpy_does(database):
+    assert_measures_and_labels_as_numpy_does(database)
+
+
+@pytest.mark.slow
+@pytest.mark.spark
+def test_so_does_spark(connect):
+    assert_measures_and_labels_as_numpy_does(connect("spark"))
 
 
 def test_a_saved_model_refits_and_drifts_as_it_would_have():

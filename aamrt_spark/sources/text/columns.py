@@ -94,6 +94,7 @@ class TextColumns:
             for name, texts in self.distinct(mixed, FEW_VALUES).items()
             if 2 * len(texts) <= sum(tally.count for tally in own[name].values)
             and name.casefold() not in map(str.casefold, texts)  # a header that is repeated
+            and all(any(map(str.isalnum, text)) for text in texts)  # a ? stands for no value
         ]
         fractions = [name for name, column in own.items() if column.has_fractions]
         sample = self._rows.sample(fractions) if fractions else {}
