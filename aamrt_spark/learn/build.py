@@ -115,7 +115,8 @@ def _sampled_above(
         channels = zip(criterion.targets, first, _columns(block, 1 + first), strict=True)
         for target, channel, values in channels:
             rows = block.values[:, flag] == 0 if (flag := encoding.flags[channel]) else slice(None)
-            yield target.own_units(values[rows]) if target.is_transformed else values[rows], rows
+            is_converted = target.is_transformed and not target.is_clock
+            yield target.own_units(values[rows]) if is_converted else values[rows], rows
 
     # The weight above, and that with a value.
     sums = np.zeros((len(tree.leaves), 2, len(scores) + len(first)))

@@ -11,12 +11,13 @@ SAME_ROWS = 0.9  # two labellings that agree on this share of the rows have the 
 # Why a column cannot be used, or describes nothing.
 Flaw = Literal[
     "nested", "empty", "constant", "text_dates", "free_text", "id_name", "loading", "row_number",
-    "upkeep", "code_name", "all_differ", "few_rows",
+    "upkeep", "code_name", "all_differ", "few_rows", "text_times",
 ]  # fmt: skip
 # What preparing a column did to it.
 Treatment = Literal[
     "placeholders", "nearly_empty", "dates", "serial", "scattered_code", "code", "copy", "skewed",
-    "far_values", "infinite", "rare", "unrelated", "outcome", "other_outcome", "leak",
+    "far_values", "infinite", "rare", "unrelated", "outcome", "other_outcome", "leak", "ordered",
+    "clock", "date_digits", "tick_box", "dummies", "block", "calendar",
 ]  # fmt: skip
 Caution = Literal[
     "numbers_as_text", "lookalikes", "target_as_classes", "target_as_number", "whole_weights",

@@ -34,6 +34,7 @@ class Known:
     outcome: Outcome | None = None
     scores: tuple[Feature, ...] = ()
     stale: tuple[Feature, ...] = ()  # those of the `scores` that are only there to be counted
+    presences: Mapping[str, Target] = field(default_factory=dict)  # the targets `of_presence`
 
     @property
     def tested(self) -> list[str]:
