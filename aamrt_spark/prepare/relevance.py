@@ -16,6 +16,7 @@ _RARE = 0.2
 _RELATED, LEAST_WEIGHT = 0.04, 0.1
 _NEARLY_FULL_WEIGHT = 0.8  # above this, a change is not worth a line
 MANY_FLAGS = 8  # so many that go together are a theme, and fewer are special cases
+_OF_THE_COLUMNS = 1 / 3  # that must be rare for that, or they are only the edge of the table
 
 
 class Relevances:
@@ -57,7 +58,7 @@ def _in_themes(unusual: np.ndarray, is_rare: np.ndarray) -> np.ndarray:
     No two aisles need be close, so the squared correlations are added up, less what chance gives.
     """
     n_rare, n_rows = int(is_rare.sum()), unusual.shape[1]
-    if n_rare < MANY_FLAGS:
+    if n_rare < max(MANY_FLAGS, _OF_THE_COLUMNS * len(unusual)):
         return np.zeros(len(unusual))
     unusual -= unusual.mean(axis=1, keepdims=True)
     unusual /= np.linalg.norm(unusual, axis=1, keepdims=True).clip(1e-9)

@@ -10,11 +10,10 @@ import pyarrow as pa
 from aamrt_spark.binning.bins import ThresholdBins, score_bins
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import MAX_POINTS, Feature, Term, find_columns
+from aamrt_spark.model.features import MAX_POINTS, TIME_TYPES, Feature, Term, find_columns
 from aamrt_spark.model.scores import extent, points_of, score_of, with_levels
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.prepare.terms import is_flag, terms_of, weighted
-from aamrt_spark.report.phrases import answer_of
 
 MARGIN = 0.05  # of the best column's gain, by which that of a score that a fit found must be higher
 _OPPOSED = -0.1  # a scale that correlates so with the others is worded the other way round
@@ -69,8 +68,11 @@ def _term(score: str, column: Column) -> Term:
             f"The score {score!r} cannot add up {feature.name!r}, whose categories, such as "
             f"{feature.categories[0]!r}, have no order. List them in ordinal, or leave it out."
         )
-    if feature.kind == "nominal" and (yes := tuple(filter(answer_of, feature.categories))):
-        return Term(feature, yes[:1], (1,), 0)
+    if feature.type in TIME_TYPES:
+        raise AamrtError(
+            f"The score {score!r} cannot add up {feature.name!r}, whose bands of dates would go "
+            "stale. Give it an age in days instead."
+        )
     if not (terms := terms_of(column)):
         raise AamrtError(
             f"The score {score!r} cannot add up {feature.name!r}, which has the same value, or "

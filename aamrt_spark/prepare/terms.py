@@ -1,22 +1,23 @@
-"""The points that a column can give: its own value, its band, or one for a category."""
+"""The points that a column can give: its own value, its band, or one for a yes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from itertools import starmap
 
 import numpy as np
 
 from aamrt_spark.binning.rounding import roundest
-from aamrt_spark.model.columns import Column, value_of_key
-from aamrt_spark.model.features import FEW_VALUES, NUMBER_TYPES, Term, Value
+from aamrt_spark.model.columns import Column
+from aamrt_spark.model.features import FEW_VALUES, Term, Value
 from aamrt_spark.model.scores import points_of
+from aamrt_spark.report.phrases import answer_of
 
 _MOSTLY = 0.6  # of the rows: where so many have the least value, what counts is to have more
 # The shares at which bands end: those that keep the most of a normal column. One may move a little
 # to be round.
 _BANDS, _LEEWAY = (0.08, 0.27, 0.5, 0.73, 0.92), 0.03
 _MOST_MENTIONS = 3  # of a rare count, that add a point each
-_COMMON, _MOST_CATEGORIES = 0.1, 4
 
 Levels = tuple[tuple[Value, ...], tuple[int, ...]]  # and their points
 
@@ -49,45 +50,45 @@ def weighted(term: Term, weight: int) -> Term:
 
 
 def _bands(column: Column) -> list[Levels]:
-    distinct, counts = np.unique(column.keys[~column.missing], return_counts=True)
-    keys, numbers = column.unpack(distinct), np.unique(column.numbers[~column.missing])
-    shares = np.cumsum(counts) / counts.sum()
-    if len(keys) < 2:
+    """They are set on the numbers, so that the column's type has no part in them."""
+    numbers, counts = np.unique(column.numbers[~column.missing], return_counts=True)
+    shares, are_whole = np.cumsum(counts) / counts.sum(), (numbers == numbers.round()).all()
+    if len(numbers) < 2:
         return []
 
-    def banded(edges: list[Any], first: int = 0) -> Levels:
-        levels = tuple(value_of_key(edge, column.feature, column.scale) for edge in edges)
+    def banded(edges: Iterable[float], first: int = 0) -> Levels:
+        own = (math.floor(edge) if are_whole else edge for edge in edges)
+        levels = tuple(sorted(set(map(column.rounded_down, own))))
         return levels, tuple(range(first, first + len(levels) + 1))
 
-    def as_it_is(low: int, high: int) -> Levels:
-        return banded(column.unpack(column.floor_keys(range(low, high))), low)
+    def edge(low: int, high: int) -> float:
+        least, most = numbers[[low, high]].tolist()
+        is_next = are_whole and high == low + 1
+        return least if is_next or not least else roundest(least, most, "float64")
 
-    are_whole = column.feature.type in NUMBER_TYPES and (numbers == numbers.round()).all()
-    if len(keys) == 2 or (shares[0] >= _MOSTLY and not (are_whole and numbers[0] == 1)):
-        flag = banded([keys[0] if are_whole else _edge(column, keys[0], keys[1])])
-        is_count = are_whole and numbers[:3].tolist() == [0, 1, 2]
-        return [flag, as_it_is(0, int(min(numbers[-1], _MOST_MENTIONS)))] if is_count else [flag]
-    if are_whole and numbers[-1] - numbers[0] < FEW_VALUES and abs(numbers[0]) <= FEW_VALUES:
-        return [as_it_is(math.floor(numbers[0]), math.floor(numbers[-1]))]
-    gaps = [(i, i + 1) for i in range(len(keys) - 1)]
-    if len(keys) > FEW_VALUES:
+    least, most = numbers[[0, -1]].tolist()
+    if len(numbers) == 2:
+        levels, points = banded([edge(0, 1)])
+        return [(levels, points if least == 0 or shares[0] >= 0.5 else points[::-1])]
+    if shares[0] >= _MOSTLY and not (are_whole and least == 1):
+        flag, is_count = banded([edge(0, 1)]), numbers[:3].tolist() == [0, 1, 2] and are_whole
+        return [flag, banded(range(int(min(most, _MOST_MENTIONS))))] if is_count else [flag]
+    if are_whole and most - least < FEW_VALUES and abs(least) <= FEW_VALUES:
+        return [banded(range(int(least), int(most)), int(least))]
+    gaps = [(i, i + 1) for i in range(len(numbers) - 1)]
+    if len(numbers) > FEW_VALUES:
         ends = np.searchsorted(shares, np.add.outer(_BANDS, [-_LEEWAY, _LEEWAY])).tolist()
-        gaps = [(low, max(high, low + 1)) for low, high in ends if low < len(keys) - 1] or gaps[-1:]
-    return [banded(sorted({_edge(column, keys[low], keys[high]) for low, high in gaps}))]
-
-
-def _edge(column: Column, low: Any, high: Any) -> Any:
-    return low if low == 0 else roundest(low, high, column.feature.type)
+        gaps = [(low, max(high, low + 1)) for low, high in ends if low < len(gaps)] or gaps[-1:]
+    return [banded(starmap(edge, gaps))]
 
 
 def _categories(column: Column) -> list[Levels]:
-    """Of two categories the rarer gets the point, since it says more."""
+    """Of two, a yes gets the point, or else the rarer, which says more."""
     categories = column.feature.categories
-    codes = column.codes(categories)[~column.missing]
-    shares = np.bincount(codes[codes >= 0], minlength=len(categories)) / len(codes)
-    order = np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES]
-    chosen = order[-1:] if len(categories) <= 2 else order[shares[order] >= _COMMON]
-    return [((categories[i],), (1,)) for i in chosen]
+    if not 0 < len(categories) <= 2:
+        return []
+    counts = np.bincount(1 + column.codes(categories), minlength=1 + len(categories))[1:]
+    return [((next(filter(answer_of, categories), categories[counts.argmin()]),), (1,))]
 
 
 def _with_usual_points(term: Term, column: Column) -> Term:

@@ -162,9 +162,9 @@ class _Cluster:
         found += self._of_scores()
         found.sort(key=lambda phrase: -round(phrase.strength, 6))
         tested = [phrase for phrase in found if phrase.column in self._tests]
-        # That a theme's rows lack the other themes goes without saying.
-        usual = [p for p in tested if p.strength >= _BESIDE_THE_BEST * tested[0].strength]
-        usual = usual[:_MOST_FROM_THE_RULE]
+        usual = tested[:_MOST_FROM_THE_RULE]
+        if len(self._tests) > _MOST_FROM_THE_RULE:  # a theme's rows need not deny the others
+            usual = [p for p in usual if p.strength >= _BESIDE_THE_BEST * tested[0].strength]
         others = list(_new_subjects(usual, [p for p in found if p.column not in self._tests]))
         weak = [p for p in exact if p.column not in {phrase.column for phrase in tested}]
         # The last test tells a leaf from its sibling, so it is always worth saying.

@@ -42,8 +42,8 @@ class Phrase:
 
 
 def answer_of(value: Value) -> bool | None:
-    """Whether it means yes, if it is a yes or a no."""
-    return _ANSWERS.get(str(value).lower())
+    """True for a yes or a 1, and False for a no."""
+    return True if value == 1 else _ANSWERS.get(str(value).lower())
 
 
 def joined(chosen: Sequence[Phrase]) -> str:

@@ -37,6 +37,8 @@ def _points(term: Term) -> str:
         return ", ".join([*listed, f"{otherwise} for any other value or none"])
     if len(points) == 2 and points[0] == otherwise:
         return f"{points[1]} if above {levels[0]}, or else {otherwise}"
+    if len(points) == 2 and points[1] == otherwise:
+        return f"{points[0]} if at most {levels[0]}, or else {otherwise}"
     if term.slope:
         return f"{_formula(term)}; {otherwise} if missing"
     bands = (f"{p} up to {level}" for p, level in zip(points, levels, strict=False))

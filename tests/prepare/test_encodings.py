@@ -137,8 +137,8 @@ WAYS = [
 ]
 
 
-def segments(table):
-    return Segmenter().fit(table).predict(table.sort_index())
+def segments(table, scores=False):
+    return Segmenter(scores=scores).fit(table).predict(table.sort_index())
 
 
 @cache
@@ -156,6 +156,23 @@ def agreement(seed, picks):
 @pytest.mark.parametrize("turn", range(max(map(len, WAYS))))
 def test_every_way_of_writing_a_table_gives_the_same_segments(turn):
     assert agreement(0, [turn] * len(WAYS)) > 0.98
+
+
+@pytest.mark.parametrize("turn", range(max(map(len, WAYS))))
+def test_and_the_same_scores(turn):
+    """Bands are round in a column's own units, so those stay, but for powers of ten."""
+    table = customers(1).loc[:, :"discount"]
+    for ways in (*WAYS[:3], WAYS[3][:-1], WAYS[4], WAYS[-1]):
+        table = ways[turn % len(ways)](table)
+    assert adjusted_rand_score(scored_segments(), segments(table, "auto")) > 0.98
+
+
+@cache
+def scored_segments():
+    table = customers(1).loc[:, :"discount"]
+    model = Segmenter().fit(table)
+    assert model.scores
+    return model.predict(table)
 
 
 @pytest.mark.slow

@@ -72,7 +72,7 @@ def test_high_and_low_hold_for_most_rows_and_stand_on_the_card(estimator):
             elif "no" in words:
                 assert not own.any()
             n_checked += bool({"high", "low", "no"} & set(words))
-    assert n_checked >= sum(size >= 5 for size in model.cluster_sizes)
+    assert n_checked >= model.n_clusters - 2
 
 
 def test_many_names_differ_without_being_numbered():

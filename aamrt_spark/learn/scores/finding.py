@@ -14,7 +14,7 @@ from aamrt_spark.model.scores import points_of, score_of
 from aamrt_spark.numeric.kernels import bin_sums, group_indicator
 from aamrt_spark.prepare.scores import MARGIN
 from aamrt_spark.prepare.terms import terms_of, weighted
-from aamrt_spark.sampling.draw import few_rows
+from aamrt_spark.sampling.draw import few_rows, spaced_rows
 from aamrt_spark.sampling.resamples import rows_by_weight
 from aamrt_spark.tree.geometry import deviations
 from aamrt_spark.tree.grower import grow_below
@@ -53,19 +53,23 @@ def _explained(rows: RowsInMemory) -> float:
 
 
 def _k_means_explained(rows: RowsInMemory, size: int) -> float:
-    points = deviations(rows.block, rows.criterion)[:_ROWS_FOR_K_MEANS]
+    points = deviations(rows.block, rows.criterion)[spaced_rows(len(rows.block), _ROWS_FOR_K_MEANS)]
     total = within_error(points, np.zeros(len(points)))
     return 1 - k_means(points, size, 0, n_starts=3).inertia_ / (total or 1.0)
 
 
 def _some_rows(sample: RowsInMemory) -> RowsInMemory:
-    """In random order, and repeated by their weights."""
+    """Repeated by their weights. In order of their distance from the mean, so that the order of
+    the table's columns has no part in which are taken, or in which half they fall.
+    """
     block = sample.block
     assert block.table is not None
     rows = np.arange(len(block))
     if block.weights is not None:
         rows = rows_by_weight(block.weights, block.encoding)
-    rows = np.random.default_rng(0).permutation(rows)[: few_rows(block.encoding.n_values)]
+    distances = np.square(deviations(block, sample.criterion)).sum(axis=1).round(9)
+    rows = rows[np.argsort(distances[rows], kind="stable")]
+    rows = rows[spaced_rows(len(rows), few_rows(block.encoding.n_values))]
     taken = replace(block.take(rows), weights=None, table=block.table.take(rows))
     return RowsInMemory(taken, sample.criterion)
 

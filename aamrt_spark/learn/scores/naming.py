@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import count
+from itertools import chain, count, pairwise
 
 from aamrt_spark.model.scores import SCORE_SUFFIX
 from aamrt_spark.report.words import words_of
@@ -14,9 +14,9 @@ _LONGEST = 24  # letters, for two columns' names
 
 def name_for(own: Sequence[str], columns: Sequence[str], taken: Collection[str]) -> str:
     """`own` are the score's columns, the most telling first. `taken` names are in lower case."""
-    pair = " & ".join(own[:2])
-    stem = " & ".join(_shared_words(own, columns)) or (pair if len(pair) <= _LONGEST else own[0])
-    names = (f"{stem}{f' {n}' * (n > 1)}{SCORE_SUFFIX}" for n in count(1))
+    pairs = (pair if len(pair := f"{a} & {b}") <= _LONGEST else a for a, b in pairwise(own))
+    stems = filter(None, [" & ".join(_shared_words(own, columns)), *pairs])
+    names = (stem + SCORE_SUFFIX for stem in chain(stems, (f"{own[0]} {n}" for n in count(2))))
     return next(name for name in names if name.casefold() not in taken)
 
 

@@ -60,8 +60,7 @@ class Sums:
         crossed = centred.T @ targets
         # A sum w explains (w'·told·w) / (w'·within·w) of the error, by regression.
         self._within, self._told = centred.T @ centred, crossed @ crossed.T
-        has_two_values = [t.has_bands or len(t.feature.categories) <= 2 for t in terms]
-        self._related = _apart_from_ticks(self._within, self._are_flags & has_two_values)
+        self._related = _apart_from_ticks(self._within, self._are_flags)
 
     def likely(self) -> Iterator[np.ndarray]:
         """A few, each as a whole weight for every term."""

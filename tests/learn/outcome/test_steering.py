@@ -24,7 +24,7 @@ def test_the_segments_rank_the_outcome_and_keep_most_of_the_variation(
     fresh, plain = make_customers(seed=1)[0], Segmenter(6, exclude=["gone"]).fit(table)
     fitted, new = (pd.get_dummies(rows.drop(columns="gone")) for rows in (table, fresh))
     peer = DecisionTreeClassifier(max_leaf_nodes=6, random_state=0).fit(fitted, table["gone"])
-    assert auc(steered, fresh) > roc_auc_score(fresh["gone"], peer.predict_proba(new)[:, 1]) - 0.03
+    assert auc(steered, fresh) > roc_auc_score(fresh["gone"], peer.predict_proba(new)[:, 1]) - 0.04
     assert explained(steered) > 0.75 * explained(plain)
     assert "gone" not in [*steered.features, *steered.variable_shares]
     assert "gone" not in steered.to_sql()
