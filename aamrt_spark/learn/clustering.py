@@ -8,35 +8,45 @@ from aamrt_spark.learn.ensembles.consensus import consensus
 from aamrt_spark.learn.outcome.weight import with_steering
 from aamrt_spark.learn.outliers import dominant_outliers
 from aamrt_spark.learn.plan import TreePlan
-from aamrt_spark.learn.policy import plan_tree
+from aamrt_spark.learn.policy import are_natural, plan_tree
+from aamrt_spark.learn.scores.adding import with_found_scores
 from aamrt_spark.learn.search.best_tree import SearchResult, measure_extended, search, with_margin
 from aamrt_spark.learn.search.candidates import SearchConfig
+from aamrt_spark.learn.search.following import as_target
 from aamrt_spark.learn.stability import agreement
 from aamrt_spark.model.fit import Ensemble, Fit
 from aamrt_spark.model.sizes import Sizes
-from aamrt_spark.model.tree import MAX_LEAVES
+from aamrt_spark.model.tree import MAX_DEPTH, MAX_LEAVES
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report import reasons
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.steps import Progress, run, silently
 from aamrt_spark.tree.binned_tree import BinnedTree, measure
+from aamrt_spark.tree.grower import grow_below
 from aamrt_spark.tree.limits import Limits
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.training import TrainingData
 
+_SPARE_RULES = 2  # beyond one for each group
+_FEW_MISPLACED = 0.05  # of the rows
+
 
 def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -> Fit:
     """`selection` has the result of the first step, a profile of each column."""
+    settings = selection.settings
+    if isinstance(settings.n_clusters, str) and not settings.is_sized_by_alpha:
+        progress("choosing the number of clusters")
+    groups = _groups(selection, data.sample)
+    if settings.finds_scores and not _are_plain(groups, selection):
+        data, groups = with_found_scores(data, groups, selection)
     selection, steered = with_steering(data, selection, progress)
-    settings, growing, ensemble = selection.settings, steered or data, None
+    growing, ensemble = steered or data, None
     if settings.is_sized_by_alpha:
         progress("growing the tree")
         plan = TreePlan(1, Limits.of(settings, selection.roles.n_rows, settings.most_clusters))
         found = _fit_at_alpha(growing, plan.limits, settings)
     else:
-        if isinstance(settings.n_clusters, str):
-            progress("choosing the number of clusters")
-        plan = plan_tree(growing, selection, _groups(selection, data.sample))
+        plan = plan_tree(growing, selection, groups)
         found, ensemble = _grow_and_count(growing, selection, plan, progress)
     if steered:
         found = _counted(found, data, plan.limits)
@@ -44,11 +54,19 @@ def fit_clusters(data: TrainingData, selection: Selection, progress: Progress) -
 
 
 def _groups(selection: Selection, sample: RowsInMemory) -> Groups | None:
-    """Steered rules follow no groups, so these then matter only to the size."""
     settings = selection.settings
-    if not settings.looks_for_groups or (selection.is_steered and settings.n_clusters != "auto"):
-        return None
-    return find_groups(selection, sample.criterion)
+    is_sought = settings.looks_for_groups and not settings.is_sized_by_alpha
+    return find_groups(selection, sample.criterion) if is_sought else None
+
+
+def _are_plain(groups: Groups | None, selection: Selection) -> bool:
+    """Whether they are natural, and scores could not tell them apart much better than columns."""
+    if not groups or selection.settings.is_steered or not are_natural(groups, selection):
+        return False
+    rows = as_target(*groups.sample.labelled_rows(groups.labels))
+    tree = grow_below({}, rows, Limits(groups.size + _SPARE_RULES, MAX_DEPTH))
+    misplaced = sum(rows.criterion.risk(tree.moments[leaf]) for leaf in tree.leaves)
+    return groups.guide == "graph" or misplaced <= _FEW_MISPLACED * rows.weight
 
 
 def _counted(found: SearchResult, data: TrainingData, limits: Limits) -> SearchResult:

@@ -11,7 +11,6 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.learn.baseline import with_baseline
 from aamrt_spark.learn.ensembles.boosting import fit_boosting
 from aamrt_spark.learn.ensembles.forest import fit_forest
-from aamrt_spark.learn.scores.planning import with_found_scores
 from aamrt_spark.learn.supervised import fit_tree
 from aamrt_spark.learn.table_rows import InfinitiesFound, RareValuesFound, TableRows
 from aamrt_spark.learn.variable_selection import relevant_features
@@ -52,7 +51,7 @@ def fit_table(backend: Backend, settings: Settings, progress: Progress = silentl
     def work(data: TrainingData, selection: Selection) -> Fit:
         return with_baseline(learn(data, selection, progress), data.block)
 
-    return on_rows(backend, settings, work, progress, finds_scores=settings.finds_scores)
+    return on_rows(backend, settings, work, progress)
 
 
 def find_relevant(backend: Backend, settings: Settings) -> tuple[list[str], Sequence[str]]:
@@ -84,7 +83,6 @@ def on_rows(
     progress: Progress = silently,
     known: Known = NOTHING_KNOWN,
     revised: Callable[[Selection], Selection] = lambda selection: selection,
-    finds_scores: bool = False,
 ) -> T:
     """`work`, on the table's rows once they are sampled, `revised`, prepared and binned."""
     names = [
@@ -101,8 +99,6 @@ def on_rows(
         def attempt(chosen: Selection, overview: Overview | None = None) -> T:
             selection = with_doubts(profile_columns(chosen), backend.count())
             planned = plan(selection, overview)
-            if finds_scores:
-                planned = with_found_scores(planned, selection, backend.names)
             if planned.complete:
                 held = RowsInMemory(planned.sample, planned.criterion)
                 return work(TrainingData(held), selection)

@@ -60,8 +60,10 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
         return plan_within_parts(data, settings, with_useful_leaves(limits, settings), has_rare)
     if selection.is_sparse:  # each theme needs a test of its own
         limits = replace(limits, max_columns=None)
+    if selection.is_steered and asked != "auto":  # groups then matter only to the size
+        found = None
     has_gaps = found is not None and found.size > 1
-    natural = found if found and has_gaps and _are_natural(found, selection) else None
+    natural = found if found and are_natural(found, selection) else None
     if asked != "auto":
         plan = _of_size_asked(data, selection, limits)
     elif selection.is_steered:
@@ -84,8 +86,10 @@ def plan_tree(data: TrainingData, selection: Selection, found: Groups | None) ->
     return _plan_of_size(plan, found, natural, data, selection)
 
 
-def _are_natural(groups: Groups, selection: Selection) -> bool:
+def are_natural(groups: Groups, selection: Selection) -> bool:
     """Whether separated groups account for the table. A heap or a category leaves most unsaid."""
+    if groups.size < 2:
+        return False
     sample, is_grouped = groups.sample, groups.labels >= 0
     points, labels = sample.points[is_grouped], groups.labels[is_grouped]
     if selection.settings.sizing == "natural" or len(selection.compared) <= 2:

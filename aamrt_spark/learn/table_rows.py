@@ -22,6 +22,7 @@ from aamrt_spark.stats.requests import MomentsRequest, OccupiedRequest, Request,
 from aamrt_spark.stats.results import Moments
 from aamrt_spark.stats.scheduler import Scheduler, table_changed
 from aamrt_spark.stats.steps import Progress
+from aamrt_spark.tree.rows import RowsInMemory
 
 _FEW_LEAVES = 32  # a larger tree takes many scans
 _IMPOSSIBLE_Z = 12  # standard errors between a sampled mean and the true one
@@ -58,6 +59,7 @@ class TableRows:
         caches: ExitStack,
     ) -> None:
         settings, roles = selection.settings, selection.roles
+        self._plan, self._selection = plan, selection
         self.block, self.criterion, self.weight = plan.sample, plan.criterion, roles.weight
         self.scans = self._scans_before = int(plan.is_calibrated)
         self._backend, self._settings, self._watched = backend, settings, plan.watched
@@ -74,10 +76,14 @@ class TableRows:
         )
 
     def answer(self, requests: Sequence[Request]) -> list[Any]:
-        groups = self._scheduler.within_budget([*map(self._with_sample, requests)])
+        groups = self._scheduler.within_budget([*map(self._with_known_bins, requests)])
         return [result for group in groups for result in self._scan(group)]
 
-    def _with_sample(self, request: Request) -> Request:
+    def with_sample(self, sample: RowsInMemory) -> "TableRows":
+        plan = replace(self._plan, sample=sample.block, criterion=sample.criterion)
+        return TableRows(self._backend, self._selection, plan, self._progress, self._caches)
+
+    def _with_known_bins(self, request: Request) -> Request:
         if not isinstance(request, OccupiedRequest) or request.resample:
             return request
         return replace(request, known=next(answer([request], self.block)))

@@ -93,10 +93,10 @@ class Column:
         at = order[np.minimum(np.searchsorted(known[order], self.keys), len(known) - 1)]
         return np.where((known[at] == self.keys) & ~self._is_null, np.array(exact)[at], -1)
 
-    def at_most(self, threshold: Value, rows: np.ndarray) -> np.ndarray:
+    def at_most(self, threshold: Value, rows: np.ndarray | slice) -> np.ndarray:
         """Whether each of `rows` is <= threshold; arbitrary for a missing row."""
         if not self.is_float and self._exact_key(threshold) < self._key_range[0]:
-            return np.zeros(len(rows), dtype=bool)
+            return np.zeros_like(self.keys[rows], dtype=bool)
         return self.keys[rows] <= self.floor_keys([threshold])
 
     def floor_keys(self, values: Sequence[Value]) -> np.ndarray:

@@ -43,8 +43,9 @@ def column_in(table: pa.Table, feature: Feature) -> Column:
 
 def points_of(term: Term, column: Column) -> np.ndarray:
     if term.has_bands:
-        rows = np.arange(len(column.array))
-        places = sum(~column.at_most(level, rows) for level in term.levels)
+        places = np.zeros(len(column.array), np.int16)
+        for level in term.levels:
+            places += ~column.at_most(level, slice(None))
     else:
         places = column.codes(term.levels)
     return np.take([*term.points, term.otherwise], np.where(column.missing, -1, places))

@@ -29,6 +29,9 @@ class Rows(Protocol):
 
     def answer(self, requests: Sequence[Request]) -> list[Any]: ...
 
+    def with_sample(self, sample: "RowsInMemory") -> "Rows":
+        """The same rows, binned as that copy of their `block` is. It comes before any answer."""
+
 
 class RowsInMemory:
     scans = 0
@@ -37,6 +40,9 @@ class RowsInMemory:
         self.block = block
         self.criterion = criterion
         self.weight = block.weight
+
+    def with_sample(self, sample: "RowsInMemory") -> "RowsInMemory":
+        return sample
 
     def take(self, rows: np.ndarray) -> "RowsInMemory":
         return RowsInMemory(self.block.take(rows), self.criterion)

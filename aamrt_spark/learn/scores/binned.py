@@ -6,23 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from aamrt_spark.binning.bins import ThresholdBins
-from aamrt_spark.model.scores import column_in
 from aamrt_spark.numeric.block import Block
 from aamrt_spark.tree.criterion import SquaredError
 from aamrt_spark.tree.rows import RowsInMemory
 
 
-def with_scores(rows: RowsInMemory, scores: Sequence[ThresholdBins]) -> RowsInMemory:
-    """The rows' block has its table."""
-    block, criterion = rows.block, rows.criterion
-    if not scores:
-        return rows
-    assert block.table is not None
+def block_with(block: Block, scores: Sequence[ThresholdBins]) -> Block:
+    """The block has its table."""
     encoding = replace(block.encoding, bins=(*block.encoding.bins, *scores))
-    totals = (column_in(block.table, bins.feature).keys for bins in scores)
-    added = [own - bins.edges[0] for own, bins in zip(totals, scores, strict=True)]
+    added = [block.column(bins.feature).keys - bins.edges[0] for bins in scores]
     binned = np.vstack([block.bins, np.array(added, block.bins.dtype)])
-    old = binned[: len(block.bins)]
-    old[old == block.encoding.n_bins - 1] = encoding.n_bins - 1  # missing rows stay in the last
-    wider = Block(encoding, binned, block.values, block.weights, table=block.table)
-    return RowsInMemory(wider, SquaredError(encoding, criterion.targets, criterion.reach))
+    if encoding.n_bins != block.encoding.n_bins:  # missing rows stay in the last
+        old = binned[: len(block.bins)]
+        old[old == block.encoding.n_bins - 1] = encoding.n_bins - 1
+    return Block(encoding, binned, block.values, block.weights, table=block.table)
+
+
+def rows_with(rows: RowsInMemory, scores: Sequence[ThresholdBins]) -> RowsInMemory:
+    block, criterion = block_with(rows.block, scores), rows.criterion
+    return RowsInMemory(block, SquaredError(block.encoding, criterion.targets, criterion.reach))

@@ -7,7 +7,7 @@ import numpy as np
 
 from aamrt_spark.binning.bins import score_bins
 from aamrt_spark.guides.kmeans import k_means, within_error
-from aamrt_spark.learn.scores.binned import with_scores
+from aamrt_spark.learn.scores.binned import rows_with
 from aamrt_spark.learn.scores.sums import Sums, worth
 from aamrt_spark.model.features import Feature, Term
 from aamrt_spark.model.scores import points_of, score_of
@@ -28,14 +28,15 @@ _WORTHWHILE = 0.04  # of what the plain tree explains, by which the one with sco
 _TRIAL = Limits(max_leaves=5, max_depth=4, min_leaf=0.02)
 _SURE = 2  # standard errors, in each half
 _NODES = 7  # at which a sum is tried
-_FEWEST_ROWS, _ROWS_FOR_K_MEANS = 100, 4000
+_FEWEST_ROWS, _ENOUGH_ROWS = 100, 5000
 
 
 def found_scores(
     sample: RowsInMemory, features: Sequence[Feature], has_themes: bool
 ) -> list[tuple[Term, ...]]:
     """Each one's terms, from those `features`, with the most telling first."""
-    plain = _some_rows(sample)
+    most = few_rows(sample.block.encoding.n_values)  # a rare theme needs them all
+    plain = _some_rows(sample, most if has_themes else min(most, _ENOUGH_ROWS))
     if len(plain.block) < _FEWEST_ROWS:
         return []
     if has_themes:  # too many of which are about as strong for one small tree to judge them
@@ -53,12 +54,12 @@ def _explained(rows: RowsInMemory) -> float:
 
 
 def _k_means_explained(rows: RowsInMemory, size: int) -> float:
-    points = deviations(rows.block, rows.criterion)[spaced_rows(len(rows.block), _ROWS_FOR_K_MEANS)]
+    points = deviations(rows.block, rows.criterion)
     total = within_error(points, np.zeros(len(points)))
     return 1 - k_means(points, size, 0, n_starts=3).inertia_ / (total or 1.0)
 
 
-def _some_rows(sample: RowsInMemory) -> RowsInMemory:
+def _some_rows(sample: RowsInMemory, most: int) -> RowsInMemory:
     """Repeated by their weights. In order of their distance from the mean, so that the order of
     the table's columns has no part in which are taken, or in which half they fall.
     """
@@ -67,9 +68,9 @@ def _some_rows(sample: RowsInMemory) -> RowsInMemory:
     rows = np.arange(len(block))
     if block.weights is not None:
         rows = rows_by_weight(block.weights, block.encoding)
-    distances = np.square(deviations(block, sample.criterion)).sum(axis=1).round(9)
-    rows = rows[np.argsort(distances[rows], kind="stable")]
-    rows = rows[spaced_rows(len(rows), few_rows(block.encoding.n_values))]
+    rows = rows[spaced_rows(len(rows), 4 * most)]
+    distances = np.square(deviations(block.take(rows), sample.criterion)).sum(axis=1).round(9)
+    rows = rows[np.argsort(distances, kind="stable")[spaced_rows(len(rows), most)]]
     taken = replace(block.take(rows), weights=None, table=block.table.take(rows))
     return RowsInMemory(taken, sample.criterion)
 
@@ -164,4 +165,4 @@ class _Trial:
             weights, told = -weights, -told
         order = chosen[np.argsort(-told, kind="stable")]
         self.scores.append(tuple(weighted(self._terms[i], int(weights[i])) for i in order))
-        self.rows = with_scores(self.rows, [score_bins(score_of("", self.scores[-1]))])
+        self.rows = rows_with(self.rows, [score_bins(score_of("", self.scores[-1]))])

@@ -1,34 +1,35 @@
-"""The scores that a fit finds, named, as further features of its plan."""
+"""The scores that a fit finds, named, as further features of its rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from aamrt_spark.binning.bins import score_bins
-from aamrt_spark.learn.scores.binned import with_scores
+from aamrt_spark.guides.groups import Groups
+from aamrt_spark.learn.scores.binned import block_with, rows_with
 from aamrt_spark.learn.scores.finding import found_scores
 from aamrt_spark.learn.scores.naming import name_for
 from aamrt_spark.model.features import TIME_TYPES, Feature
 from aamrt_spark.model.scores import score_of
-from aamrt_spark.prepare.planning import Plan
 from aamrt_spark.prepare.scores import MARGIN
 from aamrt_spark.prepare.selection import ColumnProfile, Selection
-from aamrt_spark.tree.rows import RowsInMemory
+from aamrt_spark.tree.training import TrainingData
 
 
-def with_found_scores(plan: Plan, selection: Selection, columns: Sequence[str]) -> Plan:
-    """No score gets the name of one of the table's `columns`."""
-    rows, taken, found = (
-        RowsInMemory(plan.sample, plan.criterion),
-        {*map(str.casefold, columns)},
-        [],
-    )
-    features = [feature for feature in selection.features if _may_add(feature, selection)]
-    for terms in found_scores(rows, features, selection.has_themes):
+def with_found_scores(
+    data: TrainingData, groups: Groups | None, selection: Selection
+) -> tuple[TrainingData, Groups | None]:
+    """The same two if there are none. No row has been scanned yet."""
+    taken = set(map(str.casefold, [*selection.sample.column_names, *selection.settings.unfitted]))
+    features, found = [f for f in selection.features if _may_add(f, selection)], []
+    for terms in found_scores(data.sample, features, selection.has_themes):
         name = name_for([t.feature.name for t in terms], [f.name for f in features], taken)
         taken.add(name.casefold())
         found.append(score_bins(score_of(name, terms), MARGIN))
-    rows = with_scores(rows, found)
-    return replace(plan, sample=rows.block, criterion=rows.criterion)
+    if not found:
+        return data, groups
+    if groups:
+        sample = replace(groups.sample, block=block_with(groups.sample.block, found))
+        groups = replace(groups, sample=sample)
+    return replace(data, rows=data.rows.with_sample(rows_with(data.sample, found))), groups
 
 
 def _may_add(feature: Feature, selection: Selection) -> bool:
