@@ -66,6 +66,7 @@ def filter_lines(tree: Tree, leaves: Sequence[int], writer: ConditionWriter) -> 
     rules = [standalone_rule(tree, leaf).conditions for leaf in leaves]
     limit = writer.dialect.max_comparisons
     is_long = len(rules) > _MAX_ALTERNATIVES or (len(rules) > 1 and _must_nest(rules, writer))
+    is_long |= bool(tree.scores and writer.dialect.splits_code)
     if is_long or (limit and sum(map(_comparisons, rules)) > limit):
         chosen = set(leaves)
         case = case_lines(tree, {leaf: str(int(leaf in chosen)) for leaf in tree.leaves}, writer)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from functools import cache
 
-from aamrt_spark.model.tree import ROOT
+from aamrt_spark.model.tree import ROOT, walk
 from aamrt_spark.sql.dialect import Dialect
 
 LEAVES_IN_ONE_METHOD = 40  # the JVM only interprets a method of over 8,000 bytes
@@ -25,13 +25,17 @@ def nested_lines(
     def size(node: int) -> int:
         return size(2 * node) + size(2 * node + 1) if node in internal else 1
 
+    test = cache(test)
+    # Each WHEN in a score's sum is as much code as a leaf.
+    length = size(ROOT) + sum(test(2 * n).count("WHEN ") for n in walk(internal) if n in internal)
+
     def case(node: int, indent: str) -> list[str]:
         lines = ["CASE"]
         while node in internal:
             sides = [(size(side), len(sql := test(side)), side, sql) for side in children(node)]
             *_, smaller, sql = min(sides)
             is_last = not indent and size(node) == 2  # so few rows get here
-            if is_last and dialect.splits_code and size(ROOT) > LEAVES_IN_ONE_METHOD:
+            if is_last and dialect.splits_code and length > LEAVES_IN_ONE_METHOD:
                 sql += f" AND {dialect.splits_code}"
             if smaller not in internal:
                 lines.append(f"{indent}  WHEN {sql} THEN {output(smaller)}{remark(smaller)}")
