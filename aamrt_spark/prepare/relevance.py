@@ -16,7 +16,7 @@ _RARE = 0.2
 _RELATED, LEAST_WEIGHT = 0.04, 0.1
 _NEARLY_FULL_WEIGHT = 0.8  # above this, a change is not worth a line
 MANY_FLAGS = 8  # so many that go together are a theme, and fewer are special cases
-_OF_THE_COLUMNS = 1 / 3  # that must be rare for that, or they are only the edge of the table
+_OF_THE_COLUMNS = 0.6  # that must be rare for that, or a flag of a few rows would take a segment
 
 
 class Relevances:
