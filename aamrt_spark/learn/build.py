@@ -45,6 +45,7 @@ def build_fit(
         if not feature.terms or position in tested or settings.score_named(feature.name)
     ]
     scores = [position for position in kept if every[position].terms]
+    has_scores = any(every[cut.feature].terms for cut in tree.cuts.values())
 
     def finished(grown: BinnedTree) -> Tree:
         nodes = replace(grown, gain_by_feature=gain_by_feature).tree(criterion).nodes
@@ -70,7 +71,7 @@ def build_fit(
         else criterion.targets,
         finished(tree),
         finished(larger) if larger else None,
-        size_choice=reasons.size_choice(sizing, settings) if sizing else None,
+        size_choice=reasons.size_choice(sizing, settings, has_scores) if sizing else None,
         effort=Effort(selection.scans + data.rows.scans, tree.shortfall, len(data.block)),
         notes=tuple(warnings),
         settings=settings.recorded(),

@@ -19,10 +19,10 @@ _GUIDES = {
 }
 
 
-def size_choice(sizing: Sizing, settings: Settings) -> SizeChoice:
+def size_choice(sizing: Sizing, settings: Settings, has_scores: bool) -> SizeChoice:
     sentences = [_basis(sizing, settings)]
     if sizing.stability is not None and sizing.size > 1:
-        sentences.append(_stability(sizing.stability, sizing.is_guided))
+        sentences.append(_stability(sizing.stability, sizing.is_guided, has_scores))
     if sizing.rivals:
         sentences.append(f"{in_prose(sizing.rivals, 'or')} segments would be about as good.")
     scores = {size: float(score) for size, score in sizing.scores.items() if math.isfinite(score)}
@@ -77,12 +77,13 @@ def _basis(sizing: Sizing, settings: Settings) -> str:
     return ""
 
 
-def _stability(share: float, of_groups: bool) -> str:
+def _stability(share: float, of_groups: bool, has_scores: bool) -> str:
     share = math.floor(100 * share + 1e-9) / 100
     word = next(word for least, word in _STABILITY if share >= least)
     noun, how = ("groups", "seeking them") if of_groups else ("segments", "growing the tree")
+    how += " again, with the same scores," if has_scores and not of_groups else " again"
     return (
-        f"The {noun} are {word}: {how} again on random halves of the sample put {share:.0%} of "
+        f"The {noun} are {word}: {how} on random halves of the sample put {share:.0%} of "
         "the rows in the same one."
     )
 

@@ -23,7 +23,8 @@ def with_found_scores(
     for terms in found_scores(data.sample, features, selection.has_themes):
         name = name_for([t.feature.name for t in terms], [f.name for f in features], taken)
         taken.add(name.casefold())
-        found.append(score_bins(score_of(name, terms), MARGIN))
+        in_order = sorted(terms, key=lambda term: features.index(term.feature))
+        found.append(score_bins(score_of(name, in_order), MARGIN))
     if not found:
         return data, groups
     if groups:

@@ -23,7 +23,7 @@ from aamrt_spark.tree.plainness import NEAR_EQUAL
 from aamrt_spark.tree.rows import RowsInMemory
 from aamrt_spark.tree.splitter import Splitter
 
-_GOOD_ENOUGH = 0.9  # of what k-means explains: plain rules that reach it stay plain
+_GOOD_ENOUGH = 0.88  # of what k-means explains: plain rules that reach it stay plain
 _WORTHWHILE = 0.04  # of what the plain tree explains, by which the one with scores must be better
 _TRIAL = Limits(max_leaves=5, max_depth=4, min_leaf=0.02)
 _SURE = 2  # standard errors, in each half
