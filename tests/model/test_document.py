@@ -18,7 +18,7 @@ from tests.tables import GRADES, mixed
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ["clusters", "refit", "consensus", "cart", "mrt", "forest", "boosting"]
 SINCE_2 = ["guided", "edited", "explanation"]
-IN_3 = [("clusters", 3), ("outcome", 3)]
+IN_3 = [("clusters", 3), ("outcome", 3), ("scores", 3)]
 SAVED = (FIXTURES / f"v{document.VERSION}/clusters.json").read_text()
 
 
