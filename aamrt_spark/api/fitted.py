@@ -79,7 +79,7 @@ class Fitted:
         the error is the criterion's impurity, and for a consensus it is that of the forest.
         """
         removed, potential = contributions.importance_of(self._fit)
-        index = pd.Index([feature.name for feature in self._fit.testable], name="feature")
+        index = pd.Index([feature.name for feature in self._fit.in_use], name="feature")
         table = pd.DataFrame({"importance": potential, "removed": removed}, index)
         return table.sort_values(["importance", "removed"], ascending=False, kind="stable")
 

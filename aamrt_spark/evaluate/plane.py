@@ -59,7 +59,7 @@ def without_tiny_clusters(sample: pa.Table, clusters: np.ndarray) -> tuple[pa.Ta
 
 def _features(fit: Fit, axes: Sequence[str] | str | None) -> list[Feature]:
     removed, potential = importance_of(fit)
-    ranked = (fit.testable[i] for i in np.lexsort([-potential, -removed]))
+    ranked = (fit.in_use[i] for i in np.lexsort([-potential, -removed]))
     numbers = {
         f.name.casefold(): f for f in ranked if f.kind == "quantitative" and f.type in NUMBER_TYPES
     }

@@ -24,9 +24,11 @@ def explained(fit: Fit) -> float:
 
 
 def importance_of(fit: Fit) -> np.ndarray:
+    """Of what is `in_use`."""
     if fit.ensemble:
         return np.array([fit.ensemble.removed, fit.ensemble.importance])
-    return importance(fit.tree, fit.testable)
+    is_used = [not feature.terms or feature in fit.tree.scores for feature in fit.testable]
+    return importance(fit.tree, fit.testable)[:, is_used]
 
 
 def importance(tree: Tree, features: Sequence[Feature]) -> np.ndarray:

@@ -146,6 +146,11 @@ class Fit:
         return (*self.features, *self.scores)
 
     @property
+    def in_use(self) -> tuple[Feature, ...]:
+        """Without the scores that only a larger tree tests, which no reader has been shown."""
+        return (*self.features, *(score for score in self.scores if score in self.tree.scores))
+
+    @property
     def readable(self) -> tuple[Feature, ...]:
         """The columns that rules may read, by themselves or in a score."""
         return source_columns(self.testable)

@@ -90,18 +90,20 @@ class _Answer(NamedTuple):
 
 
 def _answer(label: str, vocabulary: Collection[str]) -> _Answer:
-    words = words_in(label)
+    words = " ".join(words_in(label)).replace("quite a bit", "quite a lot").split()
     if words and words[-1] in _A_YEAR and set(words[:-1]) <= {*_TIMES, "a", "per", "than"}:
         rate = _A_YEAR[words[-1]] * next((_TIMES[w] for w in words if w in _TIMES), 1)
         return _Answer(math.log10(rate) - 0.65, rate, ())  # from after "rarely" to before "always"
     if words[:1] in (["neither"], ["might"]):
         return _Answer(0, 0, ())
     sign, strength, pole, subject = 1, 1.0, None, []
+    is_slight = not {"little", "slightly"}.isdisjoint(words)  # and "very little" is less still
     for word in words:
         if word in ("no", "not"):
             sign = -sign
         elif word in _INTENSIFIERS:  # "not very" is milder than "not"
-            strength *= _INTENSIFIERS[word] ** (-1 if words[0] == "not" else 1)
+            is_less = words[0] == "not" or (_INTENSIFIERS[word] > 1 and is_slight)
+            strength *= _INTENSIFIERS[word] ** (-1 if is_less else 1)
         elif word in _POLES:
             pole = pole or _POLES[word]
         elif word not in _FILLERS:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from aamrt_spark.model.columns import MICROSECONDS_A_DAY, Column
-from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import CategorySplit, Split, ThresholdSplit
 from aamrt_spark.prepare.kinds import assign_kind
 from aamrt_spark.settings import Settings
+
+_MOST_NEW_LABELS = 0.05  # of the rows
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,23 @@ def as_known(
     if old.kind == "quantitative":
         return column
     categories = held(column, old.categories)
+    if old.kind == "ordinal" and old.type == "string":
+        _refuse_other_labels(column, categories)
     if old.kind == "nominal":
         own = assign_kind(column, replace(settings, nominal=[name]), (), weights).feature.categories
         categories = tuple(sorted({*own, *held(column, known.categories(name))}))
     return Column(replace(feature, kind=old.kind, categories=categories), column.array)
+
+
+def _refuse_other_labels(column: Column, levels: Sequence[Value]) -> None:
+    """A few would count as missing, but many would leave the rules with nothing to test."""
+    is_new = (column.codes(levels) < 0) & ~column.missing
+    if is_new.mean() > _MOST_NEW_LABELS:
+        raise AamrtError(
+            f"Column {column.feature.name!r} has labels that are not on the model's scale, such as "
+            f"{column.array[int(is_new.argmax())].as_py()!r}, in {is_new.mean():.0%} of the rows. "
+            f"Spell them as {listing(levels)}, or use refit='fresh'."
+        )
 
 
 def _refuse_lost_clock(column: Column, old: Feature, known: Known) -> None:

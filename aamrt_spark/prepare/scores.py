@@ -10,7 +10,7 @@ import pyarrow as pa
 from aamrt_spark.binning.bins import ThresholdBins, score_bins
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.errors import AamrtError
-from aamrt_spark.model.features import MAX_POINTS, TIME_TYPES, Feature, Term, find_columns
+from aamrt_spark.model.features import MAX_POINTS, TIME_TYPES, Feature, Term, Value, find_columns
 from aamrt_spark.model.scores import extent, points_of, score_of, with_levels
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.prepare.terms import is_flag, terms_of, weighted
@@ -35,7 +35,8 @@ def given_scores(selection: Selection, table: pa.Table) -> Iterator[ThresholdBin
         margin = 0.0 if settings.score_named(score.name) else MARGIN
         yield score_bins(score_of(score.name, terms), math.inf if score in known.stale else margin)
     for name, columns in settings.declared_scores.items():
-        if name.casefold() not in (score.name.casefold() for score in kept):
+        is_allowed = not settings.split_on or name in (*settings.split_on, settings.first_split)
+        if is_allowed and name.casefold() not in (score.name.casefold() for score in kept):
             yield score_bins(_declared(name, list(map(column, columns))))
 
 
@@ -50,7 +51,12 @@ def _as_known(term: Term, column: Column) -> Term:
 
 
 def _declared(name: str, columns: Sequence[Column]) -> Feature:
-    terms = [_term(name, column) for column in columns]
+    terms, firsts = [_term(name, column) for column in columns], dict[tuple[Value, ...], Term]()
+    for i, term in enumerate(terms):
+        if term.feature.kind == "nominal":  # of the same two words, the same one counts
+            terms[i] = replace(
+                firsts.setdefault(term.feature.categories, term), feature=term.feature
+            )
     points = np.array([points_of(*pair) for pair in zip(terms, columns, strict=True)], float)
     score = score_of(name, map(weighted, terms, _signs(terms, points)))
     if (width := np.ptp(extent(score))) > MAX_POINTS:
@@ -73,7 +79,7 @@ def _term(score: str, column: Column) -> Term:
             f"The score {score!r} cannot add up {feature.name!r}, whose bands of dates would go "
             "stale. Give it an age in days instead."
         )
-    if not (terms := terms_of(column)):
+    if not (terms := terms_of(column, is_declared=True)):
         raise AamrtError(
             f"The score {score!r} cannot add up {feature.name!r}, which has the same value, or "
             "none, in every sampled row. Leave it out."

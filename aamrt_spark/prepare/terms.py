@@ -11,6 +11,7 @@ from aamrt_spark.binning.rounding import roundest
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import FEW_VALUES, Term, Value
 from aamrt_spark.model.scores import points_of
+from aamrt_spark.prepare.answers import places_of
 from aamrt_spark.report.phrases import answer_of
 
 _MOSTLY = 0.6  # of the rows: where so many have the least value, what counts is to have more
@@ -22,13 +23,13 @@ _MOST_MENTIONS = 3  # of a rare count, that add a point each
 Levels = tuple[tuple[Value, ...], tuple[int, ...]]  # and their points
 
 
-def terms_of(column: Column) -> list[Term]:
-    """The ways in which it can add to a score, the plainest first."""
+def terms_of(column: Column, is_declared: bool = False) -> list[Term]:
+    """The ways in which it can add to a score. A declared one adds a short scale as it is."""
     feature = column.feature
     if column.missing.all():
         return []
     if feature.kind == "quantitative":
-        found = _bands(column)
+        found = _bands(column, is_declared)
     elif feature.kind == "ordinal":
         first = int(len(feature.categories) > 2)
         found = [(feature.categories, tuple(range(first, first + len(feature.categories))))]
@@ -49,7 +50,7 @@ def weighted(term: Term, weight: int) -> Term:
     return replace(term, points=tuple(points), otherwise=otherwise)
 
 
-def _bands(column: Column) -> list[Levels]:
+def _bands(column: Column, is_declared: bool) -> list[Levels]:
     """They are set on the numbers, so that the column's type has no part in them."""
     numbers, counts = np.unique(column.numbers[~column.missing], return_counts=True)
     shares, are_whole = np.cumsum(counts) / counts.sum(), (numbers == numbers.round()).all()
@@ -69,11 +70,13 @@ def _bands(column: Column) -> list[Levels]:
     least, most = numbers[[0, -1]].tolist()
     if len(numbers) == 2:
         levels, points = banded([edge(0, 1)])
-        return [(levels, points if least == 0 or shares[0] >= 0.5 else points[::-1])]
-    if shares[0] >= _MOSTLY and not (are_whole and least == 1):
+        is_higher = is_declared or least == 0 or shares[0] >= 0.5
+        return [(levels, points if is_higher else points[::-1])]
+    is_short = are_whole and most - least < FEW_VALUES and abs(least) <= FEW_VALUES
+    if shares[0] >= _MOSTLY and not (is_short and (is_declared or least == 1)):
         flag, is_count = banded([edge(0, 1)]), numbers[:3].tolist() == [0, 1, 2] and are_whole
         return [flag, banded(range(int(min(most, _MOST_MENTIONS))))] if is_count else [flag]
-    if are_whole and most - least < FEW_VALUES and abs(least) <= FEW_VALUES:
+    if is_short:
         return [banded(range(int(least), int(most)), int(least))]
     gaps = [(i, i + 1) for i in range(len(numbers) - 1)]
     if len(numbers) > FEW_VALUES:
@@ -83,12 +86,15 @@ def _bands(column: Column) -> list[Levels]:
 
 
 def _categories(column: Column) -> list[Levels]:
-    """Of two, a yes gets the point, or else the rarer, which says more."""
+    """Of two, a yes or the higher answer gets the point, or else the rarer, which says more."""
     categories = column.feature.categories
-    if not 0 < len(categories) <= 2:
+    if len(categories) > 2 or all(answer_of(value) is False for value in categories):
         return []
     counts = np.bincount(1 + column.codes(categories), minlength=1 + len(categories))[1:]
-    return [((next(filter(answer_of, categories), categories[counts.argmin()]),), (1,))]
+    chosen = categories[counts.argmin()]
+    if column.feature.type == "string" and (places := places_of(list(map(str, categories)))):
+        chosen = max(places, key=places.__getitem__)
+    return [((next(filter(answer_of, categories), chosen),), (1,))]
 
 
 def _with_usual_points(term: Term, column: Column) -> Term:

@@ -315,8 +315,8 @@ class Settings:
     def allows(self, score: Feature) -> bool:
         """Whether an earlier model's score may stay."""
         own = {term.feature.name.casefold() for term in score.terms}
-        declared = self.declared_scores.get(self.score_named(score.name) or "", own)
-        return bool(self.scores) and own == set(map(str.casefold, declared))
+        declared = self.declared_scores.get(self.score_named(score.name) or "", ())
+        return self.scores == "auto" or own == set(map(str.casefold, declared))
 
     def score_named(self, name: str) -> str | None:
         """The declared score's own spelling."""

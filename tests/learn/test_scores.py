@@ -145,6 +145,33 @@ def test_bad_declarations_are_explained(scores, message):
         Segmenter(scores=scores).fit(ANSWERS.head(90).assign(town=[*"abc"] * 30, one=1))
 
 
+@pytest.mark.parametrize("answers", [("Disagree", "Agree"), (1, 2), ("m", "f")])
+def test_declared_items_with_two_answers_point_one_way(answers):
+    is_second = ANSWERS[CALM[:3]].fillna(3) > [1, 3, 4]
+    table = is_second.apply(lambda own: own.map(dict(zip([False, True], answers, strict=True))))
+    labels = AAMRT(4, scores={"n": list(table)}, split_on=["n"]).fit(table).predict(table)
+    assert adjusted_rand_score(is_second.sum(axis=1), labels) == 1
+
+
+def test_a_declared_scale_from_0_is_summed_though_most_answers_are_0():
+    table = (ANSWERS[CALM[:4]].fillna(3) - 3).clip(lower=0)
+    given = {"scores": {"n": list(table), "other": CALM[:2]}, "split_on": ["n"]}
+    found = Segmenter(4, **given).fit(table)
+    assert "its value (0 to 2)" in str(found) and list(found.scores) == ["n"]
+
+
+def test_a_refit_takes_higher_answers_for_higher_and_refuses_other_labels(model):
+    higher = (questionnaire(1) + 1).clip(upper=5)
+    text = str(Segmenter().fit(higher, previous=model))
+    assert "moved the bands" not in text and "its value (1 to 5)" in text
+    mine = Segmenter(scores={"mine": CALM}).fit(ANSWERS, previous=model)
+    assert list(mine.scores) == ["mine"]
+    labels = dict(enumerate(["Never", "Rarely", "Sometimes", "Often", "Always"], 1))
+    worded = ANSWERS.apply(lambda own: own.map(labels))
+    with pytest.raises(AamrtError, match="such as 'Usually'"):
+        Segmenter().fit(worded.replace("Often", "Usually"), previous=Segmenter().fit(worded))
+
+
 def test_split_on_limits_what_a_found_score_adds_up():
     assert [*map(sorted, Segmenter(split_on=CALM).fit(ANSWERS).scores.values())] == [CALM]
 

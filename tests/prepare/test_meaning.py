@@ -52,6 +52,8 @@ def along(rng, values, name="x"):
         "VeryLow|Low|High|VeryHigh",
         "not|notvery|somewhat|very",
         "XS|S|M|L|XL",
+        "Not at all|A little|Moderately|Quite a bit|Extremely",
+        "Not at all|Very little|A little|Somewhat|Quite a bit|Very much",
         "1 - Strongly disagree|2|3|4|5 - Strongly agree",
         "5 = Poor|4 = Fair|3 = Good|2 = Very good|1 = Excellent",
         "1 star|2 stars|3 stars",

@@ -88,7 +88,7 @@ class _Table:
         # A score's bands follow their columns, unless an edit has set a cut on it.
         pinned = [fit.tree.splits[node].feature for node in fit.edits.nodes]
         self._scores = [score for score in fit.scores if score not in pinned]
-        for term in (t for score in fit.tree.scores for t in score.terms if _may_move(t)):
+        for term in (t for score in fit.tree.scores for t in score.terms if self._may_move(t)):
             self._first.setdefault(term.feature.name, {})
 
     def carried(self) -> Fit:
@@ -119,13 +119,24 @@ class _Table:
             scores=tuple(scores.get(score.name, score) for score in fit.scores),
         )  # fmt: skip
 
+    def _may_move(self, term: Term) -> bool:
+        """Having any means the same at any prices, and so does an answer that is on its scale."""
+        name = term.feature.name
+        if not term.has_bands or term.levels == (0,) or name not in self._order:
+            return False
+        if not term.slope:
+            return True
+        middle, (low, *_, high) = self._values(name).at(0.5), np.array(term.levels, float)
+        return not low <= middle <= high + 1
+
     def _moved_scores(self, drifts: Mapping[str, Drift], is_round: bool) -> dict[str, Feature]:
         def moved(term: Term) -> Term:
             name, before = term.feature.name, self._baseline.drift(term.feature.name)
-            if not _may_move(term) or drifts.get(name, before) == before:
+            if drifts.get(name, before) == before or not self._may_move(term):
                 return term
             column = self._columns[name]
-            points = (drifts[name](before.undone(as_number(v, column))) for v in term.levels)
+            half = 0.5 * bool(term.slope and column.is_float)  # to lie between two answers
+            points = (drifts[name](before.undone(as_number(v, column) + half)) for v in term.levels)
             ends = (_leeway(self._values(name), p) if is_round else (p, p) for p in points)
             return with_levels(term, sorted(_round_value(column, *each) for each in ends))
 
@@ -223,11 +234,6 @@ class _Table:
                 changes.append(abs(float(values.share_to(drift(first))) - cut.shares[0]))
                 sizes.append(len(values.numbers))
         return float(np.dot(changes, sizes)) / max(sum(sizes), len(self._order[name]))
-
-
-def _may_move(term: Term) -> bool:
-    """Having any at all means the same at any prices."""
-    return term.has_bands and term.levels != (0,)
 
 
 def _calendar(marks: Marks, dates: Values, usual: Drift) -> Drift | None:

@@ -204,7 +204,9 @@ def why_rules_cannot_stay(settings: Settings, previous: Fit, columns: Sequence[s
         return "the outcome or its weight has changed"
     for score in previous.tree.scores:
         name, is_declared = score.name.casefold(), old.score_named(score.name)
-        is_barred = settings.split_on and name not in _lower(settings.split_on)
+        is_barred = settings.split_on and name not in _lower(
+            settings.split_on, [settings.first_split or ""]
+        )
         if not settings.allows(score) or (
             is_declared and (is_barred or not settings.score_named(name))
         ):

@@ -73,7 +73,7 @@ def importance(fit: Fit) -> Figure:
     places = np.arange(len(order))
     axes.barh(places, removed[order], 0.7, color=BELOW, label="by its own splits", zorder=2)
     axes.barh(places, potential[order], 0.7, color=FAINT, label="in place of other splits too")
-    axes.set_yticks(places, [fitted(fit.testable[i].name, 40, 1) for i in order])
+    axes.set_yticks(places, [fitted(fit.in_use[i].name, 40, 1) for i in order])
     axes.set(ylim=(len(order) - 0.4, -0.6), xlim=(0, 1.05 * potential.max() or 1))
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.set_xlabel("share of the error that the column removes", size=POINTS)
