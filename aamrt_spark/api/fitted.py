@@ -46,8 +46,8 @@ class Fitted:
 
     @property
     def features(self) -> list[str]:
-        """The columns that could be split on. Scoring needs only those that are."""
-        return [feature.name for feature in self._fit.features]
+        """The columns that rules could test. Scoring needs only those that they do."""
+        return [feature.name for feature in self._fit.readable]
 
     @property
     def error(self) -> float:

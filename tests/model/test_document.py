@@ -161,7 +161,7 @@ def test_any_edit_is_refused_or_harmless(kind, version):
             model = model_from_json(json.dumps(body))
             assert str(model)
             assert model.predict_one({}) is not None
-            assert len(model.importance) == len(model.features)
+            assert len(model.importance) == len(model._fit.in_use)
             if not model._fit.is_many_trees:
                 assert str(model.prune(1 + model.n_leaves // 2))
             unquoted = model.to_sql("duckdb").split("'")[::2]

@@ -161,7 +161,7 @@ def test_every_way_of_writing_a_table_gives_the_same_segments(turn):
 @pytest.mark.parametrize("turn", range(max(map(len, WAYS))))
 def test_and_the_same_scores(turn):
     """Bands are round in a column's own units, so those stay, but for powers of ten."""
-    table = customers(1).loc[:, :"discount"]
+    table = customers(4).loc[:, :"discount"]
     for ways in (*WAYS[:3], WAYS[3][:-1], WAYS[4], WAYS[-1]):
         table = ways[turn % len(ways)](table)
     assert adjusted_rand_score(scored_segments(), segments(table, "auto")) > 0.98
@@ -169,7 +169,7 @@ def test_and_the_same_scores(turn):
 
 @cache
 def scored_segments():
-    table = customers(1).loc[:, :"discount"]
+    table = customers(4).loc[:, :"discount"]
     model = Segmenter().fit(table)
     assert model.scores
     return model.predict(table)
