@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from aamrt_spark.model.columns import Column
 from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature, Value
@@ -137,7 +138,9 @@ def _dial_of_numbers(name: str, numbers: np.ndarray) -> _Dial | None:
 def _dial_of_words(column: Column) -> _Dial | None:
     feature, labels = column.feature, list(map(str, column.feature.categories))
     if feature.kind == "nominal" and labels and _TIME_OF_DAY.fullmatch(labels[0].strip()):
-        labels = sorted(column.array.filter(~column.missing).unique().to_pylist())  # rare ones too
+        labels = sorted(
+            column.array.filter(pa.array(~column.missing)).unique().to_pylist()
+        )  # rare ones too
     if not 2 < len(labels) <= _MOST_TIMES:
         return None
     if all(re.fullmatch("[0-9]{1,3}", label) for label in labels):  # text for its leading zeros

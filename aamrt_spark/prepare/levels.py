@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from aamrt_spark.model.columns import Column
@@ -39,7 +40,10 @@ def find_scales(columns: Sequence[Column], keeps_placeholders: set[str]) -> dict
 
 def _answers(column: Column, keeps_placeholders: bool) -> Feature | None:
     """With the labels that lie on a scale as its categories, in any order."""
-    feature, counted = column.feature, pc.value_counts(column.array.filter(~column.missing))
+    feature, counted = (
+        column.feature,
+        pc.value_counts(column.array.filter(pa.array(~column.missing))),
+    )
     if not 1 < len(counted) <= _MOST_LABELS:
         return None
     counts = dict(sorted((each["values"], each["counts"]) for each in counted.to_pylist()))

@@ -29,7 +29,7 @@ def is_tick_box(column: Column) -> bool:
         return bool((column.numbers[~column.missing] == 1).all())
     if kind not in ("string", "boolean"):
         return False
-    first, *others = pc.unique(column.array.filter(~column.missing))[:2].to_pylist()
+    first, *others = pc.unique(column.array.filter(pa.array(~column.missing)))[:2].to_pylist()
     word = str(first).strip().casefold()
     is_option = kind == "string" and word not in _DENIALS and column.missing.mean() >= _BLANKS
     return not others and (is_option or word in _TICKS)
