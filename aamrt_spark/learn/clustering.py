@@ -63,10 +63,12 @@ def _are_plain(groups: Groups | None, selection: Selection) -> bool:
     """Whether they are natural, and scores could not tell them apart much better than columns."""
     if not groups or selection.settings.is_steered or not are_natural(groups, selection):
         return False
+    if groups.guide == "graph":
+        return True
     rows = as_target(*groups.sample.labelled_rows(groups.labels))
     tree = grow_below({}, rows, Limits(groups.size + _SPARE_RULES, MAX_DEPTH))
     misplaced = sum(rows.criterion.risk(tree.moments[leaf]) for leaf in tree.leaves)
-    return groups.guide == "graph" or misplaced <= _FEW_MISPLACED * rows.weight
+    return misplaced <= _FEW_MISPLACED * rows.weight
 
 
 def _counted(found: SearchResult, data: TrainingData, limits: Limits) -> SearchResult:

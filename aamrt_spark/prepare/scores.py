@@ -29,7 +29,7 @@ def given_scores(selection: Selection, table: pa.Table) -> Iterator[ThresholdBin
         return Column(features[own], table.column(own))
 
     # A score that the user has declared otherwise is made anew.
-    kept = [score for score in known.scores if settings.allows(score)]
+    kept = [score for score in known.scores if score in known.stale or settings.allows(score)]
     for score in kept:
         terms = (_as_known(term, column(term.feature.name)) for term in score.terms)
         margin = 0.0 if settings.score_named(score.name) else MARGIN

@@ -208,9 +208,11 @@ def test_a_refit_keeps_the_scorecards_in_any_spelling_and_type(model):
         Segmenter().fit(ANSWERS.drop(columns="calm_1"), previous=model)
 
 
-@pytest.mark.parametrize("factor", [1.3, 100])
-def test_bands_follow_their_columns_drift(factor):
+@pytest.mark.parametrize(("factor", "is_declared"), [(1.3, False), (100, False), (100, True)])
+def test_bands_follow_their_columns_drift(factor, is_declared):
     old, later = Segmenter().fit(amounts(0)), amounts(1)
+    if is_declared:
+        old = Segmenter(scores=old.scores).fit(amounts(0))
     expected, dearer = old.predict(later), later * np.repeat([factor, 1], 5)
     new = Segmenter().fit(dearer, previous=old)
     assert np.mean(new.predict(dearer) == expected) > 0.9 > np.mean(old.predict(dearer) == expected)

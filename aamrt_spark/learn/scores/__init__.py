@@ -1,1 +1,1 @@
-"""Scores for rules to test: a column's points, which columns to add, and whether that pays."""
+"""The scores that a fit finds: which columns to add, whether that pays, and their names."""
