@@ -48,7 +48,7 @@ def describe(fit: Fit) -> str:
         paragraphs = [*summary_of_clusters(fit), *changes(fit)]
         tables = [_wrapped(said)] if (said := summary_of_outcome(fit)) else []
         tables.append(_nodes(fit, _cluster_labels(fit)))
-        tables += _scorecards(displayed(fit).tree.scores)
+        tables += _scorecards(fit.tree.scores)
         tables += [_moves(fit, fit.lineage)] if fit.lineage and shows_moves(fit) else []
         if lines := preparation(fit):
             tables.append("\n- ".join(["How the columns were prepared:", *lines]))

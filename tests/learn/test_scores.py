@@ -181,6 +181,7 @@ def test_a_score_is_renamed_as_a_column_is(model):
     page = shown.to_html(ANSWERS)
     assert "Poise &lt;b&gt;, from 5 to 25" in page and "Sleeps well" in page
     assert "calm score" not in page.split("<pre")[0]
+    assert "calm score, from 5 to 25" in str(shown)  # as the printed rules name it
     assert any("poise" in name for name in Segmenter().fit(ANSWERS, previous=shown).cluster_names)
 
 
