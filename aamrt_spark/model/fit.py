@@ -21,7 +21,10 @@ GuideName = Literal["kmeans", "mixture", "graph"]
 
 @dataclass(frozen=True)
 class SizeChoice:
-    """How the number of clusters was chosen. `has_structure` is None where it was not tested."""
+    """How the number of clusters was chosen. What was not tested is None.
+
+    `stability` is the share of rows that keep their cluster in fits to half of the sample.
+    """
 
     n_clusters: int
     criterion: str
@@ -29,6 +32,7 @@ class SizeChoice:
     reason: str
     has_structure: bool | None = None
     standard_errors: Mapping[int, float] = field(default_factory=dict)
+    stability: float | None = None
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from aamrt_spark.model.fit import Fit, Guidance, GuideName, SizeChoice
 from aamrt_spark.model.lift import lift_of
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import Tree, depth_of
-from aamrt_spark.report.words import in_prose
+from aamrt_spark.report.trust import grade
+from aamrt_spark.report.words import NO_CLUSTERS, in_prose
 from aamrt_spark.settings import Settings
 
-_STABILITY = ((0.9, "stable"), (0.75, "fairly stable"), (0.0, "not stable"))
+_STABILITY = {"high": "stable", "fair": "fairly stable", "low": "not stable"}
 _GUIDES = {
     "mixture": "it is the best all-round model of groups",
     "graph": "its groups cut the fewest links between neighbouring rows",
@@ -21,14 +22,21 @@ _GUIDES = {
 
 def size_choice(sizing: Sizing, settings: Settings, has_scores: bool) -> SizeChoice:
     sentences = [_basis(sizing, settings)]
-    if sizing.stability is not None and sizing.size > 1:
-        sentences.append(_stability(sizing.stability, sizing.is_guided, has_scores))
+    stability = sizing.stability if sizing.size > 1 else None
+    if stability is not None:
+        sentences.append(_stability(stability, sizing.is_guided, has_scores))
     if sizing.rivals:
         sentences.append(f"{in_prose(sizing.rivals, 'or')} segments would be about as good.")
     scores = {size: float(score) for size, score in sizing.scores.items() if math.isfinite(score)}
     reason = " ".join(filter(None, sentences))
     return SizeChoice(
-        sizing.size, sizing.criterion, scores, reason, sizing.has_structure, sizing.standard_errors
+        sizing.size,
+        sizing.criterion,
+        scores,
+        reason,
+        sizing.has_structure,
+        sizing.standard_errors,
+        stability,
     )
 
 
@@ -78,13 +86,12 @@ def _basis(sizing: Sizing, settings: Settings) -> str:
 
 
 def _stability(share: float, of_groups: bool, has_scores: bool) -> str:
-    share = math.floor(100 * share + 1e-9) / 100
-    word = next(word for least, word in _STABILITY if share >= least)
+    level, percent = grade(share)
     noun, how = ("groups", "seeking them") if of_groups else ("segments", "growing the tree")
     how += " again, with the same scores," if has_scores and not of_groups else " again"
     return (
-        f"The {noun} are {word}: {how} on random halves of the sample put {share:.0%} of "
-        "the rows in the same one."
+        f"The {noun} are {_STABILITY[level]}: {how} on random halves of the sample put {percent} "
+        "of the rows in the same one."
     )
 
 
@@ -113,7 +120,7 @@ def size_warnings(sizing: Sizing, settings: Settings) -> Iterator[str]:
             "so no part is segmented further. Ask for more, or leave the number out."
         )
     if sizing.has_structure is False:
-        yield f"No clusters were found. {_basis(sizing, settings)}"
+        yield f"{NO_CLUSTERS} {_basis(sizing, settings)}"
     if sizing.still_falling and settings.clusters:
         yield (
             "The cross-validated error never turned up: it was still falling at "

@@ -1,6 +1,5 @@
 """A model as plain text: a summary, then a line per node in the columns' own units."""
 
-import json
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aamrt_spark.model.contributions import explained
-from aamrt_spark.model.errors import listing
-from aamrt_spark.model.features import TIME_TYPES, Feature
+from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.display import display_name, displayed
@@ -28,6 +26,7 @@ from aamrt_spark.report.predictions import (
 )
 from aamrt_spark.report.scorecards import footnotes, scorecard
 from aamrt_spark.report.sequels import sequels_of
+from aamrt_spark.report.trust import stale_dates
 from aamrt_spark.report.words import (
     counted,
     in_prose,
@@ -84,18 +83,7 @@ def cluster_noun(fit: Fit) -> str:
 
 def preparation(fit: Fit) -> list[str]:
     """The fit's decisions, and whether the present tree has rules that will age."""
-    dated = {
-        split.feature.name: None
-        for split in fit.tree.splits.values()
-        if split.feature.type in TIME_TYPES and getattr(split, "threshold", None)
-    }
-    if not (dated and fit.settings.get("prepare")):
-        return list(fit.decisions)
-    stale = (
-        f"The rules on {listing(dated)} use fixed dates, which go stale. Give the fit an age in "
-        f"days instead, or use exclude={json.dumps(list(dated), ensure_ascii=False)}."
-    )
-    return [*fit.decisions, stale]
+    return [*fit.decisions, *stale_dates(fit)]
 
 
 def summary_of_clusters(fit: Fit) -> list[str]:

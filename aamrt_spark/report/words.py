@@ -18,6 +18,7 @@ from aamrt_spark.model.rules import (
 )
 from aamrt_spark.model.tree import ROOT
 
+NO_CLUSTERS = "No clusters were found."
 _SHORT_LIST = 4
 _ENTITY = re.compile(
     "(customer|user|account|donor|member|client|patient|player|subscriber|household|guest|shopper"
@@ -206,7 +207,7 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], first: str 
 
 def size_verdict(fit: Fit) -> Iterator[str]:
     if choice := fit.size_choice:
-        verdict = "No clusters were found. " if choice.has_structure is False else ""
+        verdict = f"{NO_CLUSTERS} " if choice.has_structure is False else ""
         if choice.n_clusters == fit.tree.n_clusters:
             yield verdict + choice.reason
         else:  # a named rule's reason is still true, but the others describe the clusters

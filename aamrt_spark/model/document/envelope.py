@@ -240,10 +240,11 @@ def _read_size_choice(entry: Any) -> SizeChoice:
         for name in ("scores", "standard_errors")
     )
     verdict = None if entry["has_structure"] is None else of_type(bool, entry["has_structure"])
+    stability = None if entry.get("stability") is None else as_number(entry["stability"])
+    require(0 <= (stability or 0) <= 1, "its stability is not a share")
+    criterion, reason = as_text(entry["criterion"]), as_text(entry["reason"])
     n_clusters = as_count(entry["n_clusters"])
-    return SizeChoice(
-        n_clusters, as_text(entry["criterion"]), scores, as_text(entry["reason"]), verdict, errors
-    )
+    return SizeChoice(n_clusters, criterion, scores, reason, verdict, errors, stability)
 
 
 def _read_guidance(entry: Any) -> Guidance:

@@ -1,0 +1,76 @@
+"""How far to trust a clustering, in one line, and what is left for its owner to decide."""
+
+import json
+import math
+from typing import Literal, NamedTuple
+
+from aamrt_spark.model.errors import listing
+from aamrt_spark.model.features import TIME_TYPES
+from aamrt_spark.model.findings import SAME_ROWS
+from aamrt_spark.model.fit import Fit
+from aamrt_spark.report.words import NO_CLUSTERS, row_noun
+
+Level = Literal["high", "fair", "low", "not tested"]
+
+_LEVELS: tuple[tuple[float, Level], ...] = ((SAME_ROWS, "high"), (0.75, "fair"), (0.0, "low"))
+
+
+class Trust(NamedTuple):
+    level: Level
+    reason: str
+
+    @property
+    def line(self) -> str:
+        return f"Trust: {self.level}. {self.reason}"
+
+
+def grade(stability: float) -> tuple[Level, str]:
+    """With the share as text, rounded down so that it never reads better than its level."""
+    share = math.floor(100 * stability + 1e-9) / 100
+    return next(level for least, level in _LEVELS if share >= least), f"{share:.0%}"
+
+
+def trust_of(fit: Fit) -> Trust:
+    choice = fit.size_choice
+    if choice is None or choice.n_clusters != fit.tree.n_clusters:
+        return Trust("not tested", "`evaluate` measures how stable these are.")
+    kind = _kind(fit)
+    if choice.stability is None:
+        advice = "`evaluate` measures how stable they are."
+        return Trust("not tested", f"{kind}; {advice}" if kind else advice)
+    level, share = grade(choice.stability)
+    is_loose = fit.guidance and (fit.guidance.agreement or 1) < SAME_ROWS
+    if is_loose and level == "high":
+        level = "fair"
+    kept = f"{share} of {row_noun(fit)}s keep their {'group' if is_loose else 'segment'}"
+    kept = f"{'only ' * (level == 'low')}{kept} in refits on half the data."
+    if is_loose:
+        kind = "The rules follow the groups loosely"
+    return Trust(level, f"{kind}; {kept}" if kind else kept[0].upper() + kept[1:])
+
+
+def _kind(fit: Fit) -> str:
+    choice = fit.size_choice
+    if choice is None or choice.has_structure is None:
+        return ""
+    is_natural = choice.has_structure and choice.criterion != "stability"
+    return "Natural groups" if is_natural else "Not natural groups"
+
+
+def to_decide(fit: Fit) -> list[str]:
+    """The fit's warnings, less what the line on trust says, and rules that will age."""
+    return [*(note for note in fit.notes if not note.startswith(NO_CLUSTERS)), *stale_dates(fit)]
+
+
+def stale_dates(fit: Fit) -> list[str]:
+    dated = {
+        split.feature.name: None
+        for split in fit.tree.splits.values()
+        if split.feature.type in TIME_TYPES and getattr(split, "threshold", None)
+    }
+    if not (dated and fit.settings.get("prepare")):
+        return []
+    return [
+        f"The rules on {listing(dated)} use fixed dates, which go stale. Give the fit an age in "
+        f"days instead, or use exclude={json.dumps(list(dated), ensure_ascii=False)}."
+    ]
