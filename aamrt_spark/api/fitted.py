@@ -34,6 +34,10 @@ class Fitted:
     def __repr__(self) -> str:
         return describe(self._fit)
 
+    def details(self) -> str:
+        """The printed model, with the method, each node's error, the preparation and warnings."""
+        return describe(self._fit, details=True)
+
     def _repr_html_(self) -> str:
         from aamrt_spark.report.page import notebook_view
 

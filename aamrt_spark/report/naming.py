@@ -1,60 +1,82 @@
-"""Suggested names, such as "high balance, few purchases". Each phrase is true of most rows."""
+"""Suggested names: the few true phrases that best pick a cluster's rows out from all others.
 
+A name is scored as a search for its cluster would be, by the harmonic mean of the share of the
+cluster that it fits, and the cluster's share of all that it fits. A phrase that is true of nearly
+everyone so gains nothing. Each phrase, and each word that is harder to read, has a price.
+"""
+
+import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress, count, groupby, product
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, count
 
 import numpy as np
 
 from aamrt_spark.model.clusters import cluster_nodes
-from aamrt_spark.model.features import NUMBER_TYPES, TIME_TYPES, Feature
+from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.rules import Among, Between, Condition, IsMissing, standalone_rule
-from aamrt_spark.model.tree import ROOT, ThresholdSplit
-from aamrt_spark.report import phrases
-from aamrt_spark.report.display import displayed
+from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report import trade
+from aamrt_spark.report.claims import Clusters
+from aamrt_spark.report.display import display_name, displayed
 from aamrt_spark.report.outcomes import outcomes_of
-from aamrt_spark.report.phrases import Phrase, joined
-from aamrt_spark.report.short_names import in_log_words, short_names
-from aamrt_spark.report.trade import trade_words
-from aamrt_spark.report.traits import MOST, Trait, traits_of_fit
-from aamrt_spark.report.words import node_test, stated_positively
+from aamrt_spark.report.subjects import Subjects
+from aamrt_spark.report.words import node_test
 
-_MIN_CONTRAST = 0.6  # standard deviations from the other clusters
-_EXTREME = 3.0
-_MIN_TESTED_CONTRAST = 0.2  # for a column that defines the cluster
-_BESIDE_THE_BEST = 0.15  # of the strongest one's contrast
-_CLEAR_MAJORITY = 0.7
-_ONE_SIDED = 0.6
-_NEARLY_ALL = 0.9
-_MOST_FROM_THE_RULE = 3
-_USUAL_PHRASES = 2
-_FEW_CATEGORIES = 3
+LONGEST = 32  # characters, unless only a longer name can tell a cluster from the others
+_MOST_PHRASES, _MOST_TRIED, _MOST_RIVALS = 3, 12, 64
+_PRICE_OF_A_PHRASE = 0.03
+_PRICE_OF_SHORTENING = 0.01
+_PRICE_OF_A_MIX_UP = 0.3  # if all of some other cluster fits the name too
+_PRICE_OUTSIDE_THE_RULE = 0.12  # such a column also tends to repeat what a tested one says
+_PRICE_OF_A_MIXED_SCORE = 0.15  # one named after some of its columns, which say it better
+_PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.45, 0.006
+_OTHERS_FIT = 0.03  # the share of a cluster that a trade's word fits, if it is not called that
+
+
+@dataclass(frozen=True, eq=False)
+class _Phrase:
+    """`forms` run from the fullest to the shortest. A name has one phrase of each `topic`."""
+
+    column: str
+    topic: str
+    forms: tuple[str, ...]
+    shares: np.ndarray
+    price: float = 0.0
+    rank: int = 0  # its place in a name
+    is_tested: bool = False
+
+    def text(self, shortened: int) -> str:
+        return self.forms[min(shortened, len(self.forms) - 1)]
 
 
 @dataclass(frozen=True)
-class _Options:
-    """For one cluster: its usual name, phrases that may be added, and its rule spelled out."""
-
-    usual: list[Phrase]
-    spare: list[Phrase]
-    exact: list[Phrase]
+class _Name:
+    score: float
+    phrases: tuple[_Phrase, ...]
+    shortened: tuple[int, ...]
 
 
 def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
     """One per cluster. They differ from each other, and from those `taken`."""
-    names: list[str] = []
-    for chosen in _choose(fit, taken):
-        # Only clusters of many small rules can still be alike.
-        candidates = (joined(chosen) + (f", group {n}" if n > 1 else "") for n in count(1))
-        names.append(next(name for name in candidates if name not in names and name not in taken))
+    if fit.tree.n_clusters == 1:
+        texts = [node_test(fit, ROOT)]
+    else:
+        texts = _texts(_choose(fit, taken), taken)
+    names: dict[str, None] = {}
+    for text in texts:  # only clusters of many small rules can still be alike
+        candidates = (text + (f", group {n}" if n > 1 else "") for n in count(1))
+        names[next(name for name in candidates if name not in names and name not in taken)] = None
     return tuple(names)
 
 
 def named_columns(fit: Fit) -> list[list[str]]:
     """For each cluster, the columns that its suggested name speaks of."""
-    return [[phrase.column for phrase in chosen] for chosen in _choose(fit, ())]
+    if fit.tree.n_clusters == 1:
+        return [[]]
+    return [[phrase.column for phrase in name.phrases] for name in _choose(fit, ())]
 
 
 def is_true(fit: Fit, names: Mapping[int, str]) -> dict[int, bool]:
@@ -62,285 +84,147 @@ def is_true(fit: Fit, names: Mapping[int, str]) -> dict[int, bool]:
 
     That asks less than a new name must meet, so that a name does not come and go by chance.
     """
-    if fit.tree.n_clusters == 1:
+    if fit.tree.n_clusters == 1 or not names:
         return {cluster: name == node_test(fit, ROOT) for cluster, name in names.items()}
-    clusters = dict(zip(fit.tree.cluster_ids, _clusters(fit, MOST), strict=True))
-
-    def pieces(texts: Iterable[str]) -> set[str]:
-        return {piece for text in texts for piece in text.split(", ")}
-
-    return {c: pieces([name]) <= pieces(_truths(fit, c, clusters[c])) for c, name in names.items()}
-
-
-def _truths(fit: Fit, cluster: int, own: "_Cluster") -> Iterator[str]:
-    for text in own.true_phrases():
-        yield from (text, in_log_words(text, fit)) if fit.events else (text,)
-    yield from (word for _, word in trade_words(fit, cluster, is_kept=True))
+    options = _options(fit, Clusters(displayed(fit), is_kept=True))
+    sayable = {
+        cluster: {piece for phrase in own for form in phrase.forms for piece in form.split(", ")}
+        for cluster, own in zip(fit.tree.cluster_ids, options, strict=True)
+    }
+    return {cluster: {*name.split(", ")} <= sayable[cluster] for cluster, name in names.items()}
 
 
-def _clusters(fit: Fit, one_sided: float = _ONE_SIDED) -> list["_Cluster"]:
-    fit = displayed(fit)
-    by_column = {f.name: list(same) for f, same in groupby(traits_of_fit(fit), lambda t: t.feature)}
-    nodes, outcomes = cluster_nodes(fit.tree, fit.targets), outcomes_of(fit)
+def _choose(fit: Fit, taken: Container[str]) -> list[_Name]:
+    """Of two clusters that would have one name, the one that it fits better gets it."""
+    clusters = Clusters(displayed(fit))
+    # A log has short words for everything, so its names never need to be long.
+    length = _PRICE_OF_LENGTH * (3 if fit.events else 1)
+    options = enumerate(_options(fit, clusters))
+    ranked = [_ranked(at, own, clusters.sizes, length) for at, own in options]
+    chosen, used = {}, set[frozenset[str]]()
+    for at in sorted(range(len(ranked)), key=lambda at: -round(ranked[at][0].score, 9)):
+        free = (
+            name
+            for name in ranked[at]
+            if _key(name) not in used and _joined(name.phrases, name.shortened) not in taken
+        )
+        chosen[at] = next(free, ranked[at][0])
+        used.add(_key(chosen[at]))
+    return [chosen[at] for at in range(len(ranked))]
+
+
+def _texts(names: Sequence[_Name], taken: Container[str]) -> list[str]:
+    """A column that one name had to shorten is short in all, so that they compare."""
+    most = defaultdict[str, int](int)
+    for name in names:
+        for phrase, shortened in zip(name.phrases, name.shortened, strict=True):
+            most[phrase.topic] = max(most[phrase.topic], shortened)
+    alike = [_joined(name.phrases, [most[p.topic] for p in name.phrases]) for name in names]
+    counts = Counter(alike)
     return [
-        _Cluster(
-            fit,
-            by_column,
-            at,
-            node.size,
-            [Phrase(o.column, o.phrase(node)) for o in outcomes if not o.is_hidden(node)],
-            one_sided,
-        )
-        for at, node in enumerate(nodes)
+        text if counts[text] == 1 and text not in taken else _joined(name.phrases, name.shortened)
+        for text, name in zip(alike, names, strict=True)
     ]
 
 
-def _choose(fit: Fit, taken: Container[str]) -> list[list[Phrase]]:
-    """Clusters whose names would be alike get one more phrase, or else their rules."""
-    if fit.tree.n_clusters == 1:
-        return [[Phrase("", node_test(fit, ROOT))]]
-    if fit.events and not fit.predicted:
-        return _choose_for_log(fit, taken)
-    options = [cluster.options() for cluster in _clusters(fit)]
-
-    def key(chosen: Sequence[Phrase]) -> frozenset[str]:
-        return frozenset(phrase.text for phrase in chosen)
-
-    said = Counter((key(o.usual), phrase.text) for o in options for phrase in o.spare)
-    longer = [
-        [*o.usual, *[p for p in o.spare if said[key(o.usual), p.text] == 1][:1]] for o in options
-    ]
-    names = [o.usual for o in options]
-    exact = [o.exact or o.usual for o in options]
-    for others in (longer, exact):
-        counts = Counter(map(key, names))
-        names = [
-            other if counts[key(name)] > 1 or joined(name) in taken else name
-            for name, other in zip(names, others, strict=True)
-        ]
-    return names
+def _key(name: _Name) -> frozenset[str]:
+    return frozenset(phrase.forms[0] for phrase in name.phrases)
 
 
-def _choose_for_log(fit: Fit, taken: Container[str]) -> list[list[Phrase]]:
-    traits, fitting = {}, defaultdict[str, set[int]](set)
-    for cluster, own in zip(fit.tree.cluster_ids, _clusters(fit), strict=True):
-        options = own.options()
-        every = dict.fromkeys([*options.usual, *options.spare, *options.exact])
-        traits[cluster] = [replace(p, text=in_log_words(p.text, fit)) for p in every]
-        for text in _truths(fit, cluster, own):
-            fitting[text].add(cluster)
-        for text, others in own.within_bounds():
-            fitting[in_log_words(text, fit)].update(others)
-    return short_names(fit, traits, fitting, taken)
+def _joined(phrases: Sequence[_Phrase], shortened: Sequence[int]) -> str:
+    return ", ".join(map(_Phrase.text, phrases, shortened)) or "mixed"
 
 
-class _Cluster:
-    def __init__(
-        self,
-        fit: Fit,
-        by_column: Mapping[str, list[Trait]],
-        position: int,
-        size: float,
-        rates: list[Phrase],
-        one_sided: float,
-    ) -> None:
-        tree, self._rates, self._one_sided = fit.tree, rates, one_sided
-        self._fit, self._by_column, self._position, self._size = fit, by_column, position, size
-        self._targets = fit.target_positions
-        self._leaves = tree.members[tree.cluster_ids[position]]
-        self._main = max(self._leaves, key=lambda leaf: tree.nodes[leaf].size)
-        self._tests = {c.feature.name: c for c in standalone_rule(tree, self._main).conditions}
-        # A large cluster is near the mean of all rows because it dominates that mean.
-        self._of_others = max(1 - size / tree.nodes[ROOT].size, 1e-9)
-
-    def options(self) -> _Options:
-        exact = [phrase for test in self._tests.values() if (phrase := self._exact(test))]
-        if self._rates:
-            usual = [*self._rates, *exact[-_USUAL_PHRASES:]]
-            return _Options(usual, exact[:-_USUAL_PHRASES], [*self._rates, *exact])
-        found = [phrase for name in self._by_column if (phrase := self._phrase(name))]
-        found += self._of_scores()
-        found.sort(key=lambda phrase: -round(phrase.strength, 6))
-        tested = [phrase for phrase in found if phrase.column in self._tests]
-        usual = tested[:_MOST_FROM_THE_RULE]
-        if len(self._tests) > _MOST_FROM_THE_RULE:  # a theme's rows need not deny the others
-            usual = [p for p in usual if p.strength >= _BESIDE_THE_BEST * tested[0].strength]
-        others = list(_new_subjects(usual, [p for p in found if p.column not in self._tests]))
-        weak = [p for p in exact if p.column not in {phrase.column for phrase in tested}]
-        # The last test tells a leaf from its sibling, so it is always worth saying.
-        last = self._fit.tree.splits[self._main // 2].feature.name
-        if isinstance(self._tests[last], Between) and last not in {p.column for p in usual}:
-            of_last = [phrase for phrase in (*tested, *weak) if phrase.column == last]
-            usual = usual[: _MOST_FROM_THE_RULE - len(of_last)] + of_last
-        usual.sort(key=lambda phrase: [*self._tests].index(phrase.column))
-        n_more = max(0, _USUAL_PHRASES - len(usual))
-        usual = usual + others[:n_more] or exact[:_MOST_FROM_THE_RULE]
-        spare = [*tested, *others[n_more:], *weak]
-        return _Options(usual, [phrase for phrase in spare if phrase not in usual], exact)
-
-    def true_phrases(self) -> Iterator[str]:
-        """All that could be said. "High" covers "very high" and "fairly high"."""
-        yield from (phrase.text for phrase in (*self._rates, *self._of_scores()))
-        yield from (phrase.text for test in self._tests.values() if (phrase := self._exact(test)))
-        for column, traits in self._by_column.items():
-            test = self._tests.get(column)
-            for trait, own in product(
-                traits, {None, test if test and self._holds_for_most(test) else None}
-            ):
-                strength, text = self._describe(trait, own)
-                if strength / self._of_others >= _MIN_TESTED_CONTRAST / 2:
-                    yield from (text, text.removeprefix("very ").removeprefix("fairly "))
-
-    def within_bounds(self) -> Iterator[tuple[str, Iterable[int]]]:
-        """Each range in its rule, with the clusters whose typical value lies there."""
-        for column, test in self._tests.items():
-            is_number = test.feature.type in NUMBER_TYPES and column in self._by_column
-            if isinstance(test, Between) and is_number:
-                values = self._by_column[column][0].values
-                above, at_most = np.array([test.above, test.at_most], float)  # NaN for no bound
-                is_within = ~((values <= above) | (values > at_most))
-                yield phrases.bounds(test), compress(self._fit.tree.cluster_ids, is_within)
-
-    def _holds_for_most(self, test: Condition) -> bool:
-        """Whether most of the cluster's rows pass its main rule's test, and have a value."""
-        fit, node = self._fit, self._fit.tree.nodes[self._main]
-        lets_in_missing = (
-            test.negated if isinstance(test, Among) else getattr(test, "or_missing", 0)
-        )
-        position = self._targets.get(test.feature.name)
-        if node.size < _CLEAR_MAJORITY * self._size:  # the other rules may say the opposite
-            return False
-        if lets_in_missing and position is not None:
-            return node.present[position] > MOST * self._size
-        lacking = fit.missing_shares.get(test.feature.name, 0) * fit.tree.nodes[ROOT].size
-        return node.size - bool(lets_in_missing) * lacking > MOST * self._size
-
-    def _exact(self, test: Condition) -> Phrase | None:
-        feature = test.feature
-        if not self._holds_for_most(test):
-            return None
-        if not self._fit.missing_shares.get(feature.name):
-            test = stated_positively(self._fit, self._main, test)
-        if isinstance(test, IsMissing):
-            return Phrase(feature.name, phrases.missing(feature))
-        if isinstance(test, Between):
-            return Phrase(feature.name, phrases.bounds(test))
-        if len(test.categories) == 1 and not test.negated:
-            return Phrase(feature.name, phrases.category(feature, test.categories[0]))
-        return Phrase(feature.name, phrases.categories(feature, test.categories, test.negated))
-
-    def _phrase(self, column: str) -> Phrase | None:
-        """The column's most distinctive phrase, unless none says much."""
-        traits, test = self._by_column[column], self._tests.get(column)
-        test = test if test and self._holds_for_most(test) else None
-        strength, text = max(self._describe(trait, test) for trait in traits)
-        if strength / self._of_others >= (_MIN_TESTED_CONTRAST if test else _MIN_CONTRAST):
-            return Phrase(column, text, strength / self._of_others)
-        if isinstance(test, Among) and not test.negated and len(test.categories) <= _FEW_CATEGORIES:
-            exact = self._exact(test)
-            is_telling = len(test.categories) == 1 or len(traits) > 2 * _FEW_CATEGORIES
-            return replace(exact, strength=_MIN_CONTRAST) if exact and is_telling else None
-        return None
-
-    def _describe(self, trait: Trait, test: Condition | None) -> tuple[float, str]:
-        """The standardised difference from all rows, 0 if the phrase would mislead."""
-        feature, at = trait.feature, self._position
-        contrast, value, present = float(trait.contrasts[at]), trait.values[at], trait.present[at]
-        if trait.statistic == "missing":
-            return contrast * (value > MOST), phrases.missing(feature)
-        if not trait.describes(at):
-            return 0.0, ""
-        if trait.category is not None:
-            holds = value * present > (_NEARLY_ALL if test else _CLEAR_MAJORITY)
-            return contrast * holds, phrases.category(feature, trait.category)
-        if trait.is_clock:
-            exact = self._exact(test) if test else None
-            text = exact.text if exact else phrases.around(feature, trait.value(value))
-            if feature.name in self._tests:
-                return max(abs(contrast), _MIN_CONTRAST), text
-            return abs(contrast) * self._lies_mostly(feature, contrast > 0, present), text
-        if trait.is_flag:
-            holds = (value if contrast > 0 else 1 - value) * present > _CLEAR_MAJORITY
-            return abs(contrast) * holds, phrases.flag(feature, contrast > 0)
-        if isinstance(test, Between) and feature.type not in TIME_TYPES:
-            if test.at_most is not None and abs(value) <= 1e-9 * abs(trait.overall):
-                return abs(contrast), phrases.with_word("no", feature)
-            if test.above == 0 and test.at_most is None and self._others_have_none(trait):
-                return abs(contrast), phrases.with_word("with", feature)
-            if None not in (test.above, test.at_most):
-                return self._band(trait)
-        strength = abs(contrast) * self._lies_mostly(feature, contrast > 0, present)
-        if isinstance(test, Among) and not test.negated and len(test.categories) == 1:  # a level
-            return abs(contrast), phrases.category(feature, test.categories[0])
-        if isinstance(test, Between) and (test.above if contrast > 0 else test.at_most) is None:
-            return 0.0, ""  # "high" would jar with a rule that has only an upper bound
-        level = phrases.level(feature, contrast > 0, trait.overall)
-        return strength, "very " * (abs(contrast) > _EXTREME) + level
-
-    def _band(self, trait: Trait) -> tuple[float, str]:
-        """Between two thresholds: "moderate", or graded if the column has several bands."""
-        tree, feature, contrast = (
-            self._fit.tree,
-            trait.feature,
-            float(trait.contrasts[self._position]),
-        )
-        n_cuts = len(
-            {
-                s.threshold
-                for s in tree.splits.values()
-                if isinstance(s, ThresholdSplit) and s.feature == feature
-            }
-        )
-        if abs(contrast) < (_MIN_TESTED_CONTRAST if n_cuts > 2 else 1):
-            return _MIN_CONTRAST, phrases.with_word("moderate", feature)
-        holds = self._lies_mostly(feature, contrast > 0, trait.present[self._position])
-        level = phrases.level(feature, contrast > 0, trait.overall)
-        return abs(contrast) * holds, "fairly " * (abs(contrast) < _EXTREME / 2) + level
-
-    def _others_have_none(self, trait: Trait) -> bool:
-        return bool((abs(trait.values) <= 1e-9 * abs(trait.overall)).any())
-
-    def _lies_mostly(self, feature: Feature, is_above: bool, present: float) -> bool:
-        """Far values can move a mean, so most sampled rows must be on that side of the median."""
-        if (above := self._share_above(feature)) is None:
-            return True
-        share = above if is_above else 1 - above
-        return share > self._one_sided and share * present > MOST
-
-    def _share_above(self, feature: Feature) -> float | None:
-        fit = self._fit
-        nodes = {leaf: fit.tree.nodes[leaf] for leaf in self._leaves if leaf in fit.sampled_above}
-        if feature.terms:
-            position, weights = fit.scores.index(feature), [n.size for n in nodes.values()]
-        else:
-            weights = [node.present[self._targets[feature.name]] for node in nodes.values()]
-            position = len(fit.scores) + self._targets[feature.name]
-        shares = [fit.sampled_above[leaf][position] for leaf in nodes]
-        return float(np.average(shares, weights=weights)) if sum(weights) else None
-
-    def _of_scores(self) -> Iterator[Phrase]:
-        """For those that its rule bounds on one side, if most of its rows are that side of all."""
-        for name, test in self._tests.items():
-            score = test.feature
-            if not (score.terms and isinstance(test, Between) and self._holds_for_most(test)):
-                continue
-            is_high, above = test.at_most is None, self._share_above(score)
-            if above is not None and (is_high or test.above is None):
-                usual = self._fit.sampled_above[ROOT][self._fit.scores.index(score)]
-                contrast = abs(above - usual) / (usual * (1 - usual) or 1) ** 0.5 / self._of_others
-                if self._lies_mostly(score, is_high, 1.0):
-                    yield Phrase(name, phrases.level(score, is_high, 0.0), contrast)
+def _options(fit: Fit, clusters: Clusters) -> list[list[_Phrase]]:
+    """For each cluster, the phrases that are true of it."""
+    shown, subjects = clusters.fit, Subjects(fit, clusters.fit)
+    options = [list(own) for own in _leads(fit, clusters)]
+    for claim in clusters.claims():
+        column, forms = claim.feature.name, subjects.forms(claim.feature, claim.words)
+        price = claim.price + _PRICE_OF_A_MIXED_SCORE * subjects.is_mixed(claim.feature)
+        for at in np.flatnonzero(claim.true_of):
+            tests = clusters.tests[clusters.main_leaves[at]]
+            ranks = [i for i, test in enumerate(tests.values()) if column in _reads(test.feature)]
+            rank = next(iter(ranks), len(shown.tree.tested))
+            own = price + _PRICE_OUTSIDE_THE_RULE * ((not ranks) + (column not in tests)) / 2
+            # Of a column that a trade's word speaks of, only its rule's bounds can say more.
+            topic = f"bounds of {column}" if fit.events and re.search(r"\d", forms[0]) else column
+            options[at].append(
+                _Phrase(column, topic, forms, claim.shares, own, rank, column in tests)
+            )
+    return options
 
 
-def _new_subjects(said: Sequence[Phrase], others: Sequence[Phrase]) -> Iterator[Phrase]:
-    """Phrases that share a long word mostly say the same thing."""
+def _reads(feature: Feature) -> list[str]:
+    return [feature.name, *(term.feature.name for term in feature.terms)]
 
-    def subject(phrase: Phrase) -> set[str]:
-        spelled = [*phrases.words(phrase.column), *phrase.text.partition(":")[2].split()]
-        return {word.lower() for word in spelled if len(word) > 3 and word.isalpha()}
 
-    seen = set().union(*map(subject, said))
-    for phrase in others:
-        if seen.isdisjoint(subject(phrase)):
-            seen |= subject(phrase)
-            yield phrase
+def _leads(fit: Fit, clusters: Clusters) -> Iterator[list[_Phrase]]:
+    """What a name begins with: the rates that its tree predicts, or else the trade's words."""
+    ids, shown = fit.tree.cluster_ids, clusters.fit
+    if outcomes := outcomes_of(shown):
+        for node in cluster_nodes(shown.tree, shown.targets):
+            yield [
+                _Phrase(o.column, o.column, (o.phrase(node),), np.ones(len(ids)), -1.0, -1)
+                for o in outcomes
+                if not o.is_hidden(node)
+            ]
+        return
+    loosely = [{w.text for w in trade.trade_words(fit, c, is_kept=True)} for c in ids]
+    for cluster in ids:
+        phrases = []
+        for rank, word in enumerate(trade.trade_words(fit, cluster, bool(clusters.slack)), -9):
+            column = display_name(fit, word.column)
+            shares = np.array([1.0 if word.text in own else _OTHERS_FIT for own in loosely])
+            phrases.append(_Phrase(column, column, (word.text,), shares, -word.worth, rank))
+        yield phrases
+
+
+def _ranked(
+    at: int, options: list[_Phrase], sizes: np.ndarray, price_of_length: float
+) -> list[_Name]:
+    """The names that a cluster could have, the best first."""
+    if not options:
+        return [_Name(0.0, (), ())]
+    shares = np.array([phrase.shares for phrase in options]).clip(1e-6, 1)
+    prices = _PRICE_OF_A_PHRASE + np.array([phrase.price for phrase in options])
+
+    def fit_of(fitting: np.ndarray, own: int, sizes: np.ndarray) -> np.ndarray:
+        found = 2 * sizes[own] * fitting[:, own] / (sizes[own] + fitting @ sizes + 1e-300)
+        return found - _PRICE_OF_A_MIX_UP * np.delete(fitting, own, axis=1).max(axis=1) ** 2
+
+    # A test of the rule may say little by itself, and much beside the others.
+    alone = fit_of(shares, at, sizes) - prices + [phrase.is_tested / 2 for phrase in options]
+    best = np.argsort(-alone.round(9), kind="stable")
+    tried = sorted(best[:_MOST_TRIED], key=lambda i: options[i].rank)
+    rivals = np.argsort(-sizes * shares[tried].sum(axis=0), kind="stable")[:_MOST_RIVALS]
+    rivals = np.array([at, *rivals[rivals != at]])
+    sets = _subsets(len(tried))
+    # Columns are taken to be independent within a cluster.
+    fitting = np.exp(sets @ np.log(shares[np.ix_(tried, rivals)]))
+    scores = fit_of(fitting, 0, sizes[rivals]) - sets @ prices[tried]
+    names = []
+    for chosen, score in zip(sets, scores.tolist(), strict=True):
+        phrases = tuple(options[i] for i, is_in in zip(tried, chosen, strict=True) if is_in)
+        if len({phrase.topic for phrase in phrases}) == len(phrases):
+            names.append(_shortened(phrases, score, price_of_length))
+    return sorted(names, key=lambda name: -round(name.score, 9))
+
+
+@cache
+def _subsets(n: int) -> np.ndarray:
+    """(subsets, n), of 0 and 1."""
+    every = (c for size in range(1, _MOST_PHRASES + 1) for c in combinations(range(n), size))
+    return np.array([np.bincount(chosen, minlength=n) for chosen in every], float)
+
+
+def _shortened(phrases: tuple[_Phrase, ...], score: float, price_of_length: float) -> _Name:
+    """As little as it takes to fit, the longest phrase first."""
+    steps = [0] * len(phrases)
+    while (excess := len(_joined(phrases, steps)) - LONGEST) > 0:
+        can = [i for i, phrase in enumerate(phrases) if steps[i] + 1 < len(phrase.forms)]
+        if not can:
+            score -= price_of_length + _PRICE_OF_A_CHARACTER * excess
+            break
+        steps[max(can, key=lambda i: len(phrases[i].text(steps[i])))] += 1
+    return _Name(score - _PRICE_OF_SHORTENING * sum(steps), phrases, tuple(steps))

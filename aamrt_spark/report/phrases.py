@@ -1,44 +1,30 @@
 """A column's name and a level of it, as people would say them: "few orders", "no partner"."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
 
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
-from aamrt_spark.model.rules import Between
 from aamrt_spark.report.words import ends_of_run, value_text, words_of
 
 _LONGEST_WORDS = 40
-_SPELLED_OUT = {
-    "amt": "amount", "mnt": "amount", "avg": "average", "freq": "frequency", "pct": "percent",
-    "prc": "percent", "qty": "quantity", "trx": "transactions", "txn": "transactions", "yr": "year",
-    "flr": "floor",
-}  # fmt: skip
 _COUNT_WORDS = {"n", "nb", "nbr", "num", "number", "cnt", "count"}
 _TIME_UNITS = {"seconds", "minutes", "hours", "days", "weeks", "months", "years"}
 _DURATIONS = {"duration", "recency", "tenure"}
 _AMOUNTS = {
-    "amount",
-    "charges",
-    "costs",
-    "assets",
-    "earnings",
-    "expenses",
-    "fees",
-    "sales",
-    "savings",
-    "wages",
-}
+    "amount", "charges", "costs", "assets", "earnings", "expenses", "fees", "sales", "savings",
+    "wages", "average", "avg", "mean", "total",
+}  # fmt: skip
+_GRADES = {"low", "medium", "high", "very low", "very high", "small", "large"}
+# The last word of a flag tells whether its opposite is "not active" or "no insurance".
+_IS_A = re.compile(
+    r".+(ed|ive|ble|ful|ous)|(fe)?male|member|citizen|student|guest|customer|user|owner|left|new"
+)
+_HAS_A = re.compile(r".+(tion|sion|ment|age|ity|ance|ence|ing|ship|[^sui]s)")
+_NEGATIONS = {"no", "not", "non", "never", "without"}
+_AGE = re.compile(r"(customer )?age( in)?( years)?")
 _COMPASS = {"latitude": ("southern", "northern"), "longitude": ("western", "eastern")}
 _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
-
-
-@dataclass(frozen=True)
-class Phrase:
-    column: str
-    text: str
-    strength: float = 0.0
 
 
 def answer_of(value: Value) -> bool | None:
@@ -46,42 +32,34 @@ def answer_of(value: Value) -> bool | None:
     return True if value == 1 else _ANSWERS.get(str(value).lower())
 
 
-def joined(chosen: Sequence[Phrase]) -> str:
-    return ", ".join(phrase.text for phrase in chosen) or "mixed"
-
-
 def words(column: str) -> list[str]:
-    """In lower case, apart from an abbreviation such as `SF` among other words."""
+    """As they are spelled, but for their case."""
     return _words(column).copy()
 
 
 @lru_cache(maxsize=4096)  # every cluster asks about every column
 def _words(column: str) -> list[str]:
+    text = re.sub(r"^X(?=\d\w*[a-z])", "", _text(column))  # R adds an X
     # A spreadsheet would take a name that begins with a sign for a formula.
-    spelled = words_of(
-        re.sub(r"^X(?=\d\w*[a-z])", "", _text(column)).lstrip("=+-@ _.")
-    )  # R adds an X
+    spelled = words_of(text.lstrip("=+-@ _."))
     if spelled and spelled[0][0] in "=+-@":
         spelled.insert(0, "column")
-    plain = (w if w.isupper() and w[1:] and not column.isupper() else w.lower() for w in spelled)
-    found = [_SPELLED_OUT.get(word.lower(), word) for word in plain] or ["column"]
-    return [*found[1:], found[0]] if found[0] == "amount" and found[1:2] != ["of"] else found
-
-
-def _named(feature: Feature) -> list[str]:
-    """A letter in a score's name stands for a scale, as in "N score"."""
-    name = words(feature.name)
-    return [word if word[1:] else word.upper() for word in name] if feature.terms else name
+    # Capitals among other words, or a few by themselves, are an abbreviation.
+    keeps_capitals = not column.isupper() or len(column) <= 3
+    found = [w if w.isupper() and (keeps_capitals or not w[1:]) else w.lower() for w in spelled]
+    return found or ["column"]
 
 
 def level(feature: Feature, is_high: bool, typical: float) -> str:
     """`typical` is the column's average, which tells a year from a number of years."""
-    name = _named(feature)
+    name = words(feature.name)
     if feature.terms:
         return f"{'high' if is_high else 'low'} {' '.join(name)}"
     noun = _counted_thing(name)
     if feature.type in TIME_TYPES or is_year(name, typical):
         pair = "early", "recent"
+    elif _AGE.fullmatch(" ".join(name).lower()):
+        return ("younger", "older")[is_high]
     elif name[-1] in _TIME_UNITS and _DURATIONS & set(name):
         pair, name = ("short", "long"), name[:-1]
     elif name[-1] in _COMPASS:
@@ -95,10 +73,20 @@ def level(feature: Feature, is_high: bool, typical: float) -> str:
     return f"{pair[is_high]} {' '.join(name)}"
 
 
+def very(level: Callable[[Feature], str]) -> Callable[[Feature], str]:
+    def graded(feature: Feature) -> str:
+        text = level(feature)
+        return f"very {text}" if " " in text else f"much {text}"
+
+    return graded
+
+
 def with_word(word: str, feature: Feature) -> str:
-    """Such as "no orders" or "moderate income"."""
+    """Such as "no orders" or "mid income"."""
     name = words(feature.name)
-    return f"{word} {' '.join(name if word == 'moderate' else _counted_thing(name) or name)}"
+    if word == "mid" and (_counted_thing(name) or (feature.type == "integer" and _is_plural(name))):
+        return f"some {' '.join(_counted_thing(name) or name)}"
+    return f"{word} {' '.join(_counted_thing(name) or name)}"
 
 
 def category(feature: Feature, value: Value) -> str:
@@ -112,6 +100,8 @@ def category(feature: Feature, value: Value) -> str:
         are_answers or text in ("Yes", "No", "yes", "no")
     ):  # not Norway
         return flag(feature, _ANSWERS[text.lower()])
+    if text.lower() in _GRADES:
+        return f"{text.lower()} {' '.join(name)}"
     return f"{' '.join(name)}: {text if isinstance(value, str) else value_text(value)}"
 
 
@@ -132,34 +122,38 @@ def around(feature: Feature, value: Value | None) -> str:
 
 
 def flag(feature: Feature, holds: bool) -> str:
+    """Where the name does not show how to deny it, as in "partner: no", which is always right."""
     name = words(feature.name)
     verb, rest = (name[0], name[1:]) if name[0] in ("is", "has") and name[1:] else ("", name)
     text = " ".join(rest)
     if holds:
         return f"has {text}" if verb == "has" else text
-    describes = verb == "is" or any(
-        w.endswith(("ed", "ive", "member", "citizen", "student")) for w in rest
-    )
-    return f"{'not' if describes else 'no'} {text}"
+    is_clause = not verb and rest[1:] and (_is_plural(rest[:1]) or _NEGATIONS & {*rest})
+    if verb != "has" and not is_clause and (verb or _IS_A.fullmatch(rest[-1])):
+        return f"not {text}"
+    is_noun = verb or _HAS_A.fullmatch(rest[-1]) or len(rest) == 2
+    return f"no {text}" if is_noun and not is_clause else f"{text}: no"
 
 
 def missing(feature: Feature, is_missing: bool = True) -> str:
     return f"{' '.join(words(feature.name))} {'missing' if is_missing else 'known'}"
 
 
-def bounds(test: Between) -> str:
-    name = " ".join(_named(test.feature))
-    is_time = test.feature.type in TIME_TYPES or is_year(name.split(), test.above)
-    above, at_most = (None if b is None else value_text(b) for b in (test.above, test.at_most))
-    if above and at_most:
-        return f"{name} {above} to {at_most}"
-    if above:
-        return f"{name} {'after' if is_time else 'over'} {above}"
-    return f"{name} up to {at_most}" if at_most else missing(test.feature, False)
+def bounds(feature: Feature, above: Value | None, at_most: Value | None) -> str:
+    name = " ".join(words(feature.name))
+    if above is None:
+        return missing(feature, False) if at_most is None else f"{name} up to {value_text(at_most)}"
+    if at_most is None:
+        is_time = feature.type in TIME_TYPES or is_year(name.split(), above)
+        return f"{name} {'after' if is_time else 'over'} {value_text(above)}"
+    least = above + 1 if feature.type == "integer" and isinstance(above, int) else above
+    if least == at_most:
+        return f"{name}: {value_text(at_most)}"
+    return f"{name} {value_text(least)} to {value_text(at_most)}"
 
 
 def is_year(name: list[str], value: object) -> bool:
-    return "year" in name and isinstance(value, int | float) and 1500 < value < 2200
+    return bool({"year", "yr"} & {*name}) and isinstance(value, int | float) and 1500 < value < 2200
 
 
 def _counted_thing(name: list[str]) -> list[str]:
@@ -167,6 +161,8 @@ def _counted_thing(name: list[str]) -> list[str]:
     is_count = name[0] in _COUNT_WORDS or name[:2] == ["no", "of"]
     rest = name[1 + (name[1:2] == ["of"]) :] if is_count else []
     rest = name[:-1] if name[-1] in ("cnt", "count") else rest
+    if rest and name[1:2] == ["of"]:
+        return rest
     return rest if any(_is_plural([word]) for word in rest) else []
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from aamrt_spark.model.features import Feature, Term
 from aamrt_spark.model.scores import extent
-from aamrt_spark.report.words import plain, value_text
+from aamrt_spark.report.words import in_prose, plain, value_text
 
+_MOST_NAMED = 4
 _ROUNDING = "A value beyond its range counts as the nearer end, and a fraction is rounded up."
 
 
@@ -24,6 +25,14 @@ def scorecard(score: Feature) -> Scorecard:
     least, most = extent(score)
     title = f"{plain(score.name)}, from {least} to {most}, adds up these points for each column"
     return Scorecard(title, [(", ".join(names), points) for points, names in alike.items()])
+
+
+def in_a_line(score: Feature) -> str:
+    """Without the points."""
+    names, (least, most) = [plain(term.feature.name) for term in score.terms], extent(score)
+    if len(names) > _MOST_NAMED + 1:
+        names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more"]
+    return f"{plain(score.name)}, from {least} to {most}, adds up points for {in_prose(names)}."
 
 
 def footnotes(scores: tuple[Feature, ...]) -> list[str]:

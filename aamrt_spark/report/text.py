@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from aamrt_spark.model.contributions import explained
 from aamrt_spark.model.features import Feature
-from aamrt_spark.model.fit import Fit, Guidance, Lineage
+from aamrt_spark.model.fit import Fit, Guidance
 from aamrt_spark.model.tree import ROOT, depth_of, walk
 from aamrt_spark.report.display import display_name, displayed
 from aamrt_spark.report.entities import fitted_rows
@@ -24,9 +24,9 @@ from aamrt_spark.report.predictions import (
     rate_columns,
     summary_of_predictions,
 )
-from aamrt_spark.report.scorecards import footnotes, scorecard
+from aamrt_spark.report.scorecards import footnotes, in_a_line, scorecard
 from aamrt_spark.report.sequels import sequels_of
-from aamrt_spark.report.trust import stale_dates
+from aamrt_spark.report.trust import stale_dates, to_decide, trust_of
 from aamrt_spark.report.words import (
     counted,
     in_prose,
@@ -38,26 +38,71 @@ from aamrt_spark.report.words import (
 )
 
 MISSING_RULE = 'Missing and unseen values take the side marked "missing", or else the larger one.'
-_WIDTH = 100
+_MORE = (
+    "For the method and how the columns were prepared: model.details(), or `aamrt show --details`."
+)
+_WIDTH, _HEIGHT = 100, 30
+_MOST_TO_DECIDE = 3
 _LONGEST_ALIGNED_TEST = 64
 
 
-def describe(fit: Fit) -> str:
+def describe(fit: Fit, details: bool = False) -> str:
     if fit.task == "clusters":
-        paragraphs = [*summary_of_clusters(fit), *changes(fit)]
-        tables = [_wrapped(said)] if (said := summary_of_outcome(fit)) else []
-        tables.append(_nodes(fit, _cluster_labels(fit)))
-        tables += _scorecards(fit.tree.scores)
-        tables += [_moves(fit, fit.lineage)] if fit.lineage and shows_moves(fit) else []
-        if lines := preparation(fit):
-            tables.append("\n- ".join(["How the columns were prepared:", *lines]))
-    elif fit.is_many_trees:
-        paragraphs, tables = summary_of_predictions(fit), [importance_table(fit)]
+        return "\n\n".join(_in_detail(fit) if details else _in_brief(fit))
+    if fit.is_many_trees:
+        tables = [importance_table(fit)]
     else:
-        paragraphs, tables = summary_of_predictions(fit), [_nodes(fit, leaf_predictions(fit))]
         explains = fit.task == "classification" and fit.settings.get("explain")
+        tables = [_nodes(fit, leaf_predictions(fit), details=True)]
         tables.append(fidelity_table(fit) if explains else complexity_table(fit))
-    return "\n\n".join([_wrapped(paragraphs), *tables])
+    warnings = _listed("Warnings:", fit.notes if details else ())
+    return "\n\n".join([_wrapped(summary_of_predictions(fit)), *tables, *warnings])
+
+
+def _in_brief(fit: Fit) -> list[str]:
+    """For one screen. The scores' points are given only if there is room."""
+    found = [headline(fit), *[trust_of(fit).line] * (fit.tree.n_clusters > 1), *changes(fit)]
+    tree = [*_paragraphs(found, summary_of_outcome(fit)), _nodes(fit, _cluster_labels(fit), False)]
+    open_points = to_decide(fit)
+    if len(open_points) > _MOST_TO_DECIDE + 1:
+        open_points[_MOST_TO_DECIDE:] = [
+            f"{len(open_points) - _MOST_TO_DECIDE} more: see the details."
+        ]
+    rest = [*_moves(fit), *_listed("To decide:", open_points), _MORE]
+    scores = _scorecards(fit.tree.scores)
+    if scores and "\n\n".join([*tree, *scores, *rest]).count("\n") >= _HEIGHT:
+        scores = [_wrapped(map(in_a_line, fit.tree.scores))]
+    return [*tree, *scores, *rest]
+
+
+def _in_detail(fit: Fit) -> list[str]:
+    return [
+        *_paragraphs([*summary_of_clusters(fit), *changes(fit)], summary_of_outcome(fit)),
+        _nodes(fit, _cluster_labels(fit), details=True),
+        *_scorecards(fit.tree.scores),
+        *_moves(fit),
+        *_listed("How the columns were prepared:", preparation(fit)),
+        *_listed("Warnings:", fit.notes),
+    ]
+
+
+def _paragraphs(*each: Sequence[str]) -> list[str]:
+    return [_wrapped(sentences) for sentences in each if sentences]
+
+
+def _listed(title: str, items: Sequence[str]) -> list[str]:
+    """A setting in an item must not be broken at a hyphen."""
+    lines = (
+        textwrap.fill(
+            f"- {item}",
+            _WIDTH,
+            subsequent_indent="  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for item in items
+    )
+    return ["\n".join([title, *lines])] if items else []
 
 
 def _wrapped(paragraphs: Iterable[str]) -> str:
@@ -86,8 +131,8 @@ def preparation(fit: Fit) -> list[str]:
     return [*fit.decisions, *stale_dates(fit)]
 
 
-def summary_of_clusters(fit: Fit) -> list[str]:
-    tree, root, choice = fit.tree, fit.tree.nodes[ROOT], fit.size_choice
+def headline(fit: Fit) -> str:
+    tree, root = fit.tree, fit.tree.nodes[ROOT]
     summary = counted(tree.n_clusters, cluster_noun(fit))
     if len(tree.leaves) > tree.n_clusters:
         summary += f" in {len(tree.leaves)} rules"
@@ -95,7 +140,12 @@ def summary_of_clusters(fit: Fit) -> list[str]:
     if root.error > 0:
         summary += f", explaining {explained(fit):.1%} of the variation in "
         summary += counted(len(fit.target_positions), "column")
-    paragraphs = [summary + ".", *size_verdict(fit)]
+    return summary + "."
+
+
+def summary_of_clusters(fit: Fit) -> list[str]:
+    root, choice = fit.tree.nodes[ROOT], fit.size_choice
+    paragraphs = [headline(fit), *size_verdict(fit)]
     if choice and fit.effort.sample_rows < root.n_rows and choice.criterion != "cv":
         paragraphs[-1] += " This was judged on a sample."
     if fit.guidance:
@@ -141,28 +191,31 @@ def _cluster_labels(fit: Fit) -> dict[int, str]:
     return labels
 
 
-def _nodes(fit: Fit, labels: Mapping[int, str]) -> str:
+def _nodes(fit: Fit, labels: Mapping[int, str], details: bool) -> str:
     tree, root = fit.tree, fit.tree.nodes[ROOT]
     nodes = list(walk(tree.splits))
     tests = ["  " * depth_of(node) + f"{node}) {node_test(fit, node)}" for node in nodes]
     width = min(max(map(len, tests)), _LONGEST_ALIGNED_TEST)
     rows = f"{row_noun(fit)}s"
     count_width = max(len(rows), len(f"{root.n_rows:,}"))
-    rates = rate_columns(fit) | {o.label: o.by_node(tree) for o in outcomes_of(displayed(fit))}
+    errors = {n: f"{node.error / (root.error or 1):.1%}" for n, node in tree.nodes.items()}
+    rates = {"error": errors} if details else {}
+    rates |= rate_columns(fit) | {o.label: o.by_node(tree) for o in outcomes_of(displayed(fit))}
     if gains := gains_of(fit):
         rates[gains.title] = gains.by_node()
     if sequels := sequels_of(fit):
         rates |= sequels.by_node()
     rooms = {title: max(map(len, [title, *own.values()])) for title, own in rates.items()}
     titles = "".join(f"  {title:>{room}}" for title, room in rooms.items())
-    lines = [f"{'':{width}}  {rows:>{count_width}}   share   error{titles}"]
+    lines = [f"{'':{width}}  {rows:>{count_width}}   share{titles}"]
     for number, test in zip(nodes, tests, strict=True):
         node = tree.nodes[number]
         line = f"{test:{width}}  {node.n_rows:>{count_width},}  {node.size / root.size:6.1%}"
-        line += f"  {node.error / (root.error or 1):6.1%}"
         line += "".join(f"  {rates[title][number]:>{room}}" for title, room in rooms.items())
         lines.append(line + (f"  * {labels[number]}" if number in labels else ""))
-    return "\n".join(lines + ["", MISSING_RULE] * (len(tree.tested) > len(tree.scores)))
+    if details and len(tree.tested) > len(tree.scores):
+        lines += ["", MISSING_RULE]
+    return "\n".join(lines)
 
 
 def _scorecards(scores: tuple[Feature, ...]) -> list[str]:
@@ -175,13 +228,15 @@ def _scorecards(scores: tuple[Feature, ...]) -> list[str]:
     return [*cards, *footnotes(scores)]
 
 
-def _moves(fit: Fit, lineage: Lineage) -> str:
+def _moves(fit: Fit) -> list[str]:
+    if not (lineage := fit.lineage) or not shows_moves(fit):
+        return []
     rows = [
         [f"{cluster}: {plain(name)}", *(f"{count:,}" for count in counts)]
         for cluster, name, counts in zip(lineage.ids, lineage.names, lineage.moves, strict=True)
     ]
     now = (f"now {cluster}" for cluster in fit.tree.cluster_ids)
-    return text_table([f"{row_noun(fit)}s of the previous", *now], rows)
+    return [text_table([f"{row_noun(fit)}s of the previous", *now], rows)]
 
 
 def gains_text(gains: Gains) -> str:

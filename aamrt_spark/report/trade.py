@@ -5,23 +5,26 @@ the baseline keeps of each node.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from aamrt_spark.model.baseline import Marks
 from aamrt_spark.model.clusters import union
 from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.events import ORDERS, RECENCY, SPEND, TENURE
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.rules import Between, standalone_rule
+from aamrt_spark.model.rules import standalone_rule
 from aamrt_spark.model.targets import target_of_channel
 from aamrt_spark.model.tree import ROOT
+from aamrt_spark.report import spread
+from aamrt_spark.report.display import share_names
+from aamrt_spark.report.phrases import words
 
-STATES = ("new", "lapsed", "slipping", "loyal", "active")  # a name has one at most
+_STATES = ("new", "lapsed", "slipping", "loyal", "active")  # a name has one at most
 _MOST, _NEARLY_ALL = 0.75, 0.85  # of a segment
 _STILL_TRUE = 0.1  # less, so that a name does not come and go by chance
 _LAPSED = 3  # usual gaps: at a steady random pace, only one silence in twenty is so long
@@ -30,6 +33,27 @@ _NEW_PART = 1 / 3  # of the log's length, since at its start everyone looks new
 _LOYAL_ORDERS = 3
 _BIG_QUANTILE, _BIG_RATIO = 0.8, 2.0  # the ratio is to the median
 _LEVELS = np.linspace(0.005, 0.995, 100)
+_WORTH_OF_A_STATE, _WORTH_OF_A_KIND = 0.3, 0.15  # on a name's scale of 0 to 1
+# Where all joined years ago, nobody's tenure is short.
+_PLAINER = {
+    "^(very )?short tenure$": "joined later",
+    "^(very )?long tenure$": "joined earlier",
+    "^(very )?short recency$": "ordered lately",
+    "^(very )?long recency$": "away longer",
+    "^no recency days$": "just ordered",
+    "^(mid|some) recency days$": "away a while",
+    "^(mid|some) tenure days$": "mid tenure",
+    r"^recency days:? (.*\d)$": r"away \1 days",
+    r"^tenure days:? (.*\d)$": r"tenure \1 days",
+}
+
+
+class Word(NamedTuple):
+    """With the column that it speaks of, and what a name gains by it."""
+
+    column: str
+    text: str
+    worth: float
 
 
 @dataclass(frozen=True)
@@ -41,8 +65,8 @@ class _Range:
     at_most: float = math.inf
 
 
-def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[tuple[str, str]]:
-    """Each with the column that it speaks of, the most telling first.
+def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[Word]:
+    """The most telling first.
 
     A word that `is_kept` from an earlier name may hold for somewhat fewer rows.
     """
@@ -50,12 +74,14 @@ def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[tuple[str
     n_rows = sum(fit.tree.nodes[leaf].n_rows for leaf in leaves)
     if not fit.events or are_few(n_rows, fit.tree.nodes[ROOT].n_rows):
         return []
-    return [
-        (ranges[0].column, word)
+    found = [
+        Word(ranges[0].column, word, _WORTH_OF_A_KIND * (word != "repeat"))
         for word, least, ranges in _meanings(fit, leaves)
         if sum(1 - _share_within(fit, leaves, each) for each in ranges)
         <= 1 - least + (_STILL_TRUE if is_kept else 0)
     ]
+    states = [word._replace(worth=_WORTH_OF_A_STATE) for word in found if word.text in _STATES]
+    return [*states[: None if is_kept else 1], *(w for w in found if w.text not in _STATES)]
 
 
 def _meanings(fit: Fit, leaves: tuple[int, ...]) -> Iterator[tuple[str, float, list[_Range]]]:
@@ -96,26 +122,20 @@ def _usual_gap(fit: Fit, nodes: tuple[int, ...]) -> float:
     return days / n_gaps if days > 0 and n_gaps > (1 - _NEARLY_ALL) * size else math.nan
 
 
-def _marks(fit: Fit, node: int, column: str) -> Marks | None:
-    marks = fit.baseline.at(node, column)
-    is_number = marks and not isinstance(marks.points[0], str)
-    return marks.moved(fit.baseline.drift(column)) if marks and is_number else None
-
-
 def _quantiles(fit: Fit, node: int, column: str) -> np.ndarray:
     """A hundred values that are spread as the node's are, or NaNs."""
-    marks = _marks(fit, node, column)
-    return np.interp(_LEVELS, marks.shares, marks.points) if marks else _LEVELS * math.nan
+    return spread.quantiles(fit, node, column, _LEVELS)
 
 
 def _share_within(fit: Fit, leaves: tuple[int, ...], wanted: _Range) -> float:
     # A refit or an edit may keep an old baseline, but its means are always of the last table.
-    mean = typical(fit, leaves, wanted.column)
+    mean = _typical(fit, leaves, wanted.column)
     if not wanted.above < (wanted.at_most if mean is None else mean) <= wanted.at_most:
         return 0.0
     within = []
     for leaf in leaves:
-        known = _distribution(fit, leaf, wanted.column)
+        tests = {c.feature.name.casefold(): c for c in standalone_rule(fit.tree, leaf).conditions}
+        known = spread.distribution(fit, leaf, wanted.column, tests.get(wanted.column))
         up_to = _share_up_to(wanted.at_most, known, min)
         within.append(max(0.0, up_to - _share_up_to(wanted.above, known, max)))
     return float(np.average(within, weights=[fit.tree.nodes[leaf].size for leaf in leaves]))
@@ -132,20 +152,7 @@ def _share_up_to(
     return float(np.interp(value, points, shares))
 
 
-def _distribution(fit: Fit, leaf: int, column: str) -> list[tuple[float, float]]:
-    """Points from the lower bound of a leaf's rule to the upper, with its share up to each."""
-    low, high = -math.inf, math.inf
-    for test in standalone_rule(fit.tree, leaf).conditions:
-        if isinstance(test, Between) and test.feature.name.casefold() == column:
-            half = 0.5 if test.feature.type == "integer" else 0.0  # as the marks have it
-            bounds: list[tuple[Any, float]] = [(test.above, low), (test.at_most, high)]
-            low, high = (end if bound is None else float(bound) + half for bound, end in bounds)
-    marks = _marks(fit, leaf, column)
-    known = zip(marks.points, marks.shares, strict=True) if marks else ()
-    return [(low, 0.0), *(mark for mark in known if low < mark[0] < high), (high, 1.0)]
-
-
-def typical(fit: Fit, leaves: tuple[int, ...], column: str) -> float | None:
+def _typical(fit: Fit, leaves: tuple[int, ...], column: str) -> float | None:
     """The mean on the scale of the fit, in the column's own units. None if it is in no error."""
     position = fit.target_positions.get(column)
     if position is None or fit.targets[position].feature.kind != "quantitative":
@@ -153,3 +160,13 @@ def typical(fit: Fit, leaves: tuple[int, ...], column: str) -> float | None:
     channel = np.searchsorted(target_of_channel(fit.targets), position)
     mean = union([fit.tree.nodes[leaf] for leaf in leaves], fit.targets).mean[channel]
     return float(fit.targets[position].own_units(np.array(mean)))
+
+
+def in_log_words(text: str, fit: Fit) -> str:
+    """A phrase about a log's feature. It has lowered the case of a share's category, too."""
+    for name in sorted(share_names(fit).values(), key=len, reverse=True):
+        if name.isprintable() and (spelled := " ".join(words(name))) in text:
+            return text.replace(spelled, name)
+    for pattern, plainer in _PLAINER.items():
+        text = re.sub(pattern, plainer, text)
+    return text

@@ -59,7 +59,9 @@ def _kind(fit: Fit) -> str:
 
 def to_decide(fit: Fit) -> list[str]:
     """The fit's warnings, less what the line on trust says, and rules that will age."""
-    return [*(note for note in fit.notes if not note.startswith(NO_CLUSTERS)), *stale_dates(fit)]
+    is_said = fit.settings.get("sizing") == "useful"  # whoever asks for natural ones must know
+    notes = (note for note in fit.notes if not (is_said and note.startswith(NO_CLUSTERS)))
+    return [*notes, *stale_dates(fit)]
 
 
 def stale_dates(fit: Fit) -> list[str]:
