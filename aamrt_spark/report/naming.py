@@ -29,10 +29,10 @@ LONGEST = 32  # characters, unless only a longer name can tell a cluster from th
 _MOST_PHRASES, _MOST_TRIED, _MOST_RIVALS = 3, 12, 64
 _PRICE_OF_A_PHRASE = 0.03
 _PRICE_OF_SHORTENING = 0.01
-_PRICE_OF_A_MIX_UP = 0.3  # if all of some other cluster fits the name too
+_PRICE_OF_A_MIX_UP = 0.8  # if all of some other cluster fits the name too
 _PRICE_OUTSIDE_THE_RULE = 0.12  # such a column also tends to repeat what a tested one says
 _PRICE_OF_A_MIXED_SCORE = 0.15  # one named after some of its columns, which say it better
-_PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.45, 0.006
+_PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.65, 0.012
 _OTHERS_FIT = 0.03  # the share of a cluster that a trade's word fits, if it is not called that
 
 

@@ -13,7 +13,7 @@ _TIME_UNITS = {"seconds", "minutes", "hours", "days", "weeks", "months", "years"
 _DURATIONS = {"duration", "recency", "tenure"}
 _AMOUNTS = {
     "amount", "charges", "costs", "assets", "earnings", "expenses", "fees", "sales", "savings",
-    "wages", "average", "avg", "mean", "total",
+    "wages",
 }  # fmt: skip
 _GRADES = {"low", "medium", "high", "very low", "very high", "small", "large"}
 # The last word of a flag tells whether its opposite is "not active" or "no insurance".
@@ -66,7 +66,7 @@ def level(feature: Feature, is_high: bool, typical: float) -> str:
         pair = _COMPASS[name[-1]]
     elif name[-1] in ("duration", "tenure"):
         pair = "short", "long"
-    elif noun or name[0] in _TIME_UNITS or (feature.type == "integer" and _is_plural(name)):
+    elif noun or name[0] in _TIME_UNITS or _counts(feature, name):
         pair, name = ("few", "many"), noun or name
     else:
         pair = "low", "high"
@@ -84,7 +84,7 @@ def very(level: Callable[[Feature], str]) -> Callable[[Feature], str]:
 def with_word(word: str, feature: Feature) -> str:
     """Such as "no orders" or "mid income"."""
     name = words(feature.name)
-    if word == "mid" and (_counted_thing(name) or (feature.type == "integer" and _is_plural(name))):
+    if word == "mid" and (_counted_thing(name) or _counts(feature, name)):
         return f"some {' '.join(_counted_thing(name) or name)}"
     return f"{word} {' '.join(_counted_thing(name) or name)}"
 
@@ -164,6 +164,11 @@ def _counted_thing(name: list[str]) -> list[str]:
     if rest and name[1:2] == ["of"]:
         return rest
     return rest if any(_is_plural([word]) for word in rest) else []
+
+
+def _counts(feature: Feature, name: list[str]) -> bool:
+    """As `orders` does. A word before the plural may make it an amount."""
+    return feature.type == "integer" and _is_plural(name) and name[:-1] in ([], ["recent"])
 
 
 def _is_plural(name: list[str]) -> bool:

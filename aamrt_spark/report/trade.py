@@ -33,7 +33,7 @@ _NEW_PART = 1 / 3  # of the log's length, since at its start everyone looks new
 _LOYAL_ORDERS = 3
 _BIG_QUANTILE, _BIG_RATIO = 0.8, 2.0  # the ratio is to the median
 _LEVELS = np.linspace(0.005, 0.995, 100)
-_WORTH_OF_A_STATE, _WORTH_OF_A_KIND = 0.3, 0.15  # on a name's scale of 0 to 1
+_WORTH_OF_A_STATE, _WORTH_OF_A_KIND = 0.4, 0.15  # on a name's scale of 0 to 1
 # Where all joined years ago, nobody's tenure is short.
 _PLAINER = {
     "^(very )?short tenure$": "joined later",
@@ -81,6 +81,8 @@ def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[Word]:
         <= 1 - least + (_STILL_TRUE if is_kept else 0)
     ]
     states = [word._replace(worth=_WORTH_OF_A_STATE) for word in found if word.text in _STATES]
+    if not is_kept and states and states[0].text in ("loyal", "slipping"):  # which implies it
+        found = [word for word in found if word.text != "repeat"]
     return [*states[: None if is_kept else 1], *(w for w in found if w.text not in _STATES)]
 
 

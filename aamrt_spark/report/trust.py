@@ -12,6 +12,7 @@ from aamrt_spark.report.words import NO_CLUSTERS, row_noun
 
 Level = Literal["high", "fair", "low", "not tested"]
 
+_UNTESTED = "`evaluate` measures how stable these are."
 _LEVELS: tuple[tuple[float, Level], ...] = ((SAME_ROWS, "high"), (0.75, "fair"), (0.0, "low"))
 
 
@@ -31,30 +32,23 @@ def grade(stability: float) -> tuple[Level, str]:
 
 
 def trust_of(fit: Fit) -> Trust:
-    choice = fit.size_choice
+    choice, noun = fit.size_choice, row_noun(fit)
     if choice is None or choice.n_clusters != fit.tree.n_clusters:
-        return Trust("not tested", "`evaluate` measures how stable these are.")
-    kind = _kind(fit)
-    if choice.stability is None:
-        advice = "`evaluate` measures how stable they are."
-        return Trust("not tested", f"{kind}; {advice}" if kind else advice)
-    level, share = grade(choice.stability)
-    is_loose = fit.guidance and (fit.guidance.agreement or 1) < SAME_ROWS
-    if is_loose and level == "high":
-        level = "fair"
-    kept = f"{share} of {row_noun(fit)}s keep their {'group' if is_loose else 'segment'}"
-    kept = f"{'only ' * (level == 'low')}{kept} in refits on half the data."
-    if is_loose:
-        kind = "The rules follow the groups loosely"
-    return Trust(level, f"{kind}; {kept}" if kind else kept[0].upper() + kept[1:])
-
-
-def _kind(fit: Fit) -> str:
-    choice = fit.size_choice
-    if choice is None or choice.has_structure is None:
-        return ""
+        return Trust("not tested", _UNTESTED)
     is_natural = choice.has_structure and choice.criterion != "stability"
-    return "Natural groups" if is_natural else "Not natural groups"
+    kind = " They are natural groups." if is_natural else " Not natural groups."
+    kind *= choice.has_structure is not None
+    if choice.stability is None:
+        return Trust("not tested", _UNTESTED + kind)
+    level, share = grade(choice.stability)
+    own = "segment"
+    if fit.guidance and (fit.guidance.agreement or 1) < SAME_ROWS:  # it is the groups' stability
+        level, own = "fair" if level == "high" else level, "group"
+        kind = " The rules follow them loosely."
+    only = "Only " if level == "low" else ""
+    return Trust(
+        level, f"{only}{share} of {noun}s keep their {own} in refits on half the data.{kind}"
+    )
 
 
 def to_decide(fit: Fit) -> list[str]:
