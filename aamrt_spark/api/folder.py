@@ -113,6 +113,13 @@ class Folder:
             )
         return next(iter(dialects))
 
+    def renamed_report(self, model: AnyModel) -> str | None:
+        """Its report, with the table's figures, if the model is the report's but for its names."""
+        from aamrt_spark.report.page import renamed_report
+
+        is_possible = isinstance(model, Model) and self._report
+        return renamed_report(self._report or "", model._fit) if is_possible else None
+
     def write(self, model: AnyModel, rules: str, report: str) -> None:
         texts = list(zip(self.files, (model.to_json(), rules + "\n", report), strict=True))
         # A URI's files are written in turn. A model that is there is put at risk last.
@@ -155,7 +162,7 @@ def save_model(model: AnyModel, path: Path) -> None:
         if rules := folder.rules_for(model):
             texts[path.with_name(RULES_FILE)] = rules + "\n"
         if not any(folder.report_work()):
-            texts[path.with_name(REPORT_FILE)] = model.to_html()
+            texts[path.with_name(REPORT_FILE)] = folder.renamed_report(model) or model.to_html()
         for sentence in (*folder.rules_work(), *folder.report_work()):
             warn(f"{sentence} It was left as it is, and may not agree with the new model.")
     write_files(texts)

@@ -136,18 +136,20 @@ def write_revised(
     if folder is None:
         write_texts({place: new.to_json()})
     else:
-        folder.write(new, _rules(new, dialect, folder, path), new.to_html())
-        files = ", ".join(map(str, folder.files))
-        click.echo(f"Wrote {files}. To add a table's figures, use `aamrt report`.", err=True)
+        known = list(filter(None, (folder, Folder.around(model_location(path)))))
+        report = next(filter(None, (each.renamed_report(new) for each in known)), None)
+        folder.write(new, _rules(new, dialect, known), report or new.to_html())
+        advice = "" if report else " To add a table's figures, use `aamrt report`."
+        click.echo(f"Wrote {', '.join(map(str, folder.files))}.{advice}", err=True)
     if lost:
         warn(f"The new model does not have {' or '.join(lost)}.")
     click.echo(new)
 
 
-def _rules(model: AnyModel, dialect: str | None, folder: Folder, path: str) -> str:
-    """Unless a dialect is given, as the folder had them, or else as they were beside `path`."""
-    for known in () if dialect else (folder, Folder.around(model_location(path))):
-        if known and (rules := known.rules_for(model)):
+def _rules(model: AnyModel, dialect: str | None, folders: Sequence[Folder]) -> str:
+    """Unless a dialect is given, as the first of the folders that has its own had them."""
+    for folder in () if dialect else folders:
+        if rules := folder.rules_for(model):
             return rules
     return rules_sql(model, dialect or "spark")
 

@@ -12,7 +12,7 @@ from aamrt_spark.backends import LocalBackend
 from aamrt_spark.evaluate.lifting import with_outcome_of
 from aamrt_spark.evaluate.pairs import distances_between, pair_indices
 from aamrt_spark.evaluate.partition import has_outcome, label_sample, labelling_columns
-from aamrt_spark.evaluate.plane import plane_of, without_tiny_clusters
+from aamrt_spark.evaluate.plane import without_tiny_clusters
 from aamrt_spark.evaluate.profiles import own_columns, profile_of, sample_for_profile
 from aamrt_spark.evaluate.recounting import recounted
 from aamrt_spark.evaluate.riding import Rider
@@ -59,16 +59,15 @@ def gather_report_data(
         outcome and _has_other_outcomes(sample, is_whole, fit)
     )
     other = None if is_fitted else recounted(backend, fit, sample)
-    plane, silhouette, paired = None, math.nan, clusters[:PAIRED_ROWS]
+    silhouette, paired = math.nan, clusters[:PAIRED_ROWS]
     if len(np.unique(paired)) > 1:
         space = Space(fit.targets, sample.schema.names)
         distances = distances_between(space.points(sample.slice(0, PAIRED_ROWS)))
         silhouette = pair_indices(distances, paired)[0]["silhouette"]
-        plane = plane_of(fit, sample, clusters)
     examples = (
         _examples(fit, *without_tiny_clusters(sample, clusters), n_examples) if n_examples else None
     )
-    return ReportData(profile, plane, silhouette, len(paired), examples, other)
+    return ReportData(profile, silhouette, len(paired), examples, other)
 
 
 def _has_fitted_sizes(profile: Profile, fit: Fit) -> bool:

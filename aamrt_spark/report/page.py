@@ -1,9 +1,10 @@
 """A model as HTML: the report, which is one offline file, and its view in a notebook."""
 
 import base64
+import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from importlib import resources
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from aamrt_spark import sql
 from aamrt_spark.model.clusters import CLUSTER_COLUMN
@@ -22,23 +23,30 @@ from aamrt_spark.model.events import Timeline
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.scoring import PREDICTION_COLUMN, Scorer
 from aamrt_spark.model.sizes import Sizes
-from aamrt_spark.model.tree import ROOT
-from aamrt_spark.report import predictions, segments, text
+from aamrt_spark.model.tree import ROOT, depth_of, walk
+from aamrt_spark.report import predictions, segments, text, worth
+from aamrt_spark.report.differences import compared
 from aamrt_spark.report.display import display_name, displayed
 from aamrt_spark.report.entities import definitions, fitted_rows, reworded
-from aamrt_spark.report.gains import Gains, gains_of, without_figures
+from aamrt_spark.report.gains import gains_of, without_figures
 from aamrt_spark.report.outcomes import outcomes_of
+from aamrt_spark.report.palette import MUTED, cluster_colour, ink_on
 from aamrt_spark.report.scorecards import footnotes, scorecard
 from aamrt_spark.report.sequels import sequels_of
-from aamrt_spark.report.stamp import stamped
-from aamrt_spark.report.summaries import ReportData, Total
-from aamrt_spark.report.timeline import change_of, movement
-from aamrt_spark.report.traits import Trait, percent, traits_of_fit
-from aamrt_spark.report.words import rounded, row_noun
+from aamrt_spark.report.stamp import is_unchanged_report, model_tag, stamped
+from aamrt_spark.report.summaries import ReportData
+from aamrt_spark.report.timeline import change_of, flows_of, largest_move, movement
+from aamrt_spark.report.traits import NOTABLE, percent, traits_of_fit
+from aamrt_spark.report.trust import to_decide, trust_of
+from aamrt_spark.report.words import node_test, plain, row_noun
 
 _MAX_DRAWN_LEAVES = 32
 _MAX_SQL_LEAVES = 600  # a page holds the SQL of every dialect
 _PIXELS_AN_INCH = 96
+_LINES_IN_THE_PICTURE = 12
+# Users' text is escaped, so it can hold neither of these.
+_NAME = re.compile(r'<bdi data-segment="(\d+)">[^<]*</bdi>')
+_SQL = re.compile(r'<details id="sql">.*?</details>', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -50,53 +58,64 @@ class _Image:
 
 
 def cluster_report(fit: Fit, data: ReportData | None, timeline: Timeline | None = None) -> str:
-    fitted, is_recounted = fit, bool(data and data.recounted)
-    fit = (data and data.recounted) or fit
-    forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
-    render = partial(sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements)
-    queries, preparation = _queries(fit, render, CLUSTER_COLUMN, forms), text.preparation(fit)
-    gains = gains_of(fitted, data.recounted if data else None)
-    # The gains table speaks for the outcome, though it may also be described or summed.
-    outcome = display_name(fit, gains.lift.column).casefold() if gains else None
-    if data and gains and gains.is_held_out and fit.events:
-        data = _without(data, outcome)  # nobody asked to describe it, and its averages would differ
-    fit = displayed(fit)
-    traits, totals = (
-        (data.profile.telling, data.profile.totals) if data else (traits_of_fit(fit), [])
-    )
-    described: list[Trait | Total] = [*traits, *totals]
-    repeated = [each for each in described if each.feature.name.casefold() == outcome]
-    traits = [trait for trait in traits if trait not in repeated]
+    fitted, recounted = fit, data.recounted if data else None
+    gains, fit = gains_of(fitted, recounted), displayed(recounted or fitted)
+    traits = data.profile.traits if data else traits_of_fit(fit)
+    totals = data.profile.totals if data else []
+    # The gains speak for the outcome. Figures of all rows would differ from their held-out ones.
+    outcome = display_name(fitted, gains.lift.column).casefold() if gains else None
+    others = [trait for trait in traits if trait.feature.name.casefold() != outcome]
+    if gains and gains.is_held_out:
+        traits = others
+        totals = [total for total in totals if total.feature.name.casefold() != outcome]
+    guessed = worth.money_total(fit, traits) if data and not totals else []
+    totals, root = totals or guessed, fit.tree.nodes[ROOT]
+    is_drawn = len(fit.tree.leaves) <= _MAX_DRAWN_LEAVES
     return _render(
         "clusters.html",
         fit,
-        fitted_rows=fitted_rows(fitted),
-        definitions=definitions(fitted),
-        sequels=sequels_of(fit),
-        verdict=segments.verdict(fit, is_recounted),
-        evidence=text.summary_of_clusters(displayed(fitted))[1:],
-        fewest_rows=fewest_rows(fit.tree.nodes[ROOT].n_rows),
-        explained=explained(fit),
-        segments=segments.segments_of(fit, traits, totals, fitted),
-        traits=data.profile.traits if data else traits,
-        worth=data and segments.worth(fit, data.profile, without=repeated),
+        **_lead(fit, fitted),
+        model_tag=Markup(model_tag(fitted)),
+        told_apart_by=segments.told_apart_by(fit),
+        data=data,
+        recounted=recounted,
+        segments=segments.segments_of(fit, others, totals, fitted),
+        wholes=[worth.overall_holding(total, root.size) for total in totals],
+        standouts=list(worth.standouts(fit, totals, data.profile.shares)) if data else [],
+        is_worth_guessed=bool(guessed),
         gains=gains,
-        gains_images=_images(fit, _gains_figure(gains)) if gains else [],
-        repeated=repeated,
-        no_gains=[] if gains else without_figures(fitted, is_recounted),
-        outcomes=[outcome.label for outcome in outcomes_of(fit)],
+        no_gains=[] if gains else without_figures(fitted, bool(recounted)),
+        timeline=timeline,
+        movement=timeline and movement(timeline, fit),
+        largest_move=timeline and largest_move(timeline),
+        flows=timeline and is_drawn and flows_of(timeline, fit),
+        change=timeline and change_of(timeline, fit),
+        differences=compared(fit, others, _LINES_IN_THE_PICTURE, fitted),
+        score_meanings={plain(s.name): segments.score_meaning(s) for s in fit.tree.scores},
         changes=text.changes(fit),
         has_moves=text.shows_moves(fit),
-        preparation=preparation,
-        data=data,
-        timeline=timeline,
-        timeline_images=_images(fit, _timeline_figures(fit, timeline)) if timeline else [],
-        movement=timeline and movement(timeline, fit),
-        change=timeline and change_of(timeline, fit),
+        definitions=definitions(fitted),
+        preparation=text.preparation(recounted or fitted),
+        traits=traits,
+        fewest_rows=fewest_rows(root.n_rows),
+        outline=[(n, depth_of(n), node_test(fit, n)) for n in walk(fit.tree.splits) if is_drawn],
+        # These show what the fit found on its own rows.
+        images=[] if recounted else _images(fit, _fit_figures(fit)),
+        evidence=text.summary_of_clusters(displayed(fitted))[1:],
+        explained=explained(fit),
+        outcomes=[each.label for each in outcomes_of(fit)],
         separation=data and segments.separation(fit, data.silhouette),
-        images=_images(fit, _cluster_figures(fit, traits, data)),
-        queries=queries,
+        queries=_cluster_queries(fitted),
     )
+
+
+def renamed_report(page: str, fit: Fit) -> str | None:
+    """A report with the fit's names. None unless it is as written, for a fit that is else alike."""
+    if not (is_unchanged_report(page) and model_tag(fit) in page):
+        return None
+    page = _NAME.sub(lambda found: _name(fit, int(found[1])), page.replace("\r\n", "\n"))
+    section = _render("sql.html", fit, queries=_cluster_queries(fit))
+    return stamped(_SQL.sub(lambda _: section, page))
 
 
 def prediction_report(fit: Fit) -> str:
@@ -115,50 +134,34 @@ def prediction_report(fit: Fit) -> str:
 
 
 def notebook_view(fit: Fit) -> str:
-    is_clustering, shown = fit.task == "clusters", displayed(fit)
-    summarise = text.summary_of_clusters if is_clustering else predictions.summary_of_predictions
+    shown = displayed(fit)
+    images = _images(fit, _model_figures(shown), most=1)
+    if fit.task != "clusters":
+        summary = predictions.summary_of_predictions(shown)
+        return _render("notebook.html", fit, segments=[], summary=summary, images=images)
+    gains = gains_of(fit)
     return _render(
         "notebook.html",
         fit,
-        sequels=sequels_of(fit),
-        summary=[*summarise(shown), *text.changes(fit)],
-        outcome=text.summary_of_outcome(fit),
-        gains=gains_of(fit),
-        segments=segments.segments_of(shown, traits_of_fit(shown)) if is_clustering else [],
+        **_lead(shown, fit),
+        gains=gains,
+        no_gains=[] if gains else without_figures(fit),
+        segments=segments.segments_of(shown, traits_of_fit(shown)),
+        changes=text.changes(fit),
+        summary=text.summary_of_clusters(shown),
         preparation=text.preparation(fit),
-        images=_images(fit, _model_figures(shown), most=1),
+        images=images,
     )
 
 
-def _without(data: ReportData, column: str | None) -> ReportData:
-    traits = [t for t in data.profile.traits if t.feature.name.casefold() != column]
-    totals = [t for t in data.profile.totals if t.feature.name.casefold() != column]
-    return replace(data, profile=replace(data.profile, traits=traits, totals=totals))
-
-
-def _timeline_figures(fit: Fit, timeline: Timeline) -> Iterator[tuple[str, str, Any]]:
-    from aamrt_spark.report import figures
-
-    if fit.tree.n_clusters <= _MAX_DRAWN_LEAVES:
-        how = "The rows in each segment, by the same rules and the orders up to each date."
-        yield "Sizes over time", how, figures.sizes_over_time(fit, timeline)
-        how = "A band is as wide as the number of its rows. The pale ones stayed."
-        yield "From segment to segment", how, figures.flows(fit, timeline)
-
-
-def _gains_figure(gains: Gains) -> Iterator[tuple[str, str, Any]]:
-    from aamrt_spark.report import figures
-
-    if 1 < len(gains.rows) <= _MAX_DRAWN_LEAVES:
-        how = "A segment whose bar crosses the dashed line may be no different from all rows."
-        if not gains.lift.differ:
-            how = "Among several segments, a bar can miss the dashed line by chance alone."
-        elif gains.has_curve:
-            how = (
-                f"The curve takes the segments from the highest {gains.statistic} down. The "
-                f"further it rises above the diagonal, the more it pays to target them. {how}"
-            )
-        yield "The gains chart", how, figures.gains(gains)
+def _lead(shown: Fit, fitted: Fit) -> dict[str, Any]:
+    return {
+        "headline": segments.headline(shown),
+        "fitted_rows": fitted_rows(fitted),
+        "trust": trust_of(fitted),
+        "to_decide": to_decide(fitted),
+        "sequels": sequels_of(shown),
+    }
 
 
 def _tree_figure(fit: Fit) -> Iterator[tuple[str, str, Any]]:
@@ -173,34 +176,20 @@ def _tree_figure(fit: Fit) -> Iterator[tuple[str, str, Any]]:
 
 
 def _model_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
+    if not fit.is_many_trees:
+        yield from _tree_figure(fit)
+    yield from _fit_figures(fit)
+
+
+def _fit_figures(fit: Fit) -> Iterator[tuple[str, str, Any]]:
+    """They name no segment, so they outlast a renaming."""
     from aamrt_spark.report import figures
 
     if not fit.is_many_trees:
-        yield from _tree_figure(fit)
         how = "More splits always leave less error; a good size is where they stop paying."
         yield "Why this size", how, figures.size_curve(fit)
     how = "A long pale bar with no dark one is a column that tells much the same as a chosen one."
     yield "Which columns matter", how, figures.importance(fit)
-
-
-def _cluster_figures(
-    fit: Fit, traits: list[Trait], data: ReportData | None
-) -> Iterator[tuple[str, str, Any]]:
-    from aamrt_spark.report import figures
-
-    if 1 < fit.tree.n_clusters <= _MAX_DRAWN_LEAVES:
-        yield "How the segments differ", "The most telling columns.", figures.heatmap(fit, traits)
-        yield "Their sizes", "", figures.sizes(fit)
-        if data and data.plane:
-            how = (
-                "A mark shows the commonest segment at that spot in a sample, and is larger where "
-            )
-            how += "there are more rows."
-            if data.plane.x.is_feature:
-                how += " Lines are cuts; a dashed one depends on a third column."
-            yield "Where they lie", how, figures.plane(fit, data.plane)
-    # Past the tree, they show what the fit found on its own rows.
-    yield from _tree_figure(fit) if data and data.recounted else _model_figures(fit)
 
 
 def _images(
@@ -220,6 +209,12 @@ def _images(
         )
         for title, caption, figure in islice(figures, most)
     ]
+
+
+def _cluster_queries(fit: Fit) -> dict[str, dict[str, str]]:
+    forms = {"names": {"labels": "names"}, "ids": {"comments": True}}
+    render = partial(sql.render, fit.tree, cluster_names=fit.names, elements=fit.elements)
+    return _queries(fit, render, CLUSTER_COLUMN, forms)
 
 
 def _queries(
@@ -247,15 +242,25 @@ def _queries(
 
 def _render(template: str, fit: Fit, **values: Any) -> str:
     values |= {"fit": fit, "noun": row_noun(fit), "nouns": f"{row_noun(fit)}s"}
+    values |= {"name_of": partial(_name, fit), "root": fit.tree.nodes[ROOT]}
     scores = displayed(fit).tree.scores
     values |= {"scorecards": list(map(scorecard, scores)), "score_footnotes": footnotes(scores)}
     # A browser would read a bare carriage return, which SQL may hold, as a line feed.
     return stamped(_templates().get_template(template).render(values).replace("\r", "&#13;"))
 
 
+def _name(fit: Fit, cluster: int) -> Markup:
+    """Every name in a report is marked so, for `renamed_report` to find."""
+    return Markup('<bdi data-segment="{}">{}</bdi>').format(cluster, plain(fit.named[cluster]))
+
+
 def _breakable(words: str) -> Markup:
-    """A long column name then wraps at its underscores."""
-    return Markup("_<wbr>").join(words.split("_"))
+    """A long column name then wraps between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=_)|(?<=[a-z][a-z.])(?=[A-Z][a-z])", words))
+
+
+def _with_code(sentence: str) -> Markup:
+    return Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 @cache
@@ -270,9 +275,11 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters.update(
         percent=percent,
-        amount=rounded,
-        overall=segments.overall_text,
+        with_code=_with_code,
+        colour=lambda cluster: MUTED if cluster is None else cluster_colour(cluster),
+        ink=ink_on,
         breakable=_breakable,
         thousands="{:,.0f}".format,
     )
+    environment.globals["NOTABLE"] = NOTABLE
     return environment

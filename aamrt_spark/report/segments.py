@@ -1,25 +1,30 @@
-"""The verdict, and each segment, in words for someone who will never see the tree."""
+"""The headline, and each segment, in words for someone who will never see the tree."""
 
-from collections.abc import Container, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.disclosure import are_few
+from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.rules import Among, Between, Condition
+from aamrt_spark.model.scores import extent
 from aamrt_spark.model.tree import ROOT
-from aamrt_spark.report.entities import reworded
-from aamrt_spark.report.naming import named_columns
-from aamrt_spark.report.outcomes import outcomes_of
-from aamrt_spark.report.palette import cluster_colour, ink_on
-from aamrt_spark.report.summaries import Profile, Total
-from aamrt_spark.report.traits import MOST, Trait, percent
-from aamrt_spark.report.words import counted, plain, rounded, row_noun, rule_in_words
+from aamrt_spark.report import phrases
+from aamrt_spark.report.differences import compared
+from aamrt_spark.report.summaries import Total
+from aamrt_spark.report.traits import Trait, without_noise
+from aamrt_spark.report.words import counted, in_prose, plain, row_noun, rule_in_words, value_text
+from aamrt_spark.report.worth import Holding, holding
 
 MAX_SEGMENTS = 64
-_MAX_FACTS = 5
-_NOTABLE = 0.25  # standard deviations from the other segments
+_LINES_ON_A_CARD = 6
+_MOST_LISTED = 6
 _SEPARATIONS = (
     (0.5, "well apart"),
     (0.25, "distinct but not far apart"),
@@ -32,21 +37,7 @@ class Fact:
     label: str
     own: str
     overall: str
-    direction: str  # "above", "below" or ""
-    is_fitted: bool
-    lift: float | None = None
-
-
-@dataclass(frozen=True)
-class Holding:
-    """A segment's total of a value column, and its share unless all rows sum to 0 or less.
-
-    It has neither if they rest on only a few rows.
-    """
-
-    column: str
-    total: float | None
-    share: float | None
+    shade: float  # see `Trait.shade`
 
 
 @dataclass(frozen=True)
@@ -57,55 +48,23 @@ class Segment:
     position: int
     name: str
     n_rows: int
-    share: str
+    share: float
     is_tiny: bool  # so that its figures are hidden
     spread: float | None  # its error per row, over that of all rows
     rules: list[list[str]]
-    holdings: list[Holding]
+    holdings: list[Holding | None]
     facts: list[Fact]
-    colour: str
-    ink: str
 
 
-def verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
-    """A headline, and what it means."""
-    headline, meaning = _verdict(fit, is_recounted)
-    return reworded(headline, fit), reworded(meaning, fit)
+def headline(fit: Fit) -> str:
+    rows = counted(fit.tree.nodes[ROOT].n_rows, row_noun(fit))
+    return f"{rows} in {counted(fit.tree.n_clusters, 'segment')}"
 
 
-def _verdict(fit: Fit, is_recounted: bool) -> tuple[str, str]:
-    count, choice = fit.tree.n_clusters, fit.size_choice
-    rows, segments = counted(fit.tree.nodes[ROOT].n_rows, "row"), counted(count, "segment")
-    if is_recounted:
-        return (
-            f"{rows} in {segments}",
-            "The rules were fitted to another table. Every count and average here is of these "
-            f"{rows}.",
-        )
-    if choice is None or choice.has_structure is None:
-        untested = "Whether the rows form natural groups was not tested."
-        return f"{rows} in {segments}", untested
-    if choice.has_structure and choice.n_clusters != count:
-        return (
-            f"{rows} in {segments}",
-            f"The table has real structure, for which the fit chose {choice.n_clusters}.",
-        )
-    if not choice.has_structure:
-        return (
-            f"No natural groups: {rows} divided into {segments}",
-            "No group of rows was found that stands apart. The segments can still be useful, but "
-            "their borders are a matter of convenience.",
-        )
-    if choice.criterion == "stability":
-        return (
-            f"{rows} divided into {segments}",
-            "The rows have real structure, but these segments are a useful division of them, not "
-            "natural groups.",
-        )
-    return (
-        f"{rows} fall into {segments}",
-        "The table has real structure: its rows group together more than chance would explain.",
-    )
+def told_apart_by(fit: Fit) -> str:
+    """The columns and scores that the rules test, from the top of the tree."""
+    names = [plain(split.feature.name) for _, split in sorted(fit.tree.splits.items())]
+    return _listed([*dict.fromkeys(names)]) if names else ""
 
 
 def separation(fit: Fit, silhouette: float) -> str:
@@ -115,106 +74,76 @@ def separation(fit: Fit, silhouette: float) -> str:
     return next((words for least, words in _SEPARATIONS if silhouette >= least), "")
 
 
-def worth(fit: Fit, profile: Profile, without: Container[object] = ()) -> list[str]:
-    """For each value column, the segment that holds most beyond its share of the rows."""
-    sentences = []
-    whole = "the weight" if fit.settings.get("row_weights") else f"the {row_noun(fit)}s"
-    for total in profile.totals:
-        excess = np.ma.filled(total.shares - profile.shares, 0.0)
-        if total in without or not (total.overall > 0 and excess.max() > 0):
-            continue
-        at = int(excess.argmax())
-        own, share = percent(profile.shares[at]), percent(total.shares[at])
-        if own != share:
-            sentences.append(
-                f"Segment {fit.tree.cluster_ids[at]} has {own} of {whole} and {share} of "
-                f"{plain(total.feature.name)}."
-            )
-    return sentences
-
-
-def overall_text(total: Total) -> str:
-    """Only roughly if a cluster's total is hidden, which subtracting the others would give."""
-    if not np.ma.is_masked(total.values):
-        return rounded(total.overall)
-    return f"about {rounded(float(f'{total.overall:.2g}'))}"
-
-
 def segments_of(
     fit: Fit, traits: Sequence[Trait], totals: Sequence[Total] = (), named_by: Fit | None = None
 ) -> list[Segment]:
     """In the order of their ids; of very many, the largest. A recount is `named_by` its fit."""
     tree, root, nodes = fit.tree, fit.tree.nodes[ROOT], cluster_nodes(fit.tree, fit.targets)
     shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
-    segments, named = [], named_columns(named_by or fit)
-    of_interest = {outcome.column.casefold(): outcome.category for outcome in outcomes_of(fit)}
-    traits = [
-        t for t in traits if of_interest.get(t.feature.name.casefold(), t.category) == t.category
-    ]
+    lines, segments = compared(fit, traits, _LINES_ON_A_CARD, named_by), []
+    means = {trait.feature.name: trait for trait in traits if trait.statistic == "mean"}
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
         share, is_tiny = node.size / root.size, bool(are_few(node.n_rows, root.n_rows))
+        leaves = tree.members[cluster]
+        shorter = partial(_shorter, means, None if leaves[1:] else position)
         segments.append(
             Segment(
                 cluster,
                 position,
                 plain(fit.names[position]),
                 node.n_rows,
-                percent(share),
+                share,
                 is_tiny,
                 None if is_tiny or not share else node.error / share / (root.error or np.inf),
-                [rule_in_words(fit, leaf) for leaf, own in tree.clusters.items() if own == cluster],
+                [rule_in_words(fit, leaf, shorter) for leaf in leaves],
+                [holding(total, position, node.size) for total in totals],
                 [
-                    Holding(
-                        plain(t.feature.name),
-                        t.values.tolist()[position],
-                        t.shares.tolist()[position] if t.overall > 0 else None,
-                    )
-                    for t in totals
+                    Fact(t.label, t.text_at(position), t.text(t.overall), t.shade(position))
+                    for t in (lines if node.n_rows and not is_tiny else ())
                 ],
-                _facts(fit, traits, position, _NOTABLE * max(1 - share, 1e-6), named[position]),
-                cluster_colour(cluster),
-                ink_on(cluster),
             )
         )
     return segments
 
 
-def _facts(
-    fit: Fit, traits: Sequence[Trait], position: int, least: float, named: Sequence[str]
-) -> list[Fact]:
-    """Each column's most distinctive statistic: those `named` first, then favouring the rules'."""
-    first = [name.casefold() for name in named]
-    fitted, tested = (
-        {feature.name.casefold() for feature in features}
-        for features in (fit.columns, fit.tree.features)
-    )
+def _shorter(means: dict[str, Trait], position: int | None, condition: Condition) -> str | None:
+    """A test as a yes or a no, or as the one value that the cluster at `position` has."""
+    feature = condition.feature
+    if isinstance(condition, Among) and not condition.negated and not condition.categories[1:]:
+        (value,) = condition.categories
+        if set(feature.categories) == {0, 1}:
+            return phrases.flag(feature, bool(value))
+        if not isinstance(value, int | float) and phrases.answer_of(value) is not None:
+            return phrases.category(feature, value)
+    mean = means.get(feature.name)
+    if not (isinstance(condition, Between) and mean and feature.type in NUMBER_TYPES):
+        return None
+    above: Any = condition.above
+    at_most: Any = condition.at_most
+    if mean.is_flag and len(bounds := {above, at_most} - {None}) == 1 and 0 <= min(bounds) < 1:
+        return phrases.flag(feature, at_most is None)
+    if position is not None and at_most is not None:
+        # Rows can average their upper bound only if they all have it.
+        top = math.floor(at_most) if feature.type == "integer" else at_most
+        if not without_noise(mean.values[position] - float(top), mean.values):
+            return f"{plain(feature.name)} is {value_text(top)}"
+    return None
 
-    def rank(trait: Trait) -> tuple[int, bool, float]:
-        name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
-        # A name says what most rows have, so its column shows that.
-        is_aside = name in first and trait.is_share and not trait.values[position] > MOST
-        # What a segment is says more than what it is not.
-        weight = 0.9 if trait.is_share and contrast < 0 else 1.0
-        weight *= 2 if name in tested else 1
-        return [*first, name].index(name), is_aside, -abs(contrast) * weight
 
-    facts: dict[str, Fact] = {}
-    for trait in sorted(traits, key=rank):
-        name, contrast = trait.feature.name.casefold(), trait.contrasts[position]
-        is_wanted = name in first or (abs(contrast) >= least and len(facts) < _MAX_FACTS)
-        if is_wanted and name not in facts and trait.describes(position):
-            own, overall = trait.text(trait.values[position]), trait.text(trait.overall)
-            if own != overall:
-                direction = "above" if trait.values[position] > trait.overall else "below"
-                facts[name] = Fact(
-                    trait.label,
-                    own,
-                    overall,
-                    direction,
-                    name in fitted,
-                    trait.lift(trait.values[position]),
-                )
-            elif name in first:
-                facts[name] = Fact(trait.label, own, overall, "", name in fitted)
-    return list(facts.values())
+def score_meaning(score: Feature) -> str:
+    """Enough to read a rule by. The scorecard has the points."""
+    ways: dict[str, list[str]] = {"rises with": [], "falls with": [], "depends on": []}
+    for term in score.terms:
+        steps = np.diff(term.points) if term.feature.kind != "nominal" else np.zeros(0)
+        signs = set(np.sign(steps)) - {0}
+        way = "rises with" if signs == {1} else "falls with" if signs == {-1} else "depends on"
+        ways[way].append(plain(term.feature.name))
+
+    said = ", and ".join(f"{way} {_listed(names)}" for way, names in ways.items() if names)
+    return "runs from {} to {}. It {}.".format(*extent(score), said)
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return in_prose([*names[:_MOST_LISTED], f"{more} more"] if more > 1 else names)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.events import NEXT_SPEND, Sequel, Snapshot
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.model.outcome import Outcome
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report.traits import HIDDEN, percent
 from aamrt_spark.report.words import counted, rounded, row_noun
@@ -21,19 +20,10 @@ class Sequels:
 
     @property
     def titles(self) -> list[str]:
-        """An outcome that is only reported has this very average in the gains table."""
-        events, outcome = self.fit.events, self._as_outcome
-        is_shown = outcome and not outcome.weight
+        """If the next spend is the outcome, the gains table alone gives its average."""
+        events, outcome = self.fit.events, self.fit.outcome
+        is_shown = outcome and outcome.nodes and outcome.column.casefold() == NEXT_SPEND
         return [_AGAIN, _SPENT] if events and events.amount and not is_shown else [_AGAIN]
-
-    @property
-    def _as_outcome(self) -> Outcome | None:
-        outcome = self.fit.outcome
-        return (
-            outcome
-            if outcome and outcome.nodes and outcome.column.casefold() == NEXT_SPEND
-            else None
-        )
 
     @property
     def period(self) -> str:
@@ -45,8 +35,6 @@ class Sequels:
         said = f"In {self.period}, {cells[_AGAIN]} of all {noun}s ordered again."
         if _SPENT in cells:
             said += f" Counting those who did not, they spent {cells[_SPENT]} each on average."
-            if self._as_outcome:
-                said += f' "{_SPENT.capitalize()}" is of all a segment\'s {noun}s, held out or not.'
         return said
 
     def cells(self, nodes: Iterable[int]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.report.traits import Trait
+from aamrt_spark.report.traits import Trait, telling
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,7 @@ class Profile:
 
     @property
     def telling(self) -> list[Trait]:
-        """The traits, without the means that have a median."""
-        skewed = {trait.feature for trait in self.traits if trait.is_median}
-        return [t for t in self.traits if t.statistic != "mean" or t.feature not in skewed]
+        return telling(self.traits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,6 @@ class ReportData:
     """
 
     profile: Profile
-    plane: Plane | None
     silhouette: float
     n_paired: int
     examples: pd.DataFrame | None

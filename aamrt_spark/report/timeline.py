@@ -1,6 +1,8 @@
 """A timeline in words and figures: who moved, and where the change in spend came from."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate
 
 from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.events import Move, Timeline
@@ -8,9 +10,9 @@ from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.traits import HIDDEN, percent
 from aamrt_spark.report.words import counted, in_prose, rounded, row_noun
 
-NEW, GONE = "joined since", "gone"
 _MOVED, _STAYED = "moved to another segment", "stayed in their segment"
 _PARTS = (_MOVED, _STAYED, "joined", "left")
+_LEAST_SLOT, _GAP = 0.12, 0.03  # of the height of all rows, so that a name has room
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,46 @@ class Change:
     measure: str
     summary: str
     lines: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Flows:
+    """A Sankey diagram, in units of all rows. None stands for those who joined, or are gone.
+
+    A cluster has one of the `slots` on both sides, so those who stay run level. `sides` count its
+    rows before and after. Each of the `bands` is a move, its top on each side, and its height.
+    """
+
+    slots: dict[int | None, float]
+    sides: tuple[Counter[int | None], Counter[int | None]]
+    bands: list[tuple[Move, float, float, float]]
+
+
+def flows_of(timeline: Timeline, fit: Fit) -> Flows:
+    order = [*fit.named, None]
+    moves = sorted(timeline.moves, key=lambda m: (order.index(m.before), order.index(m.after)))
+    whole = sum(move.n_rows for move in moves) or 1
+    sides = Counter[int | None](), Counter[int | None]()
+    for move in moves:
+        sides[0][move.before] += move.n_rows
+        sides[1][move.after] += move.n_rows
+    slots = {
+        cluster: max(_LEAST_SLOT, *(side[cluster] / whole for side in sides)) + _GAP
+        for cluster in order
+        if cluster is not None or any(None in side for side in sides)
+    }
+    ends = dict(zip(slots, accumulate(slots.values()), strict=True))
+    left, right = ({c: ends[c] - (slots[c] + s[c] / whole) / 2 for c in slots} for s in sides)
+    bands = []
+    for move in moves:
+        bands.append((move, left[move.before], right[move.after], height := move.n_rows / whole))
+        left[move.before] += height
+        right[move.after] += height
+    return Flows(slots, sides, bands)
+
+
+def largest_move(timeline: Timeline) -> Move | None:
+    return max(_parts(timeline)[_MOVED], key=lambda move: move.n_rows, default=None)
 
 
 def movement(timeline: Timeline, fit: Fit) -> str:

@@ -21,6 +21,8 @@ from aamrt_spark.report.words import plain, rounded, value_text
 Statistic = Literal["mean", "typical", "median", "sampled median", "share", "other", "missing"]
 MOST = 0.5
 HIDDEN = "hidden"
+NOTABLE = 0.25  # standard deviations from all rows
+_NOISE = 1e-9  # of the largest figure, which summing leaves behind
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,12 @@ class Trait:
     def describes(self, position: int) -> bool:
         """Whether most of a cluster's rows have a value, which may be shown."""
         return bool(self.present[position] > MOST) and position not in self.hidden
+
+    def shade(self, position: int) -> float:
+        """The contrast, if the figures as they are shown differ in that direction; or else 0."""
+        own, contrast = self.values[position], float(self.contrasts[position])
+        agrees = contrast * np.sign(own / 2 - self.overall / 2) > 0 and not self.is_clock
+        return contrast if agrees and self.text(own) != self.text(self.overall) else 0.0
 
     @property
     def strength(self) -> float:
@@ -109,12 +117,23 @@ class Trait:
             return "not sampled" if self.statistic == "sampled median" else "none"
         if self.is_share or self.is_flag:
             return percent(round(number, 12))
-        about = "~" * (self.statistic in ("typical", "sampled median"))
-        if isinstance(value, float) and is_year(words(self.feature.name), self.overall):
+        about = "~" if self.statistic == "typical" else ""
+        if not isinstance(value, float):
+            return about + plain(str(value))
+        if is_year(words(self.feature.name), self.overall) or are_years(self.values):
             return f"{about}{value:.0f}"
-        return about + (
-            rounded(value, self._digits) if isinstance(value, float) else plain(str(value))
-        )
+        return about + rounded(without_noise(value, self.values), self._digits)
+
+
+def are_years(numbers: np.ndarray) -> bool:
+    """Whatever the column's name. An amount that is mistaken for one loses only its comma."""
+    known = numbers[~np.isnan(numbers)]
+    return bool(known.size and known.min() >= 1800 and known.max() <= 2100)
+
+
+def without_noise(number: float, beside: np.ndarray) -> float:
+    """0 for what is left of it after sums of numbers as large as those `beside` it."""
+    return 0.0 if abs(number) <= _NOISE * np.abs(np.nan_to_num(beside)).max(initial=0) else number
 
 
 def percent(share: float) -> str:
@@ -194,6 +213,20 @@ def disclosed(traits: Iterable[Trait], sizes: np.ndarray, counts: np.ndarray) ->
             present=np.where(is_tiny, 1.0, trait.present),
             hidden=tuple(np.flatnonzero(is_hidden).tolist()),
         )
+
+
+def telling(traits: Sequence[Trait]) -> list[Trait]:
+    """With a column's median in place of its mean, unless the median hides a difference.
+
+    It does where most rows share a value, such as 0.
+    """
+    means = {trait.feature: trait for trait in traits if trait.statistic == "mean"}
+    dropped = set()
+    for median in (t for t in traits if t.is_median and t.feature in means):
+        mean = means[median.feature]
+        is_notable = np.maximum(abs(mean.contrasts), abs(median.contrasts)) >= NOTABLE
+        dropped.add(median if (median.values == median.overall)[is_notable].any() else mean)
+    return [trait for trait in traits if trait not in dropped]
 
 
 def strongest(traits: Sequence[Trait], fit: Fit, most: int) -> list[Trait]:

@@ -1,10 +1,12 @@
 """Values, tests and rules in words, in the columns' own units."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from itertools import accumulate
+from typing import Any
 
 from aamrt_spark.model.features import TIME_TYPES, Feature, Value
 from aamrt_spark.model.fit import Fit
@@ -149,14 +151,17 @@ def stated_positively(fit: Fit, leaf: int, condition: Condition) -> Condition:
     return condition
 
 
-def rule_in_words(fit: Fit, leaf: int) -> list[str]:
-    """A phrase per column. Missing values are mentioned only where the fit met some."""
+def rule_in_words(
+    fit: Fit, leaf: int, shorter: Callable[[Condition], str | None] = lambda _: None
+) -> list[str]:
+    """A phrase per column, or a `shorter` one. It mentions missing values if the fit met some."""
     phrases, missing = [], fit.missing_shares
     for condition in standalone_rule(fit.tree, leaf).conditions:
         or_missing = _takes_missing(condition) and missing.get(condition.feature.name)
         condition = stated_positively(fit, leaf, condition)
         suffix = " (or missing)" if or_missing and not isinstance(condition, IsMissing) else ""
-        phrases.append(f"{plain(condition.feature.name)} is {_in_words(condition)}{suffix}")
+        phrase = shorter(condition) or f"{plain(condition.feature.name)} is {_in_words(condition)}"
+        phrases.append(phrase + suffix)
     return phrases
 
 
@@ -166,12 +171,23 @@ def _in_words(condition: Condition) -> str:
     if isinstance(condition, Among):
         if not condition.negated and (ends := ends_of_run(condition.feature, condition.categories)):
             return f"from {' to '.join(map(value_text, ends))}"
-        listed = " or ".join(map(value_text, condition.categories))
+        listed = in_prose([*map(value_text, condition.categories)], "or")
         return f"anything but {listed}" if condition.negated else listed
+    above: Any = condition.above
+    at_most: Any = condition.at_most
+    if condition.feature.type == "integer" and None not in (above, at_most):
+        least, most = _bound(math.floor(above) + 1), _bound(math.floor(at_most))
+        return most if least == most else f"from {least} to {most}"
     is_time = condition.feature.type in TIME_TYPES
     words = ("after", "no later than") if is_time else ("above", "at most")
-    bounds = zip(words, (condition.above, condition.at_most), strict=True)
-    return " and ".join(f"{w} {value_text(b)}" for w, b in bounds if b is not None) or "not missing"
+    bounds = zip(words, (above, at_most), strict=True)
+    return " and ".join(f"{w} {_bound(b)}" for w, b in bounds if b is not None) or "not missing"
+
+
+def _bound(value: Value) -> str:
+    """With commas, unless it could be a year."""
+    is_long = isinstance(value, int | float) and abs(value) >= 1000 and not 1500 < value < 2200
+    return f"{value:,}".removesuffix(".0") if is_long else value_text(value)
 
 
 def value_text(value: Value) -> str:

@@ -4,16 +4,5 @@ from aamrt_spark.report.figures.charts import heatmap, importance, size_curve, s
 from aamrt_spark.report.figures.gains import gains
 from aamrt_spark.report.figures.outline import tree
 from aamrt_spark.report.figures.plane import plane
-from aamrt_spark.report.figures.timeline import flows, sizes_over_time
 
-__all__ = [
-    "flows",
-    "gains",
-    "heatmap",
-    "importance",
-    "plane",
-    "size_curve",
-    "sizes",
-    "sizes_over_time",
-    "tree",
-]
+__all__ = ["gains", "heatmap", "importance", "plane", "size_curve", "sizes", "tree"]

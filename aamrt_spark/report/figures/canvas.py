@@ -1,7 +1,7 @@
 """What the plots share: their look, and text that is safe and short enough to draw."""
 
 import io
-import textwrap
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,13 +43,26 @@ def chart(width: float, height: float, n_panels: int = 1) -> tuple[Figure, list[
 
 
 def fitted(text: str, width: int, n_lines: int = 2) -> str:
-    """Wrapped, with its middle cut out if it is too long, and with no dollar read as maths."""
-    text, room = plain(text), width * n_lines
-    shown = text
-    while len(lines := textwrap.wrap(shown, width)) > n_lines:
-        room -= 2
-        shown = f"{text[: room // 2]}…{text[-(room // 2) :]}"
-    return "\n".join(lines).replace("$", r"\$")
+    """Wrapped, without its middle words if it is too long, and with no dollar read as maths.
+
+    Only a word that is longer than a line is cut.
+    """
+    pieces = re.findall(rf"[^\s_]{{1,{width - 1}}}[\s_]?|.", plain(text))
+    for n_kept in range(len(pieces), 0, -1):
+        head, tail = pieces[: (n_kept + 1) // 2], pieces[len(pieces) - n_kept // 2 :]
+        lines = [""]
+        for piece in [*head, *(["… "] if n_kept < len(pieces) else []), *tail]:
+            if len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+        if len(lines) <= n_lines:
+            return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
+    return "…" if pieces else ""
+
+
+def title_of(label: str) -> str:
+    """For a narrow column."""
+    return fitted(re.sub(r"[_]|(?<=[a-z])\.?(?=[A-Z][a-z])", " ", label), 14, 4)
 
 
 def inches(text: str) -> float:

@@ -12,7 +12,14 @@ from aamrt_spark.model.contributions import importance_of
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.sizes import Sizes
 from aamrt_spark.report.entities import reworded
-from aamrt_spark.report.figures.canvas import NAME_HEIGHT, POINTS, chart, check_drawable, fitted
+from aamrt_spark.report.figures.canvas import (
+    NAME_HEIGHT,
+    POINTS,
+    chart,
+    check_drawable,
+    fitted,
+    title_of,
+)
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED, cluster_colour
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.traits import Trait, percent, strongest
@@ -87,7 +94,7 @@ def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     figure, (axes,) = chart(max(7, 3.2 + 1.02 * len(traits)), 1.3 + NAME_HEIGHT * n_lines)
     shades = np.zeros((n_lines, max(1, len(traits))))
     for column, trait in enumerate(traits):
-        shades[1:, column] = trait.contrasts
+        shades[1:, column] = list(map(trait.shade, range(n_lines - 1)))
         cells = [trait.text(trait.overall), *map(trait.text_at, range(n_lines - 1))]
         for line, cell in enumerate(cells):
             axes.text(
@@ -96,7 +103,7 @@ def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
             )  # fmt: skip
     axes.pcolormesh(shades, cmap=_DIVERGING, vmin=-2, vmax=2, edgecolors="white", linewidth=2)
     axes.axhline(1, color=MUTED, linewidth=0.8)
-    titles = [fitted(trait.label.replace("_", " "), 12, 4) for trait in traits]
+    titles = [title_of(trait.label) for trait in traits]
     axes.set_xticks(np.arange(len(traits)) + 0.5, titles, size=POINTS - 1.5)
     axes.set_yticks(np.arange(n_lines) + 0.5, [f"all {row_noun(fit)}s", *_cluster_labels(fit)])
     axes.set_ylim(n_lines, 0)
@@ -104,6 +111,8 @@ def heatmap(fit: Fit, traits: Sequence[Trait]) -> Figure:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     key = f"Averages and shares. Orange is above all {row_noun(fit)}s, and blue below."
+    if any(trait.statistic == "sampled median" for trait in traits):
+        key += "\nMedians are from a sample."
     axes.set_xlabel(key, size=POINTS - 1, color=MUTED, loc="right")
     return figure
 

@@ -12,7 +12,15 @@ from matplotlib.figure import Figure
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rarer_class import rarer_class_of
 from aamrt_spark.model.tree import ROOT, depth_of, walk
-from aamrt_spark.report.figures.canvas import POINTS, Picture, badge, check_drawable, fitted, inches
+from aamrt_spark.report.figures.canvas import (
+    POINTS,
+    Picture,
+    badge,
+    check_drawable,
+    fitted,
+    inches,
+    title_of,
+)
 from aamrt_spark.report.gains import gains_of
 from aamrt_spark.report.palette import ABOVE, BELOW, FAINT, INK, MUTED
 from aamrt_spark.report.predictions import leaf_captions
@@ -83,7 +91,7 @@ def _profiles(
     leaves = [lines[leaf] for leaf in fit.tree.positions]
     for column, trait in enumerate(traits):
         x = left + _TRAIT_WIDTH * (column + 0.5)
-        title = fitted(trait.label.replace("_", " "), 12, 4)
+        title = title_of(trait.label)
         axes.text(x, 0.85, title, color=INK, size=POINTS - 1.5, ha="center", va="bottom")
         axes.plot([x, x], [0.92, max(leaves) + _LINE / 2], color=FAINT, linewidth=1)
         contrasts = trait.contrasts[list(fit.tree.positions.values())]

@@ -18,6 +18,7 @@ from aamrt_spark.report.figures.canvas import (
 )
 from aamrt_spark.report.palette import INK, cluster_colour, cluster_marker
 from aamrt_spark.report.summaries import Axis, Plane
+from aamrt_spark.report.traits import are_years
 from aamrt_spark.report.words import rounded
 
 _BADGE_ROOM = (3, 2)  # cells
@@ -73,7 +74,8 @@ def _set_up(axes: Axes, name: str, axis: Axis) -> None:
         ticks.set_ticks([t for t in (*-powers, 0, *powers) if axis.edges[0] <= t <= axis.edges[-1]])
         ticks.set_minor_locator(NullLocator())
         label += ("\n" if len(label) > _SHORT_LABEL else " ") + "(compressed scale)"
-    ticks.set_major_formatter(FuncFormatter(lambda number, _: rounded(number)))
+    as_text = "{:g}".format if are_years(axis.edges) else rounded
+    ticks.set_major_formatter(FuncFormatter(lambda number, _: as_text(number)))
     axes.set(**{f"{name}lim": axis.edges[[0, -1]], f"{name}label": label})
 
 

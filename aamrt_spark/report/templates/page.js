@@ -17,5 +17,14 @@ async function copy() {
   }
 }
 
-byId("form").onchange = byId("dialect").onchange = window.onpageshow = show;
-byId("copy").onclick = copy;
+if (byId("copy")) {
+  byId("form").onchange = byId("dialect").onchange = window.onpageshow = show;
+  byId("copy").onclick = copy;
+}
+
+// Paper cannot be unfolded.
+window.onbeforeprint = () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  for (const part of folded) part.open = true;
+  window.onafterprint = () => folded.forEach((part) => (part.open = false));
+};
