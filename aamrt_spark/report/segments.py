@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -82,6 +82,8 @@ def segments_of(
     shown = sorted(sorted(range(len(nodes)), key=lambda i: -nodes[i].size)[:MAX_SEGMENTS])
     lines, segments = compared(fit, traits, _LINES_ON_A_CARD, named_by), []
     means = {trait.feature.name: trait for trait in traits if trait.statistic == "mean"}
+    if fit.events:  # its shares and counts are no answers, even if they are all 0 or 1
+        means = {name: replace(mean, is_flag=False) for name, mean in means.items()}
     for position in shown:
         node, cluster = nodes[position], tree.cluster_ids[position]
         share, is_tiny = node.size / root.size, bool(are_few(node.n_rows, root.n_rows))

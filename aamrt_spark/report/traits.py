@@ -22,7 +22,7 @@ Statistic = Literal["mean", "typical", "median", "sampled median", "share", "oth
 MOST = 0.5
 HIDDEN = "hidden"
 NOTABLE = 0.25  # standard deviations from all rows
-_NOISE = 1e-9  # of the largest figure, which summing leaves behind
+_NOISE = 1e-11  # of the largest figure, which summing leaves behind
 
 
 @dataclass(frozen=True, eq=False)

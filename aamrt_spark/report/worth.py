@@ -9,7 +9,7 @@ from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.features import NUMBER_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.summaries import Total
-from aamrt_spark.report.traits import Trait, percent, without_noise
+from aamrt_spark.report.traits import Trait, are_years, percent, without_noise
 from aamrt_spark.report.words import in_prose, plain, rounded, row_noun, words_of
 
 # From the surest sign of what a row brings in to the least sure.
@@ -24,6 +24,7 @@ _NOT_ADDITIVE = {
     "rate", "ratio", "share", "percent", "percentage", "pct", "prc", "%", "change", "growth",
     "price", "limit", "score", "index", "rank", "rating", "level", "log", "frequency", "freq",
     "count", "cnt", "number", "num", "no", "n", "id", "code", "since", "time", "minutes", "hours",
+    "days", "age",
 }  # fmt: skip
 _LEAST_EXCESS = 0.02  # of a segment's share of a total over its share of the rows
 _TOP_OF_A_SCALE = 10  # a rating, such as of work-life balance, averages no more
@@ -47,8 +48,7 @@ def money_total(fit: Fit, traits: Sequence[Trait]) -> list[Total]:
     for trait in traits:
         words = {word.lower().strip("()[]") for word in words_of(trait.feature.name)}
         ranks = [rank for rank, signs in enumerate(_MONEY) if words & signs]
-        is_amount = trait.statistic == "mean" and trait.feature.type in NUMBER_TYPES
-        if is_amount and ranks and not words & _NOT_ADDITIVE and trait.overall > _TOP_OF_A_SCALE:
+        if ranks and not words & _NOT_ADDITIVE and _is_amount(trait):
             totals = np.nan_to_num(trait.values * trait.present * sizes)
             overall = trait.overall * (1 - missing.get(trait.feature, 0)) * sizes.sum()
             is_hidden = np.isin(range(len(sizes)), trait.hidden)
@@ -57,6 +57,11 @@ def money_total(fit: Fit, traits: Sequence[Trait]) -> list[Total]:
             )
     # Of two alike, the larger is the likelier to include the other.
     return [total for _, total in sorted(found, key=lambda f: (f[0], -f[1].overall))[:1]]
+
+
+def _is_amount(trait: Trait) -> bool:
+    is_number = trait.statistic == "mean" and trait.feature.type in NUMBER_TYPES
+    return is_number and trait.overall > _TOP_OF_A_SCALE and not are_years(trait.values)
 
 
 def holding(total: Total, position: int, size: float) -> Holding | None:

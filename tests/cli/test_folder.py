@@ -90,6 +90,14 @@ def test_naming_and_pruning_keep_the_three_files_in_agreement(aamrt, out):
     assert_agrees(folder, "sqlite")
 
 
+def test_a_renaming_keeps_the_tables_figures(aamrt):
+    aamrt("report fitted shop.csv --values spend --out fitted/report.html")
+    assert "aamrt report" not in aamrt("name fitted 0=<Savers> --out new").err
+    load_model("new/model.json").with_names({1: "O'Brien's"}).save("new/model.json")
+    aamrt("report new shop.csv --values spend --out fresh.html")
+    assert Path("new/report.html").read_text("utf-8") == Path("fresh.html").read_text("utf-8")
+
+
 def test_an_edit_keeps_the_dialect_and_a_lone_file_stays_alone(aamrt):
     aamrt("sql fitted --dialect mysql --out fitted/rules.sql")
     aamrt("edit fitted shop.csv --merge 0,1 --out fitted")

@@ -53,6 +53,22 @@ def test_the_report_sets_rows_against_value(valued, no_plots):
     assert "of revenue" not in losses.replace("Share of revenue", "")
 
 
+def test_a_column_of_money_is_totalled_unasked(no_plots):
+    spend = TABLE.revenue.mask(TABLE.index % 7 == 0)
+    decoys = ["avg_spend", "SalesPrice", "spending score", "days_since_sales"]
+    table = TABLE[["orders"]].assign(
+        **dict.fromkeys(decoys, 9 * spend), sales_help=TABLE.index % 5, balance=99 * spend
+    )
+    table["TotalSpend"] = spend
+    model = AAMRT(3, search="greedy").fit(table)
+    summary = model.to_html(table).replace("<wbr>", "").partition("</header>")[0]
+    assert summary.count("Share of") == 2 and "Share of TotalSpend" in summary
+    for total in [*spend.groupby(model.predict(table)).sum(), spend.sum()]:
+        assert f"<small>{total:,.0f} " in summary
+    without = table.drop(columns=["TotalSpend", "balance"])
+    assert "To see what each" in AAMRT(2, search="greedy").fit(without).to_html(without)
+
+
 def test_display_names_reach_readers_but_not_the_sql(valued, no_plots):
     shown = valued.with_names({0: "Mine"}).with_display_names({"BASKET_VALUE": "Average <b>spend"})
     model = Model.from_json(shown.to_json())

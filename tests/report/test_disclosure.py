@@ -218,8 +218,9 @@ def test_a_report_on_another_table_has_only_its_figures():
     counts = re.findall(r"of all rows \((\d+) rows\)", report)
     assert list(map(int, counts)) == np.bincount(labels, minlength=3).tolist()
     assert "190 rows in 3 segments" in report
-    assert "fitted to another table" in report
-    assert not re.findall(r"\b420\b|\b33%|\bnan\b", re.sub("(?s)<pre.*</pre>", "", report))
+    assert "fitted to another table, of 420 rows" in report
+    figures = re.sub("(?s)<pre.*</pre>|<style.*</style>|<[^>]*>|another table, of 420", " ", report)
+    assert not re.findall(r"\b420\b|\b33%|\bnan\b", figures)
     scaled = december[["x", "y"]] / october[["x", "y"]].std()
     within = (scaled - scaled.groupby(labels).transform("mean")).pow(2).sum().sum()
     explained = 1 - within / (scaled - scaled.mean()).pow(2).sum().sum()

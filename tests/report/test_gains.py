@@ -70,17 +70,17 @@ def test_nobody_is_a_target_for_a_coin_toss(no_plots):
     model = reporting(rows(y=np.random.default_rng(1).random(600) < 0.5))
     for text in (str(model), said(model.to_html())):
         assert "do not differ beyond chance in how often y is true" in text
-        assert not re.search("hold|target(ing)? first|Captured", text)
+        assert not re.search("hold|(to|>) ?target|targeting|Captured", text)
 
 
 def test_a_report_has_held_out_rates_or_those_of_its_table(no_plots):
     table = rows(y=np.random.default_rng(2).random(600) < np.array([0.1, 0.2, 0.7])[GROUP])
     model = AAMRT(3, outcome="y", outcome_weight=0.5, describe=["y"]).fit(table)
     top, rate = model.lift().index[0], model.lift().rate.iloc[0]
-    report = said(model.to_html(table))
+    report = said(page := model.to_html(table))
     assert f"y is true for {rate:.1%}" in report
     assert "held-out rows" in report
-    assert "Here y is from all rows" in report
+    assert "y is true" not in said(page.partition('id="profile"')[2])
 
     for other in (table[::2], table.assign(y=~table.y)):
         report = said(model.to_html(other))

@@ -12,10 +12,9 @@ import pytest
 from aamrt_spark import Segmenter, from_events
 from aamrt_spark.model.events import Move, Timeline
 from aamrt_spark.model.features import Feature
-from aamrt_spark.report import figures
 from aamrt_spark.report.entities import reworded
-from aamrt_spark.report.page import cluster_report
-from aamrt_spark.report.timeline import change_of
+from aamrt_spark.report.page import cluster_report, renamed_report
+from aamrt_spark.report.timeline import change_of, flows_of
 from aamrt_spark.report.words import row_noun
 
 CATEGORY = "Front-Row <i>rows</i>"
@@ -144,13 +143,11 @@ def test_each_segment_shows_what_it_did_next(users, model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("weight", [0, 0.5])
-def test_an_outcome_has_a_second_average_only_if_rows_are_held_out(users, no_plots, weight):
+def test_the_next_spend_has_one_average(users, no_plots, weight):
     model = Segmenter(4, outcome="next_spend", outcome_weight=weight).fit(users)
     page = model.to_html(users)
-    assert "Ordered again" in page.partition('id="gains"')[2].partition("</section>")[0]
-    said = " ".join(repr(model).split())
-    assert ("spent each" in said) == ("spent each" in page.lower()) == bool(weight)
-    assert ("held out or not" in said) == bool(weight)
+    assert "Ordered in the next 30 days" in page
+    assert not re.search("spent (each|per)", " ".join(repr(model).split()) + page)
     if weight:
         assert "next_<wbr>spend" not in page.partition('id="profile"')[2]
 
@@ -166,8 +163,24 @@ def test_the_parts_of_a_change_add_up_even_to_nothing(model):
     change = change_of(over_time, model._fit)
     assert [line[-1] for line in change.lines] == ["+45.10", "-60.10", "+25.00", "-10.00", "0.00"]
     assert "The change is 0.00: +45.10 from those who moved" in change.summary
-    labels = {text.get_text() for text in figures.flows(model._fit, over_time).axes[0].texts}
-    assert {"joined since\n20", "gone\n20"} <= labels
+    flows = flows_of(over_time, model._fit)
+    assert flows.sides == ({0: 30, 1: 20, None: 20}, {0: 20, 2: 30, None: 20})
+    assert [70 * band[3] for band in flows.bands] == pytest.approx([20, 10, 20, 20])
+
+
+def test_the_summary_says_who_is_moving_under_any_names(model, no_plots):
+    over_time = timeline(Move(0, 0, 20), Move(0, 2, 10), Move(1, 2, 20))
+    renamed = model.with_names({1: "<Gone> \\1 & co", 2: "Back"})._fit
+    page = cluster_report(renamed, None, over_time)
+    said = " ".join(words_on(page.partition("</header>")[0]).split())
+    assert "30 (60%) had moved" in said and "of 20, from 1 <Gone> \\1 & co to 2 Back" in said
+    assert re.findall(r"(\S+\d) from (\d+) ", said)[:3] == [
+        ("\N{MINUS SIGN}10", "30"),
+        ("\N{MINUS SIGN}20", "20"),
+        ("+30", "0"),
+    ]
+    assert renamed_report(cluster_report(model._fit, None, over_time), renamed) == page
+    assert renamed_report(page, model.prune(4)._fit) is None
 
 
 def test_the_spend_of_a_few_is_hidden(model, no_plots):

@@ -1,14 +1,16 @@
 """The report, as text and in a real browser."""
 
 import os
+import re
 import shutil
+from dataclasses import replace
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
-from aamrt_spark import AAMRT, CART, MRT, RandomForest
+from aamrt_spark import AAMRT, CART, MRT, Model, RandomForest
 from tests.tables import blobs
 
 
@@ -19,7 +21,8 @@ def model(table):
 
 @pytest.fixture(scope="module")
 def report(model, table):
-    return model.to_html(table)
+    notes = ("A long warning about a column. " * 20,) * 5
+    return Model(replace(model._fit, notes=notes)).to_html(table)
 
 
 def test_it_holds_no_raw_rows_unless_asked(model, table, report, no_plots):
@@ -27,10 +30,42 @@ def test_it_holds_no_raw_rows_unless_asked(model, table, report, no_plots):
     assert model.to_html(table, examples=2).count("@example.com") == 12
 
 
+def parts(pattern, page):
+    return [re.sub("<[^>]*>", "", part) for part in re.findall(pattern, page, re.S)]
+
+
+def test_every_card_has_the_same_lines(report):
+    cards = re.findall("<article.*?</article>", report, re.S)
+    first, *others = (parts('<th scope="row">(.*?)</th>', card) for card in cards)
+    assert len(first) > 3 and others == [first] * 5
+
+
+def test_rules_and_figures_read_as_people_say_them(no_plots):
+    rows = np.arange(360)
+    group = rows % 3
+    table = pd.DataFrame(
+        {
+            "active_member": (group > 0) * 1,
+            "products": np.array([1 + rows // 3 % 3, 1 + 0 * rows, 2 + rows // 3 % 2])[group, rows],
+            "balance": (group == 2) * (100_000.1 + rows / 7),
+            "built": 1927 + 30 * group,
+            "claims": (group == 1) * (rows % 4 == 1) * 1.03**rows,
+        }
+    )
+    page = AAMRT(3, split_on=["active_member", "products"]).fit(table).to_html(table)
+    assert set(parts("<li>(.*?)</li>", page.partition('id="differences"')[0])) == {
+        "not active member", "active member", "and products is 1", "and products is above 1",
+    }  # fmt: skip
+    cells = set(parts("<td.*?</td>", page))
+    assert "1927" in cells and not [cell for cell in cells if "e-" in cell]
+    (medians,) = re.findall(r"claims \(median\)</th>(.*?)</tr>", page, re.S)
+    assert medians.count("<td>0</td>") == 3  # with no colour
+
+
 @pytest.mark.compat
 def test_noise_is_called_noise():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))
-    assert "<h1>No natural groups" in AAMRT().fit(table).to_html(table)
+    assert "Not natural groups" in AAMRT().fit(table).to_html(table).partition("<table")[0]
 
 
 @pytest.mark.parametrize(
@@ -76,13 +111,15 @@ def test_it_works_offline_in_a_browser(browser, report, model, table, tmp_path, 
     for event in ("console", "pageerror", "dialog", "requestfailed"):
         page.on(event, lambda fault: faults.append(fault))
     page.goto(path.as_uri())
-    page.click("#profile summary")
+    if width > 1000:
+        assert page.evaluate("summary.getBoundingClientRect().bottom") < 800
+    assert page.locator("#summary bdi:visible").count() == 6
+    page.evaluate("onbeforeprint()")  # which unfolds the details
 
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
     assert page.locator("script").count() == 1
     assert page.locator(".card h3").first.inner_text().split() == ["0", "<b>O'Brien</b>"]
-    assert page.locator(".card").first.bounding_box()["y"] < 800
 
     page.select_option("#dialect", "duckdb")
     page.click("#copy")

@@ -6,6 +6,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from aamrt_spark import AAMRT, CART, AamrtError, RandomForest, plots
+from aamrt_spark.report.figures.canvas import fitted, title_of
 from tests.tables import blobs, splits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -52,6 +53,11 @@ def test_bars_and_cuts_are_the_models():
         cuts.add(("x1", x[0]) if x[0] == x[1] else ("x0", y[0]))
     assert cuts == {(split.feature.name, split.threshold) for split in splits(model).values()}
     assert not plots.plane(model, table, "components").axes[0].lines
+
+
+def test_labels_are_cut_between_words():
+    assert title_of("NumCatalogPurchases (median)") == "Num Catalog\nPurchases\n(median)"
+    assert fitted("days_since_the_very_last_order", 20, 1) == "days_since_… order"
 
 
 def test_what_cannot_be_drawn_is_explained(large, table):

@@ -55,7 +55,7 @@ def size_curve(fit: Fit) -> Figure:
     check_drawable(fit, 1)
     errors, choice, own = Sizes(fit).relative_errors, fit.size_choice, fit.tree.n_clusters
     curves = [("error, as a share of that with no split", dict(enumerate(errors.tolist(), 1)))]
-    if choice and choice.scores:
+    if choice and len(choice.scores) > 1:
         title = reworded(_CRITERIA.get(choice.criterion, choice.criterion), fit)
         curves.append((title, dict(choice.scores)))
     figure, panels = chart(4 + 2.5 * len(curves), 3.4, len(curves))
