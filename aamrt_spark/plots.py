@@ -1,4 +1,4 @@
-"""Plots of a model. Each function returns a matplotlib figure; docs/segments.md shows them."""
+"""Plots of a model. Each function returns a matplotlib figure; docs/segmenting.md lists them."""
 
 from collections.abc import Sequence
 from typing import Any

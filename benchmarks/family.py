@@ -4,6 +4,10 @@
     python benchmarks/family.py mvpart --data DATA_FOLDER --reference REFERENCE_FOLDER
 
 The folders hold spider.csv, and the trees that R's mvpart fitted to it.
+
+`ensembles` gives our held-out error over scikit-learn's, across ten folds: the squared error for
+numbers and the Brier score for classes. Forests have 50 trees of 64 leaves, and boosting 100 of
+depth 3. `selection` uses 1,000 rows, and `consensus` compares fits to 15 bootstrap resamples.
 """
 
 import argparse

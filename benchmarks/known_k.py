@@ -1,6 +1,9 @@
 """How often `AAMRT()` or `Segmenter()` finds the true number of clusters, as Markdown tables.
 
 python benchmarks/known_k.py [--segmenter] [--parts suite awkward] [--rows 2000] [--seeds 100 101]
+
+The peer is k-means with three starts, on at most 6,000 rows, at the size from 2 to 20 with the best
+silhouette. The manual's seeds, from 100, were not used to set any threshold.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """Seeded tables with a known number of clusters: 48 clustered designs and 14 of noise.
 
 A design keeps its geometry at every size; the seed changes the geometry and the rows.
+
+It has 2 to 12 clusters, whose sizes differ up to eightfold. The closest are 4.5 or 8 deviations
+apart, and more above four columns. They are round, correlated or skewed, or lie among up to three
+times as many columns of noise.
 """
 
 from collections.abc import Iterator

@@ -4,6 +4,10 @@
 
 The logs are written to FOLDER. One customer in each has a twentieth of the lines. Every
 measurement has a process of its own, which first warms up on a small log.
+
+A customer has twenty lines on average. The GROUP BY makes five features, and `--shares` adds eight
+categories to both sides. Those cost `from_events` more, since their sums are carried for every
+order. Memory is the Python process's peak, which includes DuckDB but not Spark's JVM.
 """
 
 import argparse

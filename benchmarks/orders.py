@@ -2,8 +2,9 @@
 
     python benchmarks/orders.py FOLDER [--tables aside|tuning|all]
 
-FOLDER holds the public logs of docs/orders.md. Rules are fitted on 60% of the customers, and
-judged on the others.
+FOLDER holds the public logs of docs/benchmarks.md. Rules are fitted on 60% of the customers, and
+judged on the others. The grid has ten cells, of recency and frequency quintiles. scikit-learn's
+tree gets the same features, and has no aim but that spend.
 """
 
 import argparse

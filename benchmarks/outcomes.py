@@ -5,6 +5,9 @@
 
 FOLDER holds `business/` and `panel/`. Each table is fitted on 70% of its rows and judged on the
 rest, several times. `--intervals` simulates tables whose true rates are known.
+
+k-means and the supervised tree get the same columns. Each kind of simulated outcome has 100 tables
+of 2,000 rows, or of 8,000 if it is rare.
 """
 
 import argparse

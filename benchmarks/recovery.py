@@ -5,6 +5,9 @@ python benchmarks/recovery.py FOLDER ... [--tables aside] [--each]
 A folder holds CSV files whose column `label` is the true group; a row without one is not scored.
 Every third table is set aside.
 Genie needs `pip install genieclust`, which is under the AGPL and is no dependency of the package.
+
+The peers get standardised columns. They have no rules, so their count is the leaves that a
+classification tree needs to give 95% of their labels.
 """
 
 import argparse

@@ -4,6 +4,8 @@ python benchmarks/refits.py FOLDER ... [--tables aside] [--each] [--months FILE 
 
 A model is fitted to half of a table and named. Each month is then drawn from the other half, and
 changed as the year requires. A row's true segment is the first model's, before that change.
+
+A newcomer is right if it is in a new segment. Only tables whose rules test an amount take part.
 """
 
 import argparse

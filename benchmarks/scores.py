@@ -3,6 +3,10 @@
 python benchmarks/scores.py [FOLDER ...] [--tables aside] [--surveys FILE ...] [--parts time]
 
 Of a survey whose columns are mostly boxes to tick, only those are fitted.
+
+k-means gets the same number of clusters and the same prepared columns. In a planted basket, each
+customer buys in 3 to 5 of their kind's aisles, and in some strays. There only k-means is told the
+number of kinds, and it gets the purchases as flags.
 """
 
 import argparse

@@ -3,6 +3,10 @@
 python benchmarks/segments.py [FOLDER ...] [--tables aside] [--each] [--parts planted time]
 
 Each table of a folder is fitted whole, and less two random columns. Every third is set aside.
+
+k-means has ten starts, on the same prepared columns. Stability is the adjusted Rand index with
+three fits to a random 90% of the rows, each with another seed. `usable.py` says which fits count as
+usable. Each kind of mess has ten tables of 4,000 rows.
 """
 
 import argparse

@@ -4,6 +4,10 @@
 
 Needs a quiet machine, faiss-cpu, psycopg, and 5 GB in the folder. In the database it creates, and
 drops, the table aamrt_benchmark. Times are medians of the repeats.
+
+The peers' times include reading and scaling. scikit-learn makes one start, and faiss trains on a
+sample and then assigns all rows. The export is psql's COPY as CSV, read by pyarrow, from a server
+on the same machine with its default settings. Each command has a process of its own.
 """
 
 import argparse

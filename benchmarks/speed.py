@@ -3,6 +3,12 @@
     python benchmarks/speed.py SCRATCH_FOLDER
 
 Needs a quiet machine, 16 GB of memory and 30 GB in the folder. Times are medians of the repeats.
+
+Every fit on Spark starts from Parquet files, with k = 8. MLlib's time covers imputing, encoding,
+assembling, scaling and fitting. Its assembled rows are cached, which was the fastest of the set-ups
+tried. Passes are MLlib's iterations and our scans. SSE is our error for either's labels, with the
+first seed. Labelling is timed on a first run, compiling included. Reads are bytes, over those of a
+plain sum on Spark, and loading code counts too. Memory is the peak resident size.
 """
 
 import argparse

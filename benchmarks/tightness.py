@@ -4,6 +4,8 @@
 
 The folder holds the tables and a manifest.json naming each one's file and numeric columns. The
 peers' file holds k, k-means' error and the other methods' ratios for each table.
+
+Refined figures are medians of three seeds.
 """
 
 import argparse

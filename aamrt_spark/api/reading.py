@@ -45,7 +45,7 @@ def read_table(
     exclude: str | Sequence[str] = (),
     model: Any = None,
 ) -> Any:
-    """A table as the commands read it. The keywords are their flags; see docs/sources.md.
+    """A table as the commands read it. The keywords are their flags; see docs/tables.md.
 
     A local file gives a pandas DataFrame. A URI, `table:NAME` or engine="spark" gives a Spark
     DataFrame, and a database's URL with `table` gives a `DatabaseTable`. `path` may also be a

@@ -1,4 +1,9 @@
-"""Where the rows live. A backend answers the requests of `stats/` for one table."""
+"""Where the rows live. A backend answers the requests of `stats/` for one table.
+
+`LocalBackend`, `SparkBackend` and `StreamedBackend` extend `BatchBackend`, which answers with
+`numeric/`. Spark and `DuckDBBackend` can also answer by `sql/`, and a database only so. `transform`
+takes the same ways, from one `Labelling`.
+"""
 
 from collections.abc import Sequence
 from typing import Any

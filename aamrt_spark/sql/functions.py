@@ -1,6 +1,6 @@
 """What a scan and a log's features need of each engine, beyond conditions. `{}` marks a slot.
 
-docs/sources.md says which engines have been run.
+docs/databases.md says which engines have been run.
 """
 
 from dataclasses import dataclass, replace

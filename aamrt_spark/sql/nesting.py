@@ -1,4 +1,8 @@
-"""A tree as nested CASEs, in which a row meets only the tests on its own path."""
+"""A tree as nested CASEs, in which a row meets only the tests on its own path.
+
+It serves trees that test scores, so that each split writes its sum once, and engines that cannot
+compile a long flat CASE.
+"""
 
 from collections.abc import Callable, Container
 from functools import cache

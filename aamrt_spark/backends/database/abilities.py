@@ -1,6 +1,6 @@
 """How each engine holds a table still and samples it, given only the right to read.
 
-docs/sources.md says which engines have been run.
+docs/databases.md says which engines have been run.
 """
 
 from dataclasses import dataclass, replace
