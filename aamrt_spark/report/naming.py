@@ -8,7 +8,7 @@ everyone so gains nothing. Each phrase, and each word that is harder to read, ha
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, count
 
@@ -23,6 +23,7 @@ from aamrt_spark.report.claims import Clusters
 from aamrt_spark.report.display import display_name, displayed
 from aamrt_spark.report.outcomes import outcomes_of
 from aamrt_spark.report.subjects import Subjects
+from aamrt_spark.report.traits import MOST
 from aamrt_spark.report.words import node_test
 
 LONGEST = 32  # characters, unless only a longer name can tell a cluster from the others
@@ -33,7 +34,8 @@ _PRICE_OF_A_MIX_UP = 0.8  # if all of some other cluster fits the name too
 _PRICE_OUTSIDE_THE_RULE = 0.12  # such a column also tends to repeat what a tested one says
 _PRICE_OF_A_MIXED_SCORE = 0.15  # one named after some of its columns, which say it better
 _PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.65, 0.012
-_OTHERS_FIT = 0.03  # the share of a cluster that a trade's word fits, if it is not called that
+_PRICE_OF_THE_REST = 0.75  # a name for most of the rows, if others fit all that is true of it
+_SMALL = 0.02  # of the rows: a mix-up with a smaller cluster matters less
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +50,23 @@ class _Phrase:
     rank: int = 0  # its place in a name
     is_tested: bool = False
 
-    def text(self, shortened: int) -> str:
-        return self.forms[min(shortened, len(self.forms) - 1)]
+    def text(self, steps: int) -> str:
+        return self.forms[min(steps, len(self.forms) - 1)]
 
 
 @dataclass(frozen=True)
 class _Name:
     score: float
     phrases: tuple[_Phrase, ...]
-    shortened: tuple[int, ...]
+    steps: int = 0  # of shortening
+
+    @property
+    def text(self) -> str:
+        return ", ".join(phrase.text(self.steps) for phrase in self.phrases) or "mixed"
+
+    @property
+    def key(self) -> frozenset[str]:
+        return frozenset(phrase.forms[0] for phrase in self.phrases)
 
 
 def suggested_names(fit: Fit, taken: Container[str] = ()) -> tuple[str, ...]:
@@ -76,7 +86,7 @@ def named_columns(fit: Fit) -> list[list[str]]:
     """For each cluster, the columns that its suggested name speaks of."""
     if fit.tree.n_clusters == 1:
         return [[]]
-    return [[phrase.column for phrase in name.phrases] for name in _choose(fit, ())]
+    return [[p.column for p in name.phrases if p.column] for name in _choose(fit, ())]
 
 
 def is_true(fit: Fit, names: Mapping[int, str]) -> dict[int, bool]:
@@ -103,13 +113,9 @@ def _choose(fit: Fit, taken: Container[str]) -> list[_Name]:
     ranked = [_ranked(at, own, clusters.sizes, length) for at, own in options]
     chosen, used = {}, set[frozenset[str]]()
     for at in sorted(range(len(ranked)), key=lambda at: -round(ranked[at][0].score, 9)):
-        free = (
-            name
-            for name in ranked[at]
-            if _key(name) not in used and _joined(name.phrases, name.shortened) not in taken
-        )
+        free = (name for name in ranked[at] if name.key not in used and name.text not in taken)
         chosen[at] = next(free, ranked[at][0])
-        used.add(_key(chosen[at]))
+        used.add(chosen[at].key)
     return [chosen[at] for at in range(len(ranked))]
 
 
@@ -117,22 +123,14 @@ def _texts(names: Sequence[_Name], taken: Container[str]) -> list[str]:
     """A column that one name had to shorten is short in all, so that they compare."""
     most = defaultdict[str, int](int)
     for name in names:
-        for phrase, shortened in zip(name.phrases, name.shortened, strict=True):
-            most[phrase.topic] = max(most[phrase.topic], shortened)
-    alike = [_joined(name.phrases, [most[p.topic] for p in name.phrases]) for name in names]
+        for phrase in name.phrases:
+            most[phrase.column] = max(most[phrase.column], name.steps)
+    alike = [", ".join(p.text(most[p.column]) for p in name.phrases) for name in names]
     counts = Counter(alike)
     return [
-        text if counts[text] == 1 and text not in taken else _joined(name.phrases, name.shortened)
+        text if text and counts[text] == 1 and text not in taken else name.text
         for text, name in zip(alike, names, strict=True)
     ]
-
-
-def _key(name: _Name) -> frozenset[str]:
-    return frozenset(phrase.forms[0] for phrase in name.phrases)
-
-
-def _joined(phrases: Sequence[_Phrase], shortened: Sequence[int]) -> str:
-    return ", ".join(map(_Phrase.text, phrases, shortened)) or "mixed"
 
 
 def _options(fit: Fit, clusters: Clusters) -> list[list[_Phrase]]:
@@ -152,6 +150,10 @@ def _options(fit: Fit, clusters: Clusters) -> list[list[_Phrase]]:
             options[at].append(
                 _Phrase(column, topic, forms, claim.shares, own, rank, column in tests)
             )
+    is_most = clusters.sizes > (MOST - clusters.slack) * clusters.sizes.sum()
+    rest = _Phrase("", "", ("the rest",), is_most * 1.0, _PRICE_OF_THE_REST, is_tested=True)
+    for at in np.flatnonzero(is_most):
+        options[at].append(rest)
     return options
 
 
@@ -165,18 +167,18 @@ def _leads(fit: Fit, clusters: Clusters) -> Iterator[list[_Phrase]]:
     if outcomes := outcomes_of(shown):
         for node in cluster_nodes(shown.tree, shown.targets):
             yield [
-                _Phrase(o.column, o.column, (o.phrase(node),), np.ones(len(ids)), -1.0, -1)
+                _Phrase(o.column, o.column, (o.phrase(node),), np.ones(len(ids)), -1.0, -1, True)
                 for o in outcomes
                 if not o.is_hidden(node)
             ]
         return
-    loosely = [{w.text for w in trade.trade_words(fit, c, is_kept=True)} for c in ids]
-    for cluster in ids:
+    every = [trade.trade_words(fit, cluster, bool(clusters.slack)) for cluster in ids]
+    for words in every:
         phrases = []
-        for rank, word in enumerate(trade.trade_words(fit, cluster, bool(clusters.slack)), -9):
+        for rank, word in enumerate(words, -len(words)):
             column = display_name(fit, word.column)
-            shares = np.array([1.0 if word.text in own else _OTHERS_FIT for own in loosely])
-            phrases.append(_Phrase(column, column, (word.text,), shares, -word.worth, rank))
+            shares = np.array([float(word in own) for own in every])
+            phrases.append(_Phrase(column, column, (word.text,), shares, -word.worth, rank, True))
         yield phrases
 
 
@@ -185,13 +187,15 @@ def _ranked(
 ) -> list[_Name]:
     """The names that a cluster could have, the best first."""
     if not options:
-        return [_Name(0.0, (), ())]
+        return [_Name(0.0, ())]
     shares = np.array([phrase.shares for phrase in options]).clip(1e-6, 1)
     prices = _PRICE_OF_A_PHRASE + np.array([phrase.price for phrase in options])
+    small = _SMALL * sizes.sum()
 
     def fit_of(fitting: np.ndarray, own: int, sizes: np.ndarray) -> np.ndarray:
         found = 2 * sizes[own] * fitting[:, own] / (sizes[own] + fitting @ sizes + 1e-300)
-        return found - _PRICE_OF_A_MIX_UP * np.delete(fitting, own, axis=1).max(axis=1) ** 2
+        mix_ups = np.delete(fitting**2 * (sizes / small).clip(max=1), own, axis=1)
+        return found - _PRICE_OF_A_MIX_UP * mix_ups.max(axis=1)
 
     # A test of the rule may say little by itself, and much beside the others.
     alone = fit_of(shares, at, sizes) - prices + [phrase.is_tested / 2 for phrase in options]
@@ -206,7 +210,8 @@ def _ranked(
     names = []
     for chosen, score in zip(sets, scores.tolist(), strict=True):
         phrases = tuple(options[i] for i, is_in in zip(tried, chosen, strict=True) if is_in)
-        if len({phrase.topic for phrase in phrases}) == len(phrases):
+        topics = {phrase.topic for phrase in phrases}
+        if len(topics) == len(phrases) and ("" not in topics or len(topics) == 1):
             names.append(_shortened(phrases, score, price_of_length))
     return sorted(names, key=lambda name: -round(name.score, 9))
 
@@ -219,12 +224,9 @@ def _subsets(n: int) -> np.ndarray:
 
 
 def _shortened(phrases: tuple[_Phrase, ...], score: float, price_of_length: float) -> _Name:
-    """As little as it takes to fit, the longest phrase first."""
-    steps = [0] * len(phrases)
-    while (excess := len(_joined(phrases, steps)) - LONGEST) > 0:
-        can = [i for i, phrase in enumerate(phrases) if steps[i] + 1 < len(phrase.forms)]
-        if not can:
-            score -= price_of_length + _PRICE_OF_A_CHARACTER * excess
-            break
-        steps[max(can, key=lambda i: len(phrases[i].text(steps[i])))] += 1
-    return _Name(score - _PRICE_OF_SHORTENING * sum(steps), phrases, tuple(steps))
+    """By as few steps as it takes to fit."""
+    for steps in range(max(len(phrase.forms) for phrase in phrases)):
+        name = _Name(score - _PRICE_OF_SHORTENING * steps, phrases, steps)
+        if (excess := len(name.text) - LONGEST) <= 0:
+            return name
+    return replace(name, score=name.score - price_of_length - _PRICE_OF_A_CHARACTER * excess)

@@ -81,8 +81,6 @@ def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[Word]:
         <= 1 - least + (_STILL_TRUE if is_kept else 0)
     ]
     states = [word._replace(worth=_WORTH_OF_A_STATE) for word in found if word.text in _STATES]
-    if not is_kept and states and states[0].text in ("loyal", "slipping"):  # which implies it
-        found = [word for word in found if word.text != "repeat"]
     return [*states[: None if is_kept else 1], *(w for w in found if w.text not in _STATES)]
 
 

@@ -65,12 +65,12 @@ def test_the_printed_tree():
     model = AAMRT(3, weights={"plan": 0.5}).fit(table[["age", "plan"]]).with_names({0: "young"})
     lines = [re.sub(r" +[0-9.]+%", "", line) for line in str(model).splitlines()]
     assert lines[0].startswith("3 clusters of 8 rows")
-    assert lines[3:8] == [
+    assert lines[4:9] == [
         "1) all rows                   8",
         "  2) age <= 50 or missing     3  * cluster 0: young",
         "  3) age > 50                 5",
-        "    6) plan in ('a', 'b')     3  * cluster 1: high age, plan: b",
-        "    7) plan is 'c'            2  * cluster 2: high age, plan: c",
+        "    6) plan in ('a', 'b')     3  * cluster 1: plan: b",
+        "    7) plan is 'c'            2  * cluster 2: plan: c",
     ]
 
 

@@ -82,7 +82,8 @@ def test_names_say_what_sets_a_cluster_apart():
     model = AAMRT(3).fit(table)
     names = model.transform(table, labels="names").cluster
     assert names[0].startswith("high balance")
-    assert "high balance, few purchases" in AAMRT(3, exclude=["=plan"]).fit(table).cluster_names
+    without_plan = set(AAMRT(3, exclude=["=plan"]).fit(table).cluster_names)
+    assert without_plan == {"high balance", "many purchases", "low balance, few purchases"}
     assert "many purchases" in names[1].split(", ")
     assert "plan: gold" in " ".join(AAMRT(3, exclude=["purchases"]).fit(table).cluster_names)
     query = model.to_sql("duckdb", labels="names")

@@ -21,7 +21,7 @@ def rings(n_rows=1000, seed=0):
 
 
 def text_of(model):
-    return " ".join(str(model).split())
+    return " ".join(model.details().split())
 
 
 @pytest.fixture(scope="module")

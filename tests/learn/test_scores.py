@@ -37,9 +37,7 @@ def test_each_trait_becomes_a_score_with_its_name(model):
         "social score": social,
     }
     assert len(set(model.cluster_names)) == 4
-    assert all(
-        re.fullmatch(r"(low|high) \w+ score, (low|high) \w+ score", n) for n in model.cluster_names
-    )
+    assert all(re.fullmatch(r"(low|high) calm, (low|high) social", n) for n in model.cluster_names)
 
 
 def test_scores_come_near_k_means_where_columns_do_not(model):
@@ -163,7 +161,7 @@ def test_a_declared_scale_from_0_is_summed_though_most_answers_are_0():
 
 def test_a_refit_takes_higher_answers_for_higher_and_refuses_other_labels(model):
     higher = (questionnaire(1) + 1).clip(upper=5)
-    text = str(Segmenter().fit(higher, previous=model))
+    text = Segmenter().fit(higher, previous=model).details()
     assert "moved the bands" not in text and "its value (1 to 5)" in text
     mine = Segmenter(scores={"mine": CALM}).fit(ANSWERS, previous=model)
     assert list(mine.scores) == ["mine"]

@@ -50,7 +50,7 @@ def test_without_groups_the_segments_are_useful_tight_and_stable(model, shoppers
     assert explained(points, labels) > 0.85 * explained(points, k_means)
     again = Segmenter(seed=1).fit(shoppers.sample(frac=0.9, random_state=1))
     assert adjusted_rand_score(labels, again.predict(shoppers)) > 0.8
-    text = " ".join(str(model).split())
+    text = " ".join(model.details().split())
     assert "stable: growing the tree again on random halves" in text
 
 
@@ -170,14 +170,14 @@ def test_a_limit_on_the_size_holds_and_is_named(kind):
     table, groups = planted(0, 600)
     more, fewer = kind(min_clusters=6).fit(table), kind(max_clusters=3).fit(table)
     assert (more.n_clusters, fewer.n_clusters) == (6, 3)
-    assert "fewer groups than min_clusters=6" in " ".join(str(more).split())
-    assert "more groups than max_clusters=3" in " ".join(str(fewer).split())
+    assert "fewer groups than min_clusters=6" in " ".join(more.details().split())
+    assert "more groups than max_clusters=3" in " ".join(fewer.details().split())
     # Whole groups are joined or divided, and none is mixed with a part of another.
     for coarse, fine in ((fewer.predict(table), groups), (groups, more.predict(table))):
         assert pd.crosstab(fine, coarse).max(axis=1).sum() > 0.97 * len(table)
     assert kind("elbow", min_clusters=9).fit(table).n_clusters == 9
     for model in (more, fewer, kind().fit(table).prune(2)):
-        assert "set apart" not in " ".join(str(model).split())
+        assert "set apart" not in " ".join(model.details().split())
     with pytest.raises(AamrtError, match=f"=70 is above max_clusters={kind().max_clusters}"):
         kind(min_clusters=70)
 
@@ -186,8 +186,8 @@ def test_a_gap_is_claimed_only_between_the_clusters_that_are_returned():
     table, groups = messy("a few values 200 times too large", 0, 1000)
     misled, sound = AAMRT().fit(table), Segmenter().fit(table)
     assert adjusted_rand_score(groups, misled.predict(table)) < 0.5
-    assert "by a gap" not in " ".join(str(misled).split())
-    assert "by a gap" in " ".join(str(sound).split())
+    assert "by a gap" not in " ".join(misled.details().split())
+    assert "by a gap" in " ".join(sound.details().split())
 
 
 def test_one_scan_measures_the_segments_on_all_rows(shoppers):

@@ -54,7 +54,7 @@ def test_a_plain_fit_takes_them_too_unless_it_was_given_a_scale(sample_size):
     model = AAMRT(3, sample_size=sample_size).fit(TABLE)
     assert adjusted_rand_score(model.predict(TABLE), GROUP) == 1
     assert_counts_its_rows(model, TABLE)
-    assert LINE in str(model)
+    assert LINE in model.preparation
     assert_counts_its_rows(AAMRT(3, refit="keep").fit(TABLE, previous=model), TABLE)
     with pytest.raises(AamrtError, match=r"'ratio' holds an infinite.*scale='auto'"):
         AAMRT(3, scale="range", sample_size=sample_size).fit(TABLE)

@@ -50,7 +50,7 @@ def test_the_lead_sentence_is_true_of_any_outcome(y, settings, sentence):
 
 def test_the_tree_has_the_rate_of_every_node():
     model = reporting(rows(y=LEFT))
-    lines = re.findall(r"(?m)^ *\d+\) .*? (\d+) +\S+% +\S+% +(\S+%)", str(model))
+    lines = re.findall(r"(?m)^ *\d+\) .*? (\d+) +\S+% +(\S+%)", str(model))
     assert lines[0] == ("600", "23.3%")
     assert {("300", "10.0%"), ("200", "20.0%"), ("100", "70.0%")} < set(lines)
     assert "70.0% 60.4% to 78.1%" in said(model._repr_html_())  # Wilson's interval

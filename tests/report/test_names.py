@@ -1,5 +1,7 @@
 """Names and cards are true of their rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +25,11 @@ def cards(model, table):
 @pytest.mark.parametrize(
     ("column", "kind", "low"),
     [
-        ("MntWines", "integer", "low wines amount"),
+        ("MntWines", "integer", "low mnt wines"),
+        ("unit_prc", "float64", "low unit prc"),
+        ("no_of_adults", "integer", "few adults"),
+        ("age_years", "integer", "younger"),
+        ("R", "integer", "low R"),
         ("NumWebPurchases", "integer", "few web purchases"),
         ("number_of_reviews", "float64", "few reviews"),
         ("recency_days", "integer", "short recency"),
@@ -54,25 +60,91 @@ def test_a_value_that_most_rows_lack_is_not_described():
     assert {f.label for f in card.facts} - {"alley is missing"} == {"nights", "price is missing"}
 
 
-@pytest.mark.parametrize("estimator", [AAMRT(7), Segmenter(9)], ids=repr)
-def test_high_and_low_hold_for_most_rows_and_stand_on_the_card(estimator):
+@pytest.mark.parametrize(
+    ("column", "denied"),
+    [
+        ("active_member", "not active member"),
+        ("IsActiveMember", "not active member"),
+        ("HasCrCard", "no cr card"),
+        ("TechSupport", "no tech support"),
+        ("left", "not left"),
+        ("mortgage", "no mortgage"),
+        ("not care about prices", "not care about prices: no"),
+        ("owns_home", "owns home: no"),
+        ("SLG", "SLG: no"),
+    ],
+)
+def test_a_flag_is_denied_grammatically(column, denied):
+    assert phrases.flag(Feature(column, "boolean"), False) == denied
+
+
+def fitting(phrase, table):
+    """The rows that a phrase about a numbered column is true of."""
+    values = table[re.search(r"x\d", phrase)[0]]
+    if found := re.search(r"x\d (?:over (\S+)|up to (\S+)|(\S+) to (\S+))", phrase):
+        return values.between(
+            float(found[1] or found[3] or "-inf"), float(found[2] or found[4] or "inf")
+        )
+    return {
+        "high": values > values.median(),
+        "low": values <= values.median(),
+        "very high": values > values.quantile(0.8),
+        "very low": values <= values.quantile(0.2),
+        "mid": values.between(*values.quantile([0.05, 0.95])),
+        "no": values == 0,
+        "with": values > 0,
+    }[phrase.rpartition(" ")[0]]
+
+
+@pytest.mark.parametrize("estimator", [AAMRT(7), Segmenter(9, scores=False)], ids=repr)
+def test_a_name_is_true_of_most_rows_and_fits_its_own_segment_best(estimator):
     rng = np.random.default_rng(1)
     table = np.exp(blobs(1500, 5, spread=1.0, seed=1)) * (rng.random((1500, 5)) < 0.8)
-    model, n_checked = estimator.fit(table), 0
+    model = estimator.fit(table)
     labels = model.predict(table)
     for card in cards(model, table):
-        for words in map(str.split, card.name.split(", ")):
-            (column,) = set(words) & set(table.columns)
-            assert card.is_tiny or column in [fact.label.split()[0] for fact in card.facts]
-            own, middle = table[column][labels == card.id], table[column].median()
-            if "high" in words:
-                assert (own > middle).mean() > 0.5
-            elif "low" in words:
-                assert (own <= middle).mean() > 0.5
-            elif "no" in words:
-                assert not own.any()
-            n_checked += bool({"high", "low", "no"} & set(words))
-    assert n_checked >= model.n_clusters - 2
+        assert len(card.name) <= 32
+        if card.name == "the rest":
+            assert (labels == card.id).mean() > 0.5
+            continue
+        each = [fitting(phrase, table) for phrase in card.name.split(", ")]
+        assert all(rows[labels == card.id].mean() > 0.5 for rows in each), card.name
+        assert np.bincount(labels[np.all(each, axis=0)]).argmax() == card.id, card.name
+        on_card = {fact.label.split()[0] for fact in card.facts}
+        assert card.is_tiny or on_card >= {*re.findall(r"x\d", card.name)}
+
+
+def test_what_nearly_everyone_has_is_not_said_and_next_to_nothing_is_not_high():
+    rng, group = np.random.default_rng(0), np.arange(2000) % 4
+    trace = np.where(group % 2, 10 ** rng.uniform(-4, -3, 2000), 0)
+    table = pd.DataFrame(
+        {
+            "debt": np.where(np.arange(2000) < 60, rng.normal(9000, 100, 2000), 0),
+            "visits": rng.normal(10 + 10 * (group // 2)),
+            "noise": np.where(rng.random(2000) < 0.05, rng.uniform(0.5, 1, 2000), trace),
+        }
+    )
+    model = AAMRT(5, scale={"noise": "rank"}).fit(table)
+    assert sum("debt" in name for name in model.cluster_names) == 1
+    assert "high noise" not in str(model.cluster_names)
+
+
+@pytest.mark.parametrize(
+    ("other", "name"),
+    [("fee", "high utilization, high income"), ("spouse_income", "high utilization")],
+)
+def test_a_column_is_shortened_only_where_no_other_could_be_meant(other, name):
+    rng, group = np.random.default_rng(0), np.arange(400) % 4
+    table = pd.DataFrame(
+        {
+            "Avg_Utilization_Ratio": rng.normal(10 * (group // 2)),
+            "Annual Income (k$)": rng.normal(10 * (group % 2)),
+            other: rng.normal(size=400),
+        }
+    )
+    model = AAMRT(4, weights={other: 0.01}).fit(table)
+    said = {*model.cluster_names[model.predict(table)[3]].split(", ")}
+    assert said == {*name.split(", ")} | ({"high annual income"} if "spouse" in other else set())
 
 
 def test_many_names_differ_without_being_numbered():

@@ -148,14 +148,15 @@ def test_rings_are_not_cut_across_for_their_error():
 @pytest.mark.parametrize("refit", ["keep", "fresh"])
 def test_a_suggested_name_is_renewed_when_untrue_and_a_given_one_stays(refit):
     rng, group = np.random.default_rng(0), np.arange(300) % 3
-    table = pd.DataFrame({"x": 20 * group + rng.normal(size=300), "age": rng.normal(size=300)})
-    settings = {"split_on": ["x"], "weights": {"age": 0.01}}
+    x = "a_name_too_long_to_stand_in_a_segments_name"
+    table = pd.DataFrame({x: 20 * group + rng.normal(size=300), "age": rng.normal(size=300)})
+    settings = {"split_on": [x], "weights": {"age": 0.01}}
     model = AAMRT(3, **settings).fit(table.assign(age=table.age + 5 * group))
-    assert ["low age" in model.cluster_names[0], "high age" in model.cluster_names[2]] == [True] * 2
+    assert ["younger" in model.cluster_names[0], "older" in model.cluster_names[2]] == [True] * 2
     named = model.with_names({2: model.cluster_names[2]})
     later = table.assign(age=table.age + 10 - 5 * group)
     names = AAMRT(3, refit=refit, **settings).fit(later, previous=named).cluster_names
-    assert names == ["low x, high age", *model.cluster_names[1:]]
+    assert "older" in names[0] and names[1:] == model.cluster_names[1:]
 
 
 def test_the_preparation_carries_over_and_types_may_differ():
