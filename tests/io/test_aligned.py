@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
-from aamrt_spark import AamrtError
+from aamrt_spark import AamrtError, Segmenter
 from aamrt_spark.cli import aamrt
 
 ROWS = [[f"C{i}", str(7**i % 1000), f"{i % 2 * 900 + i:.2f}"] for i in range(40)]
@@ -52,6 +52,17 @@ def test_padding_beside_commas_and_single_spaces_keep_their_meaning(open_file):
     assert open_file(aligned("{:>5}, {:>6}, {:>8}\n")).names == NAMES
     table = cells(open_file("a b c\n1  3\n4 5 6\n", delimiter=" "))
     assert table["b"].to_pylist() == [None, "5"]
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [("{} {} {}\n", '--delimiter " "'), ("{:<9} {:>6} {:>8}\n", "commas or tabs")],
+)
+def test_lines_that_were_not_parted_are_not_called_ids(tmp_path, line, advice):
+    rows = ROWS if "--" in advice else [[f"New {code}", *rest] for code, *rest in ROWS]
+    (tmp_path / "a.txt").write_text(aligned(line, [NAMES, *rows]))
+    with pytest.raises(AamrtError, match=f"read as one column.*{advice}"):
+        Segmenter().fit(tmp_path / "a.txt")
 
 
 def test_a_blank_cell_is_an_error_that_shows_its_row(open_file):

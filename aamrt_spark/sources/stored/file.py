@@ -18,7 +18,9 @@ from aamrt_spark.io.workbooks.values import HOLDS_FRACTIONS
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.reading import TextOptions
+from aamrt_spark.settings import Settings
 from aamrt_spark.sources.rows import Rows
+from aamrt_spark.sources.text.cautions import refuse_unparted
 from aamrt_spark.sources.typed.source import Source
 from aamrt_spark.stats.steps import Progress
 
@@ -50,6 +52,15 @@ class FileSource(Source, ABC):
     @abstractmethod
     def _without_empty_rows(self, names: list[str]) -> tuple[Rows, int]:
         """The rows with a value in any of these columns, and the number of the others."""
+
+    def for_fit(self, settings: Settings, with_others: bool = False) -> Any:
+        table = super().for_fit(settings, with_others=with_others)
+        name, *others = self.names
+        is_named = settings.features or settings.nominal or self.options.delimiter
+        is_typed = name in self._choices and self._choices[name].spelling
+        if self.format == "csv" and not (others or is_named or is_typed):
+            refuse_unparted(name, self.rows.sample([name])[name].drop_null().to_pylist())
+        return table
 
     def _filled_rows(self) -> Rows:
         return self._filled

@@ -1,12 +1,29 @@
-"""Warnings about words in a file that may not be what they are taken for."""
+"""Warnings and advice about words in a file that may not be what they are taken for."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from aamrt_spark.io.location import warn
-from aamrt_spark.model.errors import listing
+from aamrt_spark.model.errors import AamrtError, listing
 from aamrt_spark.sources.text import tallies
 from aamrt_spark.sources.text.tallied import TextColumn
+
+_FEW_LINES = 20  # may be categories
+
+
+def refuse_unparted(header: str, lines: Sequence[str]) -> None:
+    """A file's only column may be whole lines, which a fit would take for ids and leave out."""
+    width, widths = len(header.split()), [len(line.split()) for line in lines]
+    if width < 2 or len(set(lines)) <= max(_FEW_LINES, 0.75 * len(lines)) or min(widths) < 2:
+        return
+    advice = (
+        'pass --delimiter " "'
+        if set(widths) == {width}
+        else "some values have spaces too, or are blank: save it with commas or tabs"
+    )
+    raise AamrtError(
+        f"The file was read as one column, {header!r}. If spaces part its columns, {advice}."
+    )
 
 
 def warn_of_totals(columns: Iterable[TextColumn]) -> None:
