@@ -23,6 +23,7 @@ from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.rarer_class import rarer_class
 from aamrt_spark.numeric.labels import NO_LABEL
+from aamrt_spark.report.words import row_noun
 from aamrt_spark.settings import Settings
 from aamrt_spark.stats.backend import Backend
 from aamrt_spark.stats.expressions import Label
@@ -117,7 +118,7 @@ def _evaluate(
     clusters = _cluster_table(totals)
     by_cluster = pd.Series(silhouettes).groupby(paired).mean()
     clusters["silhouette"] = by_cluster.reindex(range(len(sizes))).to_numpy()
-    notes = list(_notes(partition, totals, paired))
+    notes, noun = list(_notes(partition, totals, paired)), row_noun(fit) if fit else "row"
     notes += weights_notes(fit, partition.row_weights) if fit else []
     steering = fit.outcome if fit and fit.outcome and fit.outcome.weight else None
     if (
@@ -136,7 +137,7 @@ def _evaluate(
         clusters["stability"] = stabilities(codes, len(sizes), recluster, resamples, settings.seed)
         notes.append(
             f"Stability is from {'the tree' if fit else 'k-means'} fitted to {resamples} resamples "
-            f"of {rows_text(len(codes), sample.is_redrawn or len(codes) < n_assigned)}."
+            f"of {rows_text(len(codes), sample.is_redrawn or len(codes) < n_assigned, noun)}."
         )
     cross_table = None
     if crossing:
@@ -157,6 +158,7 @@ def _evaluate(
         clusters=clusters,
         cross_table=cross_table,
         notes=tuple(notes),
+        noun=noun,
         baseline=crossing.baseline if crossing else math.nan,
     )
 

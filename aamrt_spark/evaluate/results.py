@@ -39,6 +39,7 @@ class Evaluation:
     cross_table: pd.DataFrame | None
     notes: tuple[str, ...]
     baseline: float = math.nan
+    noun: str = "row"
 
     @classmethod
     def of(cls, indices: Mapping[str, tuple[Any, ...]], **fields: Any) -> "Evaluation":
@@ -57,12 +58,19 @@ class Evaluation:
         if self.cross_table is not None:
             shown["baseline"] = [self.baseline if n in _HAVE_BASELINE else "" for n in names]
         shown["better"] = [_BETTER.get(name, "higher") for name in names]
-        shown["from"] = list(map(rows_text, self.indices["rows"], self.indices["sampled"]))
-        tables = [shown, self.clusters, *([] if self.cross_table is None else [self.cross_table])]
+        shown["from"] = [
+            rows_text(n, is_sampled, self.noun)
+            for n, is_sampled in self.indices[["rows", "sampled"]].itertuples(index=False)
+        ]
+        tables = [
+            shown,
+            self.clusters.rename(columns={"rows": f"{self.noun}s"}),
+            *([] if self.cross_table is None else [self.cross_table]),
+        ]
         one = self.clusters.index.name
         several = "leaves" if one == "leaf" else "clusters"
         title = f"{len(self.clusters):,} {one if len(self.clusters) == 1 else several}"
-        title += f" in {self.n_rows:,} rows"
+        title += f" in {self.n_rows:,} {self.noun}s"
         parts = [title, *(_text(table, _MAX_CLASSES) for table in tables), "\n".join(self.notes)]
         return "\n\n".join(filter(None, parts))
 
@@ -103,8 +111,8 @@ class Comparison:
         return f"{cause} costs {self.cost:.1%} more squared error than k-means."
 
 
-def rows_text(n_rows: int, sampled: bool) -> str:
-    return f"{'a sample of' if sampled else 'all'} {n_rows:,} rows"
+def rows_text(n_rows: int, sampled: bool, noun: str = "row") -> str:
+    return f"{'a sample of' if sampled else 'all'} {n_rows:,} {noun}s"
 
 
 def _text(table: pd.DataFrame, most_columns: int | None = None) -> str:
