@@ -51,7 +51,7 @@ def migration(before: Any, after: Any, fit: Fit, on: Any, value: Any) -> pd.Data
 
 @one_snapshot()
 def movers(before: Any, after: Any, fit: Fit, on: Any, left: Any, joined: Any) -> Any:
-    left, joined = (None if c is None else check_ids([c], fit.tree)[0] for c in (left, joined))
+    left, joined = (None if c is None else check_ids([c], fit.named)[0] for c in (left, joined))
     matched, given = _migration(before, after, fit, on, None)
     return as_given(in_order(matched.movers(left, joined)), given)
 

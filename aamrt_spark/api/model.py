@@ -11,13 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from aamrt_spark import sql
-from aamrt_spark.api import following
+from aamrt_spark.api import explaining, following
 from aamrt_spark.api.fitted import Fitted
 from aamrt_spark.api.pruned import keep_ids_and_names
 from aamrt_spark.api.tables import Table, columns_to_score, truth_features, with_labels
 from aamrt_spark.backends.database.visits import one_snapshot
 from aamrt_spark.backends.labelling import Labelling
 from aamrt_spark.evaluate.comparison import Comparison, compare_fit
+from aamrt_spark.evaluate.contrast import contrast_of, two_clusters
 from aamrt_spark.evaluate.drift import DEFAULT_TOLERANCE, drift_of
 from aamrt_spark.evaluate.evaluation import DEFAULT_RESAMPLES, Evaluation, evaluate_fit
 from aamrt_spark.evaluate.matching import check_previous
@@ -36,12 +37,14 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows, leaf_of_row
 from aamrt_spark.report import sheets
+from aamrt_spark.report.contrasts import Contrast, contrast_table
 from aamrt_spark.report.display import with_display_names
 from aamrt_spark.report.gains import Gains, gains_of
 from aamrt_spark.report.naming import suggested_names
 from aamrt_spark.report.renaming import given_names, renamed
 from aamrt_spark.report.summaries import Profile
 from aamrt_spark.report.text import cluster_noun, preparation
+from aamrt_spark.report.why import Why
 from aamrt_spark.settings import Settings
 
 
@@ -148,6 +151,25 @@ class Model(Fitted):
         tree = self._fit.tree
         return tree.clusters[leaf_of_row(tree, self._typed(row))]
 
+    def why(
+        self, row: Any, *, key: Any = None, on: str | None = None, to: int | str | None = None
+    ) -> Why:
+        """The tests that put a row in its cluster, and the least change that would move it.
+
+        `row` is one row, or a table or log in which it has `key` in the column `on`. The change
+        leads to any other cluster, or `to` that one.
+        """
+        return explaining.why(row, self._fit, key, on, to)
+
+    def contrast(
+        self, a: int | str, b: int | str, table: Any, columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """A line for each column of a profile, from that in which two clusters differ most.
+
+        `difference` is `a` less `b`, in standard deviations of the two together.
+        """
+        return contrast_table(self._contrast(a, b, table, columns))
+
     def transform(self, table: Any, column: str = CLUSTER_COLUMN, *, labels: str = "ids") -> Any:
         """The same kind of table, plus a column of cluster "ids" or "names"."""
         _check_labels(labels)
@@ -183,8 +205,8 @@ class Model(Fitted):
         after: Any,
         on: str | None = None,
         *,
-        left: int | None = None,
-        joined: int | None = None,
+        left: int | str | None = None,
+        joined: int | str | None = None,
     ) -> Any:
         """The key, `before` and `after` of all who moved, or who `left` or `joined` a cluster."""
         return following.movers(before, after, self._fit, on, left, joined)
@@ -192,6 +214,8 @@ class Model(Fitted):
     def to_sql(self, dialect: str = "spark", **options: Any) -> str:
         """A bare CASE expression, or another `form`; see docs/sql.md."""
         fit = self._fit
+        if isinstance(options.get("cluster"), str):
+            (options["cluster"],) = check_ids([options["cluster"]], fit.named)
         return sql.render(
             fit.tree,
             dialect,
@@ -268,12 +292,15 @@ class Model(Fitted):
         fit = self._pruned(n_clusters, alpha)
         return Model(fit if fit is self._fit else keep_ids_and_names(fit, self._fit))
 
-    def with_names(self, names: Sequence[str] | Mapping[int, str]) -> "Model":
-        """The same model with its clusters named: all of them in order, or some by id."""
+    def with_names(self, names: Sequence[str] | Mapping[Any, str]) -> "Model":
+        """The same model with its clusters named: all in order, or some by id or present name."""
         given = self.cluster_ids
         if isinstance(names, Mapping):
-            given = sorted({*check_ids(list(names), self._fit.tree), *given_names(self._fit)})
-            names = [names.get(cluster, name) for cluster, name in self._fit.named.items()]
+            new = dict(zip(check_ids(names, self._fit.named), names.values(), strict=True))
+            if len(new) < len(names):
+                raise AamrtError(f"Some of {list(names)} are the same cluster. Name each once.")
+            given = sorted({*new, *given_names(self._fit)})
+            names = list((self._fit.named | new).values())
         valid = validate_names(names, self.n_clusters)
         return Model(replace(self._fit, names=valid, given_names=tuple(given)))
 
@@ -282,11 +309,11 @@ class Model(Fitted):
         fit = with_display_names(self._fit, Settings(display_names=names).display_names or {})
         return Model(renamed(fit, given_names(self._fit), fit.named, ()))
 
-    def merge(self, clusters: Sequence[int], table: Any) -> "Model":
-        """The clusters with these ids as one, which takes the lowest. `changes` has the cost."""
+    def merge(self, clusters: Sequence[int | str], table: Any) -> "Model":
+        """These clusters, by id or name, as one with the lowest id. `changes` has the cost."""
         return self._edited("merge", table, clusters)
 
-    def split(self, cluster: int, table: Any, *, on: str | None = None) -> "Model":
+    def split(self, cluster: int | str, table: Any, *, on: str | None = None) -> "Model":
         """A cluster cut in two, `on` a column or the best one. The larger side keeps the id."""
         return self._edited("split", table, cluster, on)
 
@@ -319,6 +346,11 @@ class Model(Fitted):
             names, summed = profile_columns(backend, columns), value_columns(backend, fit, values)
             sample = sample_for_profile(backend, fit, names, summed)
             return profile_of(backend, fit, sample, names, summed)
+
+    def _contrast(self, a: Any, b: Any, table: Any, columns: Any) -> Contrast:
+        clusters = two_clusters(self._fit, a, b)
+        with Table(table, self._fit).for_model(with_others=True) as backend:
+            return contrast_of(backend, self._fit, clusters, profile_columns(backend, columns))
 
     def _edited(self, edit: str, table: Any, *arguments: Any) -> "Model":
         from aamrt_spark.learn.revision import edits  # scoring needs none of this

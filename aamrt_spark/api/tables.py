@@ -164,14 +164,15 @@ def entities_of(
     if not (fit and fit.events):
         return table
     if not isinstance(table, EventTable):
-        table, names = _with_names(table, fit)
+        table, names = table_and_names(table, fit)
         if not is_log(names, fit):
             return table
         table = events_for(table, fit, is_labelled=is_labelled)
     return table._anew(fit) if is_fresh else table._following(fit.events)
 
 
-def _with_names(table: Any, fit: Fit) -> tuple[Any, Sequence[str]]:
+def table_and_names(table: Any, fit: Fit) -> tuple[Any, Sequence[str]]:
+    """The table to use from here on, and its columns."""
     if is_path(table):
         with naming_keywords():
             return table, source_of(table, ReadOptions(), fit).names

@@ -5,11 +5,14 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from types import ModuleType
 
 import click
 
 from aamrt_spark.cli import (
     compare,
+    contrast,
     drift,
     edit,
     evaluate,
@@ -26,39 +29,46 @@ from aamrt_spark.cli import (
     select,
     show,
     sql,
+    why,
 )
 from aamrt_spark.cli.messages import ExplainingGroup
 
 _OBJECTS_A_COLLECTION = 200_000
 
-COMMANDS = (
-    segment,
-    fit,
-    label,
-    sql,
-    show,
-    edit,
-    prune,
-    name,
-    report,
-    profile,
-    lift,
-    history,
-    migration,
-    drift,
-    evaluate,
-    compare,
-    select,
-)
+COMMANDS = {
+    "Make segments and use them": (segment, label, sql),
+    "Understand them": (show, why, contrast, profile, lift, report),
+    "Change them": (name, edit, prune),
+    "Follow them over time": (migration, history, drift),
+    "Other trees, and measures of quality": (fit, select, evaluate, compare),
+}
 
 
-@click.group(cls=ExplainingGroup, context_settings={"help_option_names": ["-h", "--help"]})
+class _ByJob(ExplainingGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, modules in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(_name(m).ljust(width), m.command.get_short_help_str(200)) for m in modules]
+                )
+
+
+def _name(module: ModuleType) -> str:
+    return module.__name__.rpartition(".")[2]
+
+
+@click.group(cls=_ByJob, context_settings={"help_option_names": ["-h", "--help"]})
 def aamrt() -> None:
-    """Cluster a table with a small decision tree, and take the tree away as SQL."""
+    """Segment a table with a small decision tree, and take the tree away as SQL.
+
+    Start with `aamrt segment customers.csv --out segments`. That folder is then the MODEL of the
+    other commands.
+    """
 
 
-for module in COMMANDS:
-    aamrt.add_command(module.command, module.__name__.rpartition(".")[2])
+for module in chain(*COMMANDS.values()):
+    aamrt.add_command(module.command, _name(module))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import click
 
 from aamrt_spark import Model
 from aamrt_spark.backends import backend_for
+from aamrt_spark.cli.clusters import Named, cluster_before, clusters_of
 from aamrt_spark.cli.files import Input, input_options, read_clusters
 from aamrt_spark.cli.messages import progress_printer, quiet_option
 from aamrt_spark.cli.outputs import Outputs, dialect_option, out_option
@@ -16,8 +17,8 @@ from aamrt_spark.cli.replacing import overwrite_option
 from aamrt_spark.cli.report import examples_option
 
 _FORMS = {
-    "merge": (r"\s*[0-9]+\s*(,\s*[0-9]+\s*)*", "1,4"),
-    "split": (r"([0-9]+)(?::(.+))?", "2 or 2:spend"),
+    "merge": (".+,.+", "1,4"),
+    "split": (".+", "2 or 2:spend"),
     "move": (r"([0-9]+)=(.+)", "5=500"),
 }
 _ORDER = "aamrt.edits"
@@ -34,8 +35,12 @@ class _InOrder(click.Command):
 
 @click.command(cls=_InOrder)
 @click.argument("model_path", metavar="MODEL")
-@click.option("--merge", metavar="ID,ID", multiple=True, help="Make these clusters one.")
-@click.option("--split", metavar="ID[:COLUMN]", multiple=True, help="Divide this cluster in two.")
+@click.option(
+    "--merge", metavar="A,B", multiple=True, help="Make these clusters one, by id or name."
+)
+@click.option(
+    "--split", metavar="ID|NAME[:COLUMN]", multiple=True, help="Divide this cluster in two."
+)
 @click.option(
     "--move", metavar="NODE=VALUE", multiple=True, help="Set the threshold on this printed line."
 )
@@ -56,7 +61,10 @@ def command(
     quiet: bool,
     **given: tuple[str, ...],
 ) -> None:
-    """Change a model's clusters, and count them again on INPUT. Edits apply from left to right."""
+    """Merge or split clusters, or move a cut, and count them again.
+
+    Edits apply from left to right. A name is the one that the cluster has in MODEL.
+    """
     texts = {kind: iter(values) for kind, values in given.items()}
     edits = [_edit(kind, next(texts[kind])) for kind in click.get_current_context().meta[_ORDER]]
     if not edits:
@@ -71,18 +79,27 @@ def command(
     customers = data.events(source, model)
     with customers.kept(model._fit.settings.get("cache")) if customers else nullcontext():
         table = customers or backend_for(source.for_model(model._fit, with_others=True))
+        known = model._fit.named  # an edit may suggest other names, which the user has not seen
         for edit in edits:
-            model = edit(model, table)
+            named = {
+                cluster: known.get(cluster, name) for cluster, name in model._fit.named.items()
+            }
+            model = edit(model, named, table)
             progress(model.changes[-1])
         outputs.write(model, source, table, progress)
 
 
-def _edit(kind: str, text: str) -> Callable[[Model, Any], Model]:
+def _edit(kind: str, text: str) -> Callable[[Model, Named, Any], Model]:
     pattern, example = _FORMS[kind]
     if not (parts := re.fullmatch(pattern, text)):
         raise click.UsageError(f"Cannot use --{kind} {text!r}. Write it as in --{kind} {example}.")
-    if kind == "merge":
-        return lambda model, table: model.merge(list(map(int, text.split(","))), table)
-    if kind == "split":
-        return lambda model, table: model.split(int(parts[1]), table, on=parts[2])
-    return lambda model, table: model.move_cut(int(parts[1]), parts[2], table)
+
+    def edited(model: Model, named: Named, table: Any) -> Model:
+        if kind == "merge":
+            return model.merge(clusters_of(text, named), table)
+        if kind == "split":
+            cluster, column = cluster_before(":", text, named)
+            return model.split(cluster, table, on=column)
+        return model.move_cut(int(parts[1]), parts[2], table)
+
+    return edited

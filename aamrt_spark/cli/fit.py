@@ -18,6 +18,7 @@ from aamrt_spark.evaluate.riding import Rider
 from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.settings import Settings
 
+_KINDS = ("targets", "target", "explain")
 _INPUT_HELP = (
     "INPUT is a CSV, JSON Lines, Parquet, ORC or Excel path or URI, table:catalog.schema.name, or "
     "a database's URL, such as postgresql://host/shop, with --table. For a log such as "
@@ -47,9 +48,7 @@ def fit_command(defaults: Settings, summary: str) -> click.Command:
         **flags: Any,
     ) -> None:
         given = given_settings(flags)
-        if defaults.prepare and (
-            kinds := [n for n in ("targets", "target", "explain") if given.get(n)]
-        ):
+        if defaults.prepare and (kinds := [name for name in _KINDS if given.get(name)]):
             raise AamrtError(f"--{kinds[0]} is for a tree that predicts. Use `aamrt fit`.")
         own = {
             name: value
@@ -66,7 +65,16 @@ def fit_command(defaults: Settings, summary: str) -> click.Command:
         )  # fmt: skip
         _fit(data, settings, earlier and data.overriding(earlier), outputs, quiet)
 
+    for option in command.params if defaults.prepare else ():
+        _show_for_segments(option)
     return command
+
+
+def _show_for_segments(option: Any) -> None:
+    """Help offers nothing that `segment` refuses. The flags stay, for the advice that they get."""
+    option.hidden = option.name in (*_KINDS, "criterion", "n_leaves", "learning_rate")
+    if option.name == "ensemble":
+        option.metavar = "forest"
 
 
 def _fit(

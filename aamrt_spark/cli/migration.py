@@ -10,6 +10,7 @@ import click
 import pandas as pd
 
 from aamrt_spark import Model
+from aamrt_spark.cli.clusters import cluster_of
 from aamrt_spark.cli.destination import PLACES, Destination
 from aamrt_spark.cli.files import (
     AnySource,
@@ -40,8 +41,8 @@ _DAYS_APART = 30
 @click.option("--value", metavar="COLUMN", help="Give its totals in place of counts.")
 @click.option("--out", metavar="FILE", help="A .csv file that receives the table too.")
 @click.option("--movers", metavar="PATH", help=f"Receives who moved: {PLACES}.")
-@click.option("--left", metavar="ID", type=int, help="Only the movers that left this cluster.")
-@click.option("--joined", metavar="ID", type=int, help="Only the movers that joined this one.")
+@click.option("--left", metavar="ID|NAME", help="Only the movers that left this cluster.")
+@click.option("--joined", metavar="ID|NAME", help="Only the movers that joined this one.")
 @click.option("--overwrite", is_flag=True, help="Replace what is at FILE and PATH.")
 @input_options
 @click.argument("later", metavar="[AFTER]", required=False)
@@ -57,8 +58,8 @@ def command(
     value: str | None,
     out: str | None,
     movers: str | None,
-    left: int | None,
-    joined: int | None,
+    left: str | None,
+    joined: str | None,
     overwrite: bool,
     quiet: bool,
 ) -> None:
@@ -82,6 +83,7 @@ def command(
             raise AamrtError(f"--out and --movers are both {out}. Give each its own.")
         check_csv_out(out, "a migration table", overwrite)
     model, progress = data.overriding(read_clusters(model_path)), progress_printer(quiet)
+    old, new = (None if c is None else cluster_of(c, model._fit.named) for c in (left, joined))
 
     progress(f"reading {data.location}")
     # One engine reads both tables.
@@ -98,7 +100,7 @@ def command(
     progress("counting the moves")
     table = model.migration(first, last, on=on, value=value)
     if output:
-        moved = model.movers(first, last, on, left=left, joined=joined)
+        moved = model.movers(first, last, on, left=old, joined=new)
         with _naming_movers():
             output.write(sources[0], moved)
         progress(f"wrote {movers}")

@@ -18,7 +18,12 @@ from aamrt_spark.model.errors import AamrtError
 from aamrt_spark.report.stamp import is_unchanged_report
 
 Kind = Literal[
-    "SQL", "a report as aamrt wrote it", "a profile", "a gains table", "a migration table"
+    "SQL",
+    "a report as aamrt wrote it",
+    "a profile",
+    "a gains table",
+    "a migration table",
+    "a contrast",
 ]
 
 _HEAD = 4096
@@ -28,6 +33,7 @@ _BEGINNINGS: dict[Kind, str] = {
     "a profile": r"column,statistic,",
     "a gains table": r"cluster,name,rows,share,rate,",
     "a migration table": r"before,name,",
+    "a contrast": r"column,figure,",
 }
 
 overwrite_option = click.option(

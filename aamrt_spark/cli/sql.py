@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from aamrt_spark import Model, Predictor
+from aamrt_spark import Model
 from aamrt_spark.api.folder import rules_sql
+from aamrt_spark.cli.clusters import cluster_of
 from aamrt_spark.cli.files import (
     model_location,
     output_options,
@@ -102,15 +103,11 @@ def command(
     if out is not None:
         check_out(out, "SQL", overwrite, read_model(model_path))
     model = read_clusters(model_path) if as_clusters else read_model(model_path)
-    text = rules_sql(model, dialect, cluster=_id_or_name(cluster, model), **options) + "\n"
+    is_id = isinstance(model, Model) and cluster in map(str, model.cluster_ids)
+    chosen = cluster_of(str(cluster), model._fit.named) if is_id else cluster
+    text = rules_sql(model, dialect, cluster=chosen, **options) + "\n"
     if out is None:
         # As bytes, so that neither the locale nor line-ending conversion changes a value.
         click.echo(text.encode(), nl=False)
     else:
         write_text(out, text)
-
-
-def _id_or_name(cluster: str | None, model: Model | Predictor) -> int | str | None:
-    """A number is an id if the model has that id; a cluster may be named 2024."""
-    ids = {str(i): i for i in model.cluster_ids} if isinstance(model, Model) else {}
-    return None if cluster is None else ids.get(cluster, cluster)

@@ -22,20 +22,23 @@ def median_of(
     n_rows: int,
     complete: bool,
     clock: Easing | None = None,
+    is_needed: bool = False,
 ) -> Trait | None:
-    """None unless the sampled column is skewed, has far values or runs around a `clock`.
+    """None unless the sampled column is skewed, has far values, is a `clock` or `is_needed`.
 
     `clusters` are positions. `n_rows` are the table's, and a `complete` sample has them all.
     """
     rows = np.flatnonzero(~column.missing & np.isfinite(column.numbers))
     numbers, clusters = column.numbers[rows], clusters[rows]
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    if not (easing := clock or choose_easing(numbers)):
+    easing = clock or choose_easing(numbers)
+    if not (easing or is_needed):
         return None
-    eased = easing.apply(numbers)
+    eased = easing.apply(numbers) if easing else numbers
+    is_pulled = abs(np.sum((numbers - eased) / len(rows))) > _PULL * eased.std()
     if clock:
         numbers = eased
-    elif not easing.width and abs(np.sum((numbers - eased) / len(rows))) <= _PULL * eased.std():
+    elif not (is_needed or is_pulled or (easing and easing.width)):
         return None
 
     def middle(among: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -24,7 +25,7 @@ from aamrt_spark.model.disclosure import are_few
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import label_rows
-from aamrt_spark.model.targets import Target
+from aamrt_spark.model.targets import Easing, Target
 from aamrt_spark.numeric.weights import weighted_rows
 from aamrt_spark.prepare.kinds import why_identifying
 from aamrt_spark.prepare.roles import check_profiled_columns, check_value_columns
@@ -62,6 +63,41 @@ def profile_columns(backend: Backend, columns: Any) -> list[str] | None:
     return names
 
 
+@dataclass(frozen=True)
+class Measured:
+    """The sums by cluster of the columns that are `shown` or `summed`, and a sample of the first.
+
+    `labels` are the positions of the sampled rows' clusters, and `weights` those rows' own.
+    """
+
+    fit: Fit
+    shown: dict[Subject, Column]
+    summed: list[Subject]
+    gathered: ProfileSums
+    labels: np.ndarray
+    weights: np.ndarray | None
+    is_whole: bool
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.gathered.n_rows.sum())
+
+    def traits(self, subject: Subject) -> Iterator[Trait]:
+        """Those from all rows."""
+        gathered, counts = self.gathered, self.gathered.counts[subject]
+        found = _traits(gathered.columns[subject], gathered.sums[subject], counts)
+        return disclosed(found, gathered.n_rows, counts.sum(axis=1))
+
+    def clock(self, subject: Subject) -> Easing | None:
+        name = subject[0].name.casefold()
+        own = (t for t in self.fit.targets if t.is_clock and t.feature.name.casefold() == name)
+        return next((target.easing for target in own), None)
+
+    def median(self, subject: Subject, mean: Trait, is_needed: bool = False) -> Trait | None:
+        sampled = self.shown[subject], self.labels, self.weights, self.n_rows, self.is_whole
+        return median_of(mean, *sampled, self.clock(subject), is_needed)
+
+
 def profile_of(
     backend: Backend,
     fit: Fit,
@@ -74,6 +110,40 @@ def profile_of(
 
     It takes a scan, unless the sums that were `gathered` by cluster include all that it needs.
     """
+    measured, traits = (
+        measure(backend, fit, sample, columns, values, gathered),
+        list[Trait | None](),
+    )
+    for subject in measured.shown:
+        for trait in measured.traits(subject):
+            if trait.statistic != "mean" or not measured.clock(subject):
+                traits.append(trait)  # the mean of 23:00 and 01:00 is noon
+            if trait.statistic == "mean":
+                traits.append(measured.median(subject, trait))
+    gathered, n_rows = measured.gathered, measured.n_rows
+    sums, counts, sizes = gathered.sums, gathered.counts, gathered.n_rows
+    totals = [
+        _total(number, sums[each], are_few(counts[each][:, 0], n_rows) | are_few(sizes, n_rows))
+        for each in measured.summed
+        if isinstance(number := gathered.columns[each], Number)
+        and not are_few(counts[each].sum(), n_rows)
+    ]
+    return Profile(
+        sizes,
+        gathered.weights / (gathered.weights.sum() or 1),
+        [as_displayed(fit, trait) for trait in traits if trait],
+        [as_displayed(fit, total) for total in totals],
+    )
+
+
+def measure(
+    backend: Backend,
+    fit: Fit,
+    sample: pa.Table,
+    columns: Sequence[str] | None = None,
+    values: Sequence[str] = (),
+    gathered: ProfileSums | None = None,
+) -> Measured:
     weights, own = row_weights_of(backend, fit), own_columns(backend, fit)
     is_whole = sample.num_rows == backend.count()
     sample, sampled_weights = weighted_rows(sample, weights)
@@ -92,32 +162,8 @@ def profile_of(
         requests = ProfileSums.requests(needed, Cluster(fit.tree), bool(weights))
         results = Scheduler(backend, Encoding(row_weights=weights)).answer(requests)
         gathered = ProfileSums.of(needed, results)
-    expressions, sums, counts = gathered.columns, gathered.sums, gathered.counts
-    sizes, n_rows = gathered.n_rows, int(gathered.n_rows.sum())
-
-    labels, traits = label_rows(fit.tree, sample, fit.tree.positions), list[Trait | None]()
-    # The mean of 23:00 and 01:00 is noon.
-    clocks = {t.feature.name.casefold(): t.easing for t in fit.targets if t.is_clock}
-    for subject, column in shown.items():
-        found = _traits(expressions[subject], sums[subject], counts[subject])
-        for trait in disclosed(found, sizes, counts[subject].sum(axis=1)):
-            clock = clocks.get(column.feature.name.casefold())
-            traits += [] if clock and trait.statistic == "mean" else [trait]
-            if trait.statistic == "mean":
-                sampled = column, labels, sampled_weights, n_rows, is_whole
-                traits.append(median_of(trait, *sampled, clock))
-    totals = [
-        _total(number, sums[each], are_few(counts[each][:, 0], n_rows) | are_few(sizes, n_rows))
-        for each in summed
-        if isinstance(number := expressions[each], Number)
-        and not are_few(counts[each].sum(), n_rows)
-    ]
-    return Profile(
-        sizes,
-        gathered.weights / (gathered.weights.sum() or 1),
-        [as_displayed(fit, trait) for trait in traits if trait],
-        [as_displayed(fit, total) for total in totals],
-    )
+    labels = label_rows(fit.tree, sample, fit.tree.positions)
+    return Measured(fit, shown, list(summed), gathered, labels, sampled_weights, is_whole)
 
 
 def value_columns(backend: Backend, fit: Fit, values: Any) -> list[str]:

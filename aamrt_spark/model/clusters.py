@@ -1,6 +1,7 @@
 """Clusters as unions of leaves: their statistics, their names, and merging them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,7 @@ from aamrt_spark.model.tree import Node, Tree
 
 CLUSTER_COLUMN = "cluster"
 MIN_JACCARD = 0.1  # a new cluster that overlaps no old one by this much gets a new id
+_MOST_LISTED = 64
 
 
 def union(nodes: Sequence[Node], targets: Sequence[Target]) -> Node:
@@ -79,17 +81,28 @@ def with_same_rows(before: np.ndarray, after: np.ndarray, weights: np.ndarray) -
     return set(filter(is_same, np.union1d(before, after).tolist()))
 
 
-def check_ids(ids: Sequence[Any], tree: Tree) -> list[int]:
-    for cluster in ids:
-        if (
-            isinstance(cluster, bool)
-            or not isinstance(cluster, Real)
-            or cluster not in tree.cluster_ids
-        ):
-            raise AamrtError(
-                f"There is no cluster {cluster!r}. The ids are {listing(tree.cluster_ids)}."
-            )
-    return list(map(int, ids))
+def check_ids(clusters: Iterable[Any], named: Mapping[int, str]) -> list[int]:
+    """The id of each, which is given as that number or as its name."""
+    ids = []
+    for given in clusters:
+        cluster = cluster_named(given, named) if isinstance(given, str) else given
+        if isinstance(cluster, bool) or not isinstance(cluster, Real) or cluster not in named:
+            raise AamrtError(f"There is no cluster {given!r}. {ids_and_names(named)}")
+        ids.append(int(cluster))  # type: ignore[call-overload]
+    return ids
+
+
+def cluster_named(name: str, named: Mapping[int, str]) -> int | None:
+    """Letter case and spaces at the ends matter only where they tell two names apart."""
+    folded = name.strip().casefold()
+    alike = [cluster for cluster, own in named.items() if own.strip().casefold() == folded]
+    found = [cluster for cluster in alike if named[cluster] == name] or alike
+    return found[0] if len(found) == 1 else None
+
+
+def ids_and_names(named: Mapping[int, str]) -> str:
+    lines = (f"\n  {cluster}: {name!r}" for cluster, name in islice(named.items(), _MOST_LISTED))
+    return f"The ids are {listing(named, _MOST_LISTED)}, with these names:{''.join(lines)}"
 
 
 def validate_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:

@@ -87,29 +87,29 @@ def leaf_of_row(tree: Tree, row: Mapping[str, Any]) -> int:
     node, splits = ROOT, tree.splits
     while node in splits:
         split = splits[node]
-        node = 2 * node + (not _value_goes_left(split, _value_in(row, split.feature)))
+        node = 2 * node + (not value_goes_left(split, value_in(row, split.feature)))
     return node
 
 
-def _value_goes_left(split: Split, value: Any) -> bool:
-    if value is None or _is_among(value, split.feature.placeholders):
+def value_goes_left(split: Split, value: Any) -> bool:
+    if value is None or is_among(value, split.feature.placeholders):
         return split.missing_goes_left
     if isinstance(split, CategorySplit):
-        return _is_among(value, split.categories) != split.missing_goes_left
+        return is_among(value, split.categories) != split.missing_goes_left
     return split.threshold is None or value <= _coerce_like(value, split.threshold)
 
 
 def points_in(row: Mapping[str, Any], term: Term) -> int:
-    value = _value_in(row, term.feature)
-    if value is None or _is_among(value, term.feature.placeholders):
+    value = value_in(row, term.feature)
+    if value is None or is_among(value, term.feature.placeholders):
         return term.otherwise
     if term.has_bands:
         return term.points[sum(value > _coerce_like(value, level) for level in term.levels)]
     listed = zip(term.levels, term.points, strict=True)
-    return next((points for level, points in listed if _is_among(value, (level,))), term.otherwise)
+    return next((points for level, points in listed if is_among(value, (level,))), term.otherwise)
 
 
-def _is_among(value: Any, constants: tuple[Value, ...]) -> bool:
+def is_among(value: Any, constants: tuple[Value, ...]) -> bool:
     return any(value == _coerce_like(value, constant) for constant in constants)
 
 
@@ -129,7 +129,7 @@ def stored_value(row: Mapping[str, Any], name: str) -> Any:
     return next((value for key, value in row.items() if str(key).casefold() == folded), None)
 
 
-def _value_in(row: Mapping[str, Any], feature: Feature) -> Any:
+def value_in(row: Mapping[str, Any], feature: Feature) -> Any:
     """The row's value as a plain Python one that compares with the feature's; None if missing."""
     if feature.terms:
         return sum(points_in(row, term) for term in feature.terms)

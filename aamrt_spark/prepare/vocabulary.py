@@ -91,9 +91,13 @@ def names_a_measure(name: str) -> bool:
     return not MEASURES.isdisjoint(name_words(name))
 
 
+def names_an_index(name: str) -> bool:
+    return bool(_INDEX.fullmatch(name))
+
+
 def id_naming(name: str) -> Naming | None:
     """How plainly the name is that of an id."""
-    if _INDEX.fullmatch(name):
+    if names_an_index(name):
         return "id"
     words = name_words(name)
     if not words or _COUNTS.intersection(words) or (words[0] == "n" and words[-1] == "id"):

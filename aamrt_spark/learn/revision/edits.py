@@ -38,9 +38,11 @@ from aamrt_spark.tree.training import TrainingData
 
 def merge(backend: Backend, fit: Fit, clusters: Any) -> Fit:
     is_list = isinstance(clusters, Iterable) and not isinstance(clusters, str)
-    ids = check_ids(list(clusters) if is_list else [clusters], fit.tree)
+    ids = check_ids(list(clusters) if is_list else [clusters], fit.named)
     if len(ids := sorted(set(ids))) < 2:
-        raise AamrtError(f"Merging takes two or more different ids, such as [0, 1], not {ids}.")
+        raise AamrtError(
+            f"Merging takes two or more different ids or names, such as [0, 1], not {ids}."
+        )
     noun = cluster_noun(fit)
     if len({fit.parts[cluster] for cluster in ids}) > 1:
         raise AamrtError(
@@ -59,7 +61,7 @@ def merge(backend: Backend, fit: Fit, clusters: Any) -> Fit:
 
 
 def split(backend: Backend, fit: Fit, cluster: Any, on: str | None) -> Fit:
-    (cluster,), noun = check_ids([cluster], fit.tree), cluster_noun(fit)
+    (cluster,), noun = check_ids([cluster], fit.named), cluster_noun(fit)
     leaves = fit.tree.members[cluster]
     if depth_of(max(leaves)) >= MAX_DEPTH or len(fit.tree.leaves) + len(leaves) > MAX_LEAVES:
         raise AamrtError(
