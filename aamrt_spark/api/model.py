@@ -348,9 +348,10 @@ class Model(Fitted):
             return profile_of(backend, fit, sample, names, summed)
 
     def _contrast(self, a: Any, b: Any, table: Any, columns: Any) -> Contrast:
-        clusters = two_clusters(self._fit, a, b)
-        with Table(table, self._fit).for_model(with_others=True) as backend:
-            return contrast_of(backend, self._fit, clusters, profile_columns(backend, columns))
+        clusters, rows = two_clusters(self._fit, a, b), Table(table, self._fit)
+        with rows.for_model(with_others=True) as backend:
+            found = contrast_of(backend, self._fit, clusters, profile_columns(backend, columns))
+        return replace(found, as_of=rows.entities.as_of) if rows.entities else found
 
     def _edited(self, edit: str, table: Any, *arguments: Any) -> "Model":
         from aamrt_spark.learn.revision import edits  # scoring needs none of this

@@ -103,7 +103,7 @@ def command(
     if out is not None:
         check_out(out, "SQL", overwrite, read_model(model_path))
     model = read_clusters(model_path) if as_clusters else read_model(model_path)
-    is_id = isinstance(model, Model) and cluster in map(str, model.cluster_ids)
+    is_id = isinstance(model, Model) and str(cluster) in map(str, model.cluster_ids)
     chosen = cluster_of(str(cluster), model._fit.named) if is_id else cluster
     text = rules_sql(model, dialect, cluster=chosen, **options) + "\n"
     if out is None:

@@ -16,6 +16,7 @@ from aamrt_spark.evaluate.profiles import Measured, measure, sample_for_profile
 from aamrt_spark.model.clusters import check_ids
 from aamrt_spark.model.disclosure import fewest_rows
 from aamrt_spark.model.errors import AamrtError
+from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.prepare.easing import choose_easing
 from aamrt_spark.report.contrasts import Contrast, Difference
@@ -67,9 +68,9 @@ def _differences(measured: Measured, subject: Subject, pair: list[int]) -> Itera
     every = list(measured.traits(subject))
     traits = [trait for trait in every if not np.isnan(trait.values[pair]).any()]
 
-    def of_shares(trait: Trait, or_above: bool = False) -> Difference:
+    def of_shares(trait: Trait, last: Value | None = None) -> Difference:
         shares = trait.values[pair].clip(0, 1)
-        return Difference(trait, _standardised(shares, shares * (1 - shares)), or_above)
+        return Difference(trait, _standardised(shares, shares * (1 - shares)), last)
 
     for trait in traits:
         if trait.is_share:
@@ -80,7 +81,7 @@ def _differences(measured: Measured, subject: Subject, pair: list[int]) -> Itera
     if subject[0].kind == "ordinal" and not any(trait.statistic == "other" for trait in every):
         for lowest in range(1, len(levels) - 1):
             shares = np.sum([level.values for level in levels[lowest:]], axis=0)
-            yield of_shares(replace(levels[lowest], values=shares), or_above=True)
+            yield of_shares(replace(levels[lowest], values=shares), levels[-1].category)
 
 
 def _of_numbers(
@@ -114,10 +115,13 @@ def _of_numbers(
     median = measured.median(subject, mean, is_needed=is_swollen)
     if median is None:
         return exact
-    size = _standardised(*moments_of(easing.apply(column.numbers)))
-    # Where most of both have 0, only the means show the difference.
-    telling = (t for t in (median, mean) if np.subtract(*t.values[pair]) * size > 0)
-    return Difference(median if clock else next(telling, median), size)
+    eased = moments_of(easing.apply(column.numbers))
+    size, typical = _standardised(*eased), np.full(len(mean.values), np.nan)
+    typical[pair] = easing.invert(eased[0])
+    # Medians may be equal, as where most of both have 0, and then do not show the difference.
+    figures = [median] if is_swollen else [median, mean]
+    telling = (t for t in figures if clock or np.subtract(*t.values[pair]) * size > 0)
+    return Difference(next(telling, replace(mean, statistic="typical", values=typical)), size)
 
 
 def _variance(means: np.ndarray, variances: np.ndarray) -> float:

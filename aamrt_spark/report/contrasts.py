@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from textwrap import fill
 from typing import Any
 
 import pandas as pd
 
+from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.sheets import _csv, _inert
 from aamrt_spark.report.text import cluster_noun
 from aamrt_spark.report.traits import Trait
-from aamrt_spark.report.words import counted, in_prose, plain, row_noun, text_table
+from aamrt_spark.report.words import counted, in_prose, plain, row_noun, text_table, value_text
 
 # Cohen's 0.8, 0.5 and 0.2, which measure by the deviation within a group, and not of both together.
 _SIZES = {"large": 0.74, "medium": 0.49, "small": 0.2, "hardly any": 0.0}
+_NOTES = {
+    "mean": "Plain numbers are averages.",
+    "sampled median": "A median with ~ is from a sample.",
+    "typical": "A typical value is a sample's average, with far values held in.",
+}
 _MOST_LINES, _MOST_LISTED, _LONGEST_HEADING, _WIDTH = 12, 8, 24, 100
 
 
@@ -23,12 +30,12 @@ class Difference:
     """The figure of a column in which two clusters differ most.
 
     `standardised` is the first less the second, in standard deviations of both together, with each
-    counting equally. So it lies between -2 and 2. An ordinal's share may be of a level `or_above`.
+    counting equally. So it lies between -2 and 2. An ordinal's share may run on to a `last` level.
     """
 
     trait: Trait
     standardised: float
-    or_above: bool = False
+    last: Value | None = None
 
     @property
     def size(self) -> str:
@@ -37,16 +44,17 @@ class Difference:
     @property
     def statistic(self) -> str:
         """As a profile calls it."""
-        category = self.trait.category
-        return self.trait.statistic if category is None else f"share of {category}{self._suffix}"
+        if self.trait.category is None:
+            return self.trait.statistic
+        return f"share of {self.trait.category}{'' if self.last is None else f' to {self.last}'}"
 
     @property
     def label(self) -> str:
-        return self.trait.label + self._suffix
-
-    @property
-    def _suffix(self) -> str:
-        return " or above" if self.or_above else ""
+        trait, name = self.trait, plain(self.trait.feature.name)
+        if trait.category is not None and self.last is not None:
+            return f"{name} is {value_text(trait.category)} to {value_text(self.last)}"
+        own = {"other": f"{name} is a rare value", "typical": f"{name} (typical)"}
+        return own.get(trait.statistic, trait.label)
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Contrast:
     clusters: Sequence[int]
     sizes: Sequence[int]
     differences: Sequence[Difference]
+    as_of: date | None = None  # of a log
 
     @property
     def positions(self) -> list[int]:
@@ -106,11 +115,10 @@ def contrast_text(contrast: Contrast) -> str:
         [each.label, *map(each.trait.text, each.trait.values[contrast.positions]), each.size]
         for each in shown
     ]
-    notes = []
-    if any(each.trait.statistic == "mean" and not each.trait.is_flag for each in shown):
-        notes.append("A figure that is no share or median is an average.")
-    if any(each.trait.statistic == "sampled median" for each in shown):
-        notes.append("A figure with ~ is from a sample.")
+    told = {each.trait.statistic for each in shown if not each.trait.is_flag}
+    notes = [note for statistic, note in _NOTES.items() if statistic in told]
+    if contrast.as_of:
+        notes.insert(0, f"The figures are as of {contrast.as_of}.")
     if more := clear[_MOST_LINES:]:
         notes.append(f"They differ less in {_columns(more)}.")
     if alike:

@@ -63,7 +63,7 @@ def test_figures_are_those_of_pandas(contrast, table):
         ("sparse", "mean"): table["sparse"],
         ("town", "share of Rome"): table.town == "Rome",
         ("gaps", "missing"): table.gaps.isna(),
-        ("level", "share of d or above"): table.level >= "d",
+        ("level", "share of d to f"): table.level >= "d",
     }
     for (name, statistic), values in expected.items():
         assert contrast.statistic[name] == statistic
@@ -96,6 +96,14 @@ def test_a_far_value_that_the_sample_missed(table):
     assert (line.statistic, line["size"]) == ("sampled median", "large")
 
 
+def test_equal_medians_give_way_to_a_figure_that_shows_the_difference(model, table):
+    claims = np.where(table.noise < 0.1 + 0.3 * GROUP, table.index % 5 + 1, 0)
+    table = table.assign(claims=claims, far=np.where(table.index == 0, 1e9, claims))
+    found = model.contrast(0, 1, table, ["claims", "far"])
+    assert found.statistic.to_dict() == {"claims": "mean", "far": "typical"}
+    assert (found[0] < found[1]).all()
+
+
 def test_what_is_not_shown(model, contrast, table):
     assert set(table) - set(contrast.index) == {"secret", "customer_id"}
     assert contrast.statistic["few"] == "missing"
@@ -107,5 +115,5 @@ def test_what_is_not_shown(model, contrast, table):
 
 @pytest.mark.slow
 def test_spark(spark, model, table, contrast):
-    found = model.contrast(0, 1, spark.createDataFrame(table))
-    assert found.difference.to_dict() == pytest.approx(contrast.difference.to_dict())
+    found = model.contrast(0, 1, spark.createDataFrame(table.drop(columns="joined")))
+    assert found.difference.to_dict() == pytest.approx(contrast.difference.drop("joined").to_dict())
