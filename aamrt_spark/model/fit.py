@@ -84,7 +84,8 @@ class Lineage:
     """What a refit or edit keeps of the model before it. No id below `next_id` is given out again.
 
     `moves` has, for each of that model's clusters, its rows in each of this one's. `changes` say
-    what was done. Pruning keeps only `next_id`.
+    what was done. `stability` is that of the fit which chose the rules, until a change moves many
+    rows. Pruning keeps only `next_id`.
     """
 
     next_id: int
@@ -92,6 +93,7 @@ class Lineage:
     names: tuple[str, ...] = ()
     moves: tuple[tuple[int, ...], ...] = ()
     changes: tuple[str, ...] = ()
+    stability: float | None = None
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ Words = Callable[[Feature], str]
 _CLEAR_MAJORITY = 0.7
 _ONE_SIDED = 0.6  # of a cluster lie on that side of the median, if it is called high or low
 _NEARLY_ALL = 0.9
+_COMMONPLACE = 0.85
 _STILL_TRUE = 0.1  # an old name may fall short by this, so that names do not come and go by chance
 _MIN_CONTRAST = 0.5  # standard deviations from the other clusters
 _MIN_TESTED_CONTRAST = 0.2  # for a column that the cluster's rule tests
@@ -81,7 +82,16 @@ class Clusters:
             traits[trait.feature.name].append(trait)
         features = {name: own[0].feature for name, own in traits.items()}
         for name, feature in (features | {f.name: f for f in self.fit.tree.tested}).items():
-            yield from (c for c in _Column(self, feature, traits[name]).claims() if c.true_of.any())
+            for claim in _Column(self, feature, traits[name]).claims():
+                true_of = claim.true_of & self._is_telling(claim.shares)
+                if true_of.any():
+                    yield replace(claim, true_of=true_of)
+
+    def _is_telling(self, shares: np.ndarray) -> np.ndarray:
+        """What nearly all other rows have too sets no cluster apart."""
+        fitting = shares * self.sizes
+        most = _COMMONPLACE + self.slack
+        return fitting.sum() - fitting <= most * (self.sizes.sum() - self.sizes)
 
 
 class _Column:
@@ -177,10 +187,11 @@ class _Column:
         """Such as "no orders" and "with orders", where some cluster has only zeros."""
         zero = spread.ends_of(Between(self._feature, 0, None, False))[0]
         none, every = self._shares_up_to(np.array([zero, math.inf])).T
-        none = np.where(is_zero, every, none)
-        starts = [spread.ends_of(test)[0] >= zero for test in self._tests.values()]
+        some = (every - none) * ~is_zero
+        none = every - some
+        starts = np.array([spread.ends_of(test)[0] >= zero for test in self._tests.values()])
         has_some = self._clusters.average(self._present * starts) > _NEARLY_ALL
-        for word, shares, is_true in (("no", none, is_zero), ("with", every - none, has_some)):
+        for word, shares, is_true in (("no", none, is_zero), ("with", some, has_some)):
             words = partial(phrases.with_word, word)
             yield Claim(self._feature, words, shares, is_true, -_PRICE_OF_A_GRADE / 4)
 

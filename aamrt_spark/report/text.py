@@ -68,7 +68,7 @@ def _in_brief(fit: Fit) -> list[str]:
         open_points[_MOST_TO_DECIDE:] = [
             f"{len(open_points) - _MOST_TO_DECIDE} more: see the details."
         ]
-    rest = [*_moves(fit), *_listed("To decide:", open_points), _MORE]
+    rest = [*_moves(fit), *_listed("To check:", open_points), _MORE]
     scores = _scorecards(fit.tree.scores)
     if scores and "\n\n".join([*tree, *scores, *rest]).count("\n") >= _HEIGHT:
         scores = [_wrapped(map(in_a_line, fit.tree.scores))]

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.findings import SAME_ROWS
-from aamrt_spark.model.fit import Fit
+from aamrt_spark.model.fit import Fit, SizeChoice
 from aamrt_spark.report.words import NO_CLUSTERS, row_noun
 
 Level = Literal["high", "fair", "low", "not tested"]
 
-_UNTESTED = "`evaluate` measures how stable these are."
+_HOW = "in refits on half the data."
 _LEVELS: tuple[tuple[float, Level], ...] = ((SAME_ROWS, "high"), (0.75, "fair"), (0.0, "low"))
 
 
@@ -32,23 +32,36 @@ def grade(stability: float) -> tuple[Level, str]:
 
 
 def trust_of(fit: Fit) -> Trust:
-    choice, noun = fit.size_choice, row_noun(fit)
-    if choice is None or choice.n_clusters != fit.tree.n_clusters:
-        return Trust("not tested", _UNTESTED)
-    is_natural = choice.has_structure and choice.criterion != "stability"
-    kind = " They are natural groups." if is_natural else " Not natural groups."
-    kind *= choice.has_structure is not None
-    if choice.stability is None:
-        return Trust("not tested", _UNTESTED + kind)
-    level, share = grade(choice.stability)
-    own = "segment"
-    if fit.guidance and (fit.guidance.agreement or 1) < SAME_ROWS:  # it is the groups' stability
-        level, own = "fair" if level == "high" else level, "group"
-        kind = " The rules follow them loosely."
+    choice, rows, stability = _choice(fit), f"{row_noun(fit)}s", stability_of(fit)
+    kind = ""
+    if choice and choice.has_structure is not None:
+        is_natural = choice.has_structure and choice.criterion != "stability"
+        kind = " They are natural groups." if is_natural else " Not natural groups."
+    if choice and choice.stability is not None and stability is None:
+        level, share = grade(choice.stability)
+        said = f"{share} of {rows} keep their group {_HOW} The rules follow them loosely."
+        return Trust("fair" if level == "high" else level, said)
+    if stability is None:
+        return Trust("not tested", f"`evaluate` measures how stable these are.{kind}")
+    level, share = grade(stability)
+    if not choice:
+        return Trust(level, f"When fitted, {share} of {rows} kept their segment {_HOW}")
     only = "Only " if level == "low" else ""
-    return Trust(
-        level, f"{only}{share} of {noun}s keep their {own} in refits on half the data.{kind}"
-    )
+    return Trust(level, f"{only}{share} of {rows} keep their segment {_HOW}{kind}")
+
+
+def stability_of(fit: Fit) -> float | None:
+    """Of the segments. That of a guide's groups counts only if the rules follow them closely."""
+    if not (choice := _choice(fit)):
+        return fit.lineage.stability if fit.lineage else None
+    is_loose = fit.guidance and (fit.guidance.agreement or 1) < SAME_ROWS
+    return None if is_loose else choice.stability
+
+
+def _choice(fit: Fit) -> SizeChoice | None:
+    """After pruning, it speaks of other clusters."""
+    choice = fit.size_choice
+    return choice if choice and choice.n_clusters == fit.tree.n_clusters else None
 
 
 def to_decide(fit: Fit) -> list[str]:

@@ -7,12 +7,14 @@ import numpy as np
 from aamrt_spark.learn.baseline import with_baseline
 from aamrt_spark.learn.build import build_fit
 from aamrt_spark.learn.revision.rules import Rules
+from aamrt_spark.model.findings import SAME_ROWS
 from aamrt_spark.model.fit import Edits, Fit, Guidance, Lineage
 from aamrt_spark.model.tree import ROOT, Tree
 from aamrt_spark.prepare.selection import Selection
 from aamrt_spark.report.reasons import no_difference
 from aamrt_spark.report.renaming import given_names
 from aamrt_spark.report.text import cluster_noun
+from aamrt_spark.report.trust import stability_of
 from aamrt_spark.report.words import counted
 from aamrt_spark.stats.expressions import Leaf
 from aamrt_spark.stats.requests import MomentsRequest
@@ -53,8 +55,13 @@ def recount(
     ids = {grown.clusters[leaf]: cluster for leaf, cluster in grown.groups.items()}
     tree = Tree({**fit.tree.nodes, **exact}).renumbered(ids)
     moves = crossed.n_rows[:, np.isin(new.clusters, tree.cluster_ids)].astype(int)
+    n_moved = int(moves[np.not_equal.outer(old.clusters, tree.cluster_ids)].sum())
     lineage = Lineage(
-        new.next_id, tuple(old.clusters), previous.names, tuple(map(tuple, moves.tolist()))
+        new.next_id,
+        tuple(old.clusters),
+        previous.names,
+        tuple(map(tuple, moves.tolist())),
+        stability=stability_of(previous) if n_moved <= (1 - SAME_ROWS) * moves.sum() else None,
     )
     edits = Edits(
         tuple(sorted(node for node in tree.splits if grown.cuts[node] in new.pinned)),
@@ -70,7 +77,6 @@ def recount(
     criterion = data.rows.criterion
     total = criterion.error(after.moments[ROOT])
     was, now = (max(0.0, 1 - t.error(criterion) / total) if total else 0.0 for t in (before, after))
-    n_moved = int(moves[np.not_equal.outer(old.clusters, tree.cluster_ids)].sum())
     effect = (
         f"That moved {counted(n_moved, 'row')} ({n_moved / moves.sum():.1%}) to another "
         f"{cluster_noun(fit)}, and the variation explained went from {was:.1%} to {now:.1%}."

@@ -240,11 +240,17 @@ def _read_size_choice(entry: Any) -> SizeChoice:
         for name in ("scores", "standard_errors")
     )
     verdict = None if entry["has_structure"] is None else of_type(bool, entry["has_structure"])
-    stability = None if entry.get("stability") is None else as_number(entry["stability"])
-    require(0 <= (stability or 0) <= 1, "its stability is not a share")
     criterion, reason = as_text(entry["criterion"]), as_text(entry["reason"])
     n_clusters = as_count(entry["n_clusters"])
-    return SizeChoice(n_clusters, criterion, scores, reason, verdict, errors, stability)
+    return SizeChoice(
+        n_clusters, criterion, scores, reason, verdict, errors, _read_stability(entry)
+    )
+
+
+def _read_stability(entry: Any) -> float | None:
+    stability = None if entry.get("stability") is None else as_number(entry["stability"])
+    require(0 <= (stability or 0) <= 1, "its stability is not a share")
+    return stability
 
 
 def _read_guidance(entry: Any) -> Guidance:
@@ -260,7 +266,9 @@ def _read_lineage(entry: Any, tree: Tree) -> Lineage:
     fits = [len(line) for line in moves] == [tree.n_clusters] * len(ids) and next_id < 2**31
     require(fits, "its lineage does not fit the model")
     changes = each(as_text, entry.get("changes", []))
-    return Lineage(next_id, ids, validate_names(names, len(ids)), moves, changes)
+    return Lineage(
+        next_id, ids, validate_names(names, len(ids)), moves, changes, _read_stability(entry)
+    )
 
 
 def _read_edits(entry: Any, tree: Tree) -> Edits:

@@ -156,7 +156,7 @@ def test_a_suggested_name_is_renewed_when_untrue_and_a_given_one_stays(refit):
     named = model.with_names({2: model.cluster_names[2]})
     later = table.assign(age=table.age + 10 - 5 * group)
     names = AAMRT(3, refit=refit, **settings).fit(later, previous=named).cluster_names
-    assert "older" in names[0] and names[1:] == model.cluster_names[1:]
+    assert "younger" not in names[0] and names[1:] == model.cluster_names[1:]
 
 
 def test_the_preparation_carries_over_and_types_may_differ():
