@@ -25,6 +25,7 @@ from sklearn.metrics import adjusted_rand_score
 from usable import is_usable
 
 from aamrt_spark import AAMRT, Segmenter
+from aamrt_spark.report.naming import LONGEST
 
 DRAWS = 3  # of two columns to leave out, and of rows to refit on
 SEEDS = range(100, 110)
@@ -52,16 +53,19 @@ def business(folders, part, each):
         "Table", "Segments", "Rules", "Smallest", "Largest", "Usable", "Less two columns",
         "Of k-means' explained", "ARI, 90% of rows",
     )  # fmt: skip
-    every = []
+    every, lengths = [], []
     for path in (path for folder in folders for path in public_tables.paths(folder, part)):
         name, table = public_tables.name_of(path), public_tables.read(path)
         model, figures = figures_of(table, name)
         every.append(figures)
+        lengths += map(len, model.cluster_names)
         shares = (f"{end(model.cluster_sizes) / len(table):.0%}" for end in (min, max))
         line(name, model.n_clusters, model.n_leaves, *shares, *(f"{x:.2f}" for x in figures))
         if each:
             print(model)
     line("mean", "", "", "", "", *(f"{x:.2f}" for x in np.mean(every, axis=0)))
+    n_short = sum(length <= LONGEST for length in lengths)
+    print(f"\n{n_short} of {len(lengths)} names have at most {LONGEST} characters.")
 
 
 def planted():

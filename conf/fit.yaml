@@ -73,7 +73,7 @@ engine:               # local or spark
 format:               # csv, feather, json, orc, parquet or xlsx
 delimiter:            # ";" or tab
 quotes:               # false if they are ordinary text
-encoding:             # the model's, or utf-8
+encoding:             # utf-8
 sheet:                # of a workbook that has several
 skip:                 # rows above the header
 header:               # false if the first row is data

@@ -277,7 +277,7 @@ _INPUT_OPTIONS = (
         "--skip",
         metavar="N",
         type=click.IntRange(0),
-        help="Rows above the header, not counting empty lines.",
+        help="Rows above the header. A text file's empty lines do not count.",
     ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
     click.option(

@@ -80,10 +80,14 @@ class Clusters:
         traits = defaultdict[str, list[Trait]](list)
         for trait in traits_of_fit(self.fit):
             traits[trait.feature.name].append(trait)
+        # The last test tells a leaf from its sibling, however many others pass it.
+        last = np.array(
+            [self.fit.tree.splits[leaf // 2].feature.name for leaf in self.main_leaves], object
+        )
         features = {name: own[0].feature for name, own in traits.items()}
         for name, feature in (features | {f.name: f for f in self.fit.tree.tested}).items():
             for claim in _Column(self, feature, traits[name]).claims():
-                true_of = claim.true_of & self._is_telling(claim.shares)
+                true_of = claim.true_of & (self._is_telling(claim.shares) | (last == name))
                 if true_of.any():
                     yield replace(claim, true_of=true_of)
 

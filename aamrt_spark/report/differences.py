@@ -39,7 +39,7 @@ def compared(
     first = [name for name in wanted if name in by_column][:_MOST_LINES]
     for most in (3, 2, 1):
         lines = [trait for name in first for trait in _lines(by_column[name], most)]
-        if len(lines) <= _MOST_LINES:
+        if len(lines) < n_lines:  # with room for what the rules do not say
             break
     for name in (name for name in ranked if name not in first and len(lines) < n_lines):
         own = [t for t in by_column[name] if not any(_repeats(t, line) for line in lines)]

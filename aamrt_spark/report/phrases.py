@@ -140,7 +140,7 @@ def missing(feature: Feature, is_missing: bool = True) -> str:
 
 
 def bounds(feature: Feature, above: Value | None, at_most: Value | None) -> str:
-    name = " ".join(words(feature.name))
+    name = " ".join(_counted_thing(words(feature.name)) or words(feature.name))
     if above is None:
         return missing(feature, False) if at_most is None else f"{name} up to {value_text(at_most)}"
     if at_most is None:

@@ -22,6 +22,7 @@ _VAGUE = {
     "other", "others", "none", "unknown", "missing", "blank", "null", "true", "false", "good",
     "poor", "fair", "high", "medium", "small", "large", "never", "always", "often", "sometimes",
     "rarely", "agree", "disagree", "neutral", "average", "normal", "first", "second", "third",
+    "low", "big", "bad", "all",
 }  # fmt: skip
 
 
@@ -73,5 +74,5 @@ class Subjects:
 
     def _speaks_for_itself(self, value: str) -> bool:
         """As "Germany" does. No other column has it, and it is no code or grade."""
-        is_word = re.match(r"[^\W\d_]{4}", value) and not value.isupper()
+        is_word = re.match(r"[^\W\d_]{3}", value)
         return bool(is_word) and value.lower() not in _VAGUE and self._values[value.lower()] == 1

@@ -198,7 +198,7 @@ class Settings:
         64, "Categories kept per column; rarer ones pool.", whole=(2, MAX_CATEGORIES)
     )
     sample_size: int = _setting(
-        100_000, "The most rows that come to the driver.", whole=(10, 5_000_000)
+        100_000, "About how many rows come to the driver.", whole=(10, 5_000_000)
     )
     tolerance: float = _setting(
         0.01, "The share of the best gain that a drafted split may fall short by.", real=(0, 1),
