@@ -33,7 +33,7 @@ _PRICE_OF_SHORTENING = 0.01
 _PRICE_OF_A_MIX_UP = 0.8  # if all of some other cluster fits the name too
 _PRICE_OUTSIDE_THE_RULE = 0.12  # such a column also tends to repeat what a tested one says
 _PRICE_OF_A_MIXED_SCORE = 0.15  # one named after some of its columns, which say it better
-_PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.65, 0.012
+_PRICE_OF_LENGTH, _PRICE_OF_A_CHARACTER = 0.75, 0.012
 _PRICE_OF_THE_REST = 0.75  # a name for most of the rows, if others fit all that is true of it
 _SMALL = 0.02  # of the rows: a mix-up with a smaller cluster matters less
 

@@ -10,7 +10,7 @@ from aamrt_spark.model.lift import lift_of
 from aamrt_spark.model.targets import Target
 from aamrt_spark.model.tree import Tree, depth_of
 from aamrt_spark.report.trust import grade
-from aamrt_spark.report.words import NO_CLUSTERS, in_prose
+from aamrt_spark.report.words import A_DIVISION, NO_CLUSTERS, in_prose
 from aamrt_spark.settings import Settings
 
 _STABILITY = {"high": "stable", "fair": "fairly stable", "low": "not stable"}
@@ -60,10 +60,7 @@ def _basis(sizing: Sizing, settings: Settings) -> str:
                 "a useful division of them."
             )
         case "division":
-            return (
-                "The rows show no clear gaps, so the segments are a convenient division, not "
-                "natural groups."
-            )
+            return f"The rows show no clear gaps, so the segments are {A_DIVISION}."
         case "steered":
             return "The rows form natural groups, but the outcome may have moved their borders."
         case "max_clusters":
@@ -120,7 +117,8 @@ def size_warnings(sizing: Sizing, settings: Settings) -> Iterator[str]:
             "so no part is segmented further. Ask for more, or leave the number out."
         )
     if sizing.has_structure is False:
-        yield f"{NO_CLUSTERS} {_basis(sizing, settings)}"
+        basis = _basis(sizing, settings)
+        yield basis if settings.sizing == "useful" and basis else f"{NO_CLUSTERS} {basis}"
     if sizing.still_falling and settings.clusters:
         yield (
             "The cross-validated error never turned up: it was still falling at "

@@ -36,8 +36,8 @@ _LEVELS = np.linspace(0.005, 0.995, 100)
 _WORTH_OF_A_STATE, _WORTH_OF_A_KIND = 0.4, 0.15  # on a name's scale of 0 to 1
 # Where all joined years ago, nobody's tenure is short.
 _PLAINER = {
-    "^(very )?short tenure$": "joined later",
-    "^(very )?long tenure$": "joined earlier",
+    "^(very )?short tenure$": "joined late",
+    "^(very )?long tenure$": "joined early",
     "^(very )?short recency$": "ordered lately",
     "^(very )?long recency$": "away longer",
     "^no recency days$": "just ordered",

@@ -1,5 +1,6 @@
 """Traits: statistics that compare each cluster with all rows, from a profile or a model."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -122,6 +123,8 @@ class Trait:
             return about + plain(str(value))
         if is_year(words(self.feature.name), self.overall) or are_years(self.values):
             return f"{about}{value:.0f}"
+        if abs(value) < abs(self.overall) / 100:  # its own three digits would mean nothing
+            value = round(value, 2 - math.floor(math.log10(abs(self.overall))))
         return about + rounded(without_noise(value, self.values), self._digits)
 
 

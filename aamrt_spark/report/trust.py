@@ -8,7 +8,7 @@ from aamrt_spark.model.errors import listing
 from aamrt_spark.model.features import TIME_TYPES
 from aamrt_spark.model.findings import SAME_ROWS
 from aamrt_spark.model.fit import Fit, SizeChoice
-from aamrt_spark.report.words import NO_CLUSTERS, row_noun
+from aamrt_spark.report.words import A_DIVISION, row_noun
 
 Level = Literal["high", "fair", "low", "not tested"]
 
@@ -67,7 +67,7 @@ def _choice(fit: Fit) -> SizeChoice | None:
 def to_decide(fit: Fit) -> list[str]:
     """The fit's warnings, less what the line on trust says, and rules that will age."""
     is_said = fit.settings.get("sizing") == "useful"  # whoever asks for natural ones must know
-    notes = (note for note in fit.notes if not (is_said and note.startswith(NO_CLUSTERS)))
+    notes = (note for note in fit.notes if not (is_said and A_DIVISION in note))
     return [*notes, *stale_dates(fit)]
 
 

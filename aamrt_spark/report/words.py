@@ -21,6 +21,7 @@ from aamrt_spark.model.rules import (
 from aamrt_spark.model.tree import ROOT
 
 NO_CLUSTERS = "No clusters were found."
+A_DIVISION = "a convenient division, not natural groups"
 _SHORT_LIST = 4
 _ENTITY = re.compile(
     "(customer|user|account|donor|member|client|patient|player|subscriber|household|guest|shopper"
