@@ -16,7 +16,10 @@ def connect() -> duckdb.DuckDBPyConnection:
     scratch = Scratch()  # or it would spill into the working folder
     connection = duckdb.connect(config={"temp_directory": scratch.path})
     keep_alive(scratch, connection)
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    connection.execute("SET TimeZone = 'UTC'")
+    # In a notebook without ipywidgets the bar is off, and setting it either way is an error.
+    if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 
