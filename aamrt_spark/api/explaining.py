@@ -1,5 +1,6 @@
 """`why`, for a row that is given or that is found in a table by its key."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from numbers import Number
@@ -14,7 +15,7 @@ from aamrt_spark.backends.keyed import first_rows, key_text, rows_with_key
 from aamrt_spark.events.engines import in_sql
 from aamrt_spark.events.table import EventTable
 from aamrt_spark.model.clusters import check_ids
-from aamrt_spark.model.errors import AamrtError, listing
+from aamrt_spark.model.errors import AamrtError, AamrtWarning, listing
 from aamrt_spark.model.features import find_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.prepare.vocabulary import id_naming, names_an_index
@@ -38,6 +39,10 @@ def why(given: Any, fit: Fit, key: Any, on: Any, to: Any) -> Why:
         return why_of(fit, row, to, subject)
     if key is not None:
         raise AamrtError("`key` finds a row in a table, and this is one row. Leave it out.")
+    given_names = {str(name).casefold() for name in row}
+    if absent := [f.name for f in fit.tree.features if f.name.casefold() not in given_names]:
+        said = f"The row has no {listing(absent)}, which counts as missing."
+        warnings.warn(said, AamrtWarning, stacklevel=3)
     typed = [feature for feature in fit.tree.features if feature.type != "string"]
     return why_of(fit, typed_row(row, fit, typed), to, None)
 
@@ -95,8 +100,9 @@ def _found(table: Any, fit: Fit, key: Any, on: str | None) -> tuple[Mapping[str,
 
 def _with_index(table: Any) -> Any:
     """A pandas frame's key is often its index."""
-    name = table.index.name if isinstance(table, pd.DataFrame) else None
-    return table if name is None or name in table.columns else table.reset_index()
+    levels = table.index.names if isinstance(table, pd.DataFrame) else ()
+    names = [name for name in levels if name is not None and name not in table.columns]
+    return table.reset_index(names) if names else table
 
 
 def _evident_key(names: Sequence[str], fit: Fit) -> str:

@@ -43,7 +43,7 @@ def command(
     model, names = old if isinstance(old, Model) else old.as_clusters(), dict[int, str]()
     for pair in pairs:
         cluster, name = cluster_before("=", pair, model._fit.named) if "=" in pair else (0, None)
-        if name is None or cluster in names:
+        if not (name and name.strip()) or cluster in names:
             raise click.UsageError(f"Cannot use {pair!r}. Name each cluster once, as in 0=Savers.")
         names[cluster] = name
     model = model.with_names(names)

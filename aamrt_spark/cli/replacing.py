@@ -43,7 +43,7 @@ overwrite_option = click.option(
 
 def refuse_losing(work: Sequence[str], advice: str = "") -> None:
     if work:
-        remedy = "Choose another --out, or pass --overwrite to replace what is there."
+        remedy = "Choose another place with --out, or pass --overwrite to replace what is there."
         raise AamrtError(" ".join([*work, *filter(None, [advice]), remedy]))
 
 

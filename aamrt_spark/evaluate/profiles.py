@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -214,7 +214,7 @@ def _traits(
     if isinstance(column, Number) and present[0]:
         means, spread = averages[1], np.sqrt(max(0.0, averages[2, 0] - averages[1, 0] ** 2))
         scaled = Target(feature, centre=column.centre, unit=column.unit)
-        yield number_trait(scaled, "mean", means, spread, 1 - missing)
+        yield replace(number_trait(scaled, "mean", means, spread, 1 - missing), weights=present[1:])
     elif present[0]:
         # An ordinal lists every level, however few rows have it.
         is_other = np.append(are_few(counts.sum(axis=0)[:-1], int(counts.sum())), True)

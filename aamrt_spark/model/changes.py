@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from aamrt_spark.model.alternatives import Alternatives
+from aamrt_spark.model.events import ORDERS, SPEND, TENURE
 from aamrt_spark.model.features import Feature, Value, source_columns
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.model.routing import points_in, value_goes_left, value_in
@@ -39,7 +40,30 @@ def least_change(fit: Fit, row: Mapping[str, Any], clusters: Container[int]) -> 
         name, own = feature.name, value_in(row, feature)
         steps = Alternatives(fit, feature, own).steps()
         options[name] = [(own, _Plan()), *((v, _Plan((1, s * s), ((name, v),))) for v, s in steps)]
-    best, change = _Plan((math.inf, 0.0)), None
+    past = _cumulative(fit)
+    onward = {
+        name: [own[0], *(o for o in own[1:] if name.casefold() not in past or _is_more(o, own[0]))]
+        for name, own in options.items()
+    }
+    change = _least(fit, onward, clusters) if past else None
+    return change or _least(fit, options, clusters)
+
+
+def _cumulative(fit: Fit) -> set[str]:
+    """The features of a log that only a change to the past could lower, so that comes last."""
+    if not fit.events:
+        return set()
+    return {TENURE} if fit.events.window_days else {TENURE, ORDERS, SPEND}
+
+
+def _is_more(option: tuple[Any, _Plan], own: tuple[Any, _Plan]) -> bool:
+    return option[0] is not None and (own[0] is None or option[0] > own[0])
+
+
+def _least(
+    fit: Fit, options: Mapping[str, list[tuple[Any, _Plan]]], clusters: Container[int]
+) -> Change | None:
+    tree, best, change = fit.tree, _Plan((math.inf, 0.0)), None
     for leaf, cluster in tree.clusters.items():
         if cluster in clusters and (plan := _cheapest(_sides(tree, leaf), options, best.cost)):
             best, change = plan, Change(dict(plan.values), cluster, fit.named[cluster])

@@ -1,5 +1,6 @@
 """Clusters as unions of leaves: their statistics, their names, and merging them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
@@ -109,6 +110,8 @@ def validate_names(names: Iterable[str], n_clusters: int) -> tuple[str, ...]:
     listed = (names,) if isinstance(names, str) else tuple(names)
     if not all(isinstance(name, str) and name for name in listed):
         raise AamrtError(f"Cluster names must be text and not empty, unlike some of {listed!r}.")
-    if not n_clusters == len(listed) == len(set(listed)):
+    if twice := [name for name, n in Counter(listed).items() if n > 1]:
+        raise AamrtError(f"Two clusters would be named {twice[0]!r}. Give them different names.")
+    if n_clusters != len(listed):
         raise AamrtError(f"Give {n_clusters} different names, one per cluster, not {listed!r}.")
     return listed

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import starmap
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import ndtr
 
 from aamrt_spark.model.features import NUMBER_TYPES, Feature
 from aamrt_spark.model.fit import Fit
@@ -30,7 +32,7 @@ _CLEAR_MAJORITY = 0.7
 _ONE_SIDED = 0.6  # of a cluster lie on that side of the median, if it is called high or low
 _NEARLY_ALL = 0.9
 _COMMONPLACE = 0.85
-_STILL_TRUE = 0.1  # an old name may fall short by this, so that names do not come and go by chance
+STILL_TRUE = 0.1  # an old name may fall short by this, so that names do not come and go by chance
 _MIN_CONTRAST = 0.5  # standard deviations from the other clusters
 _MIN_TESTED_CONTRAST = 0.2  # for a column that the cluster's rule tests
 _VERY = 0.15  # the share of all rows that are very high, or very low
@@ -59,7 +61,7 @@ class Clusters:
     def __init__(self, fit: Fit, is_kept: bool = False) -> None:
         """A name that `is_kept` from an earlier model may hold for somewhat fewer rows."""
         tree = fit.tree
-        self.fit, self.slack = fit, _STILL_TRUE * is_kept
+        self.fit, self.slack = fit, STILL_TRUE * is_kept
         self.leaf_sizes = np.array([tree.nodes[leaf].size for leaf in tree.leaves], float)
         places = [tree.positions[leaf] for leaf in tree.leaves]
         self._members = csr_array((self.leaf_sizes, (places, np.arange(len(places)))))
@@ -133,7 +135,7 @@ class _Column:
                 shares, words = shares * trait.present, partial(phrases.flag, holds=holds)
                 yield self._claim(words, shares, side & (shares > majority))
         elif trait.is_clock:
-            is_gathered = self._is_tested | self._mostly(True) | self._mostly(False)
+            is_gathered = np.maximum(self._sampled(True), self._sampled(False)) > _NEARLY_ALL
             for at in np.flatnonzero(is_gathered & (is_above | is_below)):
                 near = _CLEAR_MAJORITY * np.exp(-((trait.contrasts - trait.contrasts[at]) ** 2))
                 words = partial(phrases.around, value=trait.value(values[at]))
@@ -150,7 +152,9 @@ class _Column:
             is_high &= trait.values > _ONE_SIDED
             is_low &= trait.values < 1 - _ONE_SIDED
         is_zero = below & (np.abs(trait.values) <= 1e-9 * abs(trait.overall))
-        if self._feature.type in NUMBER_TYPES and is_zero.any():
+        is_zero &= trait.present > _CLEAR_MAJORITY - self._slack
+        is_number = self._feature.type in NUMBER_TYPES
+        if is_number and is_zero.any() and (is_zero := is_zero & self._cannot_cancel()).any():
             yield from self._of_none(is_zero)
             is_low &= ~is_zero
         if not (borders := self._borders(trait)):
@@ -186,6 +190,17 @@ class _Column:
         if self._feature.type in NUMBER_TYPES and not has_negatives:
             floor = max(middle, _NEGLIGIBLE * large)
         return [bottom, middle, floor, top, math.inf]
+
+    def _cannot_cancel(self) -> np.ndarray:
+        """By cluster, whether a mean of 0 says that all are 0: none is above it, or none apart."""
+
+        def may_cancel(leaf: int, test: Condition | None) -> bool:
+            top, marks = getattr(test, "at_most", None), spread.marks_of(self._fit, leaf, name)
+            is_one_heap = marks and {*marks.shares} <= {0, 1}
+            return (top is None or top > 0) and not is_one_heap
+
+        name = self._feature.name
+        return self._clusters.average(np.array([*starmap(may_cancel, self._tests.items())])) == 0
 
     def _of_none(self, is_zero: np.ndarray) -> Iterator[Claim]:
         """Such as "no orders" and "with orders", where some cluster has only zeros."""
@@ -307,8 +322,10 @@ class _Column:
         return (1 - np.multiply(lets_in, lacking) / sizes).clip(0) * has_values
 
     def _sampled(self, is_above: bool) -> np.ndarray:
-        """Each cluster's share on that side of the median. A model of format 1 does not know."""
+        """Each cluster's share on that side of the median."""
         fit, feature = self._fit, self._feature
+        if not fit.sampled_above and self._traits:  # format 1 has only the means
+            return ndtr(self._traits[0].contrasts * (2 if is_above else -2))
         if feature.terms:
             at = fit.scores.index(feature)
         elif feature.name in fit.target_positions:

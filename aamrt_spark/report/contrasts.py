@@ -10,9 +10,9 @@ import pandas as pd
 
 from aamrt_spark.model.features import Value
 from aamrt_spark.model.fit import Fit
-from aamrt_spark.report.sheets import _csv, _inert
+from aamrt_spark.report.sheets import csv_text, inert
 from aamrt_spark.report.text import cluster_noun
-from aamrt_spark.report.traits import Trait
+from aamrt_spark.report.traits import Trait, without_noise
 from aamrt_spark.report.words import counted, in_prose, plain, row_noun, text_table, value_text
 
 # Cohen's 0.8, 0.5 and 0.2, which measure by the deviation within a group, and not of both together.
@@ -77,7 +77,10 @@ def _lines(contrast: Contrast) -> list[list[Any]]:
         [
             each.trait.feature.name,
             each.statistic,
-            *map(each.trait.value, each.trait.values[contrast.positions]),
+            *(
+                each.trait.value(without_noise(v, each.trait.values))
+                for v in each.trait.values[contrast.positions]
+            ),
             each.standardised,
             each.size,
         ]
@@ -92,8 +95,8 @@ def contrast_table(contrast: Contrast) -> pd.DataFrame:
 
 def contrast_csv(contrast: Contrast) -> str:
     names = (f"{cluster}: {plain(contrast.fit.named[cluster])}" for cluster in contrast.clusters)
-    lines = ([_inert(name), plain(what), *rest] for name, what, *rest in _lines(contrast))
-    return _csv([["column", "figure", *names, "difference", "size"], *lines])
+    lines = ([inert(name), plain(what), *rest] for name, what, *rest in _lines(contrast))
+    return csv_text([["column", "figure", *names, "difference", "size"], *lines])
 
 
 def contrast_text(contrast: Contrast) -> str:

@@ -68,7 +68,7 @@ def cluster_report(fit: Fit, data: ReportData | None, timeline: Timeline | None 
     if gains and gains.is_held_out:
         traits = others
         totals = [total for total in totals if total.feature.name.casefold() != outcome]
-    guessed = worth.money_total(fit, traits) if data and not totals else []
+    guessed = worth.money_total(traits) if data and not totals else []
     totals, root = totals or guessed, fit.tree.nodes[ROOT]
     is_drawn = len(fit.tree.leaves) <= _MAX_DRAWN_LEAVES
     return _render(

@@ -41,7 +41,7 @@ def words(column: str) -> list[str]:
 def _words(column: str) -> list[str]:
     text = re.sub(r"^X(?=\d\w*[a-z])", "", _text(column))  # R adds an X
     # A spreadsheet would take a name that begins with a sign for a formula.
-    spelled = words_of(text.lstrip("=+-@ _."))
+    spelled = words_of(text.lstrip("=@ _."))
     if spelled and spelled[0][0] in "=+-@":
         spelled.insert(0, "column")
     # Capitals among other words, or a few by themselves, are an abbreviation.
@@ -57,7 +57,7 @@ def level(feature: Feature, is_high: bool, typical: float) -> str:
         return f"{'high' if is_high else 'low'} {' '.join(name)}"
     noun = _counted_thing(name)
     if feature.type in TIME_TYPES or is_year(name, typical):
-        pair = "early", "recent"
+        pair = "earlier", "later"  # a date may lie in the future
     elif _AGE.fullmatch(" ".join(name).lower()):
         return ("younger", "older")[is_high]
     elif name[-1] in _TIME_UNITS and _DURATIONS & set(name):
@@ -76,7 +76,7 @@ def level(feature: Feature, is_high: bool, typical: float) -> str:
 def very(level: Callable[[Feature], str]) -> Callable[[Feature], str]:
     def graded(feature: Feature) -> str:
         text = level(feature)
-        return f"very {text}" if " " in text else f"much {text}"
+        return f"{'much' if text.split()[0].endswith('er') else 'very'} {text}"
 
     return graded
 
@@ -111,7 +111,7 @@ def categories(feature: Feature, values: tuple[Value, ...], negated: bool) -> st
     if ends := ends_of_run(feature, values, shortest=3):
         first, last = (_text(v) if isinstance(v, str) else value_text(v) for v in ends)
         return f"{' '.join(words(feature.name))}: {first} to {last}"
-    listed = _text(" or ".join(_text(str(value)) or "blank" for value in values))
+    listed = " or ".join(_text(str(value)) or "blank" for value in values)
     return f"{' '.join(words(feature.name))}: {'not ' * negated}{listed}"
 
 
@@ -128,7 +128,7 @@ def flag(feature: Feature, holds: bool) -> str:
     text = " ".join(rest)
     if holds:
         return f"has {text}" if verb == "has" else text
-    is_clause = not verb and rest[1:] and (_is_plural(rest[:1]) or _NEGATIONS & {*rest})
+    is_clause = _NEGATIONS & {*rest} or (not verb and rest[1:] and _is_plural(rest[:1]))
     if verb != "has" and not is_clause and (verb or _IS_A.fullmatch(rest[-1])):
         return f"not {text}"
     is_noun = verb or _HAS_A.fullmatch(rest[-1]) or len(rest) == 2

@@ -57,8 +57,8 @@ def _header(fit: Fit) -> list[str]:
 
 
 def profile_csv(profile: Profile, fit: Fit) -> str:
-    lines = ([_inert(name), plain(what), *figures] for name, what, figures in _lines(profile, fit))
-    return _csv([map(plain, _header(fit)), *lines])
+    lines = ([inert(name), plain(what), *figures] for name, what, figures in _lines(profile, fit))
+    return csv_text([map(plain, _header(fit)), *lines])
 
 
 def gains_csv(gains: Gains) -> str:
@@ -68,21 +68,21 @@ def gains_csv(gains: Gains) -> str:
     for row, captured in zip(gains.lift.rows, gains.lift.captured, strict=True):
         figures = gains.shares[row.cluster], row.rate, row.low, row.high, row.lift, captured
         shown = [figure if math.isfinite(figure) else None for figure in figures]
-        lines.append([row.cluster, _inert(gains.fit.named[row.cluster]), row.n_rows, *shown])
-    return _csv(lines)
+        lines.append([row.cluster, inert(gains.fit.named[row.cluster]), row.n_rows, *shown])
+    return csv_text(lines)
 
 
 def migration_csv(moves: pd.DataFrame, fit: Fit) -> str:
-    lines = ([c, _inert(fit.named.get(c, "")), *figures] for c, *figures in moves.itertuples())
-    return _csv([["before", "name", *moves.columns], *lines])
+    lines = ([c, inert(fit.named.get(c, "")), *figures] for c, *figures in moves.itertuples())
+    return csv_text([["before", "name", *moves.columns], *lines])
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A spreadsheet takes text that begins with a sign for a formula, unless a quote leads."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + plain(text)
 
 
-def _csv(lines: Iterable[Iterable[Any]]) -> str:
+def csv_text(lines: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(lines)
     return "\ufeff" + text.getvalue()  # by the mark, Excel knows UTF-8

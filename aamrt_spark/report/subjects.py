@@ -16,7 +16,8 @@ _QUALIFIERS = {
     "total", "overall", "average", "avg", "mean", "estimated", "calculated", "annual", "yearly",
     "monthly", "weekly", "daily", "customer",
 }  # fmt: skip
-_MEASURES = {"level", "ratio", "score", "index", "value"}
+_MEASURES = {"level", "ratio", "index"}
+_LINKS = {"of", "per", "in", "to", "on", "for", "by", "at"}
 # Values that mean nothing without their column.
 _VAGUE = {
     "other", "others", "none", "unknown", "missing", "blank", "null", "true", "false", "good",
@@ -53,13 +54,13 @@ class Subjects:
 
     def _shorter(self, feature: Feature) -> Iterator[str]:
         """Until another column has the words that are left."""
-        words = phrases.words(feature.name)
+        words, last = phrases.words(feature.name), {"score"} if feature.terms else _MEASURES
         while True:
             if words[1:] and re.fullmatch(r"[(\[].*[)\]]", words[-1]):  # a unit
                 words = words[:-1]
-            elif words[1:] and words[0] in _QUALIFIERS and words[1] not in ("of", "per", "in"):
+            elif words[1:] and words[0] in _QUALIFIERS and words[1] not in _LINKS:
                 words = words[1:]
-            elif words[1:] and words[-1] in _MEASURES and not self.is_mixed(feature):
+            elif words[1:] and words[-1] in last and not self.is_mixed(feature):
                 words = words[:-1]
             else:
                 return
@@ -68,7 +69,7 @@ class Subjects:
                 left in own for name, own in self._names.items() if name != feature.name
             )
             # A score's columns share its word.
-            if len(left) < 4 or (is_shared and not feature.terms):
+            if len(left) < 4 or words[-1] in _LINKS or (is_shared and not feature.terms):
                 return
             yield " ".join(words)
 

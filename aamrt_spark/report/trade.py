@@ -21,12 +21,12 @@ from aamrt_spark.model.rules import standalone_rule
 from aamrt_spark.model.targets import target_of_channel
 from aamrt_spark.model.tree import ROOT
 from aamrt_spark.report import spread
+from aamrt_spark.report.claims import STILL_TRUE
 from aamrt_spark.report.display import share_names
 from aamrt_spark.report.phrases import words
 
 _STATES = ("new", "lapsed", "slipping", "loyal", "active")  # a name has one at most
 _MOST, _NEARLY_ALL = 0.75, 0.85  # of a segment
-_STILL_TRUE = 0.1  # less, so that a name does not come and go by chance
 _LAPSED = 3  # usual gaps: at a steady random pace, only one silence in twenty is so long
 _GRACE, _LONGEST_NEW = 45, 180  # days; the grace is beyond the usual gap
 _NEW_PART = 1 / 3  # of the log's length, since at its start everyone looks new
@@ -78,7 +78,7 @@ def trade_words(fit: Fit, cluster: int, is_kept: bool = False) -> list[Word]:
         Word(ranges[0].column, word, _WORTH_OF_A_KIND * (word != "repeat"))
         for word, least, ranges in _meanings(fit, leaves)
         if sum(1 - _share_within(fit, leaves, each) for each in ranges)
-        <= 1 - least + (_STILL_TRUE if is_kept else 0)
+        <= 1 - least + (STILL_TRUE if is_kept else 0)
     ]
     states = [word._replace(worth=_WORTH_OF_A_STATE) for word in found if word.text in _STATES]
     return [*states[: None if is_kept else 1], *(w for w in found if w.text not in _STATES)]

@@ -45,6 +45,7 @@ class Trait:
     category: Value | None = None
     is_flag: bool = False
     hidden: tuple[int, ...] = ()
+    weights: np.ndarray | None = None  # of the finite values behind a profile's means
     is_clock: bool = False  # whose values are neither high nor low
 
     @property

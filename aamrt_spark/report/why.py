@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
+import numpy as np
+
 from aamrt_spark.model.changes import Change, least_change
 from aamrt_spark.model.features import Feature
 from aamrt_spark.model.fit import Fit
@@ -113,4 +115,6 @@ def _change_lines(fit: Fit, row: Mapping[str, Any], change: Change, is_nearest: 
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1e38 and float(np.float32(value)) == value:
+        value = float(str(np.float32(value)))  # widening it made up digits
     return "missing" if value is None else value_text(value)

@@ -1,30 +1,30 @@
 """What each segment is worth: its total of the value columns, or else of a column of money."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from aamrt_spark.model.clusters import cluster_nodes
 from aamrt_spark.model.features import NUMBER_TYPES
 from aamrt_spark.model.fit import Fit
 from aamrt_spark.report.summaries import Total
 from aamrt_spark.report.traits import Trait, are_years, percent, without_noise
 from aamrt_spark.report.words import in_prose, plain, rounded, row_noun, words_of
 
-# From the surest sign of what a row brings in to the least sure.
+# The last word of a name says what it is. From the surest sign of what a row brings in, down.
 _MONEY = (
-    {"revenue", "revenues", "sales", "spend", "spending", "spent", "monetary"},
+    {"revenue", "revenues", "sales", "spend", "spending", "monetary"},
     {"profit", "profits", "charges", "fees", "premium", "donations"},
-    {"payments", "paid", "amount", "amt", "mnt"},
+    {"payments", "amount", "amt"},
     {"balance", "deposits", "savings"},
 )
-_NOT_ADDITIVE = {
+# A unit or a period may follow it.
+_AFTER = re.compile(r"usd|eur|gbp|total|net|spent|paid|ytd|last|year|month|.*[\d$€£].*")
+_NOT_WORTH = {
     "average", "avg", "mean", "median", "typical", "per", "min", "minimum", "max", "maximum",
-    "rate", "ratio", "share", "percent", "percentage", "pct", "prc", "%", "change", "growth",
-    "price", "limit", "score", "index", "rank", "rating", "level", "log", "frequency", "freq",
-    "count", "cnt", "number", "num", "no", "n", "id", "code", "since", "time", "minutes", "hours",
-    "days", "age",
+    "share", "percent", "pct", "change", "rank", "log", "count", "number", "num", "no", "n", "days",
+    "refund", "discount", "claim", "tax", "cost", "loss", "debt", "late", "overdue",
 }  # fmt: skip
 _LEAST_EXCESS = 0.02  # of a segment's share of a total over its share of the rows
 _TOP_OF_A_SCALE = 10  # a rating, such as of work-life balance, averages no more
@@ -32,7 +32,7 @@ _TOP_OF_A_SCALE = 10  # a rating, such as of work-life balance, averages no more
 
 @dataclass(frozen=True)
 class Holding:
-    """A total, in words. It has a `share` only if all rows sum to more than 0."""
+    """A total, in words. It has a `share` only if the totals are parts of a whole."""
 
     column: str
     total: str
@@ -40,21 +40,19 @@ class Holding:
     share: float | None
 
 
-def money_total(fit: Fit, traits: Sequence[Trait]) -> list[Total]:
+def money_total(traits: Sequence[Trait]) -> list[Total]:
     """That of the one column which is most evidently money that adds up, if there is any."""
-    sizes = np.array([node.size for node in cluster_nodes(fit.tree, fit.targets)])
-    missing = {trait.feature: trait.overall for trait in traits if trait.statistic == "missing"}
     found = []
     for trait in traits:
-        words = {word.lower().strip("()[]") for word in words_of(trait.feature.name)}
-        ranks = [rank for rank, signs in enumerate(_MONEY) if words & signs]
-        if ranks and not words & _NOT_ADDITIVE and _is_amount(trait):
-            totals = np.nan_to_num(trait.values * trait.present * sizes)
-            overall = trait.overall * (1 - missing.get(trait.feature, 0)) * sizes.sum()
-            is_hidden = np.isin(range(len(sizes)), trait.hidden)
-            found.append(
-                (ranks[0], Total(trait.feature, np.ma.array(totals, mask=is_hidden), overall))
-            )
+        words = [word.lower().strip("()[]") for word in words_of(trait.feature.name)]
+        last = next((word for word in reversed(words) if not _AFTER.fullmatch(word)), "")
+        last = "spend" if not last and "spent" in words else last
+        ranks = [rank for rank, signs in enumerate(_MONEY) if last in signs]
+        if ranks and not _NOT_WORTH & {*words} and trait.weights is not None and _is_amount(trait):
+            is_hidden = np.isin(range(len(trait.values)), trait.hidden)
+            totals = np.ma.array(np.nan_to_num(trait.values * trait.weights), mask=is_hidden)
+            overall = trait.overall * trait.weights.sum()
+            found.append((ranks[0], Total(trait.feature, totals, overall)))
     # Of two alike, the larger is the likelier to include the other.
     return [total for _, total in sorted(found, key=lambda f: (f[0], -f[1].overall))[:1]]
 
@@ -64,19 +62,24 @@ def _is_amount(trait: Trait) -> bool:
     return is_number and trait.overall > _TOP_OF_A_SCALE and not are_years(trait.values)
 
 
+def _has_shares(total: Total) -> bool:
+    """Beside a loss, a segment could hold 400% of the profit. A few returns do no such harm."""
+    return total.overall > 0 and np.ma.filled(total.shares, 0).min() > -_LEAST_EXCESS
+
+
 def holding(total: Total, position: int, size: float) -> Holding | None:
     """None if it rests on only a few rows."""
     if (own := total.values.tolist()[position]) is None:
         return None
     own = without_noise(own, total.values.filled(0))
-    share = own / total.overall if total.overall > 0 else None
+    share = own / total.overall if _has_shares(total) else None
     each = rounded(own / size, 3) if size else ""
     return Holding(plain(total.feature.name), rounded(own), each, share)
 
 
 def overall_holding(total: Total, size: float) -> Holding:
     """Only roughly if a cluster's total is hidden, which subtracting the others would give."""
-    name, share = plain(total.feature.name), 1.0 if total.overall > 0 else None
+    name, share = plain(total.feature.name), 1.0 if _has_shares(total) else None
     if np.ma.is_masked(total.values):
         return Holding(name, f"about {rounded(float(f'{total.overall:.2g}'))}", "", share)
     return Holding(name, rounded(total.overall), rounded(total.overall / size, 3), share)
@@ -89,7 +92,7 @@ def standouts(fit: Fit, totals: Sequence[Total], shares: np.ndarray) -> Iterator
     for total in totals:
         excess = np.ma.filled(total.shares - shares, 0.0)
         at = int(excess.argmax())
-        if total.overall > 0 and excess[at] >= _LEAST_EXCESS:
+        if _has_shares(total) and excess[at] >= _LEAST_EXCESS:
             said = f"{percent(total.shares[at])} of {plain(total.feature.name)}"
             held.setdefault(at, [f"{percent(shares[at])} of {whole}"]).append(said)
     for at, parts in held.items():

@@ -194,6 +194,15 @@ def test_in_a_log_the_key_is_the_entity():
         assert f"as of {rows.as_of}" in repr(why)
 
 
+def test_a_customer_is_not_asked_to_change_the_past():
+    customers = from_events(synthetic_orders(200), entity="customer_id", time="ordered_at")
+    model = AAMRT(4, split_on=["recency_days", "tenure_days"]).fit(customers)
+    assert {"recency_days", "tenure_days"} == {f.name for f in model._fit.tree.features}
+    for row in customers.table.to_dict("records")[:40]:
+        change = assert_moves(model, row)[0].change
+        assert change.values.get("tenure_days", row["tenure_days"]) >= row["tenure_days"]
+
+
 @pytest.mark.parametrize(
     ("table", "keywords", "message"),
     [

@@ -55,16 +55,20 @@ def test_the_report_sets_rows_against_value(valued, no_plots):
 
 def test_a_column_of_money_is_totalled_unasked(no_plots):
     spend = TABLE.revenue.mask(TABLE.index % 7 == 0)
-    decoys = ["avg_spend", "SalesPrice", "spending score", "days_since_sales"]
+    decoys = ["avg_spend", "SalesPrice", "spending score", "days_since_sales", "sales_rep"]
     table = TABLE[["orders"]].assign(
         **dict.fromkeys(decoys, 9 * spend), sales_help=TABLE.index % 5, balance=99 * spend
     )
-    table["TotalSpend"] = spend
+    table["TotalSpend"] = spend.mask(TABLE.index % 14 == 0, np.inf)  # which no total counts
     model = AAMRT(3, search="greedy").fit(table)
     summary = model.to_html(table).replace("<wbr>", "").partition("</header>")[0]
     assert summary.count("Share of") == 2 and "Share of TotalSpend" in summary
     for total in [*spend.groupby(model.predict(table)).sum(), spend.sum()]:
         assert f"<small>{total:,.0f} " in summary
+    losing = table.assign(TotalSpend=spend - 0.5 * spend.mean())
+    assert "Total TotalSpend" in AAMRT(3).fit(losing[["TotalSpend"]]).to_html(losing).replace(
+        "<wbr>", ""
+    )
     without = table.drop(columns=["TotalSpend", "balance"])
     assert "To see what each" in AAMRT(2, search="greedy").fit(without).to_html(without)
 

@@ -35,7 +35,7 @@ def cards(model, table):
         ("recency_days", "integer", "short recency"),
         ("days_since_order", "integer", "few days since order"),
         ("TotalCharges", "integer", "low total charges"),
-        ("Year.Built", "integer", "early year built"),
+        ("Year.Built", "integer", "earlier year built"),
         ("CASH_ADVANCE", "float64", "low cash advance"),
     ],
 )
@@ -72,6 +72,7 @@ def test_a_value_that_most_rows_lack_is_not_described():
         ("not care about prices", "not care about prices: no"),
         ("owns_home", "owns home: no"),
         ("SLG", "SLG: no"),
+        ("is_not_active", "not active: no"),
     ],
 )
 def test_a_flag_is_denied_grammatically(column, denied):
@@ -127,6 +128,12 @@ def test_what_nearly_everyone_has_is_not_said_and_next_to_nothing_is_not_high():
     model = AAMRT(5, scale={"noise": "rank"}).fit(table)
     assert sum("debt" in name for name in model.cluster_names) == 1
     assert "high noise" not in str(model.cluster_names)
+
+
+def test_values_that_only_average_zero_are_not_called_none():
+    flow = np.tile([-5, 5, 40, 41], 100)
+    assert "no flow" in AAMRT(2).fit(pd.DataFrame({"flow": flow * (flow > 9)})).cluster_names
+    assert "no flow" not in AAMRT(2).fit(pd.DataFrame({"flow": flow})).cluster_names
 
 
 @pytest.mark.parametrize(
