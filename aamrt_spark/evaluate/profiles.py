@@ -86,6 +86,8 @@ class Measured:
         """Those from all rows."""
         gathered, counts = self.gathered, self.gathered.counts[subject]
         found = _traits(gathered.columns[subject], gathered.sums[subject], counts)
+        if self.fit.events:  # its shares and counts are no answers, even if they are all 0 or 1
+            found = (replace(trait, is_flag=False) for trait in found)
         return disclosed(found, gathered.n_rows, counts.sum(axis=1))
 
     def clock(self, subject: Subject) -> Easing | None:

@@ -35,6 +35,7 @@ _COMMONPLACE = 0.85
 STILL_TRUE = 0.1  # an old name may fall short by this, so that names do not come and go by chance
 _MIN_CONTRAST = 0.5  # standard deviations from the other clusters
 _MIN_TESTED_CONTRAST = 0.2  # for a column that the cluster's rule tests
+_SMALL_COUNT = 2.5
 _VERY = 0.15  # the share of all rows that are very high, or very low
 _NEGLIGIBLE = 0.03  # of a column's large values: less is not high, even above the median
 # What a name must gain, on its scale of 0 to 1, to be worth words that are harder to read.
@@ -162,14 +163,19 @@ class _Column:
             yield Claim(self._feature, low, self._sampled(False), is_low, _PRICE_OF_A_GRADE / 4)
             return
         least, lower, not_high, not_top, every = self._shares_up_to(np.array(borders)).T
+        # Two adults are not many, so among the smallest counts a figure is better.
+        is_small = self._feature.type == "integer" and 0 < trait.overall < borders[3] < _SMALL_COUNT
+        price = 2 * _PRICE_OF_A_FIGURE * is_small
         for words, shares, extreme, is_true in (
             (high, every - not_high, every - not_top, is_high),
             (low, lower, least, is_low),
         ):
             is_true &= shares > _ONE_SIDED - self._slack
-            yield self._claim(words, shares, is_true)
+            yield Claim(self._feature, words, shares, is_true, price)
             is_very = is_true & (extreme > _CLEAR_MAJORITY - self._slack)
-            yield Claim(self._feature, phrases.very(words), extreme, is_very, _PRICE_OF_A_GRADE)
+            yield Claim(
+                self._feature, phrases.very(words), extreme, is_very, price + _PRICE_OF_A_GRADE
+            )
 
     def _borders(self, trait: Trait) -> list[float]:
         """Where very low ends, and low; where high begins, and very high; and infinity.

@@ -19,7 +19,7 @@ from aamrt_spark.report.words import counted, in_prose, plain, row_noun, text_ta
 _SIZES = {"large": 0.74, "medium": 0.49, "small": 0.2, "hardly any": 0.0}
 _NOTES = {
     "mean": "Plain numbers are averages.",
-    "sampled median": "A median with ~ is from a sample.",
+    "sampled median": "Medians are from a sample.",
     "typical": "A typical value is a sample's average, with far values held in.",
 }
 _MOST_LINES, _MOST_LISTED, _LONGEST_HEADING, _WIDTH = 12, 8, 24, 100
