@@ -70,7 +70,7 @@ def shell(sources, folder):
 def test_pip_gives_a_working_command(shell, folder, sources, kind):
     shell("pip", "install", "--force-reinstall", "--no-deps", sources[kind])
     tree = shell("aamrt", "fit", "table.csv", "--clusters", "2", "--out", kind)
-    assert re.findall(r"(\d+) +[\d.]+% +[\d.]+% +\* cluster", tree) == ["20", "10"]
+    assert re.findall(r"(\d+) +[\d.]+% +\* cluster", tree) == ["20", "10"]
     assert (folder / kind / "rules.sql").read_text().startswith("CASE")
     assert "<img" in (folder / kind / "report.html").read_text(encoding="utf-8")
     shell("aamrt", "label", kind, "table.csv", "--out", f"{kind}.csv")
